@@ -16,6 +16,7 @@ mod inventory;
 mod investigate;
 mod ledger;
 mod plan;
+mod progress;
 mod scope;
 mod serve;
 mod sheets;

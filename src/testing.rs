@@ -5,7 +5,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indicatif::ProgressBar;
 use serde_json::{Value, json};
 use subnetctl_core::{Cloud, Provider, Writers};
 use subnetctl_sandbox::Sandbox;
@@ -14,11 +13,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::apply::{Applier, Report};
 use crate::error::Result;
-use crate::estate::{Estate, Picture};
+use crate::estate::{Discovered, Estate};
 use crate::hash;
 use crate::inventory::discovery::{Clouds, Part};
 use crate::ledger::{LedgerStore, NoBuckets};
 use crate::plan::{Options, Plan};
+use crate::progress::Silent;
 use crate::scope::Scope;
 use crate::store::StateDir;
 
@@ -142,15 +142,15 @@ impl World {
             audit_log: self.path("audit.jsonl"),
             sandbox: true,
             parallelism: 4,
-            progress: |_| ProgressBar::hidden(),
+            progress: Silent::START,
         };
         (estate, ledger, sandbox)
     }
 
-    pub async fn read(&self, scope: &str) -> (Estate, Picture) {
+    pub async fn read(&self, scope: &str) -> (Estate, Discovered) {
         let estate = self.open(scope).0;
-        let picture = estate.read(&Part::everything()).await.unwrap();
-        (estate, picture)
+        let discovered = estate.read(&Part::everything()).await.unwrap();
+        (estate, discovered)
     }
 
     pub async fn plan(&self, scope: &str) -> Plan {

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use indicatif::ProgressBar;
 use subnetctl_core::{
     Calls, CloudError, CloudResult, ErrorKind, Snapshot, Subnet, Target, Writer, cidr,
 };
@@ -12,10 +11,11 @@ use tokio_util::sync::CancellationToken;
 use super::journal::Journal;
 use super::preflight::belongs_to_claim;
 use super::{Outcome, Status, WritersByAccount};
-use crate::estate::{Estate, a_few_a_target};
+use crate::estate::{Estate, join_limited};
 use crate::inventory::discovery::Accounts;
 use crate::plan::checker::Checked;
 use crate::plan::{Action, ActionKind};
+use crate::progress::Progress;
 
 /// How often to look for a subnet whose creation is in doubt.
 const LOOKS: u32 = 4;
@@ -45,15 +45,14 @@ impl Executor<'_> {
             }
         }
         let progress = (self.estate.progress)("Applying");
-        progress.set_length((actions.len() - outcomes.len()) as u64);
-        let bar = &progress;
+        progress.expect((actions.len() - outcomes.len()) as u64);
+        let bar = &*progress;
         let lanes = lanes
             .into_iter()
             .map(|((target, ..), lane)| (target, self.run_lane(actions, done, lane, bar)));
         outcomes.extend(
-            a_few_a_target(lanes.collect(), self.estate.parallelism).await.into_iter().flatten(),
+            join_limited(lanes.collect(), self.estate.parallelism).await.into_iter().flatten(),
         );
-        progress.finish_and_clear();
         outcomes.sort_by_key(|(at, _)| *at);
         outcomes.into_iter().map(|(_, outcome)| outcome).collect()
     }
@@ -63,7 +62,7 @@ impl Executor<'_> {
         actions: &[Action],
         done: &[bool],
         lane: Vec<usize>,
-        progress: &ProgressBar,
+        progress: &dyn Progress,
     ) -> Vec<(usize, Outcome)> {
         let mut outcomes: Vec<(usize, Outcome)> = Vec::new();
         for at in lane {
@@ -81,7 +80,7 @@ impl Executor<'_> {
             } else {
                 self.audited(&action).await
             };
-            progress.inc(1);
+            progress.advance();
             outcomes.push((at, outcome));
         }
         outcomes

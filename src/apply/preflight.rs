@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use indicatif::ProgressBar;
 use subnetctl_core::{CloudResult, ErrorKind, NameSlot, Snapshot, Subnet, Target};
 
 use crate::error::{Error, Result};
-use crate::estate::{Estate, a_few_a_target};
+use crate::estate::{Estate, join_limited};
 use crate::inventory::discovery::{Accounts, Part};
 use crate::inventory::{Inventory, Reading, Readings, Resource};
 use crate::plan::{Action, ActionKind, Basis, Index, Plan, built_on, stand_ins};
@@ -136,16 +135,16 @@ fn depends_on_everything(action: &Action) -> bool {
 
 /// The accounts that the plan touches. A range from a pool touches all, so then all are read.
 async fn accounts_and_readings(estate: &Estate, plan: &Plan) -> Result<(Accounts, Readings)> {
-    let progress = ProgressBar::hidden();
+    let progress = crate::progress::Silent;
     if plan.actions.iter().any(depends_on_everything) {
-        let (accounts, readings) = estate.sweep(&Part::everything(), &progress).run().await;
+        let (accounts, readings) = estate.discovery(&Part::everything(), &progress).run().await;
         return Ok((accounts, Readings::of(readings)));
     }
     let targets: HashSet<_> = plan.actions.iter().filter_map(Action::target).collect();
     let parts: Vec<_> = targets.into_iter().map(Part::from).collect();
     let mut accounts = Vec::new();
     for provider in estate.scope.providers() {
-        match estate.sweep(&parts, &progress).accounts_of(provider).await {
+        match estate.discovery(&parts, &progress).accounts_of(provider).await {
             (_, Some(error)) => {
                 return Err(Error::new(format!(
                     "the accounts of {provider} cannot be listed: {error}"
@@ -180,7 +179,7 @@ async fn read_networks(
         })
     });
     let mut unread = HashMap::new();
-    for (id, read) in a_few_a_target(reads.collect(), estate.parallelism).await {
+    for (id, read) in join_limited(reads.collect(), estate.parallelism).await {
         match read {
             Ok((site, snapshot)) => {
                 if readings.snapshot_mut(&site.target).is_none() {

@@ -30,8 +30,8 @@ impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let (estate, everything) = (context.estate()?, Part::everything());
         let (occupancies, inventory) = if self.deep {
-            let picture = estate.read(&everything).await?;
-            (estate.occupancies(&picture).await, picture.inventory)
+            let discovered = estate.read(&everything).await?;
+            (estate.occupancies(&discovered).await, discovered.inventory)
         } else {
             (Occupancies::new(), estate.inventory(&everything, self.cached).await?)
         };

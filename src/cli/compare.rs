@@ -34,13 +34,14 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let (estate, records) = (context.estate()?, read_records(&self.file, &self.column)?);
-        let picture = estate.picture(&Part::everything(), self.cached).await?;
-        let inventory = &picture.inventory;
+        let discovered = estate.read_or_recall(&Part::everything(), self.cached).await?;
+        let inventory = &discovered.inventory;
         console::account_for(inventory)?;
         let mut comparison = compare(records, &estate.scope, inventory);
         if self.emit_imports {
-            let creators =
-                estate.creators(&picture, comparison.to_import().filter(|_| !self.cached)).await?;
+            let creators = estate
+                .creators(&discovered, comparison.to_import().filter(|_| !self.cached))
+                .await?;
             comparison.spare_terraform(&creators);
             console::print(&view::compare::imports(
                 &comparison,

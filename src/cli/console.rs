@@ -20,6 +20,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 use crate::error::{Error, Result};
 use crate::estate::require_any_read;
 use crate::inventory::Inventory;
+use crate::progress::{Progress, Silent};
 use crate::view::{self, Medium, Page, Tone};
 
 /// Draws only on a terminal.
@@ -154,9 +155,9 @@ pub fn account_for(inventory: &Inventory) -> Result<()> {
     Ok(())
 }
 
-pub fn progress(label: &'static str) -> ProgressBar {
+pub fn progress(label: &'static str) -> Box<dyn Progress> {
     if !io::stderr().is_terminal() {
-        return ProgressBar::hidden();
+        return Box::new(Silent);
     }
     let style = ProgressStyle::with_template("{spinner} {msg} [{bar:30}] {pos}/{len}")
         .map(|style| style.progress_chars("=> "));
@@ -166,7 +167,25 @@ pub fn progress(label: &'static str) -> ProgressBar {
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())),
     );
     bar.enable_steady_tick(Duration::from_millis(100));
-    bar
+    Box::new(Bar(bar))
+}
+
+struct Bar(ProgressBar);
+
+impl Progress for Bar {
+    fn expect(&self, steps: u64) {
+        self.0.inc_length(steps);
+    }
+
+    fn advance(&self) {
+        self.0.inc(1);
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
 }
 
 /// Only subnetctl's own events are ever shown, whatever the flags or the environment say: some

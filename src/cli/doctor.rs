@@ -7,7 +7,7 @@ use super::console::{FormatArgs, TextOrJson};
 use super::context::Session;
 use super::{Context, Exit};
 use crate::error::Result;
-use crate::estate::a_few_a_target;
+use crate::estate::join_limited;
 use crate::inventory::Reading;
 use crate::inventory::discovery::Part;
 use crate::scope::{AutoImportMode, Mode};
@@ -65,9 +65,10 @@ impl Args {
             triage: !scope.triage.ephemeral_patterns.is_empty(),
             claims: !scope.claims.is_empty(),
             creation: scope.claims.values().any(|claim| claim.mode == Mode::Create),
+            claim_tags: None,
         };
         let progress = (estate.progress)("Reading");
-        let (accounts, readings) = estate.sweep(&Part::everything(), &progress).run().await;
+        let (accounts, readings) = estate.discovery(&Part::everything(), &*progress).run().await;
         let examine = async |Reading { state, snapshot, .. }: &Reading| {
             let mut checks = probe(
                 doctors.get(&state.target.provider).zip(accounts.site(&state.target)),
@@ -88,12 +89,9 @@ impl Args {
             checks
         };
         let jobs = readings.iter().map(|reading| (reading.state.target.clone(), examine(reading)));
-        let mut checks: Vec<_> = a_few_a_target(jobs.collect(), estate.parallelism)
-            .await
-            .into_iter()
-            .flatten()
-            .collect();
-        progress.finish_and_clear();
+        let mut checks: Vec<_> =
+            join_limited(jobs.collect(), estate.parallelism).await.into_iter().flatten().collect();
+        drop(progress);
         checks.push(Check::plain(
             format!("ledger {}", ledger.location()),
             "read",
@@ -111,7 +109,7 @@ impl Args {
 async fn probe(
     doctor: Option<(&Arc<dyn Doctor>, Site)>,
     sample: &Snapshot,
-    needs: Needs,
+    needs: Needs<'_>,
 ) -> Vec<Check> {
     let Some((doctor, site)) = doctor else { return Vec::new() };
     doctor

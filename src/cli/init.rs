@@ -102,8 +102,8 @@ impl Args {
             ));
         }
         let progress = (estate.progress)("Reading");
-        let (_, readings) = estate.sweep(&Part::everything(), &progress).run().await;
-        progress.finish_and_clear();
+        let (_, readings) = estate.discovery(&Part::everything(), &*progress).run().await;
+        drop(progress);
         let inventory = Inventory::new(&estate.scope, readings);
         crate::view::unreadable(&inventory.targets).iter().for_each(|line| console::warn(line));
         let keys = inventory.resources().flat_map(|it| {

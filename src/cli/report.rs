@@ -20,14 +20,14 @@ impl Args {
         let estate = context.estate()?;
         context.check_output(&estate, &self.out)?;
         let ledger = estate.ledger.load().await?;
-        let picture = estate.read(&Part::everything()).await?;
-        console::account_for(&picture.inventory)?;
+        let discovered = estate.read(&Part::everything()).await?;
+        console::account_for(&discovered.inventory)?;
         let mut facts = estate.known_facts()?;
-        let plan = estate.plan_everything_on(&picture, &ledger, &mut facts).await?;
+        let plan = estate.plan_everything_on(&discovered, &ledger, &mut facts).await?;
         let documents =
-            Documents::new(&estate, &picture.inventory, &Ok(ledger), &Ok(plan), &facts.creators);
+            Documents::new(&estate, &discovered.inventory, &Ok(ledger), &Ok(plan), &facts.creators);
         console::save(&self.out, |out| out.write_all(html::page(&documents.bundle()).as_bytes()))?;
         console::note(&format!("Wrote {}.", self.out.display()));
-        Ok(Exit::of(!picture.inventory.is_complete(), false))
+        Ok(Exit::of(!discovered.inventory.is_complete(), false))
     }
 }

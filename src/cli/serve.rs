@@ -1,7 +1,6 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use indicatif::ProgressBar;
 use subnetctl_core::events::EventSource;
 use subnetctl_core::sheet::Spreadsheets;
 use subnetctl_core::{Calls, Provider};
@@ -10,6 +9,7 @@ use super::adapters::{Reach, Real};
 use super::{Context, Exit, signals};
 use crate::error::Result;
 use crate::estate::Estate;
+use crate::progress::Silent;
 use crate::scope::Scope;
 use crate::serve::{Access, Host, serve};
 
@@ -44,7 +44,7 @@ impl Args {
 
 impl Context {
     fn without_bars(&self, scope: Scope, reach: Reach) -> Result<Estate> {
-        Ok(Estate { progress: |_| ProgressBar::hidden(), ..self.open(scope, reach)?.estate })
+        Ok(Estate { progress: Silent::START, ..self.open(scope, reach)?.estate })
     }
 }
 

@@ -44,8 +44,8 @@ impl Args {
                 .read_to_end(&mut pasted)
                 .map_err(|error| Error::new(format!("cannot read the input: {error}")))?;
         }
-        let picture = estate.read(&Part::everything()).await?;
-        let inventory = &picture.inventory;
+        let discovered = estate.read(&Part::everything()).await?;
+        let inventory = &discovered.inventory;
         console::account_for(inventory)?;
         let mut references = self.targets;
         references.extend(references_in(
@@ -61,7 +61,7 @@ impl Args {
                 "name the network as an argument",
             ));
         }
-        let mut reports = estate.triage(&picture, &references).await?;
+        let mut reports = estate.triage(&discovered, &references).await?;
         if !self.teardown {
             reports.iter_mut().for_each(|report| report.teardown = None);
         }

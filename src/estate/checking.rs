@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Estate, Picture, a_few_a_target};
+use super::{Discovered, Estate, join_limited};
 use crate::error::Result;
 use crate::findings::{self, Inputs, Occupancies, Report};
 use crate::inventory::Inventory;
@@ -20,28 +20,27 @@ impl Estate {
     }
 
     /// Which addresses each subnet has in use. It costs calls for every subnet.
-    pub async fn occupancies(&self, picture: &Picture) -> Occupancies {
-        let subnets = picture
+    pub async fn occupancies(&self, discovered: &Discovered) -> Occupancies {
+        let subnets = discovered
             .inventory
             .subnets
             .iter()
             .filter(|subnet| !subnet.stale && subnet.cidr().is_some());
         let progress = (self.progress)("Reading addresses");
-        let bar = &progress;
+        let bar = &*progress;
         let reads = subnets.map(|subnet| {
-            bar.inc_length(1);
+            bar.expect(1);
             let read = async move {
-                let (cloud, site) = self.reach(picture, &subnet.target())?;
+                let (cloud, site) = self.reach(discovered, &subnet.target())?;
                 cloud.occupancy(&site, &subnet.id).await
             };
             (subnet.target(), async move {
                 let occupancy = read.await.transpose();
-                bar.inc(1);
+                bar.advance();
                 Some((subnet.id.clone(), occupancy?))
             })
         });
-        let occupancies = a_few_a_target(reads.collect(), self.parallelism).await;
-        progress.finish_and_clear();
+        let occupancies = join_limited(reads.collect(), self.parallelism).await;
         occupancies.into_iter().flatten().collect()
     }
 }

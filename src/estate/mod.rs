@@ -10,17 +10,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use indicatif::ProgressBar;
 use ipnet::IpNet;
 use jiff::Timestamp;
 use subnetctl_core::{Cloud, CloudResult, ErrorKind, Site, Target};
 use tokio::sync::Semaphore;
 
 use crate::error::{Error, Result};
-use crate::inventory::discovery::{Accounts, Clouds, Part, Sweep};
+use crate::inventory::discovery::{Accounts, Clouds, Discovery, Part};
 use crate::inventory::free::{Map, Survey};
 use crate::inventory::{Inventory, Reading, Readings, Resource, TargetState, excerpt};
 use crate::ledger::{Buckets, Ledger, ReadOnlyLedger};
+use crate::progress::{Progress, StartProgress};
 use crate::scope::{Scope, resource_id};
 use crate::store::{self, History, StateDir};
 use crate::text;
@@ -35,20 +35,19 @@ pub struct Estate {
     pub audit_log: PathBuf,
     pub sandbox: bool,
     pub parallelism: usize,
-    /// Gives a bar with this label, which is hidden where there is no terminal.
-    pub progress: fn(&'static str) -> ProgressBar,
+    pub progress: StartProgress,
 }
 
 /// An inventory, and the accounts that it was read from.
-pub struct Picture {
+pub struct Discovered {
     pub inventory: Inventory,
     pub accounts: Accounts,
 }
 
 impl Estate {
-    pub fn sweep<'a>(&'a self, parts: &'a [Part], progress: &'a ProgressBar) -> Sweep<'a> {
+    pub fn discovery<'a>(&'a self, parts: &'a [Part], progress: &'a dyn Progress) -> Discovery<'a> {
         let Self { scope, clouds, parallelism, .. } = self;
-        Sweep { scope, clouds, parts, resting: &[], parallelism: *parallelism, progress }
+        Discovery { scope, clouds, parts, resting: &[], parallelism: *parallelism, progress }
     }
 
     pub fn document<T>(&self, complete: bool, body: T) -> Document<'_, T> {
@@ -65,15 +64,13 @@ impl Estate {
     }
 
     /// Reads these parts of the scope, and brings the cache up to date.
-    pub async fn read(&self, parts: &[Part]) -> Result<Picture> {
+    pub async fn read(&self, parts: &[Part]) -> Result<Discovered> {
         let (accounts, readings) = self.readings(parts).await?;
-        Ok(Picture { inventory: Inventory::new(&self.scope, readings), accounts })
+        Ok(Discovered { inventory: Inventory::new(&self.scope, readings), accounts })
     }
 
     async fn readings(&self, parts: &[Part]) -> Result<(Accounts, Vec<Reading>)> {
-        let progress = (self.progress)("Reading");
-        let (accounts, fresh) = self.sweep(parts, &progress).run().await;
-        progress.finish_and_clear();
+        let (accounts, fresh) = self.discovery(parts, &*(self.progress)("Reading")).run().await;
         let whole = parts.contains(&Part::default());
         let replaces_all = whole && fresh.iter().all(|reading| reading.state.is_ok());
         let mut known: Readings =
@@ -115,16 +112,16 @@ impl Estate {
 
     /// The last known inventory, or a fresh one.
     pub async fn inventory(&self, parts: &[Part], cached: bool) -> Result<Inventory> {
-        Ok(self.picture(parts, cached).await?.inventory)
+        Ok(self.read_or_recall(parts, cached).await?.inventory)
     }
 
     /// One from the cache has no accounts, so nothing more can be asked about it.
-    pub async fn picture(&self, parts: &[Part], cached: bool) -> Result<Picture> {
+    pub async fn read_or_recall(&self, parts: &[Part], cached: bool) -> Result<Discovered> {
         if !cached {
             return self.read(parts).await;
         }
         let inventory = self.last_known(self.state.load(store::CACHE)?, parts)?;
-        Ok(Picture { inventory, accounts: Accounts::default() })
+        Ok(Discovered { inventory, accounts: Accounts::default() })
     }
 
     /// The last known inventory, with rows only from the targets that hold some of this range.
@@ -148,11 +145,11 @@ impl Estate {
         Ok(Inventory::new(&self.scope, known.readings))
     }
 
-    fn reach(&self, picture: &Picture, target: &Target) -> CloudResult<(&dyn Cloud, Site)> {
+    fn reach(&self, discovered: &Discovered, target: &Target) -> CloudResult<(&dyn Cloud, Site)> {
         let outside = || ErrorKind::Denied.error(format!("{target} is not in the scope"));
         Ok((
             self.clouds.get(target.provider)?.as_ref(),
-            picture.accounts.site(target).ok_or_else(outside)?,
+            discovered.accounts.site(target).ok_or_else(outside)?,
         ))
     }
 
@@ -200,13 +197,10 @@ impl Estate {
 }
 
 /// Runs the jobs of many targets at once, but only a handful of any one target's.
-pub async fn a_few_a_target<F: Future>(
-    jobs: Vec<(Target, F)>,
-    parallelism: usize,
-) -> Vec<F::Output> {
-    const A_FEW: usize = 4;
+pub async fn join_limited<F: Future>(jobs: Vec<(Target, F)>, parallelism: usize) -> Vec<F::Output> {
+    const JOBS_PER_TARGET: usize = 4;
     let turns: HashMap<_, _> =
-        jobs.iter().map(|(target, _)| (target.clone(), Semaphore::new(A_FEW))).collect();
+        jobs.iter().map(|(target, _)| (target.clone(), Semaphore::new(JOBS_PER_TARGET))).collect();
     let all = Semaphore::new(parallelism);
     let (turns, all) = (&turns, &all);
     let jobs = jobs.into_iter().map(|(target, job)| async move {

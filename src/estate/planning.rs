@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use jiff::Timestamp;
 use subnetctl_core::{CloudResult, Creator, Site, Snapshot, Target, Zone};
 
-use super::{Estate, Picture, a_few_a_target};
+use super::{Discovered, Estate, join_limited};
 use crate::error::{Error, Result};
 use crate::inventory::discovery::Part;
 use crate::inventory::{Inventory, Readings, Resource};
@@ -54,19 +54,21 @@ impl Estate {
             .flat_map(|it| &it.snapshot.networks)
             .any(|network| network.tags_may_lag);
         let mut known = Readings::of(if may_lag { readings.clone() } else { Vec::new() });
-        let mut picture = Picture { inventory: Inventory::new(&self.scope, readings), accounts };
+        let mut discovered =
+            Discovered { inventory: Inventory::new(&self.scope, readings), accounts };
         let mut facts = self.known_facts()?;
         loop {
-            let (mut plan, refreshed) = self.plan_on(&picture, ledger, options, &mut facts).await?;
+            let (mut plan, refreshed) =
+                self.plan_on(&discovered, ledger, options, &mut facts).await?;
             if refreshed.is_empty() {
-                picture.inventory.notes.iter().for_each(|note| tracing::warn!("{note}"));
-                plan.discoveries = self.discoveries(&picture.inventory)?;
+                discovered.inventory.notes.iter().for_each(|note| tracing::warn!("{note}"));
+                plan.discoveries = self.discoveries(&discovered.inventory)?;
                 return Ok(plan);
             }
             for (site, network_id, snapshot) in refreshed {
                 known.replace_network(&site, &network_id, snapshot);
             }
-            picture.inventory = Inventory::new(&self.scope, known.readings.clone());
+            discovered.inventory = Inventory::new(&self.scope, known.readings.clone());
         }
     }
 
@@ -83,13 +85,14 @@ impl Estate {
     /// known.
     pub async fn creators(
         &self,
-        picture: &Picture,
+        discovered: &Discovered,
         ids: impl Iterator<Item = &str>,
     ) -> Result<KnownCreators> {
         let mut facts = self.known_facts()?;
         let unknown = ids.filter(|id| facts.creators.of(id).is_none());
-        let targets = unknown.filter_map(|id| picture.inventory.resource(id)).map(Resource::target);
-        self.answer(targets.map(Question::Creators).collect(), picture, &mut facts).await?;
+        let targets =
+            unknown.filter_map(|id| discovered.inventory.resource(id)).map(Resource::target);
+        self.answer(targets.map(Question::Creators).collect(), discovered, &mut facts).await?;
         for (target, lookup) in &facts.creator_lookups {
             if let Err(cause) = lookup {
                 tracing::warn!(
@@ -100,7 +103,7 @@ impl Estate {
         Ok(facts.creators)
     }
 
-    fn discoveries(&self, inventory: &Inventory) -> Result<Vec<plan::Discovery>> {
+    fn discoveries(&self, inventory: &Inventory) -> Result<Vec<plan::CloudChange>> {
         let baseline: Option<Readings> = self.state.load(store::BASELINE)?;
         let baseline = baseline.map(|baseline| Inventory::new(&self.scope, baseline.readings));
         Ok(baseline.map(|baseline| discoveries::between(&baseline, inventory)).unwrap_or_default())
@@ -109,24 +112,24 @@ impl Estate {
     /// A plan to look at, on an inventory that is at hand.
     pub async fn plan_everything_on(
         &self,
-        picture: &Picture,
+        discovered: &Discovered,
         ledger: &Ledger,
         facts: &mut Facts,
     ) -> Result<Plan> {
-        let (mut plan, _) = self.plan_on(picture, ledger, &Options::default(), facts).await?;
-        plan.discoveries = self.discoveries(&picture.inventory)?;
+        let (mut plan, _) = self.plan_on(discovered, ledger, &Options::default(), facts).await?;
+        plan.discoveries = self.discoveries(&discovered.inventory)?;
         Ok(plan)
     }
 
     /// Also gives the networks that had to be read again.
     async fn plan_on(
         &self,
-        picture: &Picture,
+        discovered: &Discovered,
         ledger: &Ledger,
         options: &Options,
         facts: &mut Facts,
     ) -> Result<(Plan, Vec<Refreshed>)> {
-        let (Picture { inventory, accounts }, now) = (picture, Timestamp::now());
+        let (Discovered { inventory, accounts }, now) = (discovered, Timestamp::now());
         let mut refreshed = Vec::new();
         loop {
             let (mut plan, questions) = plan::plan(Inputs {
@@ -139,7 +142,7 @@ impl Estate {
                 now,
             });
             if !questions.is_empty() {
-                refreshed.extend(self.answer(questions, picture, facts).await?);
+                refreshed.extend(self.answer(questions, discovered, facts).await?);
                 continue;
             }
             if let Err(faults) = checker::check(&plan.actions, &self.scope, inventory, ledger, now)
@@ -159,7 +162,7 @@ impl Estate {
     async fn answer(
         &self,
         questions: BTreeSet<Question>,
-        picture: &Picture,
+        discovered: &Discovered,
         facts: &mut Facts,
     ) -> Result<Vec<Refreshed>> {
         fn worded<T>(result: CloudResult<T>) -> Result<T, String> {
@@ -167,16 +170,16 @@ impl Estate {
         }
         let asks = questions
             .into_iter()
-            .map(|question| (question.target().clone(), self.ask(question, picture)));
+            .map(|question| (question.target().clone(), self.ask(question, discovered)));
         let (mut refreshed, mut learned_creators) = (Vec::new(), false);
-        for answer in a_few_a_target(asks.collect(), self.parallelism).await {
+        for answer in join_limited(asks.collect(), self.parallelism).await {
             match answer {
                 Answer::Zones(target, zones) => _ = facts.zones.insert(target, worded(zones)),
                 Answer::Subnet(id, exists) => _ = facts.subnet_exists.insert(id, worded(exists)),
                 Answer::Tag(tag, missing) => _ = facts.missing_tags.insert(tag, worded(missing)),
                 Answer::Creators(target, found) => {
-                    let noted =
-                        found.map(|found| note_creators(facts, &picture.inventory, &target, found));
+                    let noted = found
+                        .map(|found| note_creators(facts, &discovered.inventory, &target, found));
                     learned_creators |= noted.is_ok();
                     facts.creator_lookups.insert(target, worded(noted));
                 }
@@ -194,8 +197,8 @@ impl Estate {
         Ok(refreshed)
     }
 
-    async fn ask(&self, question: Question, picture: &Picture) -> Answer {
-        let place = self.reach(picture, question.target());
+    async fn ask(&self, question: Question, discovered: &Discovered) -> Answer {
+        let place = self.reach(discovered, question.target());
         match question {
             Question::Zones(target) => Answer::Zones(
                 target,

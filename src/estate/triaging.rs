@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use subnetctl_core::evidence::{Evidence, Inquiry, is_named_for};
 use subnetctl_core::{CloudResult, Target};
 
-use super::{Estate, Picture, a_few_a_target};
+use super::{Discovered, Estate, join_limited};
 use crate::error::{Error, Result};
 use crate::inventory::{NetworkRow, Resource};
 use crate::scope::{TriageRules, bucket_url, resource_id};
@@ -16,8 +16,12 @@ use crate::triage::{self, Case, Liveness, Report};
 
 impl Estate {
     /// Judges what each reference names: networks, or the leftovers of one that is gone.
-    pub async fn triage(&self, picture: &Picture, references: &[String]) -> Result<Vec<Report>> {
-        let (inventory, ledger) = (&picture.inventory, self.ledger.load().await?);
+    pub async fn triage(
+        &self,
+        discovered: &Discovered,
+        references: &[String],
+    ) -> Result<Vec<Report>> {
+        let (inventory, ledger) = (&discovered.inventory, self.ledger.load().await?);
         let infra_ids: Vec<_> =
             inventory.networks.iter().map(|network| triage::infra_id(network)).collect();
         let (mut networks, mut gone) = (BTreeSet::new(), BTreeSet::new());
@@ -41,15 +45,15 @@ impl Estate {
         let present = networks.into_iter().map(|at| {
             let (network, infra_id) = (&inventory.networks[at], &infra_ids[at]);
             (network.target(), async move {
-                let inquiry = self.inquiry(picture, Some(network), infra_id, live);
-                let evidence = self.evidence(picture, &network.target(), inquiry).await;
+                let inquiry = self.inquiry(discovered, Some(network), infra_id, live);
+                let evidence = self.evidence(discovered, &network.target(), inquiry).await;
                 judge(Some(network), infra_id, evidence, self.liveness(infra_id).await)
             })
         });
-        let mut reports = a_few_a_target(present.collect(), self.parallelism).await;
+        let mut reports = join_limited(present.collect(), self.parallelism).await;
         let mut unknown = Vec::new();
         for infra_id in &gone {
-            match self.leftovers(picture, infra_id, live).await {
+            match self.leftovers(discovered, infra_id, live).await {
                 Some(evidence) if evidence.shows_anything() => {
                     reports.push(judge(
                         None,
@@ -80,18 +84,18 @@ impl Estate {
 
     fn inquiry<'a>(
         &self,
-        picture: &'a Picture,
+        discovered: &'a Discovered,
         network: Option<&'a NetworkRow>,
         infra_id: &'a str,
         live: &'a [String],
     ) -> Inquiry<'a> {
-        let subnets = network.map_or(&[][..], |network| picture.inventory.subnets_of(network));
+        let subnets = network.map_or(&[][..], |network| discovered.inventory.subnets_of(network));
         let zones = self.scope.triage.dns_zones.iter();
         let has_twin = live.iter().filter(|id| *id == infra_id).count() > 1;
         let could_be_a_part = live.iter().any(|id| id != infra_id && is_named_for(infra_id, id));
         let account = network.map(|network| network.account.as_str());
         let could_have_unseen_neighbour =
-            picture.inventory.unreadable().any(|state| state.could_hold(account, None));
+            discovered.inventory.unreadable().any(|state| state.could_hold(account, None));
         Inquiry {
             network: network.map(|network| &**network),
             subnets: subnets.iter().map(|subnet| &**subnet).collect(),
@@ -109,30 +113,30 @@ impl Estate {
 
     async fn evidence(
         &self,
-        picture: &Picture,
+        discovered: &Discovered,
         target: &Target,
         inquiry: Inquiry<'_>,
     ) -> CloudResult<Evidence> {
-        let (cloud, site) = self.reach(picture, target)?;
+        let (cloud, site) = self.reach(discovered, target)?;
         Ok(cloud.evidence(&site, &inquiry).await)
     }
 
     /// With its network gone there is no telling where a cluster was, so every target is asked.
     async fn leftovers(
         &self,
-        picture: &Picture,
+        discovered: &Discovered,
         infra_id: &str,
         live: &[String],
     ) -> Option<Evidence> {
         let mut accounts = HashSet::new();
         // Backwards, so that an account's global services come last in the teardown.
-        let targets = picture.inventory.targets.iter().rev().filter(|state| state.is_ok());
+        let targets = discovered.inventory.targets.iter().rev().filter(|state| state.is_ok());
         let asks = targets.map(|state| {
             let global = accounts.insert(&state.target.account);
-            let inquiry = Inquiry { global, ..self.inquiry(picture, None, infra_id, live) };
-            (state.target.clone(), self.evidence(picture, &state.target, inquiry))
+            let inquiry = Inquiry { global, ..self.inquiry(discovered, None, infra_id, live) };
+            (state.target.clone(), self.evidence(discovered, &state.target, inquiry))
         });
-        let evidence = a_few_a_target(asks.collect(), self.parallelism).await;
+        let evidence = join_limited(asks.collect(), self.parallelism).await;
         evidence.into_iter().rev().flatten().reduce(Evidence::and)
     }
 

@@ -13,9 +13,15 @@ async fn report(
     history: &History,
     occupancies: &Occupancies,
 ) -> Report {
-    let (estate, picture) = World::new(networks, subnets).read("required_tags = []").await;
+    let (estate, discovered) = World::new(networks, subnets).read("required_tags = []").await;
     let now = "2027-01-10T00:00:00Z".parse().unwrap();
-    check(Inputs { scope: &estate.scope, inventory: &picture.inventory, history, occupancies, now })
+    check(Inputs {
+        scope: &estate.scope,
+        inventory: &discovered.inventory,
+        history,
+        occupancies,
+        now,
+    })
 }
 
 async fn overlaps(networks: &[Value]) -> (Vec<String>, SetAside) {

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use futures::future::join_all;
-use indicatif::ProgressBar;
 use subnetctl_core::{Account, Cloud, CloudError, CloudResult, ErrorKind, Provider, Site, Target};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::Reading;
+use crate::progress::Progress;
 use crate::scope::Scope;
 
 /// The adapters, for reading only.
@@ -86,17 +86,18 @@ pub fn named_sites(account: &Arc<Account>) -> Vec<Site> {
     }
 }
 
-pub struct Sweep<'a> {
+/// One read of some parts of the scope.
+pub struct Discovery<'a> {
     pub scope: &'a Scope,
     pub clouds: &'a Clouds,
     pub parts: &'a [Part],
     /// Throttled targets that are left in peace this time.
     pub resting: &'a [Target],
     pub parallelism: usize,
-    pub progress: &'a ProgressBar,
+    pub progress: &'a dyn Progress,
 }
 
-impl Sweep<'_> {
+impl Discovery<'_> {
     /// A target that fails is a reading too.
     pub async fn run(&self) -> (Accounts, Vec<Reading>) {
         let slots = Arc::new(Semaphore::new(self.parallelism));
@@ -152,13 +153,11 @@ impl Sweep<'_> {
         if named.is_empty() {
             return Vec::new();
         }
-        self.progress.inc_length(1);
         let listed = self.in_slot(account.provider, slots, {
             let account = Arc::clone(account);
             |cloud| async move { cloud.sites(&account).await }
         });
         let listed = listed.await;
-        self.progress.dec_length(1);
         let sites = match listed {
             Ok(sites) => sites.into_iter().filter(|site| self.wants(site)),
             Err(error) => {
@@ -175,12 +174,12 @@ impl Sweep<'_> {
                     &ErrorKind::Throttled.error("it is throttled, and is read again after a pause"),
                 );
             }
-            self.progress.inc_length(1);
+            self.progress.expect(1);
             let own = site.clone();
             let result = self
                 .in_slot(account.provider, slots, |cloud| async move { cloud.read(&own).await })
                 .await;
-            self.progress.inc(1);
+            self.progress.advance();
             Reading::new(&site, result)
         };
         join_all(sites.map(read)).await

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use crate::error::{Error, Result};
-use crate::estate::{Estate, Picture};
+use crate::estate::{Discovered, Estate};
 use crate::findings::Occupancies;
 use crate::inventory::discovery::Part;
 use crate::inventory::free::largest_free_block;
@@ -88,7 +88,7 @@ pub fn definitions() -> Value {
 pub struct Tools<'a> {
     estate: &'a Estate,
     /// Read once, when the first tool needs it.
-    picture: OnceCell<Picture>,
+    discovered: OnceCell<Discovered>,
 }
 
 /// The one parameter of a tool that has one.
@@ -110,7 +110,7 @@ fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T> {
 
 impl<'a> Tools<'a> {
     pub fn new(estate: &'a Estate) -> Self {
-        Self { estate, picture: OnceCell::new() }
+        Self { estate, discovered: OnceCell::new() }
     }
 
     /// A few words for the person, and the JSON for the model.
@@ -126,8 +126,8 @@ impl<'a> Tools<'a> {
         if shown.len() < total {
             summary += &format!(", {} of them shown", shown.len());
         }
-        let unread = self.picture.get().map(|picture| {
-            text::some_of(picture.inventory.unreadable().map(|state| &state.target))
+        let unread = self.discovered.get().map(|discovered| {
+            text::some_of(discovered.inventory.unreadable().map(|state| &state.target))
         });
         let content = json!({
             "total": total,
@@ -138,8 +138,10 @@ impl<'a> Tools<'a> {
         Ok((summary, content.to_string()))
     }
 
-    async fn picture(&self) -> Result<&Picture> {
-        self.picture.get_or_try_init(|| async { self.estate.read(&Part::everything()).await }).await
+    async fn discovered(&self) -> Result<&Discovered> {
+        self.discovered
+            .get_or_try_init(|| async { self.estate.read(&Part::everything()).await })
+            .await
     }
 
     async fn items(&self, name: &str, arguments: &str) -> Result<Vec<Value>> {
@@ -154,12 +156,12 @@ impl<'a> Tools<'a> {
         Ok(match name {
             "subnets" | "networks" => {
                 let filter = parse(arguments)?;
-                resources(self.picture().await?, &filter, name == "networks")
+                resources(self.discovered().await?, &filter, name == "networks")
             }
             "findings" => {
                 let rule = optional()?;
                 let report =
-                    estate.findings(&self.picture().await?.inventory, &Occupancies::new())?;
+                    estate.findings(&self.discovered().await?.inventory, &Occupancies::new())?;
                 values(
                     report
                         .findings
@@ -171,7 +173,7 @@ impl<'a> Tools<'a> {
                 estate
                     .map(
                         &required()?,
-                        &self.picture().await?.inventory,
+                        &self.discovered().await?.inventory,
                         &estate.ledger.load().await?,
                     )?
                     .blocks,
@@ -181,7 +183,7 @@ impl<'a> Tools<'a> {
                 values(lookup(
                     &query,
                     &estate.scope,
-                    &self.picture().await?.inventory,
+                    &self.discovered().await?.inventory,
                     &ledger,
                     Timestamp::now(),
                 ))
@@ -189,7 +191,11 @@ impl<'a> Tools<'a> {
             "plan" => {
                 let ledger = estate.ledger.load().await?;
                 let plan = estate
-                    .plan_everything_on(self.picture().await?, &ledger, &mut estate.known_facts()?)
+                    .plan_everything_on(
+                        self.discovered().await?,
+                        &ledger,
+                        &mut estate.known_facts()?,
+                    )
                     .await?;
                 let actions = plan.actions.iter().map(|it| {
                     json!({
@@ -208,7 +214,7 @@ impl<'a> Tools<'a> {
             }
             "triage" => {
                 let references = [required()?];
-                let reports = estate.triage(self.picture().await?, &references).await?;
+                let reports = estate.triage(self.discovered().await?, &references).await?;
                 let rows = reports.iter().flat_map(|it| {
                     [json!({"id": it.id, "verdict": it.verdict})]
                         .into_iter()
@@ -233,7 +239,11 @@ fn values<T: serde::Serialize>(items: impl IntoIterator<Item = T>) -> Vec<Value>
     items.into_iter().map(|item| json!(item)).collect()
 }
 
-fn resources(Picture { inventory, .. }: &Picture, filter: &Filter, networks: bool) -> Vec<Value> {
+fn resources(
+    Discovered { inventory, .. }: &Discovered,
+    filter: &Filter,
+    networks: bool,
+) -> Vec<Value> {
     let wanted = inventory
         .resources()
         .filter(|it| it.network().is_some() == networks && filter.matches(*it, inventory));

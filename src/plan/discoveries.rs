@@ -4,30 +4,30 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use subnetctl_core::tags;
 
-use super::{Discovery, DiscoveryKind, TagChange};
+use super::{CloudChange, CloudChangeKind, TagChange};
 use crate::inventory::{Inventory, Resource};
 
 /// Only a target that was read both then and now can show a change.
-pub fn between(before: &Inventory, now: &Inventory) -> Vec<Discovery> {
+pub fn between(before: &Inventory, now: &Inventory) -> Vec<CloudChange> {
     let is_comparable = |resource: &Resource<'_>| {
         let target = resource.target();
         before.target(&target).is_some_and(|state| state.synced_at.is_some())
             && now.target(&target).is_some_and(|state| state.is_ok())
     };
     let present = now.resources().filter_map(|resource| match before.resource(resource.id()) {
-        None => is_comparable(&resource).then(|| discovery(DiscoveryKind::Added, resource)),
+        None => is_comparable(&resource).then(|| discovery(CloudChangeKind::Added, resource)),
         Some(old) => changed(old, resource).filter(|_| is_comparable(&resource)),
     });
     let gone =
         before.resources().filter(|old| now.resource(old.id()).is_none()).filter(is_comparable);
     let mut discoveries: Vec<_> =
-        present.chain(gone.map(|old| discovery(DiscoveryKind::Removed, old))).collect();
+        present.chain(gone.map(|old| discovery(CloudChangeKind::Removed, old))).collect();
     discoveries.sort_by(|a, b| a.resource_id.cmp(&b.resource_id));
     discoveries
 }
 
-fn discovery(change: DiscoveryKind, resource: Resource<'_>) -> Discovery {
-    Discovery {
+fn discovery(change: CloudChangeKind, resource: Resource<'_>) -> CloudChange {
+    CloudChange {
         change,
         resource_id: resource.id().into(),
         provider: resource.provider(),
@@ -40,13 +40,13 @@ fn discovery(change: DiscoveryKind, resource: Resource<'_>) -> Discovery {
     }
 }
 
-fn changed(old: Resource<'_>, new: Resource<'_>) -> Option<Discovery> {
+fn changed(old: Resource<'_>, new: Resource<'_>) -> Option<CloudChange> {
     let tags = changed_tags(old, new).unwrap_or_default();
     let moved = BTreeSet::from_iter(old.cidrs()) != BTreeSet::from_iter(new.cidrs());
-    (moved || !tags.is_empty()).then(|| Discovery {
+    (moved || !tags.is_empty()).then(|| CloudChange {
         cidrs_before: moved.then(|| old.cidrs().to_vec()),
         tags,
-        ..discovery(DiscoveryKind::Changed, new)
+        ..discovery(CloudChangeKind::Changed, new)
     })
 }
 

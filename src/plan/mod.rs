@@ -31,7 +31,7 @@ pub use self::basis::Basis;
 pub use self::facts::{Facts, Question};
 pub use self::locate::Index;
 pub use self::model::{
-    Action, ActionKind, Decision, Discovery, DiscoveryKind, Notice, Plan, Reason, TagChange,
+    Action, ActionKind, CloudChange, CloudChangeKind, Decision, Notice, Plan, Reason, TagChange,
     Verdict,
 };
 pub use self::pools::stand_ins;

@@ -20,7 +20,7 @@ pub struct Plan {
     pub sandbox: bool,
     pub targets: Vec<TargetState>,
     pub counts: Counts,
-    pub discoveries: Vec<Discovery>,
+    pub discoveries: Vec<CloudChange>,
     pub actions: Vec<Action>,
     pub blocked: Vec<Notice>,
     pub warnings: Vec<Notice>,
@@ -228,7 +228,7 @@ impl Action {
             region: self.region.clone()?,
             network_id: self.network_id.clone()?,
             name: self.name.clone()?,
-            zone: self.zone.clone().zip(self.zone_id.clone()).map(|(name, id)| Zone { name, id }),
+            zone: self.zone.clone().zip(self.zone_id.clone()).map(|(name, id)| Zone::new(name, id)),
             cidr: self.cidr?,
             dual_stack: self.dual_stack,
             ipv6_cidr: self.ipv6_cidr,
@@ -236,7 +236,7 @@ impl Action {
             route_table: self.route_table.clone(),
             network_security_group: self.network_security_group.clone(),
             delegation: self.delegation.clone(),
-            default_outbound_access: self.default_outbound_access,
+            default_outbound_access: self.default_outbound_access.then_some(true),
             tags: self.tags_after(),
         })
     }
@@ -300,7 +300,7 @@ impl fmt::Display for Reason {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum DiscoveryKind {
+pub enum CloudChangeKind {
     Added,
     Removed,
     Changed,
@@ -308,8 +308,8 @@ pub enum DiscoveryKind {
 
 /// What changed in the cloud since the last apply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Discovery {
-    pub change: DiscoveryKind,
+pub struct CloudChange {
+    pub change: CloudChangeKind,
     pub resource_id: String,
     pub provider: Provider,
     pub account: String,

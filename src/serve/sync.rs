@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use indicatif::ProgressBar;
 use jiff::Timestamp;
 use subnetctl_core::Target;
 use subnetctl_core::sheet::Cell;
@@ -18,11 +17,12 @@ use super::gauges;
 use super::metrics::Counters;
 use super::published::{Documents, FIRST_READ, Published};
 use crate::error::Result;
-use crate::estate::{Estate, Picture, require_any_read};
-use crate::inventory::discovery::{Accounts, Part, Sweep};
+use crate::estate::{Discovered, Estate, require_any_read};
+use crate::inventory::discovery::{Accounts, Discovery, Part};
 use crate::inventory::{Inventory, Reading, Readings, Status};
 use crate::ledger::Ledger;
 use crate::plan::{Facts, Plan};
+use crate::progress::Silent;
 use crate::sheets::{Column, Sheet};
 use crate::store::KnownCreators;
 use crate::{hash, store};
@@ -184,9 +184,8 @@ impl Synchronizer {
             .filter(|(_, (_, until))| *until > now)
             .map(|(target, _)| target.clone())
             .collect();
-        let progress = ProgressBar::hidden();
         let (accounts, fresh) =
-            Sweep { resting: &resting, ..self.estate.sweep(parts, &progress) }.run().await;
+            Discovery { resting: &resting, ..self.estate.discovery(parts, &Silent) }.run().await;
         self.pause_the_throttled(&fresh, &resting);
         self.counters.note_reads(self.estate.scope.ledger_name(), &fresh);
         if whole {
@@ -231,7 +230,7 @@ impl Synchronizer {
 
     async fn publish(&mut self) -> Inventory {
         let estate = Arc::clone(&self.estate);
-        let picture = Picture {
+        let discovered = Discovered {
             inventory: Inventory::new(&estate.scope, self.known.readings.clone()),
             accounts: self.accounts.clone(),
         };
@@ -243,7 +242,7 @@ impl Synchronizer {
         let mut facts = std::mem::take(&mut self.facts);
         let creators = facts.creators.clone();
         let plan = async {
-            let plan = estate.plan_everything_on(&picture, ledger.as_ref()?, &mut facts).await;
+            let plan = estate.plan_everything_on(&discovered, ledger.as_ref()?, &mut facts).await;
             plan.map_err(|error| error.to_string())
         };
         let mut plan = Box::pin(plan);
@@ -251,14 +250,14 @@ impl Synchronizer {
             Ok(plan) => plan,
             // A look at a cloud's log can take minutes, and the inventory does not wait for it.
             Err(_) => {
-                self.show(&picture.inventory, &ledger, &creators);
+                self.show(&discovered.inventory, &ledger, &creators);
                 (&mut plan).await
             }
         };
         drop(plan);
         self.facts = facts;
-        self.show(&picture.inventory, &ledger, &self.facts.creators);
-        picture.inventory
+        self.show(&discovered.inventory, &ledger, &self.facts.creators);
+        discovered.inventory
     }
 
     fn show(

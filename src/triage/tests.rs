@@ -28,9 +28,9 @@ async fn each_tag_and_name_turns_the_verdict() {
         (json!({"Name": "payments"}), Uncertain, Some("Throw-away pattern")),
         (json!({"kubernetes.io/cluster/ci-12": "shared"}), Uncertain, Some("Throw-away pattern")),
     ] {
-        let (estate, picture) = cluster(tags.clone()).read(RULES).await;
+        let (estate, discovered) = cluster(tags.clone()).read(RULES).await;
         let report =
-            estate.triage(&picture, &["vpc-0123456789abcdef0".into()]).await.unwrap().remove(0);
+            estate.triage(&discovered, &["vpc-0123456789abcdef0".into()]).await.unwrap().remove(0);
         assert_eq!((report.verdict, report.because), (verdict, Vec::from_iter(because)), "{tags}");
         assert_eq!(report.teardown.is_some(), verdict == SafeToDelete);
     }
@@ -38,18 +38,18 @@ async fn each_tag_and_name_turns_the_verdict() {
 
 #[tokio::test]
 async fn ids_are_found_in_pasted_text() {
-    let (estate, picture) = cluster(json!({})).read(RULES).await;
+    let (estate, discovered) = cluster(json!({})).read(RULES).await;
     let text = "leaked: `ci-12`, (arn:aws:ec2:eu:1:vpc/vpc-0fedcba9876543210). Not vpc-flow-logs; \
                 maybe ci-99.";
-    let found = references_in(text, &picture.inventory, &estate.scope.triage);
+    let found = references_in(text, &discovered.inventory, &estate.scope.triage);
     assert_eq!(found, ["ci-12", "ci-99", "vpc-0fedcba9876543210"]);
 }
 
 #[tokio::test]
 async fn a_claim_holds_it_without_a_ledger() {
     let verdict = async |world: &World, claims: &str| {
-        let (estate, picture) = world.read(&format!("{RULES}\n{claims}")).await;
-        estate.triage(&picture, &["ci-12".into()]).await.unwrap()[0].verdict
+        let (estate, discovered) = world.read(&format!("{RULES}\n{claims}")).await;
+        estate.triage(&discovered, &["ci-12".into()]).await.unwrap()[0].verdict
     };
     let mut world = cluster(json!({}));
     let claim = "[claims.web]\nnetwork = 'ci-12-vpc'\nprefix_length = 24";

@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::{Medium, Page, SANDBOX, Tone, import_block};
 use crate::plan::{
-    AUTO_IMPORT, Action, ActionKind, Decision, Discovery, DiscoveryKind, Notice, Plan, Reason,
+    AUTO_IMPORT, Action, ActionKind, CloudChange, CloudChangeKind, Decision, Notice, Plan, Reason,
     TagChange, Verdict,
 };
 use crate::scope::Claim;
@@ -58,18 +58,18 @@ fn summary(plan: &Plan) -> String {
     }
 }
 
-fn discovery(page: &mut Page, found: &Discovery) {
-    let Discovery { resource_id: id, provider, account, region, .. } = found;
+fn discovery(page: &mut Page, found: &CloudChange) {
+    let CloudChange { resource_id: id, provider, account, region, .. } = found;
     let ranges = text::join(&found.cidrs);
     let place = format!("{id}  {ranges}  {provider} {account} {region}");
     match found.change {
-        DiscoveryKind::Added => page.line(
+        CloudChangeKind::Added => page.line(
             Tone::Plain,
             "  + ",
             &format!("{place}  {}", found.owner.as_deref().unwrap_or("no owner")),
         ),
-        DiscoveryKind::Removed => page.line(Tone::Plain, "  - ", &place),
-        DiscoveryKind::Changed => {
+        CloudChangeKind::Removed => page.line(Tone::Plain, "  - ", &place),
+        CloudChangeKind::Changed => {
             let moved = found
                 .cidrs_before
                 .iter()

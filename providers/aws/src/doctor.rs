@@ -45,7 +45,7 @@ impl Doctor for Aws {
         "aws/deploy/hub-policy.yaml"
     }
 
-    async fn probe(&self, site: &Site, sample: &Snapshot, needs: Needs) -> Vec<Probe> {
+    async fn probe(&self, site: &Site, sample: &Snapshot, needs: Needs<'_>) -> Vec<Probe> {
         let identity = |identity: &Identity| {
             identity.principal.as_ref().map_or("the caller's credentials".into(), |role| {
                 format!("sts:AssumeRole on {role}")
@@ -77,7 +77,7 @@ impl Doctor for Aws {
 }
 
 impl Regional<'_> {
-    async fn probe_reads(&self, needs: Needs) -> Vec<Probe> {
+    async fn probe_reads(&self, needs: Needs<'_>) -> Vec<Probe> {
         let ec2 = &self.ec2;
         let mut probes = vec![
             probe!(self, READ, "ec2", "DescribeVpcs", ec2.describe_vpcs().max_results(5)),
@@ -169,7 +169,7 @@ impl Regional<'_> {
     }
 
     /// A dry run needs a real resource, so a region without a VPC has nothing to try.
-    async fn probe_writes(&self, sample: &Snapshot, needs: Needs) -> Vec<Probe> {
+    async fn probe_writes(&self, sample: &Snapshot, needs: Needs<'_>) -> Vec<Probe> {
         let rules = Provider::Aws.rules();
         let Some(vpc) = sample.networks.iter().find(|vpc| vpc.account == self.target.account)
         else {

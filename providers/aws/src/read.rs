@@ -41,7 +41,7 @@ impl Regional<'_> {
                 .iter()
                 .map(|subnet| convert::subnet(subnet, target, &routing))
                 .collect::<CloudResult<_>>()?,
-            notes: BTreeSet::new(),
+            ..Snapshot::default()
         })
     }
 
@@ -171,9 +171,7 @@ impl Reader for Aws {
 
     async fn zones(&self, site: &Site) -> CloudResult<Vec<Zone>> {
         let at = self.reading(site).await?;
-        let zone = |name: Option<&str>, id: Option<&str>| {
-            Some(Zone { name: name?.into(), id: id?.into() })
-        };
+        let zone = |name: Option<&str>, id: Option<&str>| Some(Zone::new(name?, id?));
         let zones: BTreeSet<_> = match call!(
             at,
             "DescribeAvailabilityZones",

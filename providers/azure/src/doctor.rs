@@ -25,7 +25,7 @@ impl Doctor for Azure {
         READ
     }
 
-    async fn probe(&self, site: &Site, _: &Snapshot, needs: Needs) -> Vec<Probe> {
+    async fn probe(&self, site: &Site, _: &Snapshot, needs: Needs<'_>) -> Vec<Probe> {
         let at = self.reading(site);
         let mut to_read = vec![
             "Microsoft.Network/virtualNetworks/read",

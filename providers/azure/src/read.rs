@@ -67,7 +67,7 @@ impl Reader for Azure {
             .map(|(network, subnets)| Snapshot {
                 networks: vec![network],
                 subnets,
-                notes: BTreeSet::new(),
+                ..Snapshot::default()
             })
             .unwrap_or_default())
     }
@@ -170,6 +170,6 @@ impl Caller {
                 convert::add_usage(subnet, &usages.unwrap_or_default());
             }
         }
-        Ok(Snapshot { networks: vec![network], subnets, notes })
+        Ok(Snapshot { networks: vec![network], subnets, notes, ..Snapshot::default() })
     }
 }

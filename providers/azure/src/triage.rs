@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
-use subnetctl_core::evidence::{Evidence, Inquiry, Witness};
+use subnetctl_core::evidence::{Evidence, EvidenceReader, Inquiry};
 use subnetctl_core::{CloudResult, Site, shell};
 
 use crate::Azure;
@@ -8,7 +8,7 @@ use crate::arm::Caller;
 use crate::convert::NetworkId;
 
 #[async_trait]
-impl Witness for Azure {
+impl EvidenceReader for Azure {
     async fn evidence(&self, site: &Site, inquiry: &Inquiry<'_>) -> Evidence {
         let mut evidence = Evidence::from_inventory(inquiry);
         if let Some(network) = inquiry.network {

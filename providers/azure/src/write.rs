@@ -181,7 +181,7 @@ fn body(new: &NewSubnet) -> sdk::Subnet {
             .map(|id| sdk::NetworkSecurityGroup { resource: reference(id), ..Default::default() }),
         delegations: new.delegation.iter().map(delegation).collect(),
         // Left out, it would depend on the API version and on the network's age.
-        default_outbound_access: Some(new.default_outbound_access),
+        default_outbound_access: Some(new.default_outbound_access.unwrap_or_default()),
         ..Default::default()
     };
     sdk::Subnet { properties: Some(properties), ..sdk::Subnet::default() }

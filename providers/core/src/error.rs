@@ -10,6 +10,8 @@ pub enum ErrorKind {
     /// Missing, expired or for another account.
     Credentials,
     Denied,
+    /// A policy of the organization forbids the call, whatever the identity is granted.
+    DeniedByPolicy,
     /// The API is switched off, so that nothing of its kind exists.
     Disabled,
     Throttled,
@@ -22,6 +24,8 @@ pub enum ErrorKind {
     NotFound,
     /// The range or the name is taken.
     Conflict,
+    /// The cloud refused a range because it overlaps something, which no listing may show.
+    Overlap,
     /// The reply cannot be read. A write may have been done.
     Malformed,
     Refused,
@@ -59,8 +63,13 @@ impl ErrorKind {
 impl CloudError {
     /// Whether what a failed write was to bring about could be there all the same.
     pub fn may_have_taken_effect(&self) -> bool {
-        use ErrorKind::{Conflict, Interrupted, Malformed, TimedOut};
-        matches!(self.kind, Conflict | Interrupted | Malformed | TimedOut)
+        use ErrorKind::{Conflict, Interrupted, Malformed, Overlap, TimedOut};
+        matches!(self.kind, Conflict | Overlap | Interrupted | Malformed | TimedOut)
+    }
+
+    /// Whether the call is not allowed, as opposed to having failed.
+    pub fn is_denial(&self) -> bool {
+        matches!(self.kind, ErrorKind::Denied | ErrorKind::DeniedByPolicy | ErrorKind::Disabled)
     }
 
     /// Turns "not found" into an answer.
@@ -78,7 +87,7 @@ impl CloudError {
         note: &str,
     ) -> CloudResult<Option<T>> {
         match result {
-            Err(error) if matches!(error.kind, ErrorKind::Denied | ErrorKind::Disabled) => {
+            Err(error) if error.is_denial() => {
                 notes.extend([note.to_owned()]);
                 Ok(None)
             }

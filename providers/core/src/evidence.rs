@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use crate::{CloudError, CloudResult, Network, Site, Subnet, Tags};
 
 #[async_trait]
-pub trait Witness: Send + Sync {
+pub trait EvidenceReader: Send + Sync {
     async fn evidence(&self, site: &Site, inquiry: &Inquiry<'_>) -> Evidence;
 }
 

@@ -29,7 +29,8 @@ pub use calls::{Calls, Pacer, PageGuard};
 pub use environment::variable;
 pub use error::{CloudError, CloudResult, ErrorKind, required, root_cause};
 pub use model::{
-    NameSlot, Network, Provider, RouteTable, SecondaryRange, Snapshot, Subnet, Target, Zone,
+    Hub, NameSlot, Network, Provider, RouteTable, SecondaryRange, Snapshot, Subnet, Target, Zone,
+    ZoneState,
 };
 pub use provider::{
     Cloud, Creator, Creators, Doctor, Needs, NewSubnet, Occupancy, Probe, Reader, Site, TagWrite,

@@ -1,7 +1,7 @@
 //! Networks and subnets as a cloud reports them. `None` means unknown, unless a field says
 //! otherwise.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use ipnet::IpNet;
@@ -78,14 +78,20 @@ pub struct Network {
     #[serde(deserialize_with = "empty_if_null")]
     pub region: String,
     pub id: String,
+    /// The id as the cloud spells it, where `id` is in lower case. Commands for people use it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spelt_id: Option<String>,
     pub name: Option<String>,
     /// Empty where only subnets have ranges.
     pub cidrs: Vec<IpNet>,
     pub tags: Option<Tags>,
     /// The keys of `tags` that come from an ancestor.
     pub inherited_tags: BTreeSet<String>,
-    /// The ids of peered networks and of transit gateways.
+    /// The ids of peered networks and of transit hubs.
     pub peers: Option<Vec<String>>,
+    /// By id, the ranges that a peer has or that a hub brings, as this network sees them. It is
+    /// all that is known of a peer outside the scope.
+    pub peer_ranges: BTreeMap<String, Vec<IpNet>>,
     /// Occupied, but by no listed subnet.
     pub reserved_ranges: Option<Vec<IpNet>>,
     /// Destinations of routes that a new subnet may lie inside of, but may not cover.
@@ -236,6 +242,42 @@ impl NameSlot {
 pub struct Zone {
     pub name: String,
     pub id: String,
+    #[serde(default, skip_serializing_if = "ZoneState::is_available")]
+    pub state: ZoneState,
+}
+
+impl Zone {
+    pub fn new(name: impl Into<String>, id: impl Into<String>) -> Self {
+        Self { name: name.into(), id: id.into(), state: ZoneState::Available }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ZoneState {
+    #[default]
+    Available,
+    /// It takes subnets, but may have no room for what runs in them.
+    Constrained,
+    Unavailable,
+}
+
+impl ZoneState {
+    fn is_available(&self) -> bool {
+        *self == Self::Available
+    }
+}
+
+/// A managed hub that has ranges of its own and is no network of the account's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hub {
+    pub provider: Provider,
+    pub account: String,
+    pub region: String,
+    pub id: String,
+    pub name: Option<String>,
+    pub cidrs: Vec<IpNet>,
 }
 
 /// One complete read of a target, or of one network in it.
@@ -243,6 +285,11 @@ pub struct Zone {
 pub struct Snapshot {
     pub networks: Vec<Network>,
     pub subnets: Vec<Subnet>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hubs: Vec<Hub>,
+    /// The identity may not list hubs, so there can be more than `hubs` has.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hubs_unknown: bool,
     /// Why a field is unknown. Equal notes of several targets are shown once.
     #[serde(default)]
     pub notes: BTreeSet<String>,

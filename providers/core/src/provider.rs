@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::Witness;
+use crate::evidence::EvidenceReader;
 use crate::{
     Account, CloudResult, Directory, SecondaryRange, Snapshot, Subnet, Tags, Target, WriteAccess,
     Zone, cidr,
@@ -35,9 +35,9 @@ impl Site {
 }
 
 /// Everything that can be asked of a cloud without changing it.
-pub trait Cloud: Reader + Creators + Witness {}
+pub trait Cloud: Reader + Creators + EvidenceReader {}
 
-impl<T: Reader + Creators + Witness> Cloud for T {}
+impl<T: Reader + Creators + EvidenceReader> Cloud for T {}
 
 /// A read is whole or it fails: no method ever returns a shorter list instead of an error.
 #[async_trait]
@@ -164,7 +164,8 @@ pub struct NewSubnet {
     pub route_table: Option<String>,
     pub network_security_group: Option<String>,
     pub delegation: Option<String>,
-    pub default_outbound_access: bool,
+    /// `None` where the claim does not say.
+    pub default_outbound_access: Option<bool>,
     pub tags: Tags,
 }
 
@@ -221,22 +222,29 @@ pub trait Doctor: Send + Sync {
     /// The account that the credentials at hand belong to, for a first scope file.
     async fn own_accounts(&self) -> CloudResult<Vec<Account>>;
 
+    /// The organization or tenant that the caller belongs to, if the caller may list it.
+    async fn own_directory(&self) -> CloudResult<Option<Directory>> {
+        Ok(None)
+    }
+
     /// The file under `providers/` that lets the caller list an organization's accounts.
     fn directory_template(&self) -> &'static str;
 
     /// `sample` is what the site holds, so that dry runs can name real resources.
-    async fn probe(&self, site: &Site, sample: &Snapshot, needs: Needs) -> Vec<Probe>;
+    async fn probe(&self, site: &Site, sample: &Snapshot, needs: Needs<'_>) -> Vec<Probe>;
 }
 
 /// The optional parts of the product that a scope uses.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Needs {
+pub struct Needs<'a> {
     pub creators: bool,
     pub triage: bool,
     /// It allocates ranges, which takes knowing all that is taken.
     pub claims: bool,
     /// It creates subnets, and does not only tag.
     pub creation: bool,
+    /// The tags of a claim that creates subnets, since a policy can require some.
+    pub claim_tags: Option<&'a Tags>,
 }
 
 #[derive(Debug)]

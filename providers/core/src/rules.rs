@@ -35,8 +35,10 @@ pub struct Rules {
     /// The cloud takes one write at a time within a network.
     pub serial_writes: bool,
     ignores_case: bool,
-    /// What the id of a transit hub starts with, among a network's peers.
-    transit_prefix: Option<&'static str>,
+    /// What only the id of a transit hub contains, among a network's peers.
+    hub_id_part: &'static str,
+    /// Networks can be connected in a way that neither of them lists.
+    pub has_unlisted_connections: bool,
 
     prefix_lengths: RangeInclusive<u8>,
     /// How many addresses of a subnet cannot be used.
@@ -70,7 +72,8 @@ const AWS: Rules = Rules {
     attaches_route_tables: true,
     serial_writes: false,
     ignores_case: false,
-    transit_prefix: Some("tgw-"),
+    hub_id_part: "tgw-",
+    has_unlisted_connections: false,
     prefix_lengths: 16..=28,
     unusable_ips: 5,
     barred: &["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4"],
@@ -98,7 +101,8 @@ const GCP: Rules = Rules {
     attaches_route_tables: false,
     serial_writes: true,
     ignores_case: false,
-    transit_prefix: None,
+    hub_id_part: "/locations/global/hubs/",
+    has_unlisted_connections: false,
     prefix_lengths: 4..=29,
     unusable_ips: 4,
     barred: &[
@@ -139,7 +143,8 @@ const AZURE: Rules = Rules {
     attaches_route_tables: false,
     serial_writes: true,
     ignores_case: true,
-    transit_prefix: None,
+    hub_id_part: "/virtualnetworks/hv_",
+    has_unlisted_connections: true,
     prefix_lengths: 2..=29,
     unusable_ips: 5,
     barred: &[
@@ -270,7 +275,7 @@ impl Rules {
     }
 
     pub fn is_transit_hub(&self, peer: &str) -> bool {
-        self.transit_prefix.is_some_and(|prefix| peer.starts_with(prefix))
+        peer.contains(self.hub_id_part)
     }
 
     pub fn barred_ranges(&self) -> impl Iterator<Item = IpNet> {

@@ -49,7 +49,7 @@ impl Doctor for Gcp {
         "gcp/deploy/organization-role.yaml"
     }
 
-    async fn probe(&self, site: &Site, _: &Snapshot, needs: Needs) -> Vec<Probe> {
+    async fn probe(&self, site: &Site, _: &Snapshot, needs: Needs<'_>) -> Vec<Probe> {
         let at = self.reading(site);
         let for_claims = ["compute.networks.get", "compute.subnetworks.get"]
             .into_iter()

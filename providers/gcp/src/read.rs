@@ -98,6 +98,7 @@ impl Caller<'_> {
                 .map(|it| convert::subnet(it, self.project()))
                 .collect::<CloudResult<_>>()?,
             notes,
+            ..Snapshot::default()
         };
 
         for network in &mut snapshot.networks {

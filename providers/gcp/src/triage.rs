@@ -1,5 +1,5 @@
 use async_trait::async_trait;
-use subnetctl_core::evidence::{Evidence, Inquiry, Witness};
+use subnetctl_core::evidence::{Evidence, EvidenceReader, Inquiry};
 use subnetctl_core::{ErrorKind, Network, Reader, Site, shell};
 
 use crate::Gcp;
@@ -7,7 +7,7 @@ use crate::convert::{AUTO_MODE_RANGE, last_part};
 use crate::tags::Taggable;
 
 #[async_trait]
-impl Witness for Gcp {
+impl EvidenceReader for Gcp {
     async fn evidence(&self, site: &Site, inquiry: &Inquiry<'_>) -> Evidence {
         let Some(network) = inquiry.network else { return Evidence::from_inventory(inquiry) };
         // The scope's regions hide subnetworks that would go with the network all the same.

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use ipnet::IpNet;
-use subnetctl_core::evidence::{Evidence, Inquiry, Witness};
+use subnetctl_core::evidence::{Evidence, EvidenceReader, Inquiry};
 use subnetctl_core::{
     Account, CloudResult, Creator, Creators, Directory, ErrorKind, Network, Provider, Reader, Site,
     Snapshot, Target, Zone,
@@ -134,7 +134,7 @@ impl Creators for Sandbox {
 }
 
 #[async_trait]
-impl Witness for Sandbox {
+impl EvidenceReader for Sandbox {
     async fn evidence(&self, _: &Site, inquiry: &Inquiry<'_>) -> Evidence {
         Evidence::from_inventory(inquiry)
     }

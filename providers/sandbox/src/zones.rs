@@ -6,7 +6,7 @@ pub fn complete(zones: &mut Vec<Zone>, target: &Target, subnets: &[Subnet]) {
     let Some(region) = &target.region else { return };
     for (name, id) in subnets.iter().filter_map(|it| it.zone.as_ref().zip(it.zone_id.as_ref())) {
         if zones.iter().all(|zone| zone.name != *name) {
-            zones.push(Zone { name: name.clone(), id: id.clone() });
+            zones.push(Zone::new(name, id));
         }
     }
     let usual = ('a'..='f').map(|letter| format!("{region}{letter}"));
@@ -14,7 +14,7 @@ pub fn complete(zones: &mut Vec<Zone>, target: &Target, subnets: &[Subnet]) {
         if zones.iter().all(|zone| zone.name != name) {
             let mut ids = (1..).map(|number| format!("{}-az{number}", abbreviate(region)));
             let id = ids.find(|id| zones.iter().all(|zone| zone.id != *id));
-            zones.extend(id.map(|id| Zone { name, id }));
+            zones.extend(id.map(|id| Zone::new(name, id)));
         }
     }
     zones.sort();

@@ -43,8 +43,8 @@ async fn an_owner_under_any_key_is_replaced_with_a_warning() {
 
 #[tokio::test]
 async fn an_empty_required_tag_is_missing() {
-    let (_, picture) = tagged(json!({"hs/owner": ""})).read("").await;
-    assert_eq!(picture.inventory.subnets[0].ownership.missing_tags, Some(vec!["owner".into()]));
+    let (_, discovered) = tagged(json!({"hs/owner": ""})).read("").await;
+    assert_eq!(discovered.inventory.subnets[0].ownership.missing_tags, Some(vec!["owner".into()]));
 }
 
 #[tokio::test]

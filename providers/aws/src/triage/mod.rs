@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use aws_sdk_ec2::types::{self as ec2, InstanceStateName};
 use aws_smithy_types::DateTime;
 use jiff::Timestamp;
-use subnetctl_core::evidence::{CLUSTER_TAG, Evidence, Group, Inquiry, Item, Witness};
+use subnetctl_core::evidence::{CLUSTER_TAG, Evidence, EvidenceReader, Group, Inquiry, Item};
 use subnetctl_core::{CloudResult, Site};
 
 use self::contents::Contents;
@@ -20,7 +20,7 @@ use crate::ec2::{Regional, filter};
 use crate::{Aws, convert};
 
 #[async_trait]
-impl Witness for Aws {
+impl EvidenceReader for Aws {
     async fn evidence(&self, site: &Site, inquiry: &Inquiry<'_>) -> Evidence {
         let at = match self.reading(site).await {
             Ok(at) => at,

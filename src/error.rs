@@ -6,7 +6,7 @@ use std::path::Path;
 
 use subnetctl_core::CloudError;
 
-use crate::scope::Diagnostics;
+use crate::diagnostics::Diagnostics;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -3,7 +3,7 @@
 
 use subnetctl_core::{Provider, Subnet, Tags, cidr, events, tags};
 
-use crate::inventory::lookup::Query;
+use crate::taken::lookup::Query;
 
 /// Panics on a fault.
 pub fn parse(parser: &str, input: &[u8]) {

@@ -8,9 +8,14 @@ pub fn digest(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().take(12).map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// A hash of a value. Empty fields are left out, so that a later release which adds a field still
-/// agrees with the hashes in saved plans.
+/// A hash of a value.
 pub fn fingerprint(value: &impl Serialize) -> String {
+    digest(canonical(value).as_bytes())
+}
+
+/// A value as the JSON that is hashed. Empty fields are left out, so that a later release which
+/// adds a field still agrees with the hashes in saved plans.
+pub fn canonical(value: &impl Serialize) -> String {
     use serde_json::Value;
     fn prune(value: &mut Value) -> bool {
         match value {
@@ -28,7 +33,7 @@ pub fn fingerprint(value: &impl Serialize) -> String {
     }
     let mut value = serde_json::to_value(value).unwrap_or_default();
     prune(&mut value);
-    digest(value.to_string().as_bytes())
+    value.to_string()
 }
 
 #[cfg(test)]

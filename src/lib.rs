@@ -4,10 +4,14 @@
 //! one `apply` through the modules below.
 
 mod apply;
+mod buckets;
 mod calendar;
 mod cli;
+mod clock;
+mod diagnostics;
 mod error;
 mod estate;
+mod files;
 mod findings;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -21,6 +25,7 @@ mod scope;
 mod serve;
 mod sheets;
 mod store;
+mod taken;
 #[cfg(test)]
 mod testing;
 mod text;

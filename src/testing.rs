@@ -12,11 +12,13 @@ use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
 use crate::apply::{Applier, Report};
+use crate::buckets::{NoBuckets, ReadOnlyBuckets};
+use crate::clock::SystemClock;
 use crate::error::Result;
 use crate::estate::{Discovered, Estate};
 use crate::hash;
 use crate::inventory::discovery::{Clouds, Part};
-use crate::ledger::{LedgerStore, NoBuckets};
+use crate::ledger::LedgerStore;
 use crate::plan::{Options, Plan};
 use crate::progress::Silent;
 use crate::scope::Scope;
@@ -127,7 +129,7 @@ impl World {
             &document,
             &hash::digest(document.as_bytes()),
             self.path("cloud.json"),
-            &scope.clouds,
+            &Vec::from_iter(scope.clouds.iter().cloned()),
         )
         .unwrap();
         let ledger = LedgerStore::sandboxed(&scope.ledger, self.path("ledger.json"));
@@ -136,7 +138,8 @@ impl World {
             clouds: Clouds(
                 Provider::ALL.map(|it| (it, Arc::new(sandbox.clone()) as Arc<dyn Cloud>)).into(),
             ),
-            buckets: Arc::new(NoBuckets),
+            buckets: ReadOnlyBuckets::new(Arc::new(NoBuckets)),
+            clock: Arc::new(SystemClock),
             ledger: ledger.read_only(),
             state: StateDir::new(self.path("state"), false),
             audit_log: self.path("audit.jsonl"),

@@ -1,20 +1,18 @@
 //! Makes the writes: networks in parallel, and in order wherever order matters.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use subnetctl_core::{
-    Calls, CloudError, CloudResult, ErrorKind, Snapshot, Subnet, Target, Writer, cidr,
-};
+use subnetctl_core::{Calls, CloudError, CloudResult, ErrorKind, Snapshot, Subnet, Writer, cidr};
 use tokio_util::sync::CancellationToken;
 
+use super::WritersByAccount;
 use super::journal::Journal;
-use super::preflight::belongs_to_claim;
-use super::{Outcome, Status, WritersByAccount};
+use super::outcome::{Aftermath, Outcome, Status};
 use crate::estate::{Estate, join_limited};
 use crate::inventory::discovery::Accounts;
+use crate::ledger::{NetworkRef, Purpose};
 use crate::plan::checker::Checked;
-use crate::plan::{Action, ActionKind};
+use crate::plan::{Action, Attachment, Creation, Operation};
 use crate::progress::Progress;
 
 /// How often to look for a subnet whose creation is in doubt.
@@ -28,28 +26,36 @@ pub struct Executor<'a> {
     pub interrupt: &'a CancellationToken,
 }
 
+/// An action's position in the plan, the action, and the id of what the cloud has of it already.
+type Step<'a> = (usize, &'a Action, Option<&'a String>);
+
 impl Executor<'_> {
-    /// Gives an outcome for each action, in their order.
-    pub async fn run(&self, checked: &Checked<'_>, done: &[bool]) -> Vec<Outcome> {
-        let actions = checked.actions();
+    /// Gives an outcome for each action, in their order. `recorded` says of each whether this run
+    /// made its change to the ledger.
+    pub async fn run(
+        &self,
+        checked: &Checked<'_>,
+        found: &[Option<String>],
+        recorded: &[bool],
+    ) -> Vec<Outcome> {
         let mut outcomes = Vec::new();
         // A lane runs in order: a whole network where the cloud wants that, else one resource.
         let mut lanes = BTreeMap::<_, Vec<_>>::new();
-        for (at, action) in actions.iter().enumerate() {
-            match action.target().filter(|_| action.kind.writes_to_cloud()) {
-                Some(target) => {
-                    let resource = (!target.provider.rules().serial_writes).then_some(action.cidr);
-                    lanes.entry((target, &action.network_id, resource)).or_default().push(at);
-                }
-                None => outcomes.push((at, Outcome::new(action, Status::Done))),
-            }
+        for (at, action) in checked.actions().iter().enumerate() {
+            let Some(network) = action.writes_to() else {
+                let status = if recorded[at] { Status::Done } else { Status::AlreadyDone };
+                outcomes.push((at, Outcome::new(action, status)));
+                continue;
+            };
+            let resource =
+                if network.provider.rules().serial_writes { None } else { action.cidr() };
+            let lane = lanes.entry((network.target(), &network.id, resource)).or_default();
+            lane.push((at, action, found[at].as_ref()));
         }
         let progress = (self.estate.progress)("Applying");
-        progress.expect((actions.len() - outcomes.len()) as u64);
-        let bar = &*progress;
-        let lanes = lanes
-            .into_iter()
-            .map(|((target, ..), lane)| (target, self.run_lane(actions, done, lane, bar)));
+        progress.expect((checked.actions().len() - outcomes.len()) as u64);
+        let lanes =
+            lanes.into_iter().map(|((target, ..), lane)| (target, self.run_lane(lane, &*progress)));
         outcomes.extend(
             join_limited(lanes.collect(), self.estate.parallelism).await.into_iter().flatten(),
         );
@@ -59,26 +65,29 @@ impl Executor<'_> {
 
     async fn run_lane(
         &self,
-        actions: &[Action],
-        done: &[bool],
-        lane: Vec<usize>,
+        lane: Vec<Step<'_>>,
         progress: &dyn Progress,
     ) -> Vec<(usize, Outcome)> {
         let mut outcomes: Vec<(usize, Outcome)> = Vec::new();
-        for at in lane {
-            let mut action = actions[at].clone();
-            if action.kind == ActionKind::AttachRouteTable && action.resource_id.is_none() {
-                action.resource_id =
-                    outcomes.last().and_then(|(_, create)| create.action.resource_id.clone());
+        for (at, action, found) in lane {
+            let mut action = action.clone();
+            // A subnet that this plan creates has its id only now.
+            if let Operation::AttachRouteTable(Attachment { subnet, .. }) = &mut action.operation
+                && let Purpose::Subnet { subnet_id: subnet_id @ None, .. } = &mut subnet.purpose
+            {
+                *subnet_id = outcomes.last().and_then(|(_, it)| it.resource_id()).map(Into::into);
             }
-            let has_no_subnet =
-                action.kind == ActionKind::AttachRouteTable && action.resource_id.is_none();
-            let outcome = if done[at] {
-                Outcome::new(&action, Status::AlreadyDone)
-            } else if has_no_subnet || self.interrupt.is_cancelled() {
-                Outcome::new(&action, Status::NotStarted)
-            } else {
-                self.audited(&action).await
+            let outcome = match (&action.operation, found) {
+                (Operation::CreateSubnet(_), Some(id)) => {
+                    let aftermath = Aftermath::Found(id.clone());
+                    Outcome { aftermath, ..Outcome::new(&action, Status::AlreadyDone) }
+                }
+                (_, Some(_)) => Outcome::new(&action, Status::AlreadyDone),
+                (Operation::AttachRouteTable(_), None) if action.resource_id().is_none() => {
+                    Outcome::new(&action, Status::NotStarted)
+                }
+                _ if self.interrupt.is_cancelled() => Outcome::new(&action, Status::NotStarted),
+                _ => self.audited(&action).await,
             };
             progress.advance();
             outcomes.push((at, outcome));
@@ -98,61 +107,51 @@ impl Executor<'_> {
     }
 
     async fn write(&self, action: &Action) -> CloudResult<Outcome> {
-        let target = action.target().ok_or_else(incomplete)?;
-        let writer = self
-            .writers
-            .get(&target.account)
-            .ok_or_else(incomplete)?
-            .as_deref()
-            .map_err(CloudError::clone)?;
-        match action.kind {
-            ActionKind::CreateSubnet => {
-                let created =
-                    writer.create_subnet(&action.new_subnet().ok_or_else(incomplete)?).await;
-                match created {
+        match &action.operation {
+            Operation::CreateSubnet(creation) => {
+                return match self
+                    .writer(&creation.network)?
+                    .create_subnet(&creation.new_subnet())
+                    .await
+                {
                     Ok(subnet) => Ok(created_as(action, subnet)),
                     Err(error) if error.may_have_taken_effect() => {
-                        Ok(self.look_for_subnet(action, &target, &error).await)
+                        Ok(self.look_for_subnet(action, creation, &error).await)
                     }
                     Err(error) => Err(error),
-                }
+                };
             }
-            ActionKind::AttachRouteTable => self.attach(writer, action, &target).await,
-            _ => writer
-                .set_tags(&action.tag_write().ok_or_else(incomplete)?)
-                .await
-                .map(|()| Outcome::new(action, Status::Done)),
+            Operation::AttachRouteTable(attachment) => self.attach(attachment).await?,
+            Operation::Tag(tagging) => {
+                self.writer(&tagging.network)?.set_tags(&tagging.tag_write()).await?;
+            }
+            Operation::Reserve(_) | Operation::Record(_) | Operation::Release(_) => {}
         }
+        Ok(Outcome::new(action, Status::Done))
     }
 
-    async fn attach(
-        &self,
-        writer: &dyn Writer,
-        action: &Action,
-        target: &Target,
-    ) -> CloudResult<Outcome> {
-        let (Some(region), Some(id), Some(table)) =
-            (&action.region, &action.resource_id, &action.route_table)
-        else {
-            return Err(incomplete());
+    fn writer(&self, network: &NetworkRef) -> CloudResult<&dyn Writer> {
+        let writer = self.writers.get(&network.account).ok_or_else(|| left_the_scope(network))?;
+        writer.as_deref().map_err(CloudError::clone)
+    }
+
+    async fn attach(&self, attachment: &Attachment) -> CloudResult<()> {
+        let Attachment { network, subnet, route_table, .. } = attachment;
+        let id = subnet.subnet_id().unwrap_or_default();
+        let attached =
+            self.writer(network)?.attach_route_table(&network.region, id, route_table).await;
+        // A repeated call conflicts with a first one that worked.
+        let has_it = |subnet: &Subnet| {
+            subnet.id == id
+                && subnet.route_table_attached
+                && subnet.route_table.as_ref() == Some(route_table)
         };
-        let mut attached = writer.attach_route_table(region, id, table).await;
-        if attached.as_ref().is_err_and(CloudError::may_have_taken_effect) {
-            // A repeated call conflicts with a first one that worked.
-            let has_it = |subnet: &Subnet| {
-                subnet.id == *id
-                    && subnet.route_table_attached
-                    && subnet.route_table == action.route_table
-            };
-            if self
-                .read_network(action, target)
-                .await
-                .is_ok_and(|network| network.subnets.iter().any(has_it))
-            {
-                attached = Ok(());
-            }
+        if attached.as_ref().is_err_and(CloudError::may_have_taken_effect)
+            && self.read_network(network).await.is_ok_and(|read| read.subnets.iter().any(has_it))
+        {
+            return Ok(());
         }
-        attached.map(|()| Outcome::new(action, Status::Done))
+        attached
     }
 
     /// After a conflict or a lost reply, the subnet on the range is ours, another's or not listed
@@ -160,52 +159,58 @@ impl Executor<'_> {
     async fn look_for_subnet(
         &self,
         action: &Action,
-        target: &Target,
+        creation: &Creation,
         error: &CloudError,
     ) -> Outcome {
+        let ranges = &creation.update.entry.ranges;
         let on_range = |subnet: &&Subnet| {
-            subnet
-                .cidrs
-                .iter()
-                .any(|taken| action.ranges().any(|range| cidr::overlap(range, *taken)))
+            subnet.cidrs.iter().any(|taken| ranges.iter().any(|range| cidr::overlap(range, *taken)))
         };
+        let mut has_looked = false;
         for look in 0..LOOKS {
-            tokio::time::sleep(if look == 0 { Duration::ZERO } else { Calls::backoff(look + 1) })
-                .await;
-            let Ok(network) = self.read_network(action, target).await else { continue };
+            if look > 0 {
+                self.estate.clock.sleep(Calls::backoff(look + 1)).await;
+            }
+            let Ok(network) = self.read_network(&creation.network).await else { continue };
             match network.subnets.iter().find(on_range) {
-                Some(ours) if belongs_to_claim(ours, action) && ours.cidr() == action.cidr => {
+                Some(ours) if creation.is_marked_on(ours) && ours.cidr() == Some(ranges.cidr) => {
                     return created_as(action, ours.clone());
                 }
                 Some(theirs) => {
                     let cause =
                         format!("{} took the range first; plan again to get another", theirs.id);
-                    return Outcome { lost_its_range: true, ..Outcome::failed(action, cause) };
+                    return Outcome {
+                        aftermath: Aftermath::LostRange,
+                        ..Outcome::failed(action, cause)
+                    };
                 }
-                None => {}
+                None => has_looked = true,
             }
         }
-        Outcome::failed(
-            action,
-            format!(
-                "{error}; no subnet is listed on the range, which stays reserved, so apply again"
-            ),
-        )
+        if error.kind == ErrorKind::Overlap && has_looked {
+            let cause = format!("{error}; the range is given up, so plan again to get another");
+            return Outcome {
+                aftermath: Aftermath::RefusedRange,
+                ..Outcome::failed(action, cause)
+            };
+        }
+        let kept = "no subnet is listed on the range, which stays reserved, so apply again";
+        Outcome::failed(action, format!("{error}; {kept}"))
     }
 
-    async fn read_network(&self, action: &Action, target: &Target) -> CloudResult<Snapshot> {
-        let place = self.accounts.site(target).zip(action.network_id.as_ref());
-        let (site, id) =
-            place.ok_or_else(|| ErrorKind::NotFound.error("the action has no network"))?;
-        self.estate.clouds.get(target.provider)?.read_network(&site, id).await
+    async fn read_network(&self, network: &NetworkRef) -> CloudResult<Snapshot> {
+        let site = self.accounts.site(&network.target()).ok_or_else(|| left_the_scope(network))?;
+        self.estate.clouds.get(network.provider)?.read_network(&site, &network.id).await
     }
 }
 
-fn incomplete() -> CloudError {
-    ErrorKind::Refused.error("the action is incomplete")
+fn left_the_scope(network: &NetworkRef) -> CloudError {
+    ErrorKind::Denied.error(format!("{} is not in the scope", network.account))
 }
 
 fn created_as(action: &Action, subnet: Subnet) -> Outcome {
-    let action = Action { resource_id: Some(subnet.id.clone()), ..action.clone() };
-    Outcome { created: Some(subnet), ..Outcome::new(&action, Status::Done) }
+    Outcome {
+        aftermath: Aftermath::Created(Box::new(subnet)),
+        ..Outcome::new(action, Status::Done)
+    }
 }

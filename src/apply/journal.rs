@@ -12,7 +12,8 @@ use super::preflight::Preflight;
 use super::{Outcome, WritersByAccount};
 use crate::error::{Error, Result};
 use crate::estate::Estate;
-use crate::plan::{AUTO_IMPORT, Action, ActionKind, Plan, Verdict};
+use crate::plan::{Action, ActionKind, ActionRecord, Plan, Verdict};
+use crate::scope::Subject;
 use crate::store::AUDIT_LOG;
 use crate::store::audit::AuditLog;
 
@@ -65,13 +66,15 @@ impl Journal {
         let mut readers: BTreeMap<Option<String>, Target> = plan
             .actions
             .iter()
-            .filter_map(Action::target)
+            .filter_map(|action| action.target())
             .map(|target| (Some(target.account.clone()), target))
             .collect();
         let has_others = !plan.decisions.is_empty()
             || !plan.blocked.is_empty()
             || plan.actions.iter().any(|it| it.target().is_none());
-        readers.extend(first_read.filter(|_| has_others).map(|target| (None, target)));
+        if has_others {
+            readers.extend(first_read.map(|target| (None, target)));
+        }
         readers.retain(|account, _| !principals.contains_key(account));
         let ask = async |(account, target): (Option<String>, Target)| {
             let site: Site = preflight.accounts.site(&target)?;
@@ -82,13 +85,14 @@ impl Journal {
     }
 
     pub fn started(&self, action: &Action) -> Result<()> {
-        self.log.record(&self.event(action, json!("started")))
+        self.log.record(&self.event(&ActionRecord::new(action, None), json!("started")))
     }
 
     pub fn finished(&self, outcome: &Outcome) {
         self.note(&Event {
             error: outcome.error.as_deref(),
-            ..self.event(&outcome.action, json!(outcome.result))
+            resource_id: outcome.resource_id(),
+            ..self.event(&ActionRecord::new(&outcome.action, None), json!(outcome.status))
         });
     }
 
@@ -96,7 +100,8 @@ impl Journal {
     pub fn refused(&self, actions: &[Action], error: &Error) {
         let error = error.to_string();
         for action in actions {
-            self.note(&Event { error: Some(&error), ..self.event(action, json!("refused")) });
+            let action = ActionRecord::new(action, None);
+            self.note(&Event { error: Some(&error), ..self.event(&action, json!("refused")) });
         }
     }
 
@@ -108,7 +113,7 @@ impl Journal {
             .for_each(|outcome| self.finished(outcome));
         let principal = self.principal(None);
         for notice in &plan.blocked {
-            let (subject, error) = (notice.subject.as_str(), Some(notice.message.as_str()));
+            let (subject, error) = (&notice.subject.to_string(), Some(notice.message.as_str()));
             self.note(&Event {
                 principal,
                 subject,
@@ -121,7 +126,7 @@ impl Journal {
         for decision in plan.decisions.iter().filter(|decision| decision.result != Verdict::Apply) {
             self.note(&Event {
                 principal,
-                subject: &format!("{}.{}", AUTO_IMPORT, decision.resource_id),
+                subject: &Subject::AutoImport(decision.resource_id.clone()).to_string(),
                 action: json!("decision"),
                 rule: Some(&decision.rule),
                 provider: Some(decision.provider),
@@ -145,21 +150,21 @@ impl Journal {
         self.principals.get(&account.cloned()).or(self.principals.get(&None)).map(String::as_str)
     }
 
-    fn event<'a>(&'a self, action: &'a Action, result: Value) -> Event<'a> {
+    fn event<'a>(&'a self, action: &'a ActionRecord, result: Value) -> Event<'a> {
+        let tags_after =
+            || BTreeMap::from_iter(action.tags.iter().map(|(key, change)| (key, &change.after)));
         let allocation = || {
             json!({
                 "name": action.name,
                 "zone": action.zone,
                 "cidrs": Vec::from_iter(action.ranges()),
-                "tags": action.tags_after(),
+                "tags": tags_after(),
             })
         };
         let tags_before =
             || BTreeMap::from_iter(action.tags.iter().map(|(key, change)| (key, &change.before)));
         let (before, after) = match action.kind {
-            ActionKind::Tag => {
-                (json!({"tags": tags_before()}), json!({"tags": action.tags_after()}))
-            }
+            ActionKind::Tag => (json!({"tags": tags_before()}), json!({"tags": tags_after()})),
             ActionKind::AttachRouteTable => {
                 (Value::Null, json!({"route_table": action.route_table}))
             }

@@ -1,29 +1,31 @@
 //! Does what a plan shows, or refuses. This is the only code that is given a writer.
 
 mod execute;
+mod format_1;
 mod journal;
+mod outcome;
 mod preflight;
 mod remember;
-pub mod summary;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use futures::future::join_all;
-use jiff::Timestamp;
-use serde::Serialize;
-use subnetctl_core::{CloudResult, ErrorKind, Provider, Subnet, Writer, Writers};
+use subnetctl_core::{CloudResult, ErrorKind, Provider, Writer, Writers};
 use tokio_util::sync::CancellationToken;
 
 use self::execute::Executor;
 use self::journal::Journal;
+use self::outcome::Aftermath;
+pub use self::outcome::{Outcome, Report, Status};
 use self::preflight::Preflight;
+pub use self::remember::remember;
 use crate::error::{Error, Result};
 use crate::estate::Estate;
 use crate::inventory::discovery::{Accounts, not_built_in};
-use crate::ledger::{Ledger, LedgerStore};
+use crate::ledger::{Change, Ledger, LedgerStore, Write};
 use crate::plan::checker::{self, Checked};
-use crate::plan::{Action, ActionKind, Plan};
+use crate::plan::{Action, Plan, holdings};
 
 pub struct Applier<'a> {
     pub estate: &'a Estate,
@@ -33,75 +35,19 @@ pub struct Applier<'a> {
     pub interrupt: CancellationToken,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Done,
-    /// It was found done, by an earlier run or by someone else.
-    AlreadyDone,
-    Failed,
-    NotStarted,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Outcome {
-    #[serde(flatten)]
-    pub action: Action,
-    pub result: Status,
-    pub error: Option<String>,
-    #[serde(skip)]
-    created: Option<Subnet>,
-    /// Someone else built on its range, so its entry has to go.
-    #[serde(skip)]
-    lost_its_range: bool,
-    #[serde(skip)]
-    audited: bool,
-}
-
-impl Outcome {
-    fn new(action: &Action, result: Status) -> Self {
-        Self {
-            action: action.clone(),
-            result,
-            error: None,
-            created: None,
-            lost_its_range: false,
-            audited: false,
-        }
-    }
-
-    fn failed(action: &Action, error: impl ToString) -> Self {
-        Self { error: Some(error.to_string()), ..Self::new(action, Status::Failed) }
-    }
-}
-
-#[derive(Debug, Serialize)]
-pub struct Report {
-    pub results: Vec<Outcome>,
-    /// What went wrong after the writes. They stand, and the next run catches up.
-    pub errors: Vec<String>,
-}
-
-impl Report {
-    pub fn count(&self, status: Status) -> usize {
-        self.results.iter().filter(|outcome| outcome.result == status).count()
-    }
-
-    pub fn succeeded(&self) -> bool {
-        self.errors.is_empty() && self.count(Status::Failed) + self.count(Status::NotStarted) == 0
-    }
-}
-
 /// The writer of each account that the plan writes to.
 type WritersByAccount = HashMap<String, CloudResult<Arc<dyn Writer>>>;
 
 impl Applier<'_> {
     pub async fn apply(&self, plan: &Plan) -> Result<Report> {
-        let mut preflight = Preflight::run(self.estate, plan).await?;
+        let mut actions = plan.actions.clone();
+        if !plan.names_parents {
+            format_1::name_parents(&mut actions, &self.estate.scope, &self.ledger.load().await?);
+        }
+        let mut preflight = Preflight::run(self.estate, plan, actions).await?;
         let writers = self.writers_for(&preflight.pending, &preflight.accounts).await;
         preflight.give_up_on(|action| {
-            let writer =
-                writers.get(action.account.as_ref().filter(|_| action.kind.writes_to_cloud())?)?;
+            let writer = writers.get(&action.writes_to()?.account)?;
             writer.as_ref().err().map(ToString::to_string)
         });
         let journal = Journal::open(self.estate, plan, &preflight, &writers).await?;
@@ -109,10 +55,13 @@ impl Applier<'_> {
             return Err(Error::new("interrupted before anything was written"));
         }
 
-        let in_ledger_alone =
-            || preflight.pending.iter().filter(|action| !action.kind.writes_to_cloud());
-        in_ledger_alone().try_for_each(|action| journal.started(action))?;
-        let checked = self.ledger.update(|ledger| self.record(&preflight, ledger)).await;
+        let write = Write::new(&self.estate.scope, self.estate.clock.now());
+        let mut recorded = vec![false; preflight.pending.len()];
+        let record = |ledger: &mut Ledger| {
+            let checked = self.check(plan, &preflight, ledger)?;
+            self.record(&checked, ledger, &write, &journal, &mut recorded).map(|()| checked)
+        };
+        let checked = self.ledger.update(record).await;
         let checked = checked.inspect_err(|error| journal.refused(&preflight.pending, error))?;
 
         let executor = Executor {
@@ -122,81 +71,116 @@ impl Applier<'_> {
             journal: &journal,
             interrupt: &self.interrupt,
         };
-        let mut results = executor.run(&checked, &preflight.done).await;
-        results
-            .extend(preflight.failed.iter().map(|(action, error)| Outcome::failed(action, error)));
+        let mut results = executor.run(&checked, &preflight.found, &recorded).await;
+        let given_up = preflight.failed.iter();
+        results.extend(given_up.map(|(action, error)| Outcome::failed(action, error)));
         let mut errors =
-            Vec::from_iter(journal.conclude(plan, &results).err().map(|error| error.to_string()));
+            Vec::from_iter(journal.conclude(plan, &results).err().map(|it| it.to_string()));
         for cloud in self.writers.values() {
             errors.extend(cloud.finish().await.err().map(|error| error.message));
         }
-        errors.extend(self.record_results(&results).await.err().map(|error| error.to_string()));
-        errors.extend(
-            remember::after_apply(self.estate, &results).err().map(|error| error.to_string()),
-        );
-        Ok(Report { results, errors })
+        errors.extend(self.record_results(&results, &write).await.err().map(|it| it.to_string()));
+        Ok(Report { ledger_id: plan.ledger_id.clone(), results, errors })
     }
 
     /// Takes each write identity before anything is reserved, so that a denied one reserves
     /// nothing.
     async fn writers_for(&self, actions: &[Action], accounts: &Accounts) -> WritersByAccount {
-        let targets = actions
-            .iter()
-            .filter(|action| action.kind.writes_to_cloud())
-            .filter_map(Action::target);
-        let wanted: HashMap<_, _> =
-            targets.map(|target| (target.account, target.provider)).collect();
+        let networks = actions.iter().filter_map(|action| action.writes_to());
+        let wanted: HashMap<_, _> = networks.map(|it| (&it.account, it.provider)).collect();
         let writer = async |id: &str, provider| {
             let access = accounts.get(id).and_then(|account| account.write_access());
             let access =
                 access.ok_or_else(|| ErrorKind::Denied.error(format!("{id} is read-only")))?;
             self.writers.get(&provider).ok_or_else(|| not_built_in(provider))?.writer(access).await
         };
-        join_all(
-            wanted.iter().map(async |(id, provider)| (id.clone(), writer(id, *provider).await)),
-        )
-        .await
-        .into_iter()
-        .collect()
+        let writers = wanted.into_iter().map(async |(id, it)| (id.clone(), writer(id, it).await));
+        join_all(writers).await.into_iter().collect()
     }
 
-    /// Checks the actions against this ledger and writes their ranges into it.
-    fn record<'p>(&self, preflight: &'p Preflight, ledger: &mut Ledger) -> Result<Checked<'p>> {
-        let (scope, now) = (&self.estate.scope, Timestamp::now());
-        let checked = checker::check(&preflight.pending, scope, &preflight.inventory, ledger, now)
-            .map_err(Error::Stale)?;
-        let mut faults = Vec::new();
-        for action in checked.actions() {
-            let made = action
-                .ledger
-                .iter()
-                .try_for_each(|change| ledger.make(change, now, scope.quarantine));
-            faults.extend(made.err().map(|fault| format!("{}: {fault}", action.subject)));
-        }
-        if checked.actions().iter().any(|action| action.ledger.is_some()) {
-            ledger.end_quarantines(now);
-        }
-        faults.extend(ledger.conflict());
+    /// Whether the actions still hold on the ledger as it is now.
+    fn check<'p>(
+        &self,
+        plan: &Plan,
+        preflight: &'p Preflight,
+        ledger: &Ledger,
+    ) -> Result<Checked<'p>> {
+        let (scope, now) = (&self.estate.scope, self.estate.clock.now());
+        let (actions, inventory) = (&preflight.pending, &preflight.inventory);
+        let checked =
+            checker::check(actions, scope, inventory, ledger, now).map_err(Error::Stale)?;
+        let holdings = holdings(scope, inventory, ledger, true);
+        let check_change = |change: Change<'_>| {
+            if plan.ledger_id.is_some() && plan.ledger_id != ledger.id {
+                return Err("it was planned against another ledger".to_owned());
+            }
+            if ledger.has_had(change) {
+                return Ok(());
+            }
+            ledger.check_fits(change)?;
+            // No revision guards a claim that had no entry, yet its name may have been used since.
+            let Change::Put(update) = change else { return Ok(()) };
+            let Some(holding) = holdings.get(&*update.entry.key.claim) else { return Ok(()) };
+            if holding.entries.iter().any(|entry| entry.key.claim != update.entry.key.claim)
+                && update.replaces.is_none()
+                && plan
+                    .actions
+                    .iter()
+                    .all(|it| it.update().is_none_or(|it| !it.renames_to(&update.entry.key.claim)))
+            {
+                return Err("its former name has entries now".into());
+            }
+            holding.doubt().map_or(Ok(()), |it| Err(it.message.clone()))
+        };
+        let fault = |action: &Action| {
+            Some(format!("{}: {}", action.subject, check_change(action.change()?).err()?))
+        };
+        let faults: Vec<_> = actions.iter().filter_map(fault).collect();
         if faults.is_empty() { Ok(checked) } else { Err(Error::Stale(faults)) }
     }
 
-    async fn record_results(&self, results: &[Outcome]) -> Result<()> {
+    /// Makes the changes that the ledger has not had, and notes in `recorded` which they are. After
+    /// a lost reply this runs again, and may find its own work.
+    fn record(
+        &self,
+        checked: &Checked<'_>,
+        ledger: &mut Ledger,
+        write: &Write<'_>,
+        journal: &Journal,
+        recorded: &mut [bool],
+    ) -> Result<()> {
+        let mut changes = Vec::new();
+        for (action, is_recorded) in checked.actions().iter().zip(recorded) {
+            let Some(change) = action.change().filter(|it| !ledger.has_had(*it)) else { continue };
+            if !*is_recorded && action.writes_to().is_none() {
+                journal.started(action)?;
+            }
+            *is_recorded = true;
+            changes.push(change);
+        }
+        ledger.make(&changes, write);
+        ledger.conflict().map_or(Ok(()), |conflict| Err(Error::Stale(vec![conflict])))
+    }
+
+    async fn record_results(&self, results: &[Outcome], write: &Write<'_>) -> Result<()> {
         let creates =
-            results.iter().filter(|outcome| outcome.action.kind == ActionKind::CreateSubnet);
+            results.iter().filter(|outcome| !matches!(outcome.aftermath, Aftermath::None));
         if creates.clone().next().is_none() {
             return Ok(());
         }
-        self.ledger
-            .update(|ledger| {
-                for outcome in creates.clone() {
-                    match (outcome.action.entry(), &outcome.action.resource_id) {
-                        (Some(entry), Some(subnet_id)) => ledger.fulfil(entry, subnet_id),
-                        (Some(entry), None) if outcome.lost_its_range => ledger.abandon(entry),
-                        _ => {}
-                    }
+        let record = |ledger: &mut Ledger| {
+            for outcome in creates.clone() {
+                let Some(entry) = outcome.action.update().map(|it| &it.entry) else { continue };
+                match &outcome.aftermath {
+                    Aftermath::Created(subnet) => ledger.fulfil(entry, &subnet.id, write),
+                    Aftermath::Found(id) => ledger.fulfil(entry, id, write),
+                    Aftermath::LostRange => ledger.abandon(entry, false, write),
+                    Aftermath::RefusedRange => ledger.abandon(entry, true, write),
+                    Aftermath::None => {}
                 }
-                Ok(())
-            })
-            .await
+            }
+            Ok(())
+        };
+        self.ledger.update(record).await
     }
 }

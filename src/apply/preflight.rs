@@ -2,79 +2,69 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use subnetctl_core::{CloudResult, ErrorKind, NameSlot, Snapshot, Subnet, Target};
+use subnetctl_core::{CloudResult, ErrorKind, Snapshot, Target};
 
 use crate::error::{Error, Result};
 use crate::estate::{Estate, join_limited};
 use crate::inventory::discovery::{Accounts, Part};
-use crate::inventory::{Inventory, Reading, Readings, Resource};
-use crate::plan::{Action, ActionKind, Basis, Index, Plan, built_on, stand_ins};
-use crate::scope::Scope;
+use crate::inventory::{Index, Inventory, Reading, Readings, Resource};
+use crate::plan::{Action, Attachment, Creation, Fingerprints, Operation, Plan, Tagging};
+use crate::progress::Silent;
+use crate::scope::{Scope, Subject};
+use crate::taken::coverage;
 
 pub struct Preflight {
     pub accounts: Accounts,
     /// What the actions touch, as it is now.
     pub inventory: Inventory,
     pub pending: Vec<Action>,
-    /// For each pending action, whether the cloud has had it already.
-    pub done: Vec<bool>,
+    /// For each pending action that the cloud has had already, the id of what it is about.
+    pub found: Vec<Option<String>>,
     pub failed: Vec<(Action, String)>,
 }
 
-/// Whether an action is done already, or else why the plan is stale.
-type Judgement = Result<bool, String>;
+/// The id of what an action is about if it is done already, or else why the plan is stale.
+type Judgement = Result<Option<String>, String>;
 
 impl Preflight {
-    pub async fn run(estate: &Estate, plan: &Plan) -> Result<Self> {
+    pub async fn run(estate: &Estate, plan: &Plan, actions: Vec<Action>) -> Result<Self> {
         check_provenance(estate, plan)?;
-        let (accounts, mut readings) = accounts_and_readings(estate, plan).await?;
-        let basis = Basis::new(&estate.scope, &accounts);
-        let changed = plan.actions.iter().filter(|action| basis.of(action) != action.basis);
+        let (accounts, mut readings) = accounts_and_readings(estate, &actions).await?;
+        let fingerprints = Fingerprints::new(&estate.scope, &accounts);
+        let changed = actions.iter().filter(|it| fingerprints.of(it) != it.fingerprint);
         let changed: BTreeSet<_> = changed
-            .map(|action| {
-                format!("{} or its account has changed in the scope file", action.subject)
-            })
+            .map(|it| format!("{} or its account has changed in the scope file", it.subject))
             .collect();
         if !changed.is_empty() {
             return Err(Error::Stale(changed.into_iter().collect()));
         }
 
-        let mut unread = read_networks(estate, plan, &accounts, &mut readings).await;
+        let mut unread = read_networks(estate, &actions, &accounts, &mut readings).await;
         let inventory = Inventory::new(&estate.scope, readings.readings);
-        for id in
-            plan.actions.iter().filter(|it| takes_new_ranges(it)).flat_map(|it| &it.network_id)
+        for network in
+            actions.iter().filter(|it| takes_new_ranges(it)).filter_map(|it| it.network())
         {
+            let id = &network.id;
             if inventory.network(id).is_some_and(|network| network.reserved_ranges.is_none()) {
-                unread.insert(
-                    id.clone(),
-                    format!("not all that takes space in {id} could be read again"),
-                );
+                let cause = format!("not all that takes space in {id} could be read again");
+                unread.insert(id.clone(), cause);
             }
         }
-        let everything_unread = stand_ins(&estate.scope, &inventory).err();
-        let mut preflight = Self {
-            accounts,
-            inventory,
-            pending: plan.actions.clone(),
-            done: Vec::new(),
-            failed: Vec::new(),
-        };
-        preflight.give_up_on(|action| {
-            let of_network = action
-                .network_id
-                .as_ref()
-                .filter(|_| depends_on_cloud(action))
-                .and_then(|id| unread.get(id));
-            of_network
-                .or(everything_unread.as_ref().filter(|_| depends_on_everything(action)))
-                .cloned()
+        let missing = coverage(&inventory).err();
+        let found = vec![None; actions.len()];
+        let mut preflight =
+            Self { accounts, inventory, pending: actions, found, failed: Vec::new() };
+        preflight.give_up_on(|action| match action.network().and_then(|it| unread.get(&it.id)) {
+            Some(cause) if depends_on_cloud(action) => Some(cause.clone()),
+            _ if depends_on_everything(action) => missing.clone(),
+            _ => None,
         });
 
         let index = Index::new(&preflight.inventory);
         let mut stale = Vec::new();
-        for action in &mut preflight.pending {
-            match judge(action, &estate.scope, &index) {
-                Ok(done) => preflight.done.push(done),
+        for (action, found) in preflight.pending.iter_mut().zip(&mut preflight.found) {
+            match judge(&mut action.operation, &estate.scope, &index) {
+                Ok(id) => *found = id,
                 Err(reason) => stale.push(format!("{}: {reason}", action.subject)),
             }
         }
@@ -83,21 +73,34 @@ impl Preflight {
     }
 
     /// Fails every action of each subject that has an obstacle: a claim gets all of its zones or
-    /// none.
+    /// none. What is carved from such a claim fails with it, and the parent of a release that
+    /// fails stays too.
     pub fn give_up_on(&mut self, obstacle: impl Fn(&Action) -> Option<String>) {
-        let obstacles: HashMap<_, _> = self
-            .pending
-            .iter()
-            .filter_map(|action| Some((action.subject.clone(), obstacle(action)?)))
-            .collect();
-        // Once it is filled, `done` runs parallel to `pending`, so it loses the same positions.
-        let mut is_kept =
-            self.pending.iter().map(|action| !obstacles.contains_key(&action.subject));
-        self.done.retain(|_| is_kept.next().unwrap_or_default());
-        for action in self.pending.extract_if(.., |action| obstacles.contains_key(&action.subject))
-        {
-            let error = obstacles[&action.subject].clone();
-            self.failed.push((action, error));
+        let mut obstacles = HashMap::new();
+        let blame = |action: &Action, obstacles: &mut HashMap<_, _>| {
+            let parent = action.allocation().and_then(|it| it.parent());
+            let parent = parent.map(|parent| Subject::Claim(parent.name));
+            let inherited = || obstacles.get(parent.as_ref()?).cloned();
+            let own = obstacles.get(&action.subject).cloned().or_else(|| obstacle(action));
+            let Some(cause): Option<String> = own.or_else(inherited) else { return };
+            if let (Operation::Release(_), Some(parent)) = (&action.operation, parent) {
+                obstacles.insert(parent, cause.clone());
+            }
+            obstacles.insert(action.subject.clone(), cause);
+        };
+        // A claim is at most two steps from the one that reserves its network.
+        for _ in 0..2 {
+            self.pending.iter().for_each(|action| blame(action, &mut obstacles));
+        }
+        let all =
+            std::mem::take(&mut self.pending).into_iter().zip(std::mem::take(&mut self.found));
+        for (action, found) in all {
+            if let Some(cause) = obstacles.get(&action.subject) {
+                self.failed.push((action, cause.clone()));
+            } else {
+                self.pending.push(action);
+                self.found.push(found);
+            }
         }
     }
 }
@@ -121,30 +124,47 @@ fn check_provenance(estate: &Estate, plan: &Plan) -> Result<()> {
 }
 
 fn takes_new_ranges(action: &Action) -> bool {
-    matches!(action.kind, ActionKind::CreateSubnet | ActionKind::Reserve)
-        && action.ledger.as_ref().is_some_and(|change| change.revision.is_none())
+    match &action.operation {
+        Operation::CreateSubnet(creation) => creation.update.replaces.is_none(),
+        Operation::Reserve(_) => true,
+        Operation::Record(_)
+        | Operation::Release(_)
+        | Operation::Tag(_)
+        | Operation::AttachRouteTable(_) => false,
+    }
 }
 
 fn depends_on_cloud(action: &Action) -> bool {
-    action.kind != ActionKind::Release || action.expired
+    !matches!(&action.operation, Operation::Release(release) if !release.expired)
 }
 
+/// A range from a pool must be free everywhere, and one that expires must be unused everywhere.
 fn depends_on_everything(action: &Action) -> bool {
-    action.draws_from_pool() || (action.expired && action.network_id.is_none())
+    let Some(allocation) = action.allocation() else { return false };
+    match &action.operation {
+        Operation::CreateSubnet(_) | Operation::Reserve(_) => allocation.draws_from_pool(),
+        Operation::Record(booking) => booking.update.replaces.is_none() && !allocation.is_subnet(),
+        Operation::Release(release) => release.expired && allocation.network().is_none(),
+        Operation::Tag(_) | Operation::AttachRouteTable(_) => false,
+    }
 }
 
-/// The accounts that the plan touches. A range from a pool touches all, so then all are read.
-async fn accounts_and_readings(estate: &Estate, plan: &Plan) -> Result<(Accounts, Readings)> {
-    let progress = crate::progress::Silent;
-    if plan.actions.iter().any(depends_on_everything) {
-        let (accounts, readings) = estate.discovery(&Part::everything(), &progress).run().await;
+/// The accounts that the plan touches, and readings of all where more than its own networks matter.
+async fn accounts_and_readings(
+    estate: &Estate,
+    actions: &[Action],
+) -> Result<(Accounts, Readings)> {
+    // A network that was not there for the plan could be anywhere by now.
+    let awaits_network = |it: &Action| takes_new_ranges(it) && it.network().is_none();
+    if actions.iter().any(|action| depends_on_everything(action) || awaits_network(action)) {
+        let (accounts, readings) = estate.discovery(&Part::everything(), &Silent).run().await;
         return Ok((accounts, Readings::of(readings)));
     }
-    let targets: HashSet<_> = plan.actions.iter().filter_map(Action::target).collect();
+    let targets: HashSet<_> = actions.iter().filter_map(|action| action.target()).collect();
     let parts: Vec<_> = targets.into_iter().map(Part::from).collect();
     let mut accounts = Vec::new();
     for provider in estate.scope.providers() {
-        match estate.discovery(&parts, &progress).accounts_of(provider).await {
+        match estate.discovery(&parts, &Silent).accounts_of(provider).await {
             (_, Some(error)) => {
                 return Err(Error::new(format!(
                     "the accounts of {provider} cannot be listed: {error}"
@@ -159,13 +179,12 @@ async fn accounts_and_readings(estate: &Estate, plan: &Plan) -> Result<(Accounts
 /// Reads each network that an action touches into `readings`. Gives those that failed, and why.
 async fn read_networks(
     estate: &Estate,
-    plan: &Plan,
+    actions: &[Action],
     accounts: &Accounts,
     readings: &mut Readings,
 ) -> HashMap<String, String> {
-    let touched = plan.actions.iter().filter(|action| depends_on_cloud(action));
-    let networks: BTreeMap<&String, Target> =
-        touched.filter_map(|action| action.network_id.as_ref().zip(action.target())).collect();
+    let touched = actions.iter().filter(|it| depends_on_cloud(it)).filter_map(|it| it.network());
+    let networks: BTreeMap<&String, Target> = touched.map(|it| (&it.id, it.target())).collect();
     let reads = networks.into_iter().map(|(id, target)| {
         (target.clone(), async move {
             let read = async {
@@ -178,8 +197,17 @@ async fn read_networks(
             (id, read.await)
         })
     });
+    let reads = join_limited(reads.collect(), estate.parallelism).await;
+    // Where peers share one address space, what is taken depends on networks that nobody named.
+    let read = reads.iter().flat_map(|(_, read)| read).flat_map(|(_, it)| &it.networks);
+    let peered = read.filter(|network| !network.shares_space_with().is_empty());
+    let clouds: HashSet<_> = peered.map(|network| Part::of_cloud(network.provider)).collect();
+    let allocates = actions.iter().any(|it| it.allocation().is_some() && it.update().is_some());
+    if readings.readings.is_empty() && !clouds.is_empty() && allocates {
+        readings.readings = estate.discovery(&Vec::from_iter(clouds), &Silent).run().await.1;
+    }
     let mut unread = HashMap::new();
-    for (id, read) in join_limited(reads.collect(), estate.parallelism).await {
+    for (id, read) in reads {
         match read {
             Ok((site, snapshot)) => {
                 if readings.snapshot_mut(&site.target).is_none() {
@@ -195,109 +223,76 @@ async fn read_networks(
     unread
 }
 
-/// Whether the cloud has had the action already. Ranges are the checker's to judge. Drops tags that
-/// are set already, and fills in the id of a subnet that exists.
-fn judge(action: &mut Action, scope: &Scope, index: &Index<'_>) -> Judgement {
-    let inventory = index.inventory;
-    let gone = |id: &String| format!("{id} is gone");
-    match (action.kind, &action.resource_id) {
-        (ActionKind::CreateSubnet, _) => judge_create(action, index),
-        (ActionKind::Tag, Some(id)) => {
-            let resource = inventory.resource(id).ok_or_else(|| gone(id))?;
-            let held =
-                resource.tags().ok_or_else(|| format!("the tags of {id} can no longer be read"))?;
-            let value_of = |key: &str| resource.provider().rules().tag(held, key);
-            action.tags.retain(|key, change| value_of(key) != change.after.as_deref());
-            let (owner, keys) =
-                (&resource.ownership().owner, &scope.cloud(resource.provider()).tag_keys);
-            if keys.owner.iter().any(|key| action.tags.contains_key(key))
-                && *owner != action.owner_before
-            {
-                return Err(format!(
-                    "the owner of {id} is now {:?}",
-                    owner.as_deref().unwrap_or_default()
-                ));
-            }
-            match action.tags.iter().find(|(key, change)| value_of(key) != change.before.as_deref())
-            {
-                Some((key, _)) => {
-                    Err(format!("{key} of {id} is now {:?}", value_of(key).unwrap_or_default()))
-                }
-                None => Ok(action.tags.is_empty()),
-            }
-        }
-        (ActionKind::AttachRouteTable, known) => {
-            let subnet = match known {
-                Some(id) => Some(inventory.subnet(id).ok_or_else(|| gone(id))?),
-                None => index.named(action.label()).into_iter().filter_map(Resource::subnet).find(
-                    |subnet| {
-                        subnet.cidr() == action.cidr
-                            && action.network_id.as_ref() == Some(&subnet.network_id)
-                    },
-                ),
-            };
-            match subnet.filter(|subnet| subnet.route_table_attached) {
-                Some(subnet) if subnet.route_table != action.route_table => {
-                    Err(format!("{} now has another route table", subnet.id))
-                }
-                attached => Ok(attached.is_some()),
-            }
-        }
-        (ActionKind::Release, _) => match built_on(action, inventory).filter(|_| action.expired) {
-            Some(built) => Err(format!("{} was built on the expired range", built.id())),
-            None => Ok(false),
+/// Whether the cloud has had an action already. Ranges are the checker's to judge.
+fn judge(operation: &mut Operation, scope: &Scope, index: &Index<'_>) -> Judgement {
+    match operation {
+        Operation::CreateSubnet(creation) => judge_creation(creation, index),
+        Operation::Tag(tagging) => judge_tagging(tagging, scope, index.inventory),
+        Operation::AttachRouteTable(attachment) => judge_attachment(attachment, index.inventory),
+        Operation::Record(booking) => match booking.update.entry.subnet_id() {
+            Some(id) if index.inventory.subnet(id).is_none() => Err(gone(id)),
+            _ => Ok(None),
         },
-        (ActionKind::Record, Some(id)) if action.network_id.is_some() => {
-            inventory.subnet(id).map(|_| false).ok_or_else(|| gone(id))
-        }
-        _ => Ok(false),
+        Operation::Reserve(_) | Operation::Release(_) => Ok(None),
     }
 }
 
-/// Whether the subnet carries the marker of the action's claim, in the action's network and zone.
-pub fn belongs_to_claim(subnet: &Subnet, action: &Action) -> bool {
-    let marker =
-        action.tags.get(subnet.provider.rules().claim_key).and_then(|change| change.after.as_ref());
-    marker.is_some()
-        && subnet.claim.as_ref() == marker
-        && action.network_id.as_ref() == Some(&subnet.network_id)
-        && (action.zone_id.is_none() || action.zone_id == subnet.zone_id)
+fn gone(id: &str) -> String {
+    format!("{id} is gone")
 }
 
-fn judge_create(action: &mut Action, index: &Index<'_>) -> Judgement {
-    let network = action
-        .network_id
-        .as_ref()
-        .and_then(|id| index.inventory.network(id))
-        .ok_or("its network is gone")?;
-    let rules = network.provider.rules();
+/// Drops the tags that are set already.
+fn judge_tagging(tagging: &mut Tagging, scope: &Scope, inventory: &Inventory) -> Judgement {
+    let Tagging { resource_id: id, changes, owner_before, .. } = tagging;
+    let resource = inventory.resource(id).ok_or_else(|| gone(id))?;
+    let held = resource.tags().ok_or_else(|| format!("the tags of {id} can no longer be read"))?;
+    let value_of = |key: &str| resource.provider().rules().tag(held, key);
+    changes.retain(|key, change| value_of(key) != change.after.as_deref());
+    let (owner, keys) = (&resource.ownership().owner, &scope.cloud(resource.provider()).tag_keys);
+    if keys.owner.iter().any(|key| changes.contains_key(key)) && owner != owner_before {
+        return Err(format!("the owner of {id} is now {:?}", owner.as_deref().unwrap_or_default()));
+    }
+    match changes.iter().find(|(key, change)| value_of(key) != change.before.as_deref()) {
+        Some((key, _)) => {
+            Err(format!("{key} of {id} is now {:?}", value_of(key).unwrap_or_default()))
+        }
+        None => Ok(changes.is_empty().then(|| id.clone())),
+    }
+}
+
+fn judge_attachment(attachment: &Attachment, inventory: &Inventory) -> Judgement {
+    let subnet = match attachment.subnet.subnet_id() {
+        Some(id) => Some(inventory.subnet(id).ok_or_else(|| gone(id))?),
+        None => inventory
+            .network(&attachment.network.id)
+            .and_then(|network| inventory.subnet_at(network, attachment.subnet.ranges.cidr)),
+    };
+    match subnet.filter(|subnet| subnet.route_table_attached) {
+        Some(subnet) if subnet.route_table.as_ref() != Some(&attachment.route_table) => {
+            Err(format!("{} now has another route table", subnet.id))
+        }
+        attached => Ok(attached.map(|subnet| subnet.id.clone())),
+    }
+}
+
+fn judge_creation(creation: &Creation, index: &Index<'_>) -> Judgement {
+    let entry = &creation.update.entry;
+    let network = index.inventory.network(&creation.network.id).ok_or("its network is gone")?;
     if network.ownership.managed != Some(true) {
         return Err(format!("{} is no longer known to be managed", network.id));
     }
-    let marker = action
-        .tags
-        .get(rules.claim_key)
-        .and_then(|change| change.after.as_deref())
-        .unwrap_or_default();
-    let own: Vec<_> = index
-        .marked(marker)
-        .filter_map(Resource::subnet)
-        .filter(|subnet| belongs_to_claim(subnet, action))
-        .collect();
-    if let Some(other) = own.iter().find(|subnet| subnet.cidr() != action.cidr) {
+    let marked = index.marked(&entry.key.claim_id().to_string()).filter_map(Resource::subnet);
+    let own: Vec<_> = marked.filter(|subnet| creation.is_marked_on(subnet)).collect();
+    if let Some(other) = own.iter().find(|subnet| subnet.cidr() != Some(entry.ranges.cidr)) {
         return Err(format!("the claim has {} at another range", other.id));
     }
-    action.resource_id = own.first().map(|subnet| subnet.id.clone());
-    let name = action.name.as_deref().unwrap_or_default();
-    let slot = NameSlot::new(
-        network.provider,
-        &network.account,
-        action.region.as_deref().unwrap_or_default(),
-        &network.id,
-        name,
-    );
-    match index.holder_of_name(name, &slot).filter(|_| own.is_empty() && rules.name_key.is_none()) {
-        Some(other) => Err(format!("{} has taken the name {name}", other.id)),
-        None => Ok(!own.is_empty()),
+    if let Some(subnet) = own.first() {
+        return Ok(Some(subnet.id.clone()));
+    }
+    match entry.name_slot().and_then(|slot| index.holder_of_name(&entry.name, &slot)) {
+        Some(other) if network.provider.rules().name_key.is_none() => {
+            Err(format!("{} has taken the name {}", other.id, entry.name))
+        }
+        _ => Ok(None),
     }
 }

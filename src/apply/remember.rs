@@ -5,19 +5,19 @@ use std::collections::{BTreeSet, HashMap};
 
 use subnetctl_core::{Snapshot, Tags};
 
-use super::{Outcome, Status};
+use super::outcome::{Aftermath, Outcome, Status};
 use crate::error::Result;
 use crate::estate::Estate;
 use crate::inventory::Readings;
-use crate::plan::{Action, ActionKind};
+use crate::plan::{Action, Operation};
 use crate::store;
 
-pub fn after_apply(estate: &Estate, outcomes: &[Outcome]) -> Result<()> {
+pub fn remember(estate: &Estate, outcomes: &[Outcome]) -> Result<()> {
     let Some(mut known) = estate.state.load::<Readings>(store::CACHE)? else {
         return Ok(());
     };
     let mut by_target = HashMap::<_, Vec<_>>::new();
-    for outcome in outcomes.iter().filter(|outcome| outcome.result == Status::Done) {
+    for outcome in outcomes.iter().filter(|outcome| outcome.status == Status::Done) {
         by_target.entry(outcome.action.target()).or_default().push(outcome);
     }
     for reading in &mut known.readings {
@@ -30,14 +30,18 @@ pub fn after_apply(estate: &Estate, outcomes: &[Outcome]) -> Result<()> {
 }
 
 fn patch(snapshot: &mut Snapshot, outcomes: &[&Outcome]) {
-    let created: HashMap<_, _> =
-        outcomes.iter().filter_map(|it| it.created.as_ref()).map(|it| (&it.id, it)).collect();
+    let mut created = HashMap::new();
+    for outcome in outcomes {
+        if let Aftermath::Created(subnet) = &outcome.aftermath {
+            created.insert(&subnet.id, &**subnet);
+        }
+    }
     snapshot.subnets.retain(|subnet| !created.contains_key(&subnet.id));
     snapshot.subnets.extend(created.into_values().cloned());
 
     let mut by_resource = HashMap::<_, Vec<_>>::new();
     for Outcome { action, .. } in outcomes {
-        by_resource.entry(action.resource_id.as_deref()).or_default().push(action);
+        by_resource.entry(action.resource_id()).or_default().push(action);
     }
     let actions_on = |id: &str| by_resource.get(&Some(id)).cloned().unwrap_or_default();
     for network in &mut snapshot.networks {
@@ -48,25 +52,25 @@ fn patch(snapshot: &mut Snapshot, outcomes: &[&Outcome]) {
     for subnet in &mut snapshot.subnets {
         for action in actions_on(&subnet.id) {
             retag(action, &mut subnet.tags, &mut subnet.inherited_tags);
-            if action.kind == ActionKind::AttachRouteTable {
+            if let Operation::AttachRouteTable(attachment) = &action.operation {
                 let mut tables = snapshot
                     .networks
                     .iter()
                     .flat_map(|network| network.route_tables.iter().flatten());
                 subnet.public = tables
-                    .find(|table| Some(&table.id) == action.route_table.as_ref())
+                    .find(|table| table.id == attachment.route_table)
                     .map(|table| table.public);
                 (subnet.route_table, subnet.route_table_attached) =
-                    (action.route_table.clone(), true);
+                    (Some(attachment.route_table.clone()), true);
             }
         }
     }
 }
 
 fn retag(action: &Action, tags: &mut Option<Tags>, inherited: &mut BTreeSet<String>) {
-    if let (ActionKind::Tag, Some(tags), Some(provider)) = (action.kind, tags, action.provider) {
-        for (key, value) in action.tags_after() {
-            provider.rules().set_tag(tags, &key, &value);
+    if let (Operation::Tag(tagging), Some(tags)) = (&action.operation, tags) {
+        for (key, value) in tagging.tag_write().tags {
+            tagging.network.provider.rules().set_tag(tags, &key, &value);
             inherited.remove(&key);
         }
     }

@@ -37,10 +37,12 @@ impl Args {
         };
         require_any_read(&inventory.targets)?;
         inventory.notes.iter().for_each(|note| console::warn(note));
-        let report = estate.findings(&inventory, &occupancies)?;
-        self.format.print(&estate.document(inventory.is_complete(), &report), |medium| {
-            view::findings::render(&report, medium)
-        })?;
+        let report =
+            estate.findings(&inventory, &estate.ledger_if_readable().await, &occupancies)?;
+        self.format
+            .print(&view::json::document(&estate, inventory.is_complete(), &report), |medium| {
+                view::findings::render(&report, medium)
+            })?;
         Ok(Exit::of(false, report.findings.iter().any(|finding| finding.severity >= self.fail_on)))
     }
 }

@@ -53,7 +53,7 @@ impl Args {
                 console::warn(&format!("{}: {}", problem.place, problem.message))
             });
         } else {
-            let document = estate.document(inventory.is_complete(), &comparison);
+            let document = view::json::document(&estate, inventory.is_complete(), &comparison);
             self.format.print(&document, |medium| view::compare::render(&comparison, medium))?;
         }
         Ok(Exit::of(!inventory.is_complete(), !comparison.agrees()))

@@ -1,21 +1,20 @@
 //! The flags that every command takes, and what is built from them.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use subnetctl_core::{Account, Calls, Doctor, Provider, Writers};
+use subnetctl_core::{Account, Calls, Provider};
 use subnetctl_sandbox::Sandbox;
 
 use super::adapters::{Adapters, Reach};
 use super::console;
+use crate::clock::SystemClock;
 use crate::error::{Error, Result};
 use crate::estate::Estate;
-use crate::ledger::LedgerStore;
 use crate::scope::{self, LedgerLocation, Scope};
 use crate::store::{self, StateDir};
-use crate::{hash, text, view};
+use crate::{files, hash, view};
 
 const MAX_SANDBOX_MIB: u64 = 512;
 const SANDBOX_LEDGER: &str = "ledger.json";
@@ -64,12 +63,10 @@ pub struct Context {
     pub calls: Arc<Calls>,
 }
 
-/// An estate, with the means to change it. Commands that only read are given the estate alone.
+/// An estate, and the adapters that it was made from.
 pub struct Session {
     pub estate: Estate,
-    pub ledger: LedgerStore,
-    pub writers: BTreeMap<Provider, Arc<dyn Writers>>,
-    pub doctors: BTreeMap<Provider, Arc<dyn Doctor>>,
+    pub adapters: Adapters,
 }
 
 impl Context {
@@ -111,58 +108,54 @@ impl Context {
         let root =
             self.options.state_dir.clone().unwrap_or_else(|| scope.directory.join(".subnetctl"));
         let state = StateDir::new(root, document.is_some());
-        let (adapters, ledger) = match &document {
+        let adapters = match &document {
             Some(document) => {
-                let ledger = LedgerStore::sandboxed(&scope.ledger, state.file(SANDBOX_LEDGER));
-                (Adapters::sandbox(&open_sandbox(document, &mut scope, &state)?), ledger)
+                let sandbox = open_sandbox(document, &mut scope, &state)?;
+                Adapters::sandbox(&sandbox, &scope, state.file(SANDBOX_LEDGER))
             }
-            None => {
-                let adapters = Adapters::real(&scope, &self.calls, reach);
-                let ledger = LedgerStore::open(&scope.ledger, &adapters.buckets);
-                (adapters, ledger)
-            }
+            None => Adapters::real(&scope, &self.calls, reach),
         };
-        let Adapters { clouds, writers, doctors, buckets } = adapters;
         let estate = Estate {
             audit_log: self
                 .options
                 .audit_log
                 .clone()
                 .unwrap_or_else(|| state.file(store::AUDIT_LOG)),
-            ledger: ledger.read_only(),
+            ledger: adapters.read_only_ledger(),
+            clock: Arc::new(SystemClock),
             sandbox: document.is_some(),
             parallelism: self.parallelism(),
             progress: console::progress,
             scope,
-            clouds,
-            buckets,
+            clouds: adapters.clouds.clone(),
+            buckets: adapters.read_only_buckets(),
             state,
         };
-        Ok(Session { estate, ledger, writers, doctors })
+        if let Some(log) = &self.options.audit_log
+            && self.is_own_file(&estate, log)
+        {
+            return Err(would_damage("--audit-log would append to", log));
+        }
+        Ok(Session { estate, adapters })
     }
 
     /// Refuses an `--out` that would take the place of something that cannot be made again.
     pub fn check_output(&self, estate: &Estate, out: &Path) -> Result<()> {
-        let Ok(existing) = out.canonicalize() else { return Ok(()) };
-        let Estate { scope, state, audit_log, .. } = estate;
-        let ledger = match &scope.ledger {
-            LedgerLocation::Default(path) | LedgerLocation::File(path) => Some(path.clone()),
-            LedgerLocation::Bucket(_) => None,
-        };
-        let own = [self.scope_path(), audit_log.clone(), state.file(SANDBOX_LEDGER)];
-        let mut inputs = own.into_iter().chain(ledger).chain(self.sandbox_path(scope));
-        if out.extension().is_some_and(|it| it == "toml")
-            || inputs.any(|it| it.canonicalize().is_ok_and(|it| it == existing))
-        {
-            return Err(Error::hinted(
-                format!(
-                    "--out would overwrite {}, which is one of the scope's own files",
-                    out.display()
-                ),
-                "choose another name",
-            ));
+        if self.is_own_file(estate, out) || is_same_file(out, &estate.audit_log) {
+            return Err(would_damage("--out would overwrite", out));
         }
         Ok(())
+    }
+
+    /// Whether it is a scope file, the ledger or the sandbox's document.
+    fn is_own_file(&self, Estate { scope, state, .. }: &Estate, path: &Path) -> bool {
+        let mut own = vec![self.scope_path(), state.file(SANDBOX_LEDGER)];
+        if let LedgerLocation::Default(ledger) | LedgerLocation::File(ledger) = &scope.ledger {
+            own.push(ledger.clone());
+        }
+        own.extend(self.sandbox_path(scope));
+        let is_toml = |real: PathBuf| real.extension().is_some_and(|it| it == "toml");
+        path.canonicalize().is_ok_and(is_toml) || own.iter().any(|own| is_same_file(path, own))
     }
 
     fn sandbox_path(&self, scope: &Scope) -> Option<PathBuf> {
@@ -181,13 +174,27 @@ impl Context {
     }
 }
 
+/// Also of a file that is yet to be made.
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    let real = |path: &Path| {
+        let directory = || Path::new(".").join(path.parent()?).canonicalize().ok();
+        path.canonicalize().ok().or_else(|| Some(directory()?.join(path.file_name()?)))
+    };
+    real(a).is_some_and(|a| Some(a) == real(b))
+}
+
+fn would_damage(action: &str, path: &Path) -> Error {
+    let cause = format!("{action} {}, which is one of the scope's own files", path.display());
+    Error::hinted(cause, "choose another name")
+}
+
 fn open_sandbox(path: &Path, scope: &mut Scope, state: &StateDir) -> Result<Sandbox> {
-    let document = text::read_text(path, MAX_SANDBOX_MIB)?;
+    let document = files::read_text(path, MAX_SANDBOX_MIB)?;
     let sandbox = Sandbox::open(
         &document,
         &hash::digest(document.as_bytes()),
         state.file("cloud.json"),
-        &scope.clouds,
+        &Vec::from_iter(scope.clouds.iter().cloned()),
     );
     let sandbox = sandbox.map_err(|cause| {
         Error::new(format!("cannot use the sandbox {}: {cause}", path.display()))
@@ -204,10 +211,10 @@ fn open_sandbox(path: &Path, scope: &mut Scope, state: &StateDir) -> Result<Sand
         console::warn(&format!("a sandbox does not read {url}, and keeps a ledger of its own"));
     }
     if scope.providers().next().is_none() {
-        for cloud in &mut scope.clouds {
-            let account =
-                |id| Arc::new(Account { provider: cloud.provider, id, ..Account::default() });
-            cloud.accounts = sandbox.accounts(cloud.provider).into_iter().map(account).collect();
+        for provider in Provider::ALL {
+            let account = |id| Arc::new(Account { provider, id, ..Account::default() });
+            let accounts = sandbox.accounts(provider).into_iter().map(account);
+            scope.cloud_mut(provider).accounts = accounts.collect();
         }
     }
     Ok(sandbox)

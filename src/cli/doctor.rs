@@ -57,14 +57,15 @@ impl Check {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let Session { estate, ledger, doctors, .. } = context.session()?;
+        let Session { estate, adapters } = context.session()?;
+        let (ledger, doctors) = (&estate.ledger, &adapters.doctors);
         estate.require_accounts()?;
         let scope = &estate.scope;
         let needs = Needs {
             creators: scope.auto_import.mode != AutoImportMode::Off,
             triage: !scope.triage.ephemeral_patterns.is_empty(),
             claims: !scope.claims.is_empty(),
-            creation: scope.claims.values().any(|claim| claim.mode == Mode::Create),
+            creation: scope.claims.values().any(|claim| claim.mode() == Mode::Create),
             claim_tags: None,
         };
         let progress = (estate.progress)("Reading");
@@ -99,9 +100,10 @@ impl Args {
         ));
 
         let is_well = checks.iter().all(|check| check.ok || check.optional);
-        self.format.print(&estate.document(is_well, json::list("checks", &checks)), |medium| {
-            render(&checks, medium)
-        })?;
+        self.format
+            .print(&json::document(&estate, is_well, json::list("checks", &checks)), |medium| {
+                render(&checks, medium)
+            })?;
         Ok(if is_well { Exit::Done } else { Exit::Failed })
     }
 }

@@ -5,14 +5,14 @@ use crate::inventory::discovery::Part;
 use crate::view;
 use crate::view::json::FreeBody;
 
-/// Draw the used, reserved and free space of a network or pool
+/// Draw the used, reserved and free space of a network, reservation or pool
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   subnetctl free prod --prefix-length 22
   subnetctl free pools.prod-eu --cached --json")]
 pub struct Args {
-    /// A network's id or name, or a pool
+    /// A network's id or name, a pool, or claims.NAME for the inside of a reservation
     #[arg(value_name = "NETWORK|POOL")]
     name: String,
     /// Say how many ranges of this size fit
@@ -49,7 +49,8 @@ impl Args {
         if !is_certain {
             console::warn("not everything was read, so what shows as free may be taken");
         }
-        let document = estate.document(is_certain, FreeBody::new(&map, self.prefix_length));
+        let document =
+            view::json::document(&estate, is_certain, FreeBody::new(&map, self.prefix_length));
         self.format
             .print(&document, |medium| view::space::render_map(&map, self.prefix_length, medium))?;
         Ok(Exit::of(!is_certain, false))

@@ -75,9 +75,10 @@ impl Args {
 
     /// Finds the caller's accounts and reads them, to learn which tags the estate uses.
     async fn survey(&self, context: &Context, path: &Path) -> Result<String> {
-        let Session { mut estate, doctors, .. } =
+        let Session { mut estate, adapters } =
             context.open(Scope::parse(path, String::new())?, Reach::Usual)?;
-        let doctors = doctors
+        let doctors = adapters
+            .doctors
             .iter()
             .filter(|(provider, _)| self.provider.is_none_or(|only| only == **provider));
         let mut failures = Vec::new();
@@ -88,7 +89,7 @@ impl Args {
         {
             match found {
                 Ok(accounts) => {
-                    estate.scope.clouds[provider as usize].accounts =
+                    estate.scope.cloud_mut(provider).accounts =
                         accounts.into_iter().map(Arc::new).collect()
                 }
                 Err(error) => failures.push(format!("{}: {error}", provider.rules().title)),

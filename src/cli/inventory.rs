@@ -11,7 +11,7 @@ use crate::estate::Estate;
 use crate::inventory::{Filter, Inventory};
 use crate::scope::{account_of_any_cloud, region_of_any_cloud, resource_id};
 use crate::sheets::{Column, Sheet, SortKey, export};
-use crate::view::json::InventoryBody;
+use crate::view::json::{self, InventoryBody};
 use crate::view::{self, Medium};
 
 /// List subnets, or networks
@@ -144,8 +144,11 @@ impl Args {
     fn show(&self, estate: &Estate, inventory: &Inventory, filter: &Filter) -> Result<()> {
         let format = self.format();
         if format == Format::Json {
-            let document =
-                estate.document(inventory.is_complete(), InventoryBody::new(inventory, filter));
+            let document = json::document(
+                estate,
+                inventory.is_complete(),
+                InventoryBody::new(inventory, filter),
+            );
             return match &self.out {
                 Some(path) => console::save(path, |out| console::write_json(out, &document)),
                 None => console::print_json(&document),

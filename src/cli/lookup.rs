@@ -1,11 +1,9 @@
-use jiff::Timestamp;
-
 use super::console::{self, FormatArgs, TextOrJson};
 use super::{Context, Exit};
 use crate::error::Result;
 use crate::inventory::discovery::Part;
-use crate::inventory::lookup::{Query, lookup};
 use crate::scope::LedgerLocation;
+use crate::taken::lookup::Query;
 use crate::view;
 use crate::view::json;
 
@@ -45,14 +43,8 @@ impl Args {
             other => Some(other?),
         };
         let complete = inventory.is_complete() && ledger.is_some();
-        let matches = lookup(
-            &query,
-            &estate.scope,
-            &inventory,
-            &ledger.unwrap_or_default(),
-            Timestamp::now(),
-        );
-        let document = estate.document(complete, json::list("matches", &matches));
+        let matches = estate.taken(&inventory, &ledger.unwrap_or_default()).lookup().find(&query);
+        let document = json::document(&estate, complete, json::list("matches", &matches));
         self.format.print(&document, |medium| {
             view::space::render_matches(&matches, &self.query, medium)
         })?;

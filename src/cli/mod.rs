@@ -1,7 +1,6 @@
 //! The command line: a file for each command. Only this layer prints.
 
 mod adapters;
-mod apply;
 mod check;
 mod compare;
 mod console;
@@ -13,7 +12,6 @@ mod generate;
 mod init;
 mod inventory;
 mod investigate;
-mod ledger;
 mod lookup;
 mod output;
 mod plan;
@@ -28,6 +26,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use self::adapters::writing::{apply, ledger};
 use self::context::{Context, Options};
 use crate::error::{Error, Result};
 

@@ -4,8 +4,8 @@ use super::console::{self, Format, FormatArgs};
 use super::{Context, Exit};
 use crate::error::Result;
 use crate::estate::require_any_read;
-use crate::plan::{AUTO_IMPORT, Options};
-use crate::scope::{Claim, resource_id};
+use crate::plan::{Options, PlanDocument};
+use crate::scope::{Subject, resource_id};
 use crate::view;
 
 /// Show what apply would do
@@ -33,17 +33,17 @@ pub struct Selection {
     /// Plan only this: claims.NAME, imports.ID or auto_import. Can be repeated
     #[arg(long, value_name = "SUBJECT")]
     target: Vec<String>,
-    /// Release the reservations of `allocate` claims that have left the scope file
+    /// Release reservations that the scope file no longer has, or that it ends early
     #[arg(long)]
     allow_release: bool,
 }
 
 impl Selection {
     pub fn options(&self) -> Options {
-        let subject = |target: &String| match target.split_once('.') {
-            Some(("imports", id)) => format!("imports.{}", resource_id(id)),
-            None if target != AUTO_IMPORT => Claim::subject_of(target),
-            _ => target.clone(),
+        let subject = |target: &String| match Subject::from(target.clone()) {
+            Subject::Import(id) => Subject::Import(resource_id(&id)),
+            Subject::Other(name) => Subject::Claim(name),
+            subject => subject,
         };
         Options {
             subjects: self.target.iter().map(subject).collect(),
@@ -58,11 +58,12 @@ impl Args {
         self.out.iter().try_for_each(|out| context.check_output(&estate, out))?;
         let plan = estate.plan(&self.selection.options()).await?;
         let read = require_any_read(&plan.targets);
-        if let Some(path) = self.out.as_ref().filter(|_| read.is_ok()) {
-            console::save(path, |out| console::write_json(out, &plan))?;
+        let document = PlanDocument::from(&plan);
+        if let (Some(path), Ok(())) = (&self.out, &read) {
+            console::save(path, |out| console::write_json(out, &document))?;
         }
         if read.is_ok() || self.format.is_json() {
-            self.format.print(&plan, |medium| view::plan::render(&plan, medium))?;
+            self.format.print(&document, |medium| view::plan::render(&plan, medium))?;
         }
         read.map(|()| {
             Exit::of(!plan.blocked.is_empty(), self.detailed_exitcode && !plan.actions.is_empty())

@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 use super::Exit;
 use super::console::{self, Format, FormatArgs};
 use crate::error::{Error, Result};
-use crate::plan::Plan;
+use crate::plan::{Plan, PlanDocument};
 use crate::store::versioned::{self, Unreadable};
-use crate::{text, view};
+use crate::{files, view};
 
 const MAX_PLAN_MIB: u64 = 512;
 
@@ -19,23 +19,28 @@ pub struct Args {
     format: FormatArgs<Format>,
 }
 
-pub fn load(path: &Path) -> Result<Plan> {
-    versioned::parse(&text::read_text(path, MAX_PLAN_MIB)?).map_err(|unreadable| match unreadable {
-        Unreadable::Newer(version) => versioned::too_new(path.display(), version),
-        Unreadable::Damaged(cause) => Error::hinted(
-            format!("{} is not a saved plan: {cause}", path.display()),
-            "make one with `subnetctl plan --out FILE`",
-        ),
-    })
+pub fn load(path: &Path) -> Result<PlanDocument> {
+    versioned::parse(&files::read_text(path, MAX_PLAN_MIB)?).map_err(
+        |unreadable| match unreadable {
+            Unreadable::Newer(version) => versioned::too_new(path.display(), version),
+            Unreadable::Damaged(cause) => Error::hinted(
+                format!("{} is not a saved plan: {cause}", path.display()),
+                "make one with `subnetctl plan --out FILE`",
+            ),
+        },
+    )
 }
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
-        let plan = load(&self.file)?;
+        let document = load(&self.file)?;
+        let plan = Plan::try_from(document.clone()).map_err(|cause| {
+            Error::hinted(format!("{} was edited: {cause}", self.file.display()), "plan again")
+        })?;
         if plan.sandbox {
             console::note(view::SANDBOX);
         }
-        self.format.print(&plan, |medium| view::plan::render(&plan, medium))?;
+        self.format.print(&document, |medium| view::plan::render(&plan, medium))?;
         Ok(Exit::Done)
     }
 }

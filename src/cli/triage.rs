@@ -65,7 +65,8 @@ impl Args {
         if !self.teardown {
             reports.iter_mut().for_each(|report| report.teardown = None);
         }
-        let document = estate.document(inventory.is_complete(), json::list("networks", &reports));
+        let document =
+            json::document(&estate, inventory.is_complete(), json::list("networks", &reports));
         self.format
             .print(&document, |medium| view::triage::render(&reports, self.teardown, medium))?;
         let missed_some = self.all && !inventory.is_complete();

@@ -1,22 +1,35 @@
 //! Fetches what findings rest on.
 
-use jiff::Timestamp;
-
 use super::{Discovered, Estate, join_limited};
 use crate::error::Result;
 use crate::findings::{self, Inputs, Occupancies, Report};
 use crate::inventory::Inventory;
+use crate::ledger::Ledger;
 
 impl Estate {
-    pub fn findings(&self, inventory: &Inventory, occupancies: &Occupancies) -> Result<Report> {
+    pub fn findings(
+        &self,
+        inventory: &Inventory,
+        ledger: &Ledger,
+        occupancies: &Occupancies,
+    ) -> Result<Report> {
         let history = self.history()?;
         Ok(findings::check(Inputs {
             scope: &self.scope,
             inventory,
+            taken: &self.taken(inventory, ledger),
             history: &history,
             occupancies,
-            now: Timestamp::now(),
+            now: self.clock.now(),
         }))
+    }
+
+    /// The ledger, for findings, which are worth having without it too.
+    pub async fn ledger_if_readable(&self) -> Ledger {
+        let ledger = self.ledger.load().await;
+        ledger
+            .inspect_err(|error| tracing::warn!("reservations are left out: {error}"))
+            .unwrap_or_default()
     }
 
     /// Which addresses each subnet has in use. It costs calls for every subnet.

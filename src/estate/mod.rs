@@ -15,21 +15,24 @@ use jiff::Timestamp;
 use subnetctl_core::{Cloud, CloudResult, ErrorKind, Site, Target};
 use tokio::sync::Semaphore;
 
+use crate::buckets::ReadOnlyBuckets;
+use crate::clock::Clock;
 use crate::error::{Error, Result};
 use crate::inventory::discovery::{Accounts, Clouds, Discovery, Part};
-use crate::inventory::free::{Map, Survey};
 use crate::inventory::{Inventory, Reading, Readings, Resource, TargetState, excerpt};
-use crate::ledger::{Buckets, Ledger, ReadOnlyLedger};
+use crate::ledger::{Ledger, ReadOnlyLedger};
 use crate::progress::{Progress, StartProgress};
-use crate::scope::{Scope, resource_id};
+use crate::scope::{Scope, Subject, resource_id};
 use crate::store::{self, History, StateDir};
+use crate::taken::Taken;
+use crate::taken::map::Map;
 use crate::text;
-use crate::view::json::Document;
 
 pub struct Estate {
     pub scope: Scope,
     pub clouds: Clouds,
-    pub buckets: Arc<dyn Buckets>,
+    pub buckets: ReadOnlyBuckets,
+    pub clock: Arc<dyn Clock>,
     pub ledger: ReadOnlyLedger,
     pub state: StateDir,
     pub audit_log: PathBuf,
@@ -48,10 +51,6 @@ impl Estate {
     pub fn discovery<'a>(&'a self, parts: &'a [Part], progress: &'a dyn Progress) -> Discovery<'a> {
         let Self { scope, clouds, parallelism, .. } = self;
         Discovery { scope, clouds, parts, resting: &[], parallelism: *parallelism, progress }
-    }
-
-    pub fn document<T>(&self, complete: bool, body: T) -> Document<'_, T> {
-        Document::new(&self.scope, self.sandbox, complete, body)
     }
 
     pub fn require_accounts(&self) -> Result<()> {
@@ -153,17 +152,23 @@ impl Estate {
         ))
     }
 
-    /// The map of one pool or network.
+    pub fn taken<'a>(&'a self, inventory: &'a Inventory, ledger: &'a Ledger) -> Taken<'a> {
+        Taken::new(&self.scope, inventory, ledger, self.clock.now())
+    }
+
+    /// The map of one pool, network or reservation. A claim's bare name is the last resort.
     pub fn map(&self, reference: &str, inventory: &Inventory, ledger: &Ledger) -> Result<Map> {
-        let survey = Survey::new(&self.scope, inventory, ledger, Timestamp::now());
+        let taken = self.taken(inventory, ledger);
         let pool = reference.strip_prefix("pools.").unwrap_or(reference);
         let id = resource_id(reference);
         let named: Vec<_> =
             inventory.networks.iter().filter(|row| Resource::Network(row).goes_by(&id)).collect();
-        match (&named[..], self.scope.pools.contains_key(pool)) {
-            ([], true) => Ok(Map::of_pool(pool, &self.scope, &survey.top_level())),
-            ([network], false) => Ok(Map::of_network(network, &survey.network(network))),
-            ([], false) => {
+        let entries = ledger.of_claim(self.scope.ledger_name(), Subject::claim_name_in(reference));
+        match (&named[..], self.scope.pools.contains_key(pool), &entries[..]) {
+            ([], true, _) => Ok(taken.map_of_pool(pool)),
+            ([network], false, _) => Ok(taken.map_of_network(network)),
+            ([], false, [entry]) if !entry.is_subnet() => Ok(taken.map_of_reservation(entry)),
+            ([], false, _) => {
                 let names = inventory.networks.iter().filter_map(|network| network.name.as_deref());
                 let hint = text::did_you_mean(
                     reference,
@@ -172,7 +177,7 @@ impl Estate {
                 .unwrap_or_else(|| "`subnetctl inventory --networks` lists the networks".into());
                 Err(Error::hinted(format!("there is no network or pool {reference}"), hint))
             }
-            (networks, is_pool) => {
+            (networks, is_pool, _) => {
                 let meanings = networks
                     .iter()
                     .map(|row| row.id.clone())
@@ -187,12 +192,9 @@ impl Estate {
 
     /// The map of every pool, then of every network.
     pub fn maps(&self, inventory: &Inventory, ledger: &Ledger) -> Vec<Map> {
-        let survey = Survey::new(&self.scope, inventory, ledger, Timestamp::now());
-        let top_level = std::cell::LazyCell::new(|| survey.top_level());
-        let pools = self.scope.pools.keys().map(|pool| Map::of_pool(pool, &self.scope, &top_level));
-        pools
-            .chain(inventory.networks.iter().map(|row| Map::of_network(row, &survey.network(row))))
-            .collect()
+        let taken = self.taken(inventory, ledger);
+        let pools = self.scope.pools.keys().map(|pool| taken.map_of_pool(pool));
+        pools.chain(inventory.networks.iter().map(|row| taken.map_of_network(row))).collect()
     }
 }
 

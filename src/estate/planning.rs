@@ -8,12 +8,10 @@ use subnetctl_core::{CloudResult, Creator, Site, Snapshot, Target, Zone};
 use super::{Discovered, Estate, join_limited};
 use crate::error::{Error, Result};
 use crate::inventory::discovery::Part;
-use crate::inventory::{Inventory, Readings, Resource};
+use crate::inventory::{Index, Inventory, Readings, Resource, TargetState};
 use crate::ledger::Ledger;
-use crate::plan::{
-    self, AUTO_IMPORT, Facts, Index, Inputs, Options, Plan, Question, Reason, checker, discoveries,
-};
-use crate::scope::Claim;
+use crate::plan::{self, Facts, Inputs, Options, Plan, Question, Reason, checker, cloud_changes};
+use crate::scope::Subject;
 use crate::store::{self, KnownCreators};
 use crate::text;
 
@@ -48,7 +46,14 @@ impl Estate {
     }
 
     async fn plan_parts(&self, parts: &[Part], ledger: &Ledger, options: &Options) -> Result<Plan> {
-        let (accounts, readings) = self.readings(parts).await?;
+        let (mut accounts, mut readings) = self.readings(parts).await?;
+        // Where peers share one address space, a network cannot be planned on its own.
+        let networks = readings.iter().flat_map(|reading| &reading.snapshot.networks);
+        let peered = networks.filter(|network| !network.shares_space_with().is_empty());
+        let wider: HashSet<_> = peered.map(|network| Part::of_cloud(network.provider)).collect();
+        if parts != Part::everything() && !wider.is_empty() {
+            (accounts, readings) = self.readings(&[parts, &Vec::from_iter(wider)].concat()).await?;
+        }
         let may_lag = readings
             .iter()
             .flat_map(|it| &it.snapshot.networks)
@@ -62,7 +67,7 @@ impl Estate {
                 self.plan_on(&discovered, ledger, options, &mut facts).await?;
             if refreshed.is_empty() {
                 discovered.inventory.notes.iter().for_each(|note| tracing::warn!("{note}"));
-                plan.discoveries = self.discoveries(&discovered.inventory)?;
+                plan.cloud_changes = self.cloud_changes(&discovered.inventory)?;
                 return Ok(plan);
             }
             for (site, network_id, snapshot) in refreshed {
@@ -103,10 +108,12 @@ impl Estate {
         Ok(facts.creators)
     }
 
-    fn discoveries(&self, inventory: &Inventory) -> Result<Vec<plan::CloudChange>> {
+    fn cloud_changes(&self, inventory: &Inventory) -> Result<Vec<plan::CloudChange>> {
         let baseline: Option<Readings> = self.state.load(store::BASELINE)?;
         let baseline = baseline.map(|baseline| Inventory::new(&self.scope, baseline.readings));
-        Ok(baseline.map(|baseline| discoveries::between(&baseline, inventory)).unwrap_or_default())
+        Ok(baseline
+            .map(|baseline| cloud_changes::between(&baseline, inventory))
+            .unwrap_or_default())
     }
 
     /// A plan to look at, on an inventory that is at hand.
@@ -117,7 +124,7 @@ impl Estate {
         facts: &mut Facts,
     ) -> Result<Plan> {
         let (mut plan, _) = self.plan_on(discovered, ledger, &Options::default(), facts).await?;
-        plan.discoveries = self.discoveries(&discovered.inventory)?;
+        plan.cloud_changes = self.cloud_changes(&discovered.inventory)?;
         Ok(plan)
     }
 
@@ -129,7 +136,7 @@ impl Estate {
         options: &Options,
         facts: &mut Facts,
     ) -> Result<(Plan, Vec<Refreshed>)> {
-        let (Discovered { inventory, accounts }, now) = (discovered, Timestamp::now());
+        let (Discovered { inventory, accounts }, now) = (discovered, self.clock.now());
         let mut refreshed = Vec::new();
         loop {
             let (mut plan, questions) = plan::plan(Inputs {
@@ -255,35 +262,39 @@ impl Estate {
             let seen = index.named(reference).into_iter().map(Resource::target);
             let seen: Vec<_> =
                 seen.filter(|target| within.covers(target)).map(Part::from).collect();
-            if seen.is_empty() { vec![within] } else { seen }
+            // A target that was never read could have a network of the same name.
+            let could_hide_one = |state: &TargetState| {
+                state.synced_at.is_none()
+                    && state.could_hold(within.account.as_deref(), within.region.as_deref())
+            };
+            let is_certain =
+                cached.resource(reference).is_some() || !cached.unreadable().any(could_hide_one);
+            if seen.is_empty() || !is_certain { vec![within] } else { seen }
         };
         let mut parts = HashSet::new();
         for subject in &options.subjects {
-            let name = Claim::name_in(subject).unwrap_or_default();
+            let name = subject.claim().unwrap_or_default();
             let claim = scope.claims.get(name);
             let names =
                 claim.and_then(|claim| claim.previously.as_deref()).into_iter().chain([name]);
             let entries: Vec<_> =
                 names.flat_map(|name| ledger.of_claim(scope.ledger_name(), name)).collect();
+            let networks = entries.iter().map(|entry| entry.network());
             parts.extend(
-                entries.iter().map(|entry| entry.target().map(Part::from).unwrap_or_default()),
+                networks.map(|it| it.map(|it| Part::from(it.target())).unwrap_or_default()),
             );
             let import = scope.imports.iter().find(|import| import.subject() == *subject);
             match (claim, import) {
-                (Some(claim), _) => match claim.network.as_ref().filter(|_| claim.pool.is_none()) {
-                    None => _ = parts.insert(Part::default()),
-                    Some(_) if !entries.is_empty() => {}
-                    Some(network) => {
-                        let within = Part {
-                            provider: None,
-                            account: claim.account.clone(),
-                            region: claim.region.clone(),
-                        };
-                        parts.extend(last_seen(network, within));
+                (Some(claim), _) => match (claim.existing_network(), claim.pool()) {
+                    (Some(_), None) if !entries.is_empty() => {}
+                    (Some(network), None) => {
+                        let (account, region) = (claim.account.clone(), claim.region.clone());
+                        parts.extend(last_seen(network, Part { provider: None, account, region }));
                     }
+                    _ => _ = parts.insert(Part::default()),
                 },
                 (_, Some(import)) => parts.extend(last_seen(&import.resource, Part::default())),
-                _ if subject == AUTO_IMPORT => _ = parts.insert(Part::default()),
+                _ if *subject == Subject::Policy => _ = parts.insert(Part::default()),
                 _ if entries.is_empty() => return Err(self.unknown_subject(subject)),
                 _ => {}
             }
@@ -295,12 +306,12 @@ impl Estate {
         })
     }
 
-    fn unknown_subject(&self, subject: &str) -> Error {
+    fn unknown_subject(&self, subject: &Subject) -> Error {
         let claims = self.scope.claims.values().map(|claim| claim.subject());
-        let known: Vec<_> =
-            claims.chain(self.scope.imports.iter().map(|import| import.subject())).collect();
-        let hint = text::did_you_mean(subject, known.iter().map(String::as_str))
-            .unwrap_or_else(|| format!("a target is claims.NAME, imports.ID or {AUTO_IMPORT}"));
+        let imports = self.scope.imports.iter().map(|import| import.subject());
+        let known: Vec<_> = claims.chain(imports).map(String::from).collect();
+        let hint = text::did_you_mean(&subject.to_string(), known.iter().map(String::as_str))
+            .unwrap_or_else(|| "a target is claims.NAME, imports.ID or auto_import".into());
         Error::hinted(format!("--target {subject} is in neither the scope nor the ledger"), hint)
     }
 }

@@ -7,21 +7,21 @@ use subnetctl_core::{AddressSet, Occupancy, cidr};
 use super::Severity::{Error, Info, Warning};
 use super::{Finding, Inputs};
 use crate::calendar::today;
-use crate::inventory::{NetworkRow, Resource, SubnetRow, free};
+use crate::inventory::{NetworkRow, Resource, SubnetRow};
 use crate::store::Sample;
 
 /// What a prefix that is delegated to an interface takes.
 const DELEGATED_PREFIX: u8 = 28;
 const MORE_ROOM: &str = "free some addresses, or claim another subnet";
 
-pub fn findings(inputs: Inputs<'_>) -> Vec<Finding> {
+pub fn findings(inputs: Inputs<'_, '_>) -> Vec<Finding> {
     let of_subnets = inputs.inventory.subnets.iter().flat_map(|subnet| of_subnet(inputs, subnet));
     of_subnets
         .chain(inputs.inventory.networks.iter().filter_map(|network| allocation(inputs, network)))
         .collect()
 }
 
-fn of_subnet(inputs: Inputs<'_>, subnet: &SubnetRow) -> Vec<Finding> {
+fn of_subnet(inputs: Inputs<'_, '_>, subnet: &SubnetRow) -> Vec<Finding> {
     let about = Resource::Subnet(subnet);
     let mut findings = Vec::new();
     let mut kept_for_prefixes = 0;
@@ -127,7 +127,10 @@ pub(super) fn free_prefixes(range: IpNet, occupancy: &Occupancy) -> u64 {
         .sum()
 }
 
-fn filling(Inputs { scope, history, now, .. }: Inputs<'_>, subnet: &SubnetRow) -> Option<Finding> {
+fn filling(
+    Inputs { scope, history, now, .. }: Inputs<'_, '_>,
+    subnet: &SubnetRow,
+) -> Option<Finding> {
     let available = subnet.available_ips.filter(|available| *available > 0)?;
     let per_day = consumed_per_day(history.subnets.get(&subnet.id)?)?;
     let seconds_left = available as f64 / per_day * 86_400.0;
@@ -158,16 +161,17 @@ fn consumed_per_day(samples: &[Sample]) -> Option<f64> {
     Some(-covariance / variance).filter(|rate| *rate > 0.0)
 }
 
-fn allocation(
-    Inputs { scope, inventory, .. }: Inputs<'_>,
-    network: &NetworkRow,
+fn allocation<'a>(
+    Inputs { scope, taken, .. }: Inputs<'a, '_>,
+    network: &'a NetworkRow,
 ) -> Option<Finding> {
     let size = |blocks: &[IpNet]| {
         blocks.iter().copied().filter(cidr::is_ipv4).map(cidr::size).sum::<u128>() as f64
     };
-    let taken = 1.0 - size(&free::unbuilt(inventory, network)?.blocks()) / size(&network.cidrs);
+    let free = taken.free_in(network)?;
+    let taken = 1.0 - size(&free.blocks()) / size(&network.cidrs);
     (taken >= scope.checks.network_nearly_allocated && !network.is_default).then(|| {
-        let largest = free::largest_free_block(inventory, network);
+        let largest = free.largest_in(network.cidrs.iter().copied().filter(cidr::is_ipv4));
         let left = largest
             .map_or("nothing is free".into(), |block| format!("the largest free block is {block}"));
         let message = format!("is {:.0}% allocated; {left}", (taken * 100.0).floor());
@@ -175,7 +179,7 @@ fn allocation(
             "network_nearly_allocated",
             Resource::Network(network),
             &message,
-            "add a range to the network before the next claim",
+            "give it a further range before the next claim, by a claim with `extends`",
         )
     })
 }

@@ -20,14 +20,16 @@ use crate::calendar::has_passed;
 use crate::inventory::{Inventory, Resource};
 use crate::scope::Scope;
 use crate::store::History;
+use crate::taken::Taken;
 
 /// By subnet id. Empty without `--deep`.
 pub type Occupancies = HashMap<String, CloudResult<Occupancy>>;
 
 #[derive(Clone, Copy)]
-pub struct Inputs<'a> {
+pub struct Inputs<'a, 't> {
     pub scope: &'a Scope,
     pub inventory: &'a Inventory,
+    pub taken: &'t Taken<'a>,
     pub history: &'a History,
     pub occupancies: &'a Occupancies,
     pub now: Timestamp,
@@ -79,7 +81,7 @@ impl Severity {
     }
 }
 
-impl Inputs<'_> {
+impl Inputs<'_, '_> {
     fn ignores(&self, rule: &str, id: &str, ranges: &[IpNet]) -> bool {
         let holds_ranges = |ignored: IpNet| {
             !ranges.is_empty() && ranges.iter().all(|range| ignored.contains(range))
@@ -96,7 +98,7 @@ impl Inputs<'_> {
     }
 }
 
-pub fn check(inputs: Inputs<'_>) -> Report {
+pub fn check(inputs: Inputs<'_, '_>) -> Report {
     let mut report = overlap::report(inputs);
     let others = ownership::findings(inputs).into_iter().chain(capacity::findings(inputs));
     for finding in others.chain(housekeeping(inputs)) {
@@ -117,7 +119,9 @@ pub fn check(inputs: Inputs<'_>) -> Report {
     report
 }
 
-fn housekeeping(Inputs { scope, inventory, now, .. }: Inputs<'_>) -> impl Iterator<Item = Finding> {
+fn housekeeping(
+    Inputs { scope, inventory, now, .. }: Inputs<'_, '_>,
+) -> impl Iterator<Item = Finding> {
     let finding = |rule, severity, id: String, message, remedy: &str| Finding {
         rule,
         severity,
@@ -143,7 +147,7 @@ fn housekeeping(Inputs { scope, inventory, now, .. }: Inputs<'_>) -> impl Iterat
             finding(
                 "claim_expired",
                 Severity::Warning,
-                claim.subject(),
+                claim.subject().into(),
                 message,
                 "remove the claim, or move its `expires`",
             )

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use ipnet::IpNet;
 use serde::Serialize;
-use subnetctl_core::cidr;
+use subnetctl_core::RangeIndex;
 
 use super::{Finding, Inputs, Report, Severity};
-use crate::inventory::{Inventory, NetworkRow, RangeIndex, Resource};
+use crate::inventory::{Connections, Inventory, NetworkRow, Resource};
 use crate::scope::Scope;
 use crate::text;
 
@@ -25,47 +25,41 @@ struct Party<'a> {
     id: &'a str,
     network: Option<&'a NetworkRow>,
     ranges: Vec<IpNet>,
+    index: RangeIndex<()>,
 }
 
-impl Party<'_> {
+impl<'a> Party<'a> {
+    fn new(id: &'a str, network: Option<&'a NetworkRow>, ranges: Vec<IpNet>) -> Self {
+        Self { id, network, index: index_of(ranges.iter().copied()), ranges }
+    }
+
     fn peers(&self) -> &[String] {
         self.network.and_then(|network| network.peers.as_deref()).unwrap_or_default()
     }
 
     fn overlaps(&self, other: &Self) -> bool {
-        self.ranges
-            .iter()
-            .any(|ours| other.ranges.iter().any(|theirs| cidr::overlap(*ours, *theirs)))
+        self.ranges.iter().any(|range| other.index.overlapping(*range).next().is_some())
     }
 }
 
-/// Each network's direct peers, whichever side named the other.
-fn direct_peers(inventory: &Inventory) -> HashMap<&str, BTreeSet<&str>> {
-    let mut peers = HashMap::<_, BTreeSet<_>>::new();
-    for network in &inventory.networks {
-        for peer in network.peers.iter().flatten().filter(|peer| inventory.network(peer).is_some())
-        {
-            peers.entry(network.id.as_str()).or_default().insert(peer.as_str());
-            peers.entry(peer.as_str()).or_default().insert(network.id.as_str());
-        }
-    }
-    peers
+fn index_of(ranges: impl IntoIterator<Item = IpNet>) -> RangeIndex<()> {
+    let mut index = RangeIndex::default();
+    ranges.into_iter().for_each(|range| index.insert(range, ()));
+    index
 }
 
 fn parties<'a>(scope: &'a Scope, inventory: &'a Inventory) -> (Vec<Party<'a>>, SetAside) {
-    let peers = direct_peers(inventory);
+    let connections = Connections::new(inventory);
     let ranges_of =
         |network: &'a NetworkRow| inventory.footprint(network).into_iter().map(|(range, _)| range);
+    let peered = inventory.networks.iter().filter(|it| connections.peers(&it.id).next().is_some());
+    let footprints: HashMap<_, _> = peered.map(|it| (&*it.id, index_of(ranges_of(it)))).collect();
     let (mut default_networks, mut reused) = (0, BTreeSet::new());
     let mut parties = Vec::new();
     for network in &inventory.networks {
-        let peers = peers
-            .get(network.id.as_str())
-            .into_iter()
-            .flatten()
-            .filter_map(|id| inventory.network(id));
         let meets_a_peer = |range: IpNet| {
-            peers.clone().flat_map(ranges_of).any(|theirs| cidr::overlap(range, theirs))
+            let mut peers = connections.peers(&network.id).map(|peer| &footprints[&*peer.id]);
+            peers.any(|theirs| theirs.overlapping(range).next().is_some())
         };
         let is_reused =
             |range: &IpNet| scope.checks.reused_ranges.iter().any(|reused| reused.contains(range));
@@ -76,19 +70,16 @@ fn parties<'a>(scope: &'a Scope, inventory: &'a Inventory) -> (Vec<Party<'a>>, S
         } else {
             reused.extend(aside);
         }
-        parties.push(Party { id: &network.id, network: Some(network), ranges });
+        parties.push(Party::new(&network.id, Some(network), ranges));
     }
     // An entry that stands in for an account would only meet that account's own networks.
     let accounts: HashSet<_> = inventory.networks.iter().map(|network| &network.account).collect();
-    let externals = scope
-        .externals
-        .iter()
-        .filter(|them| them.account.as_ref().is_none_or(|id| !accounts.contains(id)));
-    parties.extend(externals.map(|them| Party {
-        id: &them.name,
-        network: None,
-        ranges: them.cidrs.clone(),
-    }));
+    for source in &inventory.sources {
+        if source.stands_in_for.as_ref().is_none_or(|id| !accounts.contains(id)) {
+            let ranges = source.ranges.iter().map(|range| range.cidr).collect();
+            parties.push(Party::new(&source.name, None, ranges));
+        }
+    }
     (parties, SetAside { default_networks, reused_ranges: reused.len() })
 }
 
@@ -117,7 +108,7 @@ fn groups<'a>(
     groups
 }
 
-pub fn report(inputs: Inputs<'_>) -> Report {
+pub fn report(inputs: Inputs<'_, '_>) -> Report {
     let (parties, set_aside) = parties(inputs.scope, inputs.inventory);
     let mut report = Report { findings: Vec::new(), ignored: 0, set_aside };
     for (members, disputed) in groups(parties.iter().enumerate()) {
@@ -129,7 +120,8 @@ pub fn report(inputs: Inputs<'_>) -> Report {
         let ranges = Vec::from_iter(disputed.iter().copied());
         let heeded = members.iter().filter(|party| !inputs.ignores(RULE, party.id, &ranges));
         let mut left = groups(heeded.copied().enumerate()).into_values().flatten();
-        if left.any(|range| ranges.iter().any(|disputed| cidr::overlap(*disputed, range))) {
+        let in_dispute = index_of(ranges.iter().copied());
+        if left.any(|range| in_dispute.overlapping(range).next().is_some()) {
             report.findings.push(finding(&members, disputed));
         } else {
             report.ignored += 1;
@@ -161,7 +153,7 @@ fn finding(members: &[&Party<'_>], ranges: BTreeSet<IpNet>) -> Finding {
         }
         None => (
             Severity::Warning,
-            "they are not connected".into(),
+            unconnected(members).into(),
             "move one to a free range before they are connected, or accept it in [[checks.ignore]]",
         ),
     };
@@ -177,6 +169,12 @@ fn finding(members: &[&Party<'_>], ranges: BTreeSet<IpNet>) -> Finding {
         ranges: ranges.into_iter().collect(),
         remedy: remedy.into(),
     }
+}
+
+fn unconnected(members: &[&Party<'_>]) -> &'static str {
+    let networks = members.iter().filter_map(|party| party.network);
+    let unlisted = networks.filter(|network| network.provider.rules().has_unlisted_connections);
+    if unlisted.count() > 1 { "no peering connects them" } else { "they are not connected" }
 }
 
 /// How two members that overlap each other are connected, if any are.
@@ -208,7 +206,7 @@ pub fn overlaps_by_network(scope: &Scope, inventory: &Inventory) -> Vec<(usize, 
     let (mut parties, _) = parties(scope, inventory);
     parties.truncate(inventory.networks.len());
     let by_id: HashMap<_, _> = parties.iter().map(|party| (party.id, party)).collect();
-    let peers = direct_peers(inventory);
+    let connections = Connections::new(inventory);
     let mut index = RangeIndex::default();
     for party in &parties {
         party.ranges.iter().for_each(|range| index.insert(*range, party.id));
@@ -225,7 +223,7 @@ pub fn overlaps_by_network(scope: &Scope, inventory: &Inventory) -> Vec<(usize, 
                 .collect::<HashSet<_>>()
                 .len()
         });
-        let peered = peers.get(party.id).into_iter().flatten().filter_map(|id| by_id.get(id));
+        let peered = connections.of(party.id).filter_map(|id| by_id.get(id));
         (all.saturating_sub(1), peered.filter(|other| party.overlaps(other)).count())
     };
     parties.iter().map(count).collect()

@@ -6,12 +6,11 @@ use subnetctl_core::{TagStorage, shell, tags};
 
 use super::Severity::{Info, Warning};
 use super::{Finding, Inputs};
-use crate::inventory::{Inventory, NetworkRow, Resource};
-use crate::plan::{Index, Wishes};
-use crate::scope::Claim;
+use crate::inventory::{Index, Inventory, NetworkRow, Resource};
+use crate::plan::WantedTags;
 use crate::text;
 
-pub fn findings(inputs: Inputs<'_>) -> Vec<Finding> {
+pub fn findings(inputs: Inputs<'_, '_>) -> Vec<Finding> {
     let mut findings = drift(inputs);
     for network in &inputs.inventory.networks {
         findings.extend(unmanaged(inputs, network));
@@ -37,7 +36,7 @@ pub fn findings(inputs: Inputs<'_>) -> Vec<Finding> {
 }
 
 /// One finding for a network and all that is unmanaged in it.
-fn unmanaged(Inputs { inventory, .. }: Inputs<'_>, network: &NetworkRow) -> Option<Finding> {
+fn unmanaged(Inputs { inventory, .. }: Inputs<'_, '_>, network: &NetworkRow) -> Option<Finding> {
     (network.ownership.managed == Some(false)).then(|| {
         let subnets =
             inventory.subnets_of(network).iter().filter(|row| row.ownership.managed == Some(false));
@@ -58,30 +57,30 @@ fn unmanaged(Inputs { inventory, .. }: Inputs<'_>, network: &NetworkRow) -> Opti
     })
 }
 
-fn drift(Inputs { scope, inventory, now, .. }: Inputs<'_>) -> Vec<Finding> {
-    let wishes = Wishes::new(scope, &Index::new(inventory), now);
-    let drifted = wishes.all().filter_map(|wish| {
-        let (held, rules) = (wish.resource.tags()?, wish.resource.provider().rules());
-        let differences = wish.tags.iter().filter_map(|(key, wanted)| match rules.tag(held, key) {
+fn drift(Inputs { scope, inventory, now, .. }: Inputs<'_, '_>) -> Vec<Finding> {
+    let wanted_tags = WantedTags::new(scope, &Index::new(inventory), now);
+    let drifted = wanted_tags.all().filter_map(|want| {
+        let (held, rules) = (want.resource.tags()?, want.resource.provider().rules());
+        let differences = want.tags.iter().filter_map(|(key, wanted)| match rules.tag(held, key) {
             Some(value) if value == wanted => None,
             Some(value) => Some(format!("{key}={value} in place of {wanted}")),
             // An import that is still to be applied has not drifted.
-            None => Claim::name_in(&wish.subject).is_some().then(|| format!("no {key}")),
+            None => want.subject.claim().map(|_| format!("no {key}")),
         });
         let differences = Some(text::join(differences)).filter(|text| !text.is_empty())?;
         let restore = match rules.tag_storage {
             TagStorage::Inline => "run `subnetctl apply`",
             _ => "put the value back by hand, since subnetctl replaces none on this cloud",
         };
-        let remedy = format!("{restore}, or change {} to match", wish.subject);
-        Some(Warning.finding("tag_drift", wish.resource, &format!("has {differences}"), remedy))
+        let remedy = format!("{restore}, or change {} to match", want.subject);
+        Some(Warning.finding("tag_drift", want.resource, &format!("has {differences}"), remedy))
     });
     drifted.collect()
 }
 
 /// Where subnets' tags are kept in their network's, those can run out or be left behind.
 fn entries(
-    Inputs { scope, inventory, .. }: Inputs<'_>,
+    Inputs { scope, inventory, .. }: Inputs<'_, '_>,
     network: &NetworkRow,
 ) -> Option<Vec<Finding>> {
     let (rules, about) = (network.provider.rules(), Resource::Network(network));
@@ -95,7 +94,7 @@ fn entries(
                 "tag",
                 "update",
                 "--resource-id",
-                &network.id,
+                network.spelt_id.as_ref().unwrap_or(&network.id),
                 "--operation",
                 "Delete",
                 "--tags",

@@ -4,6 +4,7 @@ use subnetctl_core::Occupancy;
 
 use super::capacity::free_prefixes;
 use super::{Inputs, Occupancies, Report, SetAside, check};
+use crate::ledger::Ledger;
 use crate::store::History;
 use crate::testing::{World, subnet, vpc, with};
 
@@ -18,6 +19,7 @@ async fn report(
     check(Inputs {
         scope: &estate.scope,
         inventory: &discovered.inventory,
+        taken: &estate.taken(&discovered.inventory, &Ledger::default()),
         history,
         occupancies,
         now,

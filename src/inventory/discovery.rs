@@ -37,6 +37,11 @@ impl Accounts {
         self.0.get(id)
     }
 
+    /// The account, if there is just one.
+    pub fn only(&self) -> Option<&Arc<Account>> {
+        if self.0.len() == 1 { self.0.values().next() } else { None }
+    }
+
     pub fn site(&self, target: &Target) -> Option<Site> {
         Some(Site::new(self.get(&target.account)?, target.region.clone()))
     }
@@ -69,6 +74,10 @@ impl From<Target> for Part {
 impl Part {
     pub fn everything() -> [Self; 1] {
         [Self::default()]
+    }
+
+    pub fn of_cloud(provider: Provider) -> Self {
+        Self { provider: Some(provider), ..Self::default() }
     }
 
     pub fn covers(&self, target: &Target) -> bool {

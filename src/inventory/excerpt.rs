@@ -1,6 +1,7 @@
 //! Reads only as much of the cache as one address range touches. Most of the time that a large
 //! cache takes goes into building rows, and a lookup needs a handful.
 
+use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::thread;
 
@@ -23,12 +24,16 @@ struct Outline {
 struct Rows {
     networks: Vec<Row>,
     subnets: Vec<Row>,
+    #[serde(default)]
+    hubs: Vec<Row>,
 }
 
 #[derive(Deserialize)]
 struct Row {
     cidrs: Vec<IpNet>,
     reserved_ranges: Option<Vec<IpNet>>,
+    #[serde(default)]
+    peer_ranges: BTreeMap<String, Vec<IpNet>>,
 }
 
 /// Every target is there, and those that hold nothing of the range have no rows.
@@ -52,9 +57,10 @@ pub fn around(range: IpNet, cache: &str) -> Result<Readings, Unreadable> {
 
 fn reading(range: IpNet, json: &RawValue) -> serde_json::Result<Reading> {
     let Outline { state, snapshot } = serde_json::from_str(json.get())?;
-    let rows = snapshot.networks.iter().chain(&snapshot.subnets);
-    let mut held =
-        rows.flat_map(|row| row.cidrs.iter().chain(row.reserved_ranges.iter().flatten()));
+    let rows = snapshot.networks.iter().chain(&snapshot.subnets).chain(&snapshot.hubs);
+    let lists = rows
+        .flat_map(|row| row.peer_ranges.values().chain(&row.reserved_ranges).chain([&row.cidrs]));
+    let mut held = lists.flatten();
     if held.any(|held| cidr::overlap(*held, range)) {
         return serde_json::from_str(json.get());
     }

@@ -1,23 +1,25 @@
 //! Everything that the clouds hold, merged and read through the scope's eyes.
 
+mod connections;
 pub mod discovery;
 pub mod excerpt;
 mod filter;
-pub mod free;
-pub mod lookup;
-mod range_index;
+mod index;
 mod readings;
 mod rows;
+mod sources;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use ipnet::IpNet;
-use subnetctl_core::{Network, Subnet, Target};
+use subnetctl_core::{Hub, Network, Subnet, Target};
 
+pub use self::connections::Connections;
 pub use self::filter::Filter;
-pub use self::range_index::RangeIndex;
+pub use self::index::Index;
 pub use self::readings::{Reading, Readings, Status, TargetState};
 pub use self::rows::{NetworkRow, Resource, SubnetRow};
+pub use self::sources::{OutsideRange, Source};
 use crate::scope::Scope;
 
 #[derive(Debug, Default)]
@@ -26,6 +28,10 @@ pub struct Inventory {
     pub networks: Vec<NetworkRow>,
     /// Those of one network are next to each other, lowest range first.
     pub subnets: Vec<SubnetRow>,
+    pub hubs: Vec<Hub>,
+    /// Some account may have more hubs than `hubs` has.
+    pub hubs_unknown: bool,
+    pub sources: Vec<Source>,
     /// In use by what was read, but is outside the scope's regions.
     pub unlisted_ranges: Vec<IpNet>,
     pub notes: BTreeSet<String>,
@@ -59,7 +65,7 @@ fn best<T>(sightings: Vec<Sighting<T>>, id: impl Fn(&T) -> &str) -> Vec<Sighting
 
 impl Inventory {
     pub fn new(scope: &Scope, readings: impl IntoIterator<Item = Reading>) -> Self {
-        let mut inventory = Self::default();
+        let mut inventory = Self { sources: Source::declared_in(scope), ..Self::default() };
         let (mut networks, mut subnets) = (Vec::new(), Vec::new());
         for Reading { state, snapshot, unlisted_ranges } in readings {
             let (fresh, reader) = (state.is_ok(), &state.target.account);
@@ -67,6 +73,8 @@ impl Inventory {
             networks.extend(snapshot.networks.into_iter().map(seen));
             let seen = |row: Subnet| Sighting { by_owner: row.account == *reader, fresh, row };
             subnets.extend(snapshot.subnets.into_iter().map(seen));
+            inventory.hubs.extend(snapshot.hubs);
+            inventory.hubs_unknown |= snapshot.hubs_unknown;
             inventory.notes.extend(snapshot.notes);
             inventory.unlisted_ranges.extend(unlisted_ranges);
             inventory.targets.push(state);
@@ -96,7 +104,8 @@ impl Inventory {
         // A network that was made between two calls is not listed; its subnets go last.
         let position = |subnet: &Subnet| self.network_positions.get(&subnet.network_id).copied();
         sightings.sort_by_cached_key(|Sighting { row, .. }| {
-            (position(row).unwrap_or(usize::MAX), row.cidrs.first().copied(), row.id.clone())
+            let order = (row.cidr().is_none(), row.cidr().or(row.cidrs.first().copied()));
+            (position(row).unwrap_or(usize::MAX), order, row.id.clone())
         });
         self.subnets.reserve_exact(sightings.len());
         for (at, Sighting { row, fresh, .. }) in sightings.into_iter().enumerate() {
@@ -148,15 +157,23 @@ impl Inventory {
         &self.subnets[network.subnets.clone()]
     }
 
+    /// The subnet of this network whose first IPv4 range is exactly this.
+    pub fn subnet_at(&self, network: &NetworkRow, range: IpNet) -> Option<&SubnetRow> {
+        let subnets = self.subnets_of(network);
+        let at = subnets.partition_point(|subnet| subnet.cidr().is_some_and(|it| it < range));
+        subnets.get(at).filter(|subnet| subnet.cidr() == Some(range))
+    }
+
     /// What a network takes of the company's address space, and what in it takes each range.
     pub fn footprint<'a>(&'a self, network: &'a NetworkRow) -> Vec<(IpNet, Resource<'a>)> {
         let own = network.cidrs.iter().map(|range| (*range, Resource::Network(network)));
-        let subnets =
-            self.subnets_of(network).iter().filter(|_| network.provider.rules().global_networks);
-        own.chain(
-            subnets
-                .flat_map(|row| row.cidrs.iter().map(move |range| (*range, Resource::Subnet(row)))),
-        )
-        .collect()
+        let mut footprint = Vec::from_iter(own);
+        if network.provider.rules().global_networks {
+            for subnet in self.subnets_of(network) {
+                footprint
+                    .extend(subnet.cidrs.iter().map(|range| (*range, Resource::Subnet(subnet))));
+            }
+        }
+        footprint
     }
 }

@@ -126,6 +126,8 @@ impl Default for Readings {
 }
 
 impl<R> Versioned for Readings<R> {
+    const CURRENT: FormatVersion = FormatVersion(1);
+
     fn format_version(&self) -> FormatVersion {
         self.format_version
     }
@@ -185,7 +187,7 @@ impl Readings {
         let known: HashSet<_> =
             self.readings.iter().map(|reading| reading.state.target.clone()).collect();
         let accounts: HashSet<_> = known.iter().map(|target| &target.account).collect();
-        for cloud in &scope.clouds {
+        for cloud in scope.clouds.iter() {
             if cloud.directory.is_some() && !self.whole {
                 self.readings.push(Reading::directory_failed(cloud.provider, &never_read));
             }

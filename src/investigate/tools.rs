@@ -1,6 +1,5 @@
 //! What the model can call. Each tool is a query of the estate.
 
-use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -10,10 +9,10 @@ use crate::error::{Error, Result};
 use crate::estate::{Discovered, Estate};
 use crate::findings::Occupancies;
 use crate::inventory::discovery::Part;
-use crate::inventory::free::largest_free_block;
-use crate::inventory::lookup::{Query, lookup};
 use crate::inventory::{Filter, Resource};
 use crate::store::audit;
+use crate::taken::lookup::Query;
+use crate::taken::map::largest_free_block;
 use crate::text;
 
 const MAX_RESULT_BYTES: usize = 16 << 10;
@@ -160,8 +159,11 @@ impl<'a> Tools<'a> {
             }
             "findings" => {
                 let rule = optional()?;
-                let report =
-                    estate.findings(&self.discovered().await?.inventory, &Occupancies::new())?;
+                let report = estate.findings(
+                    &self.discovered().await?.inventory,
+                    &estate.ledger_if_readable().await,
+                    &Occupancies::new(),
+                )?;
                 values(
                     report
                         .findings
@@ -180,13 +182,12 @@ impl<'a> Tools<'a> {
             ),
             "lookup" => {
                 let (query, ledger) = (Query::parse(&required()?)?, estate.ledger.load().await?);
-                values(lookup(
-                    &query,
-                    &estate.scope,
-                    &self.discovered().await?.inventory,
-                    &ledger,
-                    Timestamp::now(),
-                ))
+                values(
+                    estate
+                        .taken(&self.discovered().await?.inventory, &ledger)
+                        .lookup()
+                        .find(&query),
+                )
             }
             "plan" => {
                 let ledger = estate.ledger.load().await?;
@@ -199,11 +200,11 @@ impl<'a> Tools<'a> {
                     .await?;
                 let actions = plan.actions.iter().map(|it| {
                     json!({
-                        "action": it.kind,
+                        "action": it.kind(),
                         "subject": it.subject,
                         "on": it.label(),
-                        "cidr": it.cidr,
-                        "tags": it.tags,
+                        "cidr": it.cidr(),
+                        "tags": it.tags(),
                     })
                 });
                 let blocked = plan.blocked.iter().map(|notice| json!({"blocked": notice}));

@@ -6,40 +6,27 @@ use std::{fs, io};
 
 use async_trait::async_trait;
 use object_store::{GetOptions, ObjectStore, PutMode, UpdateVersion};
-use subnetctl_core::{file, root_cause};
+use subnetctl_core::{Calls, file};
 use tokio::sync::OnceCell;
 use url::Url;
 
+use crate::buckets::{Buckets, bucket_error, object_path};
 use crate::error::{Error, Result};
+use crate::files;
 
-/// Opens buckets with the caller's own credentials.
-#[async_trait]
-pub trait Buckets: Send + Sync {
-    async fn open(&self, url: &Url) -> Result<Arc<dyn ObjectStore>>;
-
-    async fn exists(&self, url: &Url) -> Result<bool> {
-        let head = GetOptions { head: true, ..GetOptions::default() };
-        match self.open(url).await?.get_opts(&object_path(url)?, head).await {
-            Ok(_) => Ok(true),
-            Err(object_store::Error::NotFound { .. }) => Ok(false),
-            Err(error) => Err(bucket_error("read", url, &error)),
-        }
-    }
-}
-
-pub struct NoBuckets;
-
-#[async_trait]
-impl Buckets for NoBuckets {
-    async fn open(&self, url: &Url) -> Result<Arc<dyn ObjectStore>> {
-        Err(Error::new(format!("a sandbox does not reach {url}")))
-    }
-}
+/// A hundred thousand claims of three zones each fit.
+pub const MAX_LEDGER_MIB: u64 = 256;
 
 /// What was read, which is also what a swap expects to find.
 pub struct Content {
     pub bytes: Vec<u8>,
     version: Option<UpdateVersion>,
+}
+
+impl From<Vec<u8>> for Content {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, version: None }
+    }
 }
 
 pub enum Swap {
@@ -54,6 +41,11 @@ pub trait Backend: Send + Sync {
     async fn read(&self) -> Result<Option<Content>>;
 
     async fn swap(&self, expected: Option<&Content>, bytes: Vec<u8>) -> Result<Swap>;
+
+    /// Lets whoever won the last race get on, before this many attempts are followed by another.
+    async fn back_off(&self, attempts: u32) {
+        tokio::time::sleep(Calls::backoff(attempts.min(5)) / 4).await;
+    }
 }
 
 pub struct LocalFile {
@@ -64,9 +56,17 @@ pub struct LocalFile {
 
 impl LocalFile {
     fn current(&self) -> Result<Option<Vec<u8>>> {
-        let read = |path: &Path| match fs::read(path) {
+        let read = |path: &Path| match fs::metadata(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            other => Some(other.map_err(|error| Error::file("read the ledger", path, &error))),
+            // A device or a pipe may never end.
+            Ok(metadata) if !metadata.is_file() => Some(Err(Error::hinted(
+                format!(
+                    "cannot read the ledger {}: it is not a file within the limit of {MAX_LEDGER_MIB} MiB",
+                    path.display()
+                ),
+                "check `ledger` in the scope file",
+            ))),
+            _ => Some(files::read_bytes(path, MAX_LEDGER_MIB)),
         };
         read(&self.path).or_else(|| read(self.original.as_ref()?)).transpose()
     }
@@ -75,7 +75,7 @@ impl LocalFile {
 #[async_trait]
 impl Backend for LocalFile {
     async fn read(&self) -> Result<Option<Content>> {
-        Ok(self.current()?.map(|bytes| Content { bytes, version: None }))
+        Ok(self.current()?.map(Content::from))
     }
 
     async fn swap(&self, expected: Option<&Content>, bytes: Vec<u8>) -> Result<Swap> {
@@ -122,6 +122,9 @@ impl Backend for BucketObject {
             Err(object_store::Error::NotFound { .. }) => return Ok(None),
             other => other.map_err(failed)?,
         };
+        if object.meta.size > MAX_LEDGER_MIB << 20 {
+            return Err(files::too_large(&self.url, MAX_LEDGER_MIB));
+        }
         let version = UpdateVersion {
             e_tag: object.meta.e_tag.clone(),
             version: object.meta.version.clone(),
@@ -152,20 +155,4 @@ impl Backend for BucketObject {
             Err(error) => Err(failed(error)),
         }
     }
-}
-
-fn object_path(url: &Url) -> Result<object_store::path::Path> {
-    object_store::path::Path::from_url_path(url.path())
-        .map_err(|error| Error::new(format!("{url} is not an object's path: {error}")))
-}
-
-fn bucket_error(verb: &str, url: &Url, error: &object_store::Error) -> Error {
-    use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
-    let cause = match error {
-        PermissionDenied { .. } | Unauthenticated { .. } => "access is denied".into(),
-        NotFound { .. } => "the bucket does not exist".into(),
-        _ => root_cause(error),
-    };
-    let hint = "check the bucket's name, and that your own cloud credentials may read and write it";
-    Error::hinted(format!("cannot {verb} {url}: {cause}"), hint)
 }

@@ -1,16 +1,40 @@
+//! What the ledger holds for one subnet, or for one range of a network.
+
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Deref;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
 use jiff::civil::Date;
-use serde::{Deserialize, Serialize};
 use subnetctl_core::{NameSlot, Provider, Tags, Target};
 
-use crate::hash;
-use crate::scope::Mode;
+use crate::scope::{Mode, Subject};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// A claim of any scope. Written out, it is the marker on what the claim built.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClaimId {
+    pub scope: String,
+    pub name: String,
+}
+
+impl ClaimId {
+    pub fn new(scope: &str, name: &str) -> Self {
+        Self { scope: scope.into(), name: name.into() }
+    }
+
+    pub fn of_marker(marker: &str) -> Option<Self> {
+        marker.split_once('/').map(|(scope, name)| Self::new(scope, name))
+    }
+}
+
+impl fmt::Display for ClaimId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.scope, self.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub scope: String,
     pub claim: String,
@@ -22,6 +46,10 @@ impl Key {
     pub fn new(scope: &str, claim: &str, zone_id: Option<&str>) -> Self {
         Self { scope: scope.into(), claim: claim.into(), zone_id: zone_id.map(Into::into) }
     }
+
+    pub fn claim_id(&self) -> ClaimId {
+        ClaimId::new(&self.scope, &self.claim)
+    }
 }
 
 impl fmt::Display for Key {
@@ -32,12 +60,10 @@ impl fmt::Display for Key {
 }
 
 /// Everything that one subnet, or one future network, takes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Ranges {
     pub cidr: IpNet,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ipv6_cidr: Option<IpNet>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub secondary_ranges: BTreeMap<String, IpNet>,
 }
 
@@ -51,60 +77,254 @@ impl Ranges {
             .chain(self.ipv6_cidr)
             .chain(self.secondary_ranges.values().copied())
     }
+
+    pub fn has(&self, range: IpNet) -> bool {
+        self.iter().any(|own| own == range)
+    }
+
+    pub fn has_all_of(&self, other: &Self) -> bool {
+        other.iter().all(|range| self.has(range))
+    }
 }
 
-/// A reservation from a pool has no `network_id`, and a provider only if its account is known.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
-    #[serde(flatten)]
-    pub key: Key,
-    pub zone: Option<String>,
-    pub name: String,
-    #[serde(flatten)]
-    pub ranges: Ranges,
-    pub mode: Mode,
+/// A network that exists.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NetworkRef {
+    pub provider: Provider,
+    pub account: String,
+    /// That of the subnet, where the network spans all regions.
+    pub region: String,
+    pub id: String,
+}
+
+impl NetworkRef {
+    pub fn target(&self) -> Target {
+        Target::holding(self.provider, &self.account, &self.region)
+    }
+}
+
+/// Where a network will be, as far as its claim says.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Location {
     pub provider: Option<Provider>,
     pub account: Option<String>,
     pub region: Option<String>,
-    pub network_id: Option<String>,
-    pub subnet_id: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+}
+
+/// What an allocation is for. A `parent` is the name of a claim of the same scope.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Purpose {
+    /// A subnet of a network that exists, which may be carved from a reservation.
+    Subnet {
+        network: NetworkRef,
+        zone: Option<String>,
+        subnet_id: Option<String>,
+        parent: Option<String>,
+    },
+    /// A subnet that was carved from a reservation before its network existed.
+    FutureSubnet { location: Location, zone: Option<String>, parent: String },
+    /// The range of a network that Terraform builds.
+    Network { location: Location },
+    /// A further range of a network that exists.
+    Extension { network: NetworkRef },
+    /// A further range of the network that `parent` reserves.
+    FutureExtension { location: Location, parent: String },
+}
+
+/// Address space in which no two entries may overlap.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Domain {
+    /// All that is drawn from pools, but for those that are reused.
+    Pools,
+    /// The subnets of one network.
+    SubnetsOf(String),
+    /// What is carved from one reservation.
+    CarvedFrom(ClaimId),
+    /// The further ranges of one network.
+    RangesOf(String),
+    /// The ranges of the network that one claim reserves.
+    RangesOfClaim(ClaimId),
+}
+
+/// Which ranges are held, and what for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Allocation {
+    pub key: Key,
+    pub name: String,
+    pub ranges: Ranges,
+    pub purpose: Purpose,
     pub pool: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// Its pool keeps ranges unique only among connected networks.
+    pub reused: bool,
+}
+
+impl Allocation {
+    pub fn network(&self) -> Option<&NetworkRef> {
+        match &self.purpose {
+            Purpose::Subnet { network, .. } | Purpose::Extension { network } => Some(network),
+            Purpose::FutureSubnet { .. }
+            | Purpose::Network { .. }
+            | Purpose::FutureExtension { .. } => None,
+        }
+    }
+
+    pub fn network_id(&self) -> Option<&str> {
+        self.network().map(|network| network.id.as_str())
+    }
+
+    pub fn location(&self) -> Location {
+        match &self.purpose {
+            Purpose::Subnet { network, .. } | Purpose::Extension { network } => Location {
+                provider: Some(network.provider),
+                account: Some(network.account.clone()),
+                region: Some(network.region.clone()),
+            },
+            Purpose::FutureSubnet { location, .. }
+            | Purpose::Network { location }
+            | Purpose::FutureExtension { location, .. } => location.clone(),
+        }
+    }
+
+    pub fn provider(&self) -> Option<Provider> {
+        match &self.purpose {
+            Purpose::Subnet { network, .. } | Purpose::Extension { network } => {
+                Some(network.provider)
+            }
+            Purpose::FutureSubnet { location, .. }
+            | Purpose::Network { location }
+            | Purpose::FutureExtension { location, .. } => location.provider,
+        }
+    }
+
+    pub fn is_subnet(&self) -> bool {
+        matches!(self.purpose, Purpose::Subnet { .. } | Purpose::FutureSubnet { .. })
+    }
+
+    pub fn zone(&self) -> Option<&str> {
+        match &self.purpose {
+            Purpose::Subnet { zone, .. } | Purpose::FutureSubnet { zone, .. } => zone.as_deref(),
+            Purpose::Network { .. }
+            | Purpose::Extension { .. }
+            | Purpose::FutureExtension { .. } => None,
+        }
+    }
+
+    pub fn subnet_id(&self) -> Option<&str> {
+        if let Purpose::Subnet { subnet_id, .. } = &self.purpose {
+            return subnet_id.as_deref();
+        }
+        None
+    }
+
+    /// The reservation that it is carved from, or that it extends.
+    pub fn parent(&self) -> Option<ClaimId> {
+        let name = match &self.purpose {
+            Purpose::Subnet { parent, .. } => parent.as_ref()?,
+            Purpose::FutureSubnet { parent, .. } | Purpose::FutureExtension { parent, .. } => {
+                parent
+            }
+            Purpose::Network { .. } | Purpose::Extension { .. } => return None,
+        };
+        Some(ClaimId::new(&self.key.scope, name))
+    }
+
+    /// Where a subnet's name must be unique, and that name.
+    pub fn name_slot(&self) -> Option<NameSlot> {
+        let network = match &self.purpose {
+            Purpose::Subnet { network, .. } => network.id.clone(),
+            Purpose::FutureSubnet { parent, .. } => {
+                format!("{}/{}", self.key.scope, Subject::Claim(parent.clone()))
+            }
+            Purpose::Network { .. }
+            | Purpose::Extension { .. }
+            | Purpose::FutureExtension { .. } => return None,
+        };
+        let Location { provider, account, region } = self.location();
+        Some(NameSlot::new(provider?, &account?, &region.unwrap_or_default(), &network, &self.name))
+    }
+
+    /// Whether it takes address space of its own, and not a part of its network's.
+    pub fn takes_company_space(&self) -> bool {
+        !self.is_subnet() || self.provider().is_some_and(|cloud| cloud.rules().global_networks)
+    }
+
+    /// Whether it is a pool that gave it that space. A carved subnet has it from its reservation.
+    pub fn draws_from_pool(&self) -> bool {
+        let is_carved = self.is_subnet() && self.parent().is_some();
+        self.takes_company_space() && !is_carved && (self.pool.is_some() || !self.is_subnet())
+    }
+
+    /// Where no other entry may overlap it.
+    pub fn domains(&self) -> Vec<Domain> {
+        let claim = |name: &str| ClaimId::new(&self.key.scope, name);
+        let mut domains = match &self.purpose {
+            Purpose::Subnet { network, parent, .. } => {
+                let carved = parent.iter().map(|parent| Domain::CarvedFrom(claim(parent)));
+                carved.chain([Domain::SubnetsOf(network.id.clone())]).collect()
+            }
+            Purpose::FutureSubnet { parent, .. } => vec![Domain::CarvedFrom(claim(parent))],
+            Purpose::Network { .. } => vec![Domain::RangesOfClaim(self.key.claim_id())],
+            Purpose::Extension { network } => vec![Domain::RangesOf(network.id.clone())],
+            Purpose::FutureExtension { parent, .. } => vec![Domain::RangesOfClaim(claim(parent))],
+        };
+        if self.draws_from_pool() && !self.reused {
+            domains.push(Domain::Pools);
+        }
+        domains
+    }
+}
+
+/// An allocation, with what its claim says of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub allocation: Allocation,
+    pub mode: Mode,
     pub expires: Option<Date>,
     pub owner: Option<String>,
     pub tags: Tags,
 }
 
-impl Entry {
-    /// A hash rather than a counter: it notices edits by hand, and gives git nothing to conflict
-    /// on.
-    pub fn revision(&self) -> String {
-        hash::fingerprint(self)
-    }
+impl Deref for Entry {
+    type Target = Allocation;
 
-    /// The target that holds its network.
-    pub fn target(&self) -> Option<Target> {
-        self.network_id.as_ref()?;
-        Some(Target::holding(self.provider?, self.account.as_ref()?, self.region.as_ref()?))
-    }
-
-    pub fn name_slot(&self) -> Option<NameSlot> {
-        let (account, region) = (self.account.as_ref()?, self.region.as_ref()?);
-        Some(NameSlot::new(self.provider?, account, region, self.network_id.as_ref()?, &self.name))
-    }
-
-    /// Whether it takes address space of its own, rather than a part of its network's.
-    pub fn is_top_level(&self) -> bool {
-        self.network_id.is_none()
-            || self.provider.is_some_and(|cloud| cloud.rules().global_networks)
+    fn deref(&self) -> &Allocation {
+        &self.allocation
     }
 }
 
-/// A released entry, whose ranges nobody else gets for a while.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Entry {
+    /// Whether the ledger alone keeps its ranges from others, and Terraform may have read them.
+    pub fn is_reservation(&self) -> bool {
+        self.mode == Mode::Allocate || (self.parent().is_some() && self.subnet_id().is_none())
+    }
+
+    #[must_use]
+    pub fn with_subnet_id(mut self, id: Option<&str>) -> Self {
+        if let Purpose::Subnet { subnet_id, .. } = &mut self.allocation.purpose {
+            *subnet_id = id.map(Into::into);
+        }
+        self
+    }
+
+    /// Only a subnet of a network that exists can be left without a parent.
+    pub(super) fn set_parent(&mut self, name: Option<&str>) {
+        match (&mut self.allocation.purpose, name) {
+            (Purpose::Subnet { parent, .. }, name) => *parent = name.map(Into::into),
+            (
+                Purpose::FutureSubnet { parent, .. } | Purpose::FutureExtension { parent, .. },
+                Some(name),
+            ) => *parent = name.into(),
+            (Purpose::FutureSubnet { .. } | Purpose::FutureExtension { .. }, None)
+            | (Purpose::Network { .. } | Purpose::Extension { .. }, _) => {}
+        }
+    }
+}
+
+/// An entry that has left the ledger, and whose ranges nobody else gets for a while.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Quarantined {
-    #[serde(flatten)]
     pub entry: Entry,
     pub until: Timestamp,
+    /// The cloud refused the ranges, so that its own claim does not get them back either.
+    pub refused: bool,
 }

@@ -1,14 +1,19 @@
 //! The ledger as it is stored: sorted, readable JSON.
+//!
+//! Format 2 adds stamps, renames and carved entries to format 1. A release that knew nothing of
+//! those would drop them, and the version is what keeps it away.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
+use subnetctl_core::RangeIndex;
 
-use super::{Entry, Ledger, Quarantined};
+use super::backend::MAX_LEDGER_MIB;
+use super::{ClaimId, Entry, EntryRecord, Ledger, QuarantineRecord, Quarantined, Stamped};
 use crate::error::{Error, Result};
 use crate::store::versioned::{self, FormatVersion, Unreadable, Versioned};
-use crate::text;
+use crate::{files, hash, text};
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -16,14 +21,51 @@ struct Stored {
     id: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     moved_to: Option<String>,
-    allocations: Vec<Entry>,
+    allocations: Vec<StoredEntry>,
     #[serde(default)]
-    quarantine: Vec<Quarantined>,
+    quarantine: Vec<QuarantineRecord>,
+    #[serde(default)]
+    renames: Vec<StoredRename>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredEntry {
+    #[serde(flatten)]
+    record: EntryRecord,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    stamp: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredRename {
+    scope: String,
+    from: String,
+    to: String,
 }
 
 impl Versioned for Stored {
+    const CURRENT: FormatVersion = FormatVersion(2);
+
     fn format_version(&self) -> FormatVersion {
         self.format_version
+    }
+}
+
+impl From<&Stamped> for StoredEntry {
+    fn from(held: &Stamped) -> Self {
+        Self { record: (&held.entry).into(), stamp: held.stamp.clone() }
+    }
+}
+
+impl Stamped {
+    /// The stamp keeps a revision from ever coming back, and the content notices an edit by hand.
+    /// The parent is left out, since it follows its reservation without a write of this entry. So
+    /// an entry of format 1 has the revision that plans of that format expect.
+    pub(super) fn revision(&self) -> String {
+        let mut stored = StoredEntry::from(self);
+        stored.record.parent = None;
+        stored.record.extends = None;
+        hash::fingerprint(&stored)
     }
 }
 
@@ -36,6 +78,7 @@ impl Ledger {
             )
         };
         let restore = "restore it from git or from the bucket's versions";
+        let is_damaged = |cause: String| damaged(&format!("is damaged: {cause}"), restore);
         let text = text::decode(bytes).map_err(|_| damaged("is not text", restore))?;
         if let Some(at) = text.lines().position(|line| line.starts_with("<<<<<<<")) {
             let cause = format!("has git conflict markers at line {}", at + 1);
@@ -45,43 +88,85 @@ impl Ledger {
             Unreadable::Newer(version) => {
                 versioned::too_new(format!("the ledger {location}"), version)
             }
-            Unreadable::Damaged(cause) => damaged(&format!("is damaged: {cause}"), restore),
+            Unreadable::Damaged(cause) => is_damaged(cause),
         })?;
 
         let choose = "remove the entry that was not built, then plan again";
         let mut entries = BTreeMap::new();
-        for entry in stored.allocations {
-            if let Some(range) = entry.ranges.iter().find(|range| range.trunc() != *range) {
-                return Err(damaged(&format!("is damaged: {range} has host bits set"), restore));
-            }
-            if let Some(first) = entries.insert(entry.key.clone(), entry) {
-                return Err(damaged(&format!("has two entries for {}", first.key), choose));
+        for StoredEntry { record, stamp } in stored.allocations {
+            let entry = Entry::try_from(record).map_err(is_damaged)?;
+            if let Some(first) = entries.insert(entry.key.clone(), Stamped { entry, stamp }) {
+                return Err(damaged(&format!("has two entries for {}", first.entry.key), choose));
             }
         }
-        let ledger = Self {
+        let quarantine = stored.quarantine.into_iter().map(Quarantined::try_from);
+        let renames = stored.renames.into_iter();
+        let mut ledger = Self {
             id: Some(stored.id),
             entries,
-            quarantine: stored.quarantine,
+            quarantine: quarantine.collect::<Result<_, _>>().map_err(is_damaged)?,
+            renames: renames.map(|it| (ClaimId::new(&it.scope, &it.from), it.to)).collect(),
             moved_to: stored.moved_to,
         };
+        if stored.format_version == FormatVersion(1) {
+            ledger.find_parents();
+        }
         match ledger.conflict() {
             Some(conflict) => Err(damaged(&format!("contradicts itself: {conflict}"), choose)),
             None => Ok(ledger),
         }
     }
 
+    /// In format 1, a subnet of a network without ranges filled a reservation of its scope by
+    /// merely lying in it.
+    fn find_parents(&mut self) {
+        let mut reservations = HashMap::<_, RangeIndex<_>>::new();
+        for entry in self.entries().filter(|entry| !entry.is_subnet()) {
+            let of_scope = reservations.entry(entry.key.scope.clone()).or_default();
+            of_scope.insert(entry.ranges.cidr, entry.key.claim.clone());
+        }
+        let mut carved = HashMap::<_, RangeIndex<()>>::new();
+        for Stamped { entry, .. } in self.entries.values_mut() {
+            if !entry.is_subnet() || !entry.takes_company_space() || entry.draws_from_pool() {
+                continue;
+            }
+            let range = entry.ranges.cidr;
+            let mut around =
+                reservations.get(&entry.key.scope).into_iter().flat_map(|it| it.overlapping(range));
+            let Some((_, parent)) = around.find(|(reserved, _)| reserved.contains(&range)) else {
+                continue;
+            };
+            // Two networks could each have a subnet there, and only one can be carved from it.
+            let siblings = carved.entry((entry.key.scope.clone(), parent)).or_default();
+            if entry.ranges.iter().all(|range| siblings.overlapping(range).next().is_none()) {
+                entry.ranges.iter().for_each(|range| siblings.insert(range, ()));
+                entry.set_parent(Some(parent));
+            }
+        }
+    }
+
     pub(super) fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut quarantine = self.quarantine.clone();
-        quarantine.sort_by(|a, b| (&a.entry.key, a.until).cmp(&(&b.entry.key, b.until)));
+        let mut quarantine = Vec::from_iter(&self.quarantine);
+        quarantine.sort_by_key(|held| (&held.entry.key, held.until));
+        let rename = |(from, to): (&ClaimId, &String)| StoredRename {
+            scope: from.scope.clone(),
+            from: from.name.clone(),
+            to: to.clone(),
+        };
         let stored = Stored {
-            format_version: FormatVersion::default(),
+            format_version: Stored::CURRENT,
             id: self.id.clone().unwrap_or_default(),
             moved_to: self.moved_to.clone(),
-            allocations: self.entries().cloned().collect(),
-            quarantine,
+            allocations: self.entries.values().map(Into::into).collect(),
+            quarantine: quarantine.into_iter().map(Into::into).collect(),
+            renames: self.renames.iter().map(rename).collect(),
         };
         let mut bytes = serde_json::to_vec_pretty(&stored).map_err(Error::new)?;
         bytes.push(b'\n');
+        // What could not be read back must not be written.
+        if bytes.len() as u64 > MAX_LEDGER_MIB << 20 {
+            return Err(files::too_large("the ledger with these changes", MAX_LEDGER_MIB));
+        }
         Ok(bytes)
     }
 }

@@ -1,48 +1,51 @@
 //! The ledger: every allocation, by scope, claim and zone.
 
 mod backend;
+mod change;
 mod entry;
 mod format;
+mod record;
 mod store;
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-pub use self::backend::{Buckets, NoBuckets};
-pub use self::entry::{Entry, Key, Quarantined, Ranges};
+#[cfg(test)]
+pub use self::backend::{Backend, Content, Swap};
+pub use self::change::{Change, Revision, Update, Write};
+pub use self::entry::{
+    Allocation, ClaimId, Domain, Entry, Key, Location, NetworkRef, Purpose, Quarantined, Ranges,
+};
+pub use self::record::{EntryRecord, KeyRecord, QuarantineRecord};
 pub use self::store::{LedgerStore, ReadOnlyLedger};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
     /// `None` until it is first written.
     pub id: Option<String>,
-    entries: BTreeMap<Key, Entry>,
+    entries: BTreeMap<Key, Stamped>,
     quarantine: Vec<Quarantined>,
+    /// The present name of each claim that was renamed, for as long as it has an entry.
+    renames: BTreeMap<ClaimId, String>,
     moved_to: Option<String>,
 }
 
-/// What one action does to the ledger, and what it expects to find there.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
-    pub ledger_id: Option<String>,
-    /// The entry that is replaced, which for a rename is not the new one's key.
-    pub key: Key,
-    /// `None` expects no entry.
-    pub revision: Option<String>,
-    /// `None` releases it.
-    pub entry: Option<Entry>,
+#[derive(Clone, Debug, PartialEq)]
+struct Stamped {
+    entry: Entry,
+    /// Names the write that last changed the entry. It is random, where a counter would make every
+    /// merge of a ledger in git a conflict. An entry from format 1 has none until it changes.
+    stamp: Option<String>,
 }
 
 impl Ledger {
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.values()
+        self.entries.values().map(|held| &held.entry)
     }
 
     pub fn get(&self, key: &Key) -> Option<&Entry> {
-        self.entries.get(key)
+        self.entries.get(key).map(|held| &held.entry)
     }
 
     pub fn of_scope<'a>(&'a self, scope: &'a str) -> impl Iterator<Item = &'a Entry> {
@@ -55,96 +58,30 @@ impl Ledger {
         from.take_while(|entry| entry.key.scope == scope && entry.key.claim == claim).collect()
     }
 
+    pub fn has_claim(&self, claim: &ClaimId) -> bool {
+        !self.of_claim(&claim.scope, &claim.name).is_empty()
+    }
+
     fn starting_at(&self, key: Key) -> impl Iterator<Item = &Entry> {
-        self.entries.range(key..).map(|(_, entry)| entry)
+        self.entries.range(key..).map(|(_, held)| &held.entry)
     }
 
     pub fn quarantined(&self, now: Timestamp) -> impl Iterator<Item = &Quarantined> {
         self.quarantine.iter().filter(move |held| held.until > now)
     }
 
-    /// The change that puts `after` in place of `before`.
-    pub fn change(&self, before: Option<&Entry>, after: Entry) -> Change {
-        Change {
-            ledger_id: self.id.clone(),
-            key: before.unwrap_or(&after).key.clone(),
-            revision: before.map(Entry::revision),
-            entry: Some(after),
-        }
+    /// What the claim that once had this name is called now.
+    pub fn renamed_to(&self, former: &ClaimId) -> Option<&str> {
+        self.renames.get(former).map(String::as_str)
     }
 
-    pub fn release(&self, entry: &Entry) -> Change {
-        Change { entry: None, ..self.change(Some(entry), entry.clone()) }
-    }
-
-    /// Whether the ledger is as the change would leave it, by this run or by an earlier one.
-    pub fn has_had(&self, change: &Change) -> bool {
-        let Some(after) = &change.entry else {
-            return self.get(&change.key).is_none();
-        };
-        let is_there = self.get(&after.key).is_some_and(|held| {
-            // The id of a new subnet is filled in after the change, so that is no difference.
-            let id_was_added =
-                after.subnet_id.is_none() && Some(held.revision()) != change.revision;
-            held == after || (id_was_added && *after == Entry { subnet_id: None, ..held.clone() })
-        });
-        is_there && (after.key == change.key || self.get(&change.key).is_none())
-    }
-
-    /// Makes the change, or says why it no longer fits.
-    pub fn make(
-        &mut self,
-        change: &Change,
-        now: Timestamp,
-        quarantine: Duration,
-    ) -> Result<(), String> {
-        if change.ledger_id.is_some() && change.ledger_id != self.id {
-            return Err("it was planned against another ledger".into());
+    /// The names that each renamed claim had.
+    pub fn former_names(&self) -> HashMap<ClaimId, Vec<ClaimId>> {
+        let mut names = HashMap::<_, Vec<_>>::new();
+        for (former, present) in &self.renames {
+            names.entry(ClaimId::new(&former.scope, present)).or_default().push(former.clone());
         }
-        if self.has_had(change) {
-            return Ok(());
-        }
-        let renamed_onto = change.entry.as_ref().filter(|after| after.key != change.key);
-        if self.get(&change.key).map(Entry::revision) != change.revision
-            || renamed_onto.is_some_and(|after| self.get(&after.key).is_some())
-        {
-            return Err(format!("the ledger's entry for {} has changed", change.key));
-        }
-        match (self.entries.remove(&change.key), &change.entry) {
-            (_, Some(after)) => {
-                self.quarantine.retain(|held| {
-                    held.entry.key != after.key || held.entry.ranges != after.ranges
-                });
-                self.entries.insert(after.key.clone(), after.clone());
-            }
-            (Some(entry), None) => {
-                let until = Timestamp::from_second(now.as_second())
-                    .and_then(|now| now.checked_add(quarantine));
-                self.quarantine.push(Quarantined { entry, until: until.unwrap_or(Timestamp::MAX) });
-            }
-            (None, None) => {}
-        }
-        Ok(())
-    }
-
-    pub fn end_quarantines(&mut self, now: Timestamp) {
-        self.quarantine.retain(|held| held.until > now);
-    }
-
-    /// Notes the subnet that was built for an entry, unless the entry has changed meanwhile.
-    pub fn fulfil(&mut self, planned: &Entry, subnet_id: &str) {
-        if let Some(entry) =
-            self.entries.get_mut(&planned.key).filter(|e| e.ranges == planned.ranges)
-        {
-            entry.subnet_id = Some(subnet_id.to_owned());
-        }
-    }
-
-    /// Drops an entry whose range someone else built on, unless it has changed meanwhile.
-    pub fn abandon(&mut self, planned: &Entry) {
-        if self.get(&planned.key) == Some(planned) {
-            self.entries.remove(&planned.key);
-        }
+        names
     }
 
     /// Two entries that hold one address or one name.
@@ -152,12 +89,8 @@ impl Ledger {
         let mut ranges = Vec::new();
         let mut names = BTreeMap::new();
         for entry in self.entries() {
-            // What is drawn from a pool must be alone in the company, and not only in its network.
-            let in_pool =
-                (entry.network_id.is_some() && entry.pool.is_some() && entry.is_top_level())
-                    .then_some(None);
-            for place in [entry.network_id.as_ref()].into_iter().chain(in_pool) {
-                ranges.extend(entry.ranges.iter().map(|range| (place, range, &entry.key)));
+            for domain in entry.domains() {
+                ranges.extend(entry.ranges.iter().map(|range| (domain.clone(), range, &entry.key)));
             }
             if let Some(other) = entry.name_slot().and_then(|slot| names.insert(slot, &entry.key)) {
                 return Some(format!(
@@ -168,8 +101,8 @@ impl Ledger {
         }
         // Sorted, a range that overlaps any later one overlaps the next.
         ranges.sort();
-        ranges.array_windows().find_map(|[(network, a, first), (next_network, b, second)]| {
-            let overlap = network == next_network && a.contains(b);
+        ranges.array_windows().find_map(|[(domain, a, first), (next_domain, b, second)]| {
+            let overlap = domain == next_domain && a.contains(b);
             overlap.then(|| format!("{a} of {first} overlaps {b} of {second}"))
         })
     }

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use subnetctl_core::Calls;
-
+use super::Ledger;
 use super::backend::{Backend, BucketObject, Content, LocalFile, Swap};
-use super::{Buckets, Ledger};
+use crate::buckets::Buckets;
 use crate::error::{Error, Result};
 use crate::scope::LedgerLocation;
 
@@ -27,6 +26,10 @@ impl ReadOnlyLedger {
     pub async fn load(&self) -> Result<Ledger> {
         self.0.load().await
     }
+
+    pub fn location(&self) -> &LedgerLocation {
+        self.0.location()
+    }
 }
 
 impl LedgerStore {
@@ -39,7 +42,11 @@ impl LedgerStore {
                 Arc::new(BucketObject::new(url.clone(), Arc::clone(buckets)))
             }
         };
-        Self { location: location.clone(), backend }
+        Self::new(location.clone(), backend)
+    }
+
+    pub fn new(location: LedgerLocation, backend: Arc<dyn Backend>) -> Self {
+        Self { location, backend }
     }
 
     /// A copy to rehearse on. That of a bucket starts empty, since a sandbox has no credentials.
@@ -175,7 +182,7 @@ impl LedgerStore {
                 Swap::Unknown(error) if lost_replies == MAX_LOST_REPLIES => return Err(error),
                 Swap::Unknown(_) => lost_replies += 1,
             }
-            tokio::time::sleep(Calls::backoff(attempt.min(5)) / 4).await;
+            self.backend.back_off(attempt).await;
         }
         Err(Error::hinted(format!("the ledger {} keeps changing", self.location), "run again"))
     }

@@ -3,8 +3,9 @@
 use ipnet::IpNet;
 use subnetctl_core::{AddressSet, cidr};
 
-use super::{Attempt, Reason};
-use crate::inventory::free::{Holder, Space};
+use super::{Attempt, Reason, invalid};
+use crate::scope::Pool;
+use crate::taken::{Holder, Space};
 use crate::text;
 
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +66,16 @@ impl Bounds {
         Self(self.0.iter().copied().filter(|bound| cidr::is_ipv4(bound) == ipv4).collect())
     }
 
+    #[must_use]
+    pub fn without(&self, holes: &[IpNet]) -> Self {
+        let rest = |bound: &IpNet| AddressSet::from_iter([*bound]).without(holes.iter().copied());
+        Self::new(self.0.iter().flat_map(|bound| rest(bound).blocks()))
+    }
+
+    pub fn first(&self) -> Option<IpNet> {
+        self.0.first().copied()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -73,16 +84,12 @@ impl Bounds {
         self.0.iter().any(|bound| bound.contains(&range))
     }
 
-    pub fn lie_in(&self, range: IpNet) -> bool {
-        self.0.iter().all(|bound| range.contains(bound))
+    pub fn overlap(&self, range: IpNet) -> bool {
+        self.0.iter().any(|bound| cidr::overlap(*bound, range))
     }
 
-    fn without(&self, holes: impl Iterator<Item = IpNet> + Clone) -> Self {
-        Self::new(
-            self.0
-                .iter()
-                .flat_map(|bound| AddressSet::from_iter([*bound]).without(holes.clone()).blocks()),
-        )
+    pub fn lie_in(&self, range: IpNet) -> bool {
+        self.0.iter().all(|bound| range.contains(bound))
     }
 }
 
@@ -96,42 +103,50 @@ impl std::fmt::Display for Bounds {
     }
 }
 
-/// Picks the ranges of one claim. The space itself is left alone, so a claim that is blocked
-/// halfway takes nothing.
-pub struct Allocator<'s, 'a> {
+pub fn check_pool_allows(name: &str, pool: &Pool, length: u8) -> Attempt<()> {
+    let (min, max) = (pool.min_prefix_length.unwrap_or(0), pool.max_prefix_length.unwrap_or(128));
+    if (min..=max).contains(&length) {
+        return Ok(());
+    }
+    let (word, limit) = if length < min { ("larger", min) } else { ("smaller", max) };
+    Err(invalid(format!(
+        "the pool {name} gives nothing {word} than a /{limit}; ask for another size than /{length}"
+    )))
+}
+
+/// The search for one range. It takes nothing, so neither does a claim that is blocked halfway.
+pub struct Search<'s, 'a> {
     pub space: &'s Space<'a>,
-    /// The network or the pool, for messages.
+    pub bounds: &'s Bounds,
+    /// The network, the reservation or the pool, for messages.
     pub place: &'s str,
-    /// Taken for this claim's earlier zones, or otherwise out of its reach.
-    pub picked: Vec<IpNet>,
+    /// What this claim has picked already.
+    pub picked: &'s [IpNet],
     /// Destinations of routes that a range may not cover.
     pub routes: &'s [IpNet],
 }
 
-impl Allocator<'_, '_> {
-    pub fn pick(&mut self, want: Want, bounds: &Bounds) -> Attempt<IpNet> {
-        let range = match want {
-            Want::Length(length) => self.first_fit(length, bounds)?,
-            Want::Exact(range) => self.exactly(range, bounds)?,
-        };
-        self.picked.push(range);
-        Ok(range)
+impl<'a> Search<'_, 'a> {
+    /// An exact range may lie on what `is_own`, such as the claim's own quarantine.
+    pub fn pick(&self, want: Want, is_own: impl Fn(Holder<'a>) -> bool) -> Attempt<IpNet> {
+        match want {
+            Want::Length(length) => self.first_fit(length),
+            Want::Exact(range) => self.exactly(range, is_own),
+        }
     }
 
-    fn obstacles(&self, length: u8) -> impl Iterator<Item = IpNet> + Clone {
+    fn obstacles(&self, length: u8) -> impl Iterator<Item = IpNet> {
         let routes = self.routes.iter().filter(move |route| route.prefix_len() >= length);
         self.picked.iter().chain(routes).copied()
     }
 
-    fn first_fit(&self, length: u8, bounds: &Bounds) -> Attempt<IpNet> {
-        let open = bounds.without(self.obstacles(length));
-        if let Some(range) =
-            open.0.iter().find_map(|bound| self.space.free.first_fit(length, *bound))
-        {
+    fn first_fit(&self, length: u8) -> Attempt<IpNet> {
+        let (Self { space, bounds, place, .. }, anywhere) = (self, AddressSet::everything());
+        let open = anywhere.clone().without(self.obstacles(length));
+        if let Some(range) = bounds.0.iter().find_map(|it| space.first_fit(length, *it, &open)) {
             return Ok(range);
         }
-        let place = self.place;
-        Err(Reason::NoSpace.because(match self.space.free.largest_in(bounds.0.iter().copied()) {
+        Err(Reason::NoSpace.because(match space.largest_in(&bounds.0, &anywhere) {
             Some(largest) if largest.prefix_len() <= length => format!(
                 "not every /{length} that it needs is free in {place}; the largest free block is \
                  {largest}"
@@ -139,28 +154,27 @@ impl Allocator<'_, '_> {
             Some(largest) => {
                 format!("no free /{length} in {place}; the largest free block is {largest}")
             }
-            None => match self.sole_holder(bounds) {
+            None => match self.sole_holder() {
                 Some(holder) => format!("no free /{length} in {place}; {bounds} lies in {holder}"),
                 None => format!("no free /{length} in {place}; nothing is free in {bounds}"),
             },
         }))
     }
 
-    fn sole_holder(&self, bounds: &Bounds) -> Option<String> {
-        let mut holders = self.space.holders.overlapping(*bounds.0.first()?);
-        let (taken, holder) =
-            holders.find(|(taken, _)| bounds.0.iter().all(|bound| taken.contains(bound)))?;
+    fn sole_holder(&self) -> Option<String> {
+        let first = *self.bounds.0.first()?;
+        let (taken, holder) = self.space.obstacle(first, |taken, _| self.bounds.lie_in(taken))?;
         Some(format!("{taken} of {holder}"))
     }
 
-    fn exactly(&self, range: IpNet, bounds: &Bounds) -> Attempt<IpNet> {
+    fn exactly(&self, range: IpNet, is_own: impl Fn(Holder<'a>) -> bool) -> Attempt<IpNet> {
+        let Self { space, bounds, place, .. } = self;
         if !bounds.hold(range) {
-            let place = self.place;
-            return Err(Reason::Invalid.because(format!(
+            return Err(invalid(format!(
                 "{range} is outside what {place} offers this claim, which is {bounds}"
             )));
         }
-        if let Some((taken, holder)) = self.space.holders.overlapping(range).next() {
+        if let Some((taken, holder)) = space.obstacle(range, |_, holder| !is_own(holder)) {
             let reason =
                 if let Holder::Barred(_) = holder { Reason::Invalid } else { Reason::RangeTaken };
             return Err(reason

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 
 use subnetctl_core::{CloudSettings, Creator, Tags, tags};
 
+use super::action::additions;
 use super::imports::in_words;
-use super::tagging::additions;
 use super::{
-    AUTO_IMPORT, Action, Attempt, Decision, Draft, Inputs, Planner, Question, Reason, Verdict,
+    Attempt, Decision, Draft, Inputs, Operation, Planner, Question, Reason, Tagging, Verdict,
 };
 use crate::inventory::{NetworkRow, Resource, TargetState};
-use crate::scope::{AutoImport, AutoImportMode, Skip};
+use crate::ledger::Purpose;
+use crate::scope::{AutoImport, AutoImportMode, Skip, Subject};
 
 /// What the rules make of one resource.
 #[derive(Debug, PartialEq)]
@@ -149,21 +150,23 @@ impl<'a> Planner<'a> {
         }
         let imported = scope.imports.iter().flat_map(|import| self.index.named(&import.resource));
         let imported: HashSet<_> = imported.map(Resource::id).collect();
-        let claimed: HashSet<_> = ledger
+        let built = ledger
             .entries()
-            .map(|entry| (entry.network_id.as_deref(), entry.ranges.cidr))
-            .collect();
+            .filter(|entry| entry.is_subnet() || matches!(entry.purpose, Purpose::Network { .. }));
+        let built = built.filter_map(|entry| self.taken.built().resource_of(entry));
+        let claimed: HashSet<_> = built.map(Resource::id).collect();
         let has_a_claim = |resource: Resource<'_>| {
-            let place = resource.subnet().map(|subnet| subnet.network_id.as_str());
             resource.subnet().is_some_and(|subnet| subnet.claim.is_some())
-                || resource.cidrs().iter().any(|range| claimed.contains(&(place, *range)))
+                || claimed.contains(resource.id())
         };
         // Networks come first, so that their subnets inherit what they are given.
         for resource in inventory.resources() {
             let is_spoken_for = imported.contains(resource.id()) || has_a_claim(resource);
             let is_fresh = inventory.target(&resource.target()).is_some_and(|state| state.is_ok());
-            if let Some(held) =
-                resource.tags().filter(|_| resource.needs_owner() && is_fresh && !is_spoken_for)
+            if let Some(held) = resource.tags()
+                && resource.needs_owner()
+                && is_fresh
+                && !is_spoken_for
             {
                 self.decide(resource, held);
             }
@@ -204,11 +207,10 @@ impl<'a> Planner<'a> {
             self.ask(Question::Creators(target.clone()), facts.creator_lookups.get(&target))
         });
         let mut draft = Draft::default();
-        let unknown = lookup.and_then(Result::err).map(|failure| failure.message).or_else(|| {
-            network
-                .filter(|_| policy.reason_to_skip(&candidate, creator.flatten()).is_none())
-                .and_then(|network| self.unknown_inheritance(network))
-        });
+        let mut unknown = lookup.and_then(Result::err).map(|failure| failure.message);
+        if unknown.is_none() && policy.reason_to_skip(&candidate, creator.flatten()).is_none() {
+            unknown = network.and_then(|network| self.unknown_inheritance(network));
+        }
         if let Some(unknown) = unknown {
             draft.warnings.push((
                 Reason::TargetUnreadable,
@@ -248,7 +250,10 @@ impl<'a> Planner<'a> {
             && !network.shared
             && network.ownership.owner.is_some()
             && inherited.iter().any(|name| cloud.keys_like(name) == cloud.tag_keys.owner);
-        let guest = inventory.unreadable().find(could_use_it).filter(|_| turns_on_sharing)?;
+        if !turns_on_sharing {
+            return None;
+        }
+        let guest = inventory.unreadable().find(could_use_it)?;
         Some(format!("{} could be shared with {}, which was never read", network.id, guest.target))
     }
 
@@ -281,12 +286,10 @@ impl<'a> Planner<'a> {
             }
             Ruling::Tag { tags, rule } => {
                 self.require_writable(&resource.target())?;
-                let action = Action::tag(
-                    resource,
-                    self.retag(draft, resource, &tags)?,
-                    self.inputs.inventory,
-                );
-                draft.actions.push(Action { rule: Some(rule.clone()), ..action });
+                let tagging = Tagging::new(resource, self.retag(draft, resource, &tags)?);
+                draft
+                    .operations
+                    .push(Operation::Tag(Tagging { rule: Some(rule.clone()), ..tagging }));
                 decision.tags = tags;
                 (Verdict::Apply, rule)
             }
@@ -295,6 +298,6 @@ impl<'a> Planner<'a> {
     }
 }
 
-fn subject(resource: Resource<'_>) -> String {
-    format!("{AUTO_IMPORT}.{}", resource.id())
+fn subject(resource: Resource<'_>) -> Subject {
+    Subject::AutoImport(resource.id().into())
 }

@@ -2,9 +2,9 @@
 
 use subnetctl_core::{TagStorage, Tags, tags};
 
-use super::tagging::{TagChanges, check_owners};
-use super::{Action, Attempt, Draft, Index, Planner, Reason, not_allowed};
-use crate::inventory::Resource;
+use super::limits::{check_owners, not_allowed};
+use super::{Attempt, Draft, Operation, Planner, Reason, TagChanges, Tagging, locate};
+use crate::inventory::{Index, Resource};
 use crate::scope::{Import, Scope};
 use crate::text;
 
@@ -14,7 +14,7 @@ pub fn wanted_by<'a>(
     scope: &Scope,
     index: &Index<'a>,
 ) -> Attempt<(Resource<'a>, Tags)> {
-    let resource = index.resource(&import.resource)?;
+    let resource = locate::resource(index, &import.resource)?;
     let (cloud, rules) = (scope.cloud(resource.provider()), resource.provider().rules());
     let mut wanted = import.labels.on(cloud).map_err(|message| Reason::Invalid.because(message))?;
     if let Some(limits) = &import.limits {
@@ -65,8 +65,7 @@ impl<'a> Planner<'a> {
         if !self.imported.insert((resource.id(), wanted)) {
             return Ok(Draft::default());
         }
-        let action = Action::tag(resource, changes, self.inputs.inventory);
-        draft.actions.push(Action { requested_by: import.requested_by.clone(), ..action });
+        draft.operations.push(Operation::Tag(Tagging::new(resource, changes)));
         Ok(draft)
     }
 
@@ -79,7 +78,8 @@ impl<'a> Planner<'a> {
         let owner_key = self.inputs.scope.cloud(resource.provider()).tag_keys.owner.first();
         for (key, change) in changes {
             // An owner under a key that is only read is replaced just as well.
-            let owner = resource.ownership().owner.as_ref().filter(|_| Some(key) == owner_key);
+            let owner =
+                if Some(key) == owner_key { resource.ownership().owner.as_ref() } else { None };
             let before = change.before.as_ref().or(owner).filter(|before| !before.is_empty());
             if let Some((before, after)) =
                 before.zip(change.after.as_ref()).filter(|(before, after)| before != after)
@@ -94,11 +94,11 @@ impl<'a> Planner<'a> {
     fn warn_of_terraform(&self, draft: &mut Draft, resource: Resource<'a>, changes: &TagChanges) {
         let rules = resource.provider().rules();
         let network = self.inputs.inventory.network(resource.network_id());
-        let carrier = network
-            .filter(|_| rules.tag_storage == TagStorage::NetworkEntry)
-            .map(Resource::Network);
-        if carrier.into_iter().chain([resource]).filter_map(Resource::tags).any(tags::say_terraform)
-        {
+        let mut carriers = vec![resource];
+        if rules.tag_storage == TagStorage::NetworkEntry {
+            carriers.extend(network.map(Resource::Network));
+        }
+        if carriers.into_iter().filter_map(Resource::tags).any(tags::say_terraform) {
             let keys = format!("{:?}", changes.keys().collect::<Vec<_>>());
             let way_out = rules.terraform_ignore.replace("{keys}", &keys);
             let message =

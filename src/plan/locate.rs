@@ -1,133 +1,100 @@
 //! From what a person wrote to the one resource that it means.
 
-use std::collections::HashMap;
-use subnetctl_core::NameSlot;
-
 use super::{Attempt, Reason};
-use crate::inventory::{Inventory, NetworkRow, Resource, SubnetRow};
-use crate::scope::Claim;
+use crate::inventory::{Index, Inventory, NetworkRow, Resource, TargetState};
+use crate::ledger::Entry;
+use crate::scope::{Claim, Subnets};
 use crate::text;
 
-pub struct Index<'a> {
-    pub inventory: &'a Inventory,
-    by_lower_case_name: HashMap<String, Vec<Resource<'a>>>,
-    by_marker: HashMap<&'a str, Vec<Resource<'a>>>,
+/// The network of a claim, if it was read just now. `entries` are the claim's own.
+pub fn network<'a>(
+    index: &Index<'a>,
+    claim: &Claim,
+    reference: &str,
+    entries: &[&Entry],
+) -> Attempt<&'a NetworkRow> {
+    let (account, region) = (claim.account.as_deref(), claim.region.as_deref());
+    let mut found = index.named(reference);
+    found.retain(|resource| {
+        let is_global = resource.provider().rules().global_networks;
+        resource.network().is_some()
+            && account.is_none_or(|account| account == resource.account())
+            && (is_global || region.is_none_or(|region| region == resource.region()))
+    });
+    let could_hold_it = |state: &TargetState| {
+        let taken = state.target.provider.rules().claim_options;
+        let mut options = claim.subnets().into_iter().flat_map(Subnets::options);
+        state.could_hold(account, region) && options.all(|option| taken.contains(&option))
+    };
+    let is_known = |id: &str| entries.iter().any(|entry| entry.network_id() == Some(id));
+    let only = only(index.inventory, &found, "network", reference, could_hold_it, is_known)?;
+    only.network().ok_or_else(|| Reason::NotFound.because(format!("{reference} is not a network")))
 }
 
-impl<'a> Index<'a> {
-    pub fn new(inventory: &'a Inventory) -> Self {
-        let mut index =
-            Self { inventory, by_lower_case_name: HashMap::new(), by_marker: HashMap::new() };
-        for resource in inventory.resources() {
-            if let Some(name) = resource.name() {
-                index
-                    .by_lower_case_name
-                    .entry(name.to_ascii_lowercase())
-                    .or_default()
-                    .push(resource);
+/// A network or subnet, if it was read just now.
+pub fn resource<'a>(index: &Index<'a>, reference: &str) -> Attempt<Resource<'a>> {
+    let found = index.named(reference);
+    only(index.inventory, &found, "network or subnet", reference, |_| true, |_| false)
+}
+
+/// `is_known` says of an id whether the ledger has already settled that it is the one.
+fn only<'a>(
+    inventory: &Inventory,
+    found: &[Resource<'a>],
+    kind: &str,
+    reference: &str,
+    could_hold_it: impl Fn(&TargetState) -> bool,
+    is_known: impl Fn(&str) -> bool,
+) -> Attempt<Resource<'a>> {
+    let unread = inventory.unreadable().filter(|state| could_hold_it(state));
+    let place = |resource: &Resource<'_>| format!("{} in {}", resource.id(), resource.target());
+    match found {
+        [only] => {
+            require_fresh(inventory, *only)?;
+            if only.id() == reference || is_known(only.id()) {
+                return Ok(*only);
             }
-            let rules = resource.provider().rules();
-            let marker = match resource {
-                Resource::Subnet(subnet) => subnet.claim.as_deref(),
-                Resource::Network(network) => {
-                    network.tags.as_ref().and_then(|tags| rules.tag(tags, rules.claim_key))
-                }
-            };
-            if let Some(marker) = marker {
-                index.by_marker.entry(marker).or_default().push(resource);
+            let never_read = unread.filter(|state| state.synced_at.is_none());
+            let never_read = text::some_of(never_read.map(|state| &state.target));
+            if never_read.is_empty() {
+                return Ok(*only);
             }
+            Err(Reason::TargetUnreadable.because(format!(
+                "{reference} could mean {}, or a {kind} of that name in {never_read}, which was \
+                 never read; use the id, or narrow a claim by `account`",
+                place(only)
+            )))
         }
-        index
-    }
-
-    pub fn marked(&self, marker: &str) -> impl Iterator<Item = Resource<'a>> + use<'a, '_> {
-        self.by_marker.get(marker).into_iter().flatten().copied()
-    }
-
-    pub fn named(&self, reference: &str) -> Vec<Resource<'a>> {
-        if let Some(resource) = self.inventory.resource(reference) {
-            return vec![resource];
+        [] => {
+            let unread = text::some_of(unread.map(|state| &state.target));
+            Err(if unread.is_empty() {
+                Reason::NotFound.because(format!(
+                    "there is no {kind} {reference} in the scope; check it against `subnetctl \
+                     inventory`"
+                ))
+            } else {
+                Reason::TargetUnreadable.because(format!(
+                    "the {kind} {reference} was not found, but could be in {unread}, which could \
+                     not be read"
+                ))
+            })
         }
-        let candidates =
-            self.by_lower_case_name.get(&reference.to_ascii_lowercase()).into_iter().flatten();
-        candidates.copied().filter(|resource| resource.goes_by(reference)).collect()
+        several => Err(Reason::Ambiguous.because(format!(
+            "{reference} could mean {}; use an id, or narrow a claim by `account` and `region`",
+            text::some_of(several.iter().map(place))
+        ))),
     }
+}
 
-    /// The subnet that has this name in the place where it must be unique.
-    pub fn holder_of_name(&self, name: &str, slot: &NameSlot) -> Option<&'a SubnetRow> {
-        self.named(name)
-            .into_iter()
-            .filter_map(Resource::subnet)
-            .find(|row| NameSlot::of(row).as_ref() == Some(slot))
-    }
-
-    /// The network of a claim, if it was read just now.
-    pub fn network_of(&self, claim: &Claim, reference: &str) -> Attempt<&'a NetworkRow> {
-        let (account, region) = (claim.account.as_deref(), claim.region.as_deref());
-        let mut found = self.named(reference);
-        found.retain(|resource| {
-            let is_global = resource.provider().rules().global_networks;
-            resource.network().is_some()
-                && account.is_none_or(|account| account == resource.account())
-                && (is_global || region.is_none_or(|region| region == resource.region()))
-        });
-        let only = self.only(&found, "network", reference, (account, region))?;
-        only.network()
-            .ok_or_else(|| Reason::NotFound.because(format!("{reference} is not a network")))
-    }
-
-    /// A network or subnet, if it was read just now.
-    pub fn resource(&self, reference: &str) -> Attempt<Resource<'a>> {
-        self.only(&self.named(reference), "network or subnet", reference, (None, None))
-    }
-
-    fn only(
-        &self,
-        found: &[Resource<'a>],
-        kind: &str,
-        reference: &str,
-        (account, region): (Option<&str>, Option<&str>),
-    ) -> Attempt<Resource<'a>> {
-        match found {
-            [only] => self.readable(*only).map(|()| *only),
-            [] => {
-                let unread =
-                    self.inventory.unreadable().filter(|state| state.could_hold(account, region));
-                let unread = text::some_of(unread.map(|state| &state.target));
-                Err(if unread.is_empty() {
-                    Reason::NotFound.because(format!(
-                        "there is no {kind} {reference} in the scope; check it against `subnetctl \
-                         inventory`"
-                    ))
-                } else {
-                    Reason::TargetUnreadable.because(format!(
-                        "the {kind} {reference} was not found, but could be in {unread}, which \
-                         could not be read"
-                    ))
-                })
-            }
-            several => Err(Reason::Ambiguous.because(format!(
-                "{reference} could mean {}; use an id, or narrow a claim by `account` and `region`",
-                text::some_of(several.iter().map(|resource| format!(
-                    "{} in {}",
-                    resource.id(),
-                    resource.target()
-                )))
-            ))),
-        }
-    }
-
-    fn readable(&self, resource: Resource<'a>) -> Attempt<()> {
-        let target = resource.target();
-        match self.inventory.target(&target) {
-            Some(state) if state.is_ok() => Ok(()),
-            Some(state) => Err(Reason::TargetUnreadable
-                .because(format!("{target} could not be read: {}", state.cause()))),
-            None => Err(Reason::TargetUnreadable.because(format!(
-                "{} is shared from {target}, and only its owner sees its tags; add that to the \
-                 scope",
-                resource.id()
-            ))),
-        }
+pub fn require_fresh(inventory: &Inventory, resource: Resource<'_>) -> Attempt<()> {
+    let target = resource.target();
+    match inventory.target(&target) {
+        Some(state) if state.is_ok() => Ok(()),
+        Some(state) => Err(Reason::TargetUnreadable
+            .because(format!("{target} could not be read: {}", state.cause()))),
+        None => Err(Reason::TargetUnreadable.because(format!(
+            "{} is shared from {target}, and only its owner sees its tags; add that to the scope",
+            resource.id()
+        ))),
     }
 }

@@ -1,50 +1,58 @@
 //! Works out what to do. Pure: the same scope, inventory, ledger, facts and clock give the same
 //! plan.
+//!
+//! The stages, in order:
+//! 1. [`holdings`] gives each claim its entries.
+//! 2. Each claim is resolved to a request: its [`home`], and for subnets a slot in each zone.
+//! 3. Exact ranges are pinned, so that no search takes one.
+//! 4. Each slot is classified, given what ranges it lacks, and turned into actions.
+//! 5. What no claim answers for any more is released.
+//! 6. Imports and the auto-import policy add their tags.
 
+mod action;
 mod allocate;
 mod auto_import;
-mod basis;
 pub mod checker;
-pub mod discoveries;
+pub mod cloud_changes;
+mod document;
 mod facts;
+mod fingerprint;
+mod holdings;
+mod home;
 mod imports;
-mod kept_subnet;
+mod limits;
 mod locate;
 mod model;
-mod new_subnet;
-mod pools;
 mod release;
-mod slots;
+mod reservation;
 mod subnets;
 mod tagging;
 #[cfg(test)]
 mod tests;
-mod wishes;
+mod wanted_tags;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
+use subnetctl_core::{NameSlot, RangeIndex, Tags, Target};
 
-use subnetctl_core::{NameSlot, Tags, Target};
-
-pub use self::basis::Basis;
-pub use self::facts::{Facts, Question};
-pub use self::locate::Index;
-pub use self::model::{
-    Action, ActionKind, CloudChange, CloudChangeKind, Decision, Notice, Plan, Reason, TagChange,
-    Verdict,
+pub use self::action::{
+    Action, ActionKind, Attachment, Booking, Creation, Operation, Release, TagChange, TagChanges,
+    Tagging,
 };
-pub use self::pools::stand_ins;
-pub use self::release::built_on;
-pub use self::wishes::Wishes;
+pub use self::document::{ActionRecord, PlanDocument};
+pub use self::facts::{Facts, Question};
+pub use self::fingerprint::Fingerprints;
+use self::holdings::Holding;
+pub use self::holdings::holdings;
+pub use self::model::{CloudChange, CloudChangeKind, Decision, Notice, Plan, Reason, Verdict};
+pub use self::wanted_tags::WantedTags;
 use crate::inventory::discovery::Accounts;
-use crate::inventory::free::{Holder, Space, Survey};
-use crate::inventory::{Inventory, NetworkRow};
-use crate::ledger::{Entry, Key, Ledger};
-use crate::scope::{Claim, Scope};
-
-/// What `--target` calls the auto-import policy.
-pub const AUTO_IMPORT: &str = "auto_import";
+use crate::inventory::{Index, Inventory};
+use crate::ledger::{Entry, Key, Ledger, Quarantined};
+use crate::scope::{Claim, ClaimKind, Scope, Subject};
+use crate::taken::{Holder, Taken, coverage};
+use crate::text;
 
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
@@ -59,13 +67,13 @@ pub struct Inputs<'a> {
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Such as `claims.payments`. Empty is all of them.
-    pub subjects: BTreeSet<String>,
+    /// Empty is all of them.
+    pub subjects: BTreeSet<Subject>,
     pub allow_release: bool,
 }
 
 impl Options {
-    pub fn includes(&self, subject: &str) -> bool {
+    pub fn includes(&self, subject: &Subject) -> bool {
         self.subjects.is_empty() || self.subjects.contains(subject)
     }
 }
@@ -73,20 +81,16 @@ impl Options {
 /// Gives the plan, and the questions that `facts` had no answer to. Whatever waits for one is
 /// blocked, so the caller finds the answers and plans again.
 pub fn plan(inputs: Inputs<'_>) -> (Plan, BTreeSet<Question>) {
-    let Inputs { scope, inventory, options, .. } = inputs;
-    let index = Index::new(inventory);
-    let survey = Survey::new(scope, inventory, inputs.ledger, inputs.now);
-    let mut planner = Planner::new(inputs, &index, &survey);
-    for claim in scope.claims.values().filter(|claim| options.includes(&claim.subject())) {
-        let draft = planner.claim(claim);
-        planner.settle(&claim.subject(), Some(claim), draft);
-    }
-    planner.release_what_left();
+    let Inputs { scope, options, .. } = inputs;
+    let index = Index::new(inputs.inventory);
+    let mut planner = Planner::new(inputs, &index);
+    planner.serve_claims();
+    planner.release();
     for import in scope.imports.iter().filter(|import| options.includes(&import.subject())) {
         let draft = planner.import(import);
-        planner.settle(&import.subject(), None, draft);
+        planner.settle(&import.subject(), import.requested_by.as_ref(), draft);
     }
-    if options.includes(AUTO_IMPORT) {
+    if options.includes(&Subject::Policy) {
         planner.auto_import();
     }
     planner.finish()
@@ -95,23 +99,28 @@ pub fn plan(inputs: Inputs<'_>) -> (Plan, BTreeSet<Question>) {
 struct Planner<'a> {
     inputs: Inputs<'a>,
     index: &'a Index<'a>,
-    survey: &'a Survey<'a>,
-    wishes: Wishes<'a>,
-    stand_ins: Result<BTreeSet<&'a str>, String>,
-    /// By network id, and under `None` the top level. Built at first use.
-    spaces: HashMap<Option<&'a str>, Space<'a>>,
-    /// The entry that holds each name, this plan's own included.
-    names: HashMap<NameSlot, Key>,
+    holdings: HashMap<&'a str, Holding<'a>>,
+    /// By claim, those that name it.
+    children: HashMap<&'a str, Vec<&'a str>>,
+    wanted_tags: WantedTags<'a>,
+    coverage: Result<BTreeSet<&'a str>, String>,
     entries_by_subnet: HashMap<&'a str, &'a Entry>,
-    quarantined: HashMap<&'a Key, Vec<&'a Entry>>,
-    /// What pools have given to networks that are yet to be built, this plan's own included.
-    reservations: Vec<Entry>,
-    /// Resources' tags as the plan so far leaves them.
+    quarantined: HashMap<&'a Key, Vec<&'a Quarantined>>,
+
+    // What follows includes the plan so far.
+    taken: Taken<'a>,
+    /// The entry that holds each subnet's name.
+    names: HashMap<NameSlot, Key>,
+    /// By claim on a pool: its entry, or why it is blocked.
+    reservations: HashMap<&'a str, Result<Entry, Reason>>,
+    /// The claims on pools, by the range that each has.
+    reserved: RangeIndex<&'a str>,
+    /// The entries whose zone has left their claim.
+    leaving: HashSet<&'a Key>,
+    /// By resource id.
     tags_after: HashMap<String, Tags>,
     /// By resource id, what earlier imports set.
     imported: HashSet<(&'a str, Tags)>,
-    /// The entries that some claim answers for, and that are therefore not released.
-    kept: HashSet<&'a Key>,
     questions: BTreeSet<Question>,
     plan: Plan,
 }
@@ -119,13 +128,21 @@ struct Planner<'a> {
 /// All that one claim or import adds to the plan. It is taken whole or not at all.
 #[derive(Default)]
 struct Draft {
-    actions: Vec<Action>,
+    operations: Vec<Operation>,
     warnings: Vec<(Reason, String)>,
     tags_after: HashMap<String, Tags>,
 }
 
+impl Draft {
+    fn warn(&mut self, reason: Reason, message: String) {
+        if !self.warnings.iter().any(|(_, said)| *said == message) {
+            self.warnings.push((reason, message));
+        }
+    }
+}
+
 /// Why a claim or import cannot go ahead, and the way out.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Blocked {
     pub reason: Reason,
     pub message: String,
@@ -139,103 +156,186 @@ impl Reason {
     }
 }
 
-fn not_allowed(message: String) -> Blocked {
-    Reason::NotAllowed.because(message)
+fn invalid(message: impl Into<String>) -> Blocked {
+    Reason::Invalid.because(message)
+}
+
+fn immutable(what: &str, fault: &str) -> Blocked {
+    Reason::Immutable.because(format!(
+        "{what} {fault}, and an allocation never moves; undo the edit, or add a claim with a new \
+         name"
+    ))
+}
+
+/// The names from the claim that reserves a network down to this one.
+fn lineage<'a>(scope: &'a Scope, claim: &'a Claim) -> Vec<&'a str> {
+    let upwards = std::iter::successors(Some(claim), |claim| scope.claims.get(claim.parent()?));
+    let mut names: Vec<_> = upwards.map(|claim| claim.name.as_str()).collect();
+    names.reverse();
+    names
 }
 
 impl<'a> Planner<'a> {
-    fn new(inputs: Inputs<'a>, index: &'a Index<'a>, survey: &'a Survey<'a>) -> Self {
-        let Inputs { scope, inventory, ledger, now, .. } = inputs;
+    fn new(inputs: Inputs<'a>, index: &'a Index<'a>) -> Self {
+        let Inputs { scope, inventory, ledger, options, now, .. } = inputs;
         let mut quarantined = HashMap::<_, Vec<_>>::new();
         for held in ledger.quarantined(now) {
-            quarantined.entry(&held.entry.key).or_default().push(&held.entry);
+            quarantined.entry(&held.entry.key).or_default().push(held);
         }
+        let holdings = holdings(scope, inventory, ledger, options.allow_release);
+        let mut reserved = RangeIndex::default();
+        for (name, holding) in &holdings {
+            for entry in holding.entries.iter().filter(|entry| !entry.is_subnet()) {
+                reserved.insert(entry.ranges.cidr, *name);
+            }
+        }
+        let mut children = HashMap::<_, Vec<_>>::new();
+        for claim in scope.claims.values() {
+            if let Some(parent) = claim.parent() {
+                children.entry(parent).or_default().push(claim.name.as_str());
+            }
+        }
+        let entries = || ledger.entries();
         Self {
             inputs,
             index,
-            survey,
-            wishes: Wishes::new(scope, index, now),
-            stand_ins: stand_ins(scope, inventory),
-            spaces: HashMap::new(),
-            names: ledger
-                .entries()
-                .filter_map(|entry| Some((entry.name_slot()?, entry.key.clone())))
-                .collect(),
-            entries_by_subnet: ledger
-                .entries()
-                .filter_map(|entry| Some((entry.subnet_id.as_deref()?, entry)))
-                .collect(),
+            holdings,
+            children,
+            wanted_tags: WantedTags::new(scope, index, now),
+            coverage: coverage(inventory),
+            entries_by_subnet: entries().filter_map(|it| Some((it.subnet_id()?, it))).collect(),
             quarantined,
-            reservations: (ledger.entries().chain(ledger.quarantined(now).map(|held| &held.entry)))
-                .filter(|entry| entry.network_id.is_none())
-                .cloned()
-                .collect(),
+            taken: Taken::new(scope, inventory, ledger, now),
+            names: entries().filter_map(|it| Some((it.name_slot()?, it.key.clone()))).collect(),
+            reservations: HashMap::new(),
+            reserved,
+            leaving: HashSet::new(),
             tags_after: HashMap::new(),
             imported: HashSet::new(),
-            kept: HashSet::new(),
             questions: BTreeSet::new(),
-            plan: Plan::new(scope, inventory),
+            plan: Plan::new(scope, inventory, ledger),
         }
     }
 
-    fn claim(&mut self, claim: &'a Claim) -> Attempt<Draft> {
-        let entries = self.entries_of(claim)?;
-        // A claim that is blocked keeps all that it has.
-        self.kept.extend(entries.iter().map(|entry| &entry.key));
-        self.check_limits_on(claim, &entries)?;
-        if claim.has_expired(self.inputs.now) {
-            return self.expire(claim, &entries);
+    /// Serves parents before what is carved from them, and otherwise goes by name.
+    fn serve_claims(&mut self) {
+        let Inputs { scope, options, .. } = self.inputs;
+        // A claim that is asked for brings those that it needs.
+        let asked_for = scope.claims.values().filter(|claim| options.includes(&claim.subject()));
+        let mut generations = BTreeMap::<_, BTreeSet<_>>::new();
+        for (depth, name) in
+            asked_for.flat_map(|claim| lineage(scope, claim).into_iter().enumerate())
+        {
+            generations.entry(depth).or_default().insert(name);
         }
-        match (&claim.network, &claim.pool) {
-            (Some(network), _) => self.subnets(claim, network, &entries),
-            (None, pool) => self.reservation(claim, pool.as_deref().unwrap_or_default(), &entries),
-        }
-    }
-
-    /// A claim's entries, which until its first apply after a rename are under its old name.
-    fn entries_of(&self, claim: &Claim) -> Attempt<Vec<&'a Entry>> {
-        let Inputs { scope, ledger, .. } = self.inputs;
-        let own = ledger.of_claim(scope.ledger_name(), &claim.name);
-        let Some(old_name) = claim.previously.as_ref().filter(|_| own.is_empty()) else {
-            return Ok(own);
-        };
-        let old = ledger.of_claim(scope.ledger_name(), old_name);
-        if !old.is_empty() && scope.claims.contains_key(old_name) {
-            return Err(Reason::NameTaken.because(format!(
-                "`previously` names {old_name}, which is still a claim; apply the rename before \
-                 that name is used again"
-            )));
-        }
-        if old.iter().any(|entry| self.kept.contains(&entry.key)) {
-            return Err(Reason::Ambiguous
-                .because(format!("another claim was {old_name} too; keep one `previously`")));
-        }
-        Ok(old)
-    }
-
-    /// A team's file must not take over, or release, what it could not have claimed.
-    fn check_limits_on(&self, claim: &Claim, entries: &[&Entry]) -> Attempt<()> {
-        let Some(limits) = &claim.limits else { return Ok(()) };
-        let check = || {
-            claim.pool.iter().try_for_each(|pool| limits.allow_pool(pool))?;
-            for entry in entries {
-                entry.account.iter().try_for_each(|account| limits.allow_account(account))?;
-                entry.pool.iter().try_for_each(|pool| limits.allow_pool(pool))?;
-                entry.owner.iter().try_for_each(|owner| limits.allow_owner(owner))?;
-                let network =
-                    entry.network_id.as_ref().and_then(|id| self.inputs.inventory.network(id));
-                network.iter().try_for_each(|network| limits.allow_network(network))?;
+        let claims =
+            |names: &BTreeSet<&str>| Vec::from_iter(names.iter().map(|it| &scope.claims[*it]));
+        while let Some((_, generation)) = generations.pop_first() {
+            let waiting = generations.values().chain([&generation]).flat_map(claims);
+            waiting.for_each(|claim| self.pin(claim));
+            for claim in claims(&generation) {
+                let draft = self.serve(claim);
+                if let (Err(blocked), None) = (&draft, claim.subnets()) {
+                    self.reservations.insert(&claim.name, Err(blocked.reason));
+                }
+                for update in
+                    draft.iter().flat_map(|it| &it.operations).filter_map(Operation::update)
+                {
+                    let entry = &update.entry;
+                    self.names.extend(entry.name_slot().map(|slot| (slot, entry.key.clone())));
+                    self.taken.take(entry, &claim.name);
+                }
+                self.settle(&claim.subject(), claim.requested_by.as_ref(), draft);
             }
-            Ok(())
-        };
-        check().map_err(not_allowed)
+        }
+        // Each network is shown with what is carved from it.
+        let place = |subject: &Subject| Some(lineage(scope, scope.claims.get(subject.claim()?)?));
+        self.plan.actions.sort_by_cached_key(|action| place(&action.subject));
     }
 
-    fn space(&mut self, network: Option<&'a NetworkRow>) -> &mut Space<'a> {
-        let build = || {
-            network.map_or_else(|| self.survey.top_level(), |network| self.survey.network(network))
+    fn pin(&mut self, claim: &'a Claim) {
+        let is_sound = self.holdings[claim.name.as_str()].fault.is_none();
+        if claim.pins().next().is_none() || !is_sound || claim.has_expired(self.inputs.now) {
+            return;
+        }
+        let pinned = match &claim.kind {
+            ClaimKind::Subnets(subnets) => {
+                self.request_subnets(claim, subnets).map(|it| it.pinned())
+            }
+            ClaimKind::Network { pool } | ClaimKind::Extension { pool, .. } => {
+                self.request_range(claim, pool).map(|request| request.pinned())
+            }
         };
-        self.spaces.entry(network.map(|network| network.id.as_str())).or_insert_with(build)
+        pinned.iter().flatten().for_each(|allocation| self.taken.pin(allocation, &claim.name));
+    }
+
+    fn serve(&mut self, claim: &'a Claim) -> Attempt<Draft> {
+        let Holding { fault, contest, .. } = &self.holdings[claim.name.as_str()];
+        if let Some(fault) = fault {
+            return Err(fault.clone());
+        }
+        let contest = contest.clone();
+        let mut draft = Draft::default();
+        // What an expired claim still has is for the release stage to judge.
+        if claim.has_expired(self.inputs.now) {
+            return Ok(draft);
+        }
+        let mut leaving = Vec::new();
+        match &claim.kind {
+            ClaimKind::Subnets(subnets) => {
+                let request = self.request_subnets(claim, subnets)?;
+                self.serve_subnets(&mut draft, &request)?;
+                leaving = request.leaving;
+            }
+            ClaimKind::Network { pool } | ClaimKind::Extension { pool, .. } => {
+                let request = self.request_range(claim, pool)?;
+                self.serve_range(&mut draft, &request)?;
+            }
+        }
+        match contest {
+            Some(contest) if !draft.operations.is_empty() || !leaving.is_empty() => Err(contest),
+            _ => {
+                self.leaving.extend(leaving.into_iter().map(|entry| &entry.key));
+                warn_of_new_keys(&mut draft);
+                Ok(draft)
+            }
+        }
+    }
+
+    fn entries_of(&self, claim: &Claim) -> &[&'a Entry] {
+        &self.holdings[claim.name.as_str()].entries
+    }
+
+    /// What this claim released from this zone, under its name or its former one, latest first.
+    fn released_by(&self, claim: &Claim, zone_id: Option<&str>) -> Vec<&'a Quarantined> {
+        let Inputs { scope, inventory, .. } = self.inputs;
+        let former = claim.previously.iter().filter(|name| !scope.claims.contains_key(*name));
+        let keys = former.chain([&claim.name]).map(|it| Key::new(scope.ledger_name(), it, zone_id));
+        let released = keys.filter_map(|key| self.quarantined.get(&key).cloned()).flatten();
+        let is_allowed = |held: &&Quarantined| {
+            limits::check_entries(scope, inventory, claim, &[&held.entry]).is_ok()
+        };
+        released.filter(is_allowed).rev().collect()
+    }
+
+    /// Fails if the ledger would not take `after` beside its other entries. What is built already
+    /// needs no free range, but can still lie on another claim's.
+    fn check_no_rival(&self, before: Option<&Entry>, after: &Entry) -> Attempt<()> {
+        let is_as_before =
+            |it: &Entry| it.ranges == after.ranges && it.domains() == after.domains();
+        if before.is_some_and(is_as_before) {
+            return Ok(());
+        }
+        let is_rival = |_, holder| match holder {
+            Holder::Entry(other) => before.is_none_or(|before| before.key != other.key),
+            holder => matches!(holder, Holder::Planned(_)),
+        };
+        let space = self.taken.in_domains_of(after);
+        match after.ranges.iter().find_map(|range| space.obstacle(range, is_rival)) {
+            Some((taken, holder)) => Err(Reason::RangeTaken
+                .because(format!("it lies on {taken} of {holder}; release one of the two"))),
+            None => Ok(()),
+        }
     }
 
     /// Gives a fact, or asks for it.
@@ -251,7 +351,9 @@ impl<'a> Planner<'a> {
         };
         let blocked =
             Reason::TargetUnreadable.because(format!("{question} could not be read: {cause}"));
-        self.questions.extend(answer.is_none().then_some(question));
+        if answer.is_none() {
+            self.questions.insert(question);
+        }
         Err(blocked)
     }
 
@@ -268,55 +370,68 @@ impl<'a> Planner<'a> {
         )))
     }
 
-    /// Adds a draft to the plan, so that later claims go around it.
-    fn settle(&mut self, subject: &str, claim: Option<&'a Claim>, draft: Attempt<Draft>) {
-        let notice = |reason, message| Notice { subject: subject.to_owned(), reason, message };
+    fn require_everything_read(&self, draft: &mut Draft) -> Attempt<()> {
+        let unread = self.coverage.as_ref().map_err(|it| Reason::TargetUnreadable.because(it))?;
+        if !unread.is_empty() {
+            let message =
+                format!("{} could not be read; [[external]] ranges stand in", text::join(unread));
+            draft.warn(Reason::TargetUnreadable, message);
+        }
+        Ok(())
+    }
+
+    /// Adds a draft to the plan, or why there is none.
+    fn settle(&mut self, subject: &Subject, requested_by: Option<&String>, draft: Attempt<Draft>) {
+        let notice = |(reason, message)| Notice { subject: subject.clone(), reason, message };
         let draft = match draft {
             Ok(draft) => draft,
             Err(Blocked { reason, message }) => {
-                return self.plan.blocked.push(notice(reason, message));
+                return self.plan.blocked.push(notice((reason, message)));
             }
         };
         self.tags_after.extend(draft.tags_after);
-        self.plan
-            .warnings
-            .extend(draft.warnings.into_iter().map(|(reason, message)| notice(reason, message)));
-        for mut action in draft.actions {
-            if let Some((claim, entry)) = claim.zip(action.entry()) {
-                self.occupy(claim, entry);
-            }
-            subject.clone_into(&mut action.subject);
-            action.requested_by = action.requested_by.or_else(|| claim?.requested_by.clone());
-            self.plan.actions.push(action);
-        }
-    }
-
-    fn occupy(&mut self, claim: &'a Claim, entry: &Entry) {
-        self.names.extend(entry.name_slot().map(|slot| (slot, entry.key.clone())));
-        self.reservations.extend(entry.network_id.is_none().then(|| entry.clone()));
-        let inventory = self.inputs.inventory;
-        let network = entry.network_id.as_ref().and_then(|id| inventory.network(id));
-        let peers = network.into_iter().flat_map(|network| network.shares_space_with());
-        let networks = network.into_iter().chain(peers.filter_map(|id| inventory.network(id)));
-        let at_top_level = entry.is_top_level() && !self.inputs.scope.pools.is_empty();
-        for place in networks.map(Some).chain(at_top_level.then_some(None)) {
-            let space = self.space(place);
-            entry.ranges.iter().for_each(|range| space.take(range, Holder::Planned(&claim.name)));
+        self.plan.warnings.extend(draft.warnings.into_iter().map(notice));
+        for operation in draft.operations {
+            let network = operation.network().and_then(|it| self.inputs.inventory.network(&it.id));
+            self.plan.actions.push(Action {
+                subject: subject.clone(),
+                requested_by: requested_by.cloned(),
+                network_name: network.and_then(|network| network.name.clone()),
+                fingerprint: String::new(),
+                operation,
+            });
         }
     }
 
     fn finish(mut self) -> (Plan, BTreeSet<Question>) {
         let Inputs { scope, inventory, accounts, .. } = self.inputs;
-        let basis = Basis::new(scope, accounts);
+        let fingerprints = Fingerprints::new(scope, accounts);
         for action in &mut self.plan.actions {
-            action.basis = basis.of(action);
+            action.fingerprint = fingerprints.of(action);
         }
         self.plan.warnings.dedup();
         self.plan.warnings.extend(inventory.unreadable().map(|state| Notice {
-            subject: state.target.to_string(),
+            subject: Subject::Other(state.target.to_string()),
             reason: Reason::TargetUnreadable,
             message: state.cause().to_owned(),
         }));
         (self.plan, self.questions)
     }
+}
+
+/// Terraform's `for_each` goes by the keys of `subnetctl output`.
+fn warn_of_new_keys(draft: &mut Draft) {
+    let updates = draft.operations.iter().filter_map(Operation::update);
+    let mut keys = updates.filter_map(|it| Some((&it.replaces.as_ref()?.key, &it.entry.key)));
+    let zone = |key: &Key| key.zone_id.clone().unwrap_or("default".into());
+    let (from, to) = match keys.find(|(old, new)| old != new) {
+        Some((old, new)) if old.claim != new.claim => (old.claim.clone(), new.claim.clone()),
+        Some((old, new)) => (zone(old), zone(new)),
+        None => return,
+    };
+    let message = format!(
+        "its key in `subnetctl output` changes from {from} to {to}; give Terraform a `moved` \
+         block, or it rebuilds what it made"
+    );
+    draft.warn(Reason::Renamed, message);
 }

@@ -1,35 +1,17 @@
 //! Which tags to write, and whether the cloud will take them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use subnetctl_core::{CloudSettings, Provider, TagStorage, Tags, Target, tags};
+use subnetctl_core::{Provider, TagStorage, Tags, Target, tags};
 
-use super::{Attempt, Blocked, Draft, Planner, Question, Reason, TagChange, not_allowed};
+use super::{Attempt, Blocked, Draft, Planner, Question, Reason, TagChange, TagChanges};
 use crate::inventory::{NetworkRow, Resource};
-use crate::scope::Limits;
-
-pub type TagChanges = BTreeMap<String, TagChange>;
 
 pub fn tags_unknown(resource: Resource<'_>) -> Blocked {
     Reason::TargetUnreadable.because(format!(
         "the tags of {} could not be read; `subnetctl doctor` names the permission",
         resource.id()
     ))
-}
-
-/// Holds an included file to its `owners`, under every key that is read as the owner.
-pub fn check_owners(limits: Option<&Limits>, cloud: &CloudSettings, tags: &Tags) -> Attempt<()> {
-    let Some(limits) = limits else { return Ok(()) };
-    let owners =
-        cloud.tag_keys.owner.iter().filter_map(|key| cloud.provider.rules().tag(tags, key));
-    let mut owners = owners.filter(|owner| !owner.trim().is_empty());
-    owners.try_for_each(|owner| limits.allow_owner(owner)).map_err(not_allowed)
-}
-
-pub fn additions(tags: &Tags) -> TagChanges {
-    tags.iter()
-        .map(|(key, value)| (key.clone(), TagChange { before: None, after: Some(value.clone()) }))
-        .collect()
 }
 
 impl<'a> Planner<'a> {
@@ -55,11 +37,13 @@ impl<'a> Planner<'a> {
             if found.is_some_and(|(_, before)| before == value) {
                 continue;
             }
-            self.check_no_rival(resource, key, value)?;
+            self.check_no_other_value(resource, key, value)?;
             let own = found.filter(|(key, before)| {
                 !before.is_empty() && !resource.inherited_tags().contains(*key)
             });
-            if let Some((key, before)) = own.filter(|_| rules.tag_storage != TagStorage::Inline) {
+            if let Some((key, before)) = own
+                && rules.tag_storage != TagStorage::Inline
+            {
                 return Err(Reason::TagConflict.because(format!(
                     "{} has {key}={before}, and on {} a value is never replaced; change or remove \
                      it there by hand",
@@ -114,14 +98,14 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn check_no_rival(&self, resource: Resource<'_>, key: &str, value: &str) -> Attempt<()> {
+    fn check_no_other_value(&self, resource: Resource<'_>, key: &str, value: &str) -> Attempt<()> {
         let rules = resource.provider().rules();
-        for wish in self.wishes.on(resource.id()) {
-            if let Some(theirs) = rules.tag(&wish.tags, key).filter(|theirs| *theirs != value) {
+        for other in self.wanted_tags.on(resource.id()) {
+            if let Some(theirs) = rules.tag(&other.tags, key).filter(|theirs| *theirs != value) {
                 return Err(Reason::TagConflict.because(format!(
                     "it sets {key}={value} on {}, and {} sets {key}={theirs}; make the two agree",
                     resource.id(),
-                    wish.subject
+                    other.subject
                 )));
             }
         }

@@ -1,6 +1,8 @@
-//! `[claims.NAME]` and `[[imports]]`.
+//! `[claims.NAME]`.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,10 +10,11 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
-use subnetctl_core::{CloudSettings, Provider, Tags, cidr, tags};
+use subnetctl_core::cidr;
 
+use super::labels::Labels;
 use super::table::{Table, Value};
-use super::{Limits, Scope, account_of_any_cloud, region_of_any_cloud, resource_id};
+use super::{Limits, Scope, Subject, account_of_any_cloud, region_of_any_cloud};
 use crate::calendar::has_passed;
 use crate::text;
 
@@ -32,57 +35,66 @@ pub enum Size {
     Cidrs(Vec<IpNet>),
 }
 
-/// The tags that a claim or an import names.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Labels {
-    pub owner: Option<String>,
-    pub env: Option<String>,
-    pub tier: Option<String>,
-    pub tags: Tags,
-}
-
-/// It is serialized only to be fingerprinted.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Claim {
     pub name: String,
-    pub network: Option<String>,
-    pub pool: Option<String>,
+    pub kind: ClaimKind,
     pub account: Option<String>,
     pub region: Option<String>,
     pub size: Size,
     pub within: Vec<IpNet>,
-    pub zones: Vec<String>,
     pub ipv6: bool,
-    pub secondary_ranges: BTreeMap<String, Size>,
-    pub mode: Mode,
     pub labels: Labels,
-    pub route_table: Option<String>,
-    pub route_table_by_zone: BTreeMap<String, String>,
-    pub network_security_group: Option<String>,
-    pub delegation: Option<String>,
-    pub default_outbound_access: bool,
     pub name_prefix: Option<String>,
     pub previously: Option<String>,
     pub expires: Option<Date>,
     pub requested_by: Option<String>,
     /// Set on what an included file holds.
     pub limits: Option<Arc<Limits>>,
-    #[serde(skip)]
-    pub file: PathBuf,
+    pub(super) file: PathBuf,
+    /// Where in that file it names its network.
+    pub(super) network_span: Range<usize>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Import {
-    pub resource: String,
-    pub labels: Labels,
-    pub requested_by: Option<String>,
-    pub dry_run: bool,
-    pub limits: Option<Arc<Limits>>,
+#[derive(Clone, Debug)]
+pub enum ClaimKind {
+    Subnets(Box<Subnets>),
+    /// A range for a network that Terraform will build.
+    Network {
+        pool: String,
+    },
+    /// A further range for a network.
+    Extension {
+        pool: String,
+        network: NetworkName,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum NetworkName {
+    /// The id or the name of one that exists.
+    Existing(String),
+    /// The one that this claim reserves a range for, built or not.
+    OfClaim(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Subnets {
+    pub network: NetworkName,
+    pub pool: Option<String>,
+    pub mode: Mode,
+    pub zones: Vec<String>,
+    pub secondary_ranges: BTreeMap<String, Size>,
+    pub route_table: Option<String>,
+    pub route_table_by_zone: BTreeMap<String, String>,
+    pub network_security_group: Option<String>,
+    pub delegation: Option<String>,
+    pub default_outbound_access: Option<bool>,
 }
 
 pub fn read_into(scope: &mut Scope, file: &Table<'_>, limits: Option<&Arc<Limits>>) {
     for (name, table) in file.named("claims") {
-        let Some(claim) = Claim::read(name, &table, scope, limits) else { continue };
+        let claim = Claim::read(name, &table, scope, limits);
         if let Some(first) = scope.claims.get(&claim.name) {
             let (first, second) = (first.file.display(), claim.file.display());
             table.error(
@@ -93,110 +105,175 @@ pub fn read_into(scope: &mut Scope, file: &Table<'_>, limits: Option<&Arc<Limits
             scope.claims.insert(claim.name.clone(), claim);
         }
     }
-    for table in file.tables("imports") {
-        let labels = Labels::read(&table);
-        let (requested_by, dry_run) =
-            (table.get("requested_by", Value::word), table.flag("dry_run"));
-        if let Some(resource) = table.require("resource", id) {
-            scope.imports.push(Import {
-                resource,
-                labels,
-                requested_by,
-                dry_run,
-                limits: limits.cloned(),
-            });
+}
+
+impl fmt::Display for NetworkName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Existing(reference) => f.write_str(reference),
+            Self::OfClaim(name) => Subject::Claim(name.clone()).fmt(f),
         }
     }
 }
 
-fn id(value: Value<'_>) -> Option<String> {
-    value.word().map(|id| resource_id(&id))
-}
-
-/// The tags that subnetctl goes by are not for anyone else to set.
-pub fn check_settable(key: &str) -> Result<(), String> {
-    let is_marker = |provider: Provider| provider.rules().is_marker_key(&key.to_ascii_lowercase());
-    if Provider::ALL.into_iter().any(is_marker) || tags::entry_subnet(key).is_some() {
-        return Err(format!("`{key}` is set by subnetctl alone; remove it"));
+impl NetworkName {
+    fn read(value: Value<'_>) -> Option<Self> {
+        let text = value.id()?;
+        Some(match Subject::from(text.clone()) {
+            Subject::Claim(name) => Self::OfClaim(name),
+            _ => Self::Existing(text),
+        })
     }
-    Ok(())
 }
 
-pub fn settable_tags(value: Value<'_>) -> Option<Tags> {
-    let mut tags = value.tags()?;
-    tags.retain(|key, _| value.check(check_settable(key)).is_some());
-    Some(tags)
-}
+impl Subnets {
+    /// The keys that it uses and that not every cloud takes.
+    pub fn options(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let by_zone = !self.route_table_by_zone.is_empty();
+        let used = [
+            ("zones", !self.zones.is_empty() || by_zone),
+            ("secondary_ranges", !self.secondary_ranges.is_empty()),
+            ("route_table", self.route_table.is_some() || by_zone),
+            ("network_security_group", self.network_security_group.is_some()),
+            ("delegation", self.delegation.is_some()),
+            ("default_outbound_access", self.default_outbound_access == Some(true)),
+        ];
+        used.into_iter().filter(|(_, is_used)| *is_used).map(|(key, _)| key)
+    }
 
-impl Labels {
-    fn read(table: &Table<'_>) -> Self {
+    fn read(table: &Table<'_>, network: NetworkName, pool: Option<String>) -> Self {
+        let zone = |value: Value<'_>| Some(value.word()?.to_lowercase());
+        let zones = table.get("zones", |value| value.nonempty_list(zone)).unwrap_or_default();
+        if let Some(at) = (0..zones.len()).find(|at| zones[..*at].contains(&zones[*at])) {
+            let cause = format!("the zone {} is listed twice", zones[at]);
+            table.error_at("zones", cause, "remove one");
+        }
+        let (route_table, by_zone) = match table.value("route_table") {
+            Some(value) if value.is_table() => (None, value.entries().unwrap_or_default()),
+            value => (value.and_then(Value::id), Vec::new()),
+        };
+        let secondary = table.get("secondary_ranges", Value::entries).unwrap_or_default();
         Self {
-            owner: table.get("owner", Value::word),
-            env: table.get("env", Value::word),
-            tier: table.get("tier", Value::word),
-            tags: table.get("tags", settable_tags).unwrap_or_default(),
+            network,
+            pool,
+            mode: match table.get("mode", Value::choice) {
+                Some("allocate") => Mode::Allocate,
+                _ => Mode::Create,
+            },
+            zones,
+            secondary_ranges: secondary.into_iter().filter_map(secondary_range).collect(),
+            route_table,
+            route_table_by_zone: by_zone
+                .into_iter()
+                .filter_map(|value| Some((value.key().to_lowercase(), value.id()?)))
+                .collect(),
+            network_security_group: table.get("network_security_group", Value::id),
+            delegation: table.get("delegation", Value::word),
+            default_outbound_access: table.get("default_outbound_access", Value::flag),
         }
-    }
-
-    /// The tags under one cloud's keys. Fails where one key is given two values.
-    pub fn on(&self, cloud: &CloudSettings) -> Result<Tags, String> {
-        let (keys, rules) = (&cloud.tag_keys, cloud.provider.rules());
-        let named = [(&keys.owner, &self.owner), (&keys.env, &self.env), (&keys.tier, &self.tier)];
-        let named = named.into_iter().filter_map(|(keys, value)| keys.first().zip(value.as_ref()));
-        let mut tags = Tags::new();
-        for (key, value) in named.chain(&self.tags) {
-            if let Some(other) = rules.tag(&tags, key).filter(|other| other != value) {
-                return Err(format!("it sets `{key}` to both {other:?} and {value:?}; keep one"));
-            }
-            rules.set_tag(&mut tags, key, value);
-        }
-        Ok(tags)
     }
 }
 
-impl Import {
-    pub fn subject(&self) -> String {
-        format!("imports.{}", self.resource)
+impl ClaimKind {
+    fn read(name: &str, table: &Table<'_>, scope: &Scope) -> Option<Self> {
+        table.at_most_one_of(&["network", "extends"]);
+        let pool = table.get("pool", |value| super::pools::known_pool(value, &scope.pools));
+        // Read whatever the kind, so that one run finds every mistake.
+        let network = table.get("network", NetworkName::read);
+        let named = network.unwrap_or(NetworkName::Existing(String::new()));
+        let subnets = Subnets::read(table, named, pool.clone());
+        if table.has("network") {
+            return Some(Self::Subnets(Box::new(subnets)));
+        }
+        if !table.has("pool") {
+            let help = if table.has("extends") { "add `pool`" } else { "add `network` or `pool`" };
+            table.error(format!("the claim `{name}` has no place"), help);
+            return None;
+        }
+        let mut meaningless = Vec::from_iter(subnets.options());
+        if table.has("mode") && subnets.mode == Mode::Create {
+            meaningless.push("mode");
+        }
+        for key in meaningless.into_iter().filter(|key| table.has(key)) {
+            let cause =
+                format!("a claim on a pool only reserves a range, so `{key}` has no meaning");
+            table.error_at(key, cause, "remove it, or add `network`");
+        }
+        Some(match table.get("extends", NetworkName::read) {
+            Some(network) => Self::Extension { pool: pool?, network },
+            None => Self::Network { pool: pool? },
+        })
     }
 }
 
 impl Claim {
-    pub fn subject(&self) -> String {
-        Self::subject_of(&self.name)
+    pub fn subject(&self) -> Subject {
+        Subject::Claim(self.name.clone())
     }
 
-    pub fn subject_of(name: &str) -> String {
-        format!("claims.{name}")
-    }
-
-    /// The claim's name, if the subject is a claim.
-    pub fn name_in(subject: &str) -> Option<&str> {
-        subject.strip_prefix("claims.")
+    /// What it calls its network, or starts the names of its subnets with.
+    pub fn own_name(&self) -> &str {
+        self.name_prefix.as_ref().unwrap_or(&self.name)
     }
 
     pub fn has_expired(&self, now: Timestamp) -> bool {
         has_passed(self.expires, now)
     }
 
-    /// The keys that it uses and that not every cloud takes.
-    pub fn options(&self) -> impl Iterator<Item = &'static str> {
-        let used = [
-            ("zones", !self.zones.is_empty()),
-            ("secondary_ranges", !self.secondary_ranges.is_empty()),
-            ("route_table", self.route_table.is_some() || !self.route_table_by_zone.is_empty()),
-            ("network_security_group", self.network_security_group.is_some()),
-            ("delegation", self.delegation.is_some()),
-            ("default_outbound_access", self.default_outbound_access),
-        ];
-        used.into_iter().filter_map(|(key, used)| used.then_some(key))
+    pub fn subnets(&self) -> Option<&Subnets> {
+        match &self.kind {
+            ClaimKind::Subnets(subnets) => Some(subnets),
+            ClaimKind::Network { .. } | ClaimKind::Extension { .. } => None,
+        }
     }
 
-    fn read(
-        name: String,
-        table: &Table<'_>,
-        scope: &Scope,
-        limits: Option<&Arc<Limits>>,
-    ) -> Option<Self> {
+    pub fn mode(&self) -> Mode {
+        self.subnets().map_or(Mode::Allocate, |subnets| subnets.mode)
+    }
+
+    pub fn pool(&self) -> Option<&str> {
+        match &self.kind {
+            ClaimKind::Subnets(subnets) => subnets.pool.as_deref(),
+            ClaimKind::Network { pool } | ClaimKind::Extension { pool, .. } => Some(pool),
+        }
+    }
+
+    /// The network that it is in, or that it extends.
+    pub fn network(&self) -> Option<&NetworkName> {
+        match &self.kind {
+            ClaimKind::Subnets(subnets) => Some(&subnets.network),
+            ClaimKind::Extension { network, .. } => Some(network),
+            ClaimKind::Network { .. } => None,
+        }
+    }
+
+    /// The id or name of that network, if it is not another claim's.
+    pub fn existing_network(&self) -> Option<&str> {
+        match self.network()? {
+            NetworkName::Existing(reference) => Some(reference),
+            NetworkName::OfClaim(_) => None,
+        }
+    }
+
+    /// The claim that it is carved from, or that it extends.
+    pub fn parent(&self) -> Option<&str> {
+        match self.network()? {
+            NetworkName::OfClaim(name) => Some(name),
+            NetworkName::Existing(_) => None,
+        }
+    }
+
+    /// The ranges that it gives exactly.
+    pub fn pins(&self) -> impl Iterator<Item = IpNet> {
+        let secondary = self.subnets().into_iter().flat_map(|it| it.secondary_ranges.values());
+        secondary.chain([&self.size]).flat_map(|size| match size {
+            Size::Cidrs(cidrs) => cidrs.clone(),
+            Size::PrefixLength(_) | Size::Hosts(_) => Vec::new(),
+        })
+    }
+
+    /// A claim with mistakes is read too, so that those carved from it add none of their own.
+    fn read(name: String, table: &Table<'_>, scope: &Scope, limits: Option<&Arc<Limits>>) -> Self {
         table.at_most_one_of(&["prefix_length", "hosts", "cidrs"]);
         if !["prefix_length", "hosts", "cidrs"].iter().any(|key| table.has(key)) {
             table.error(
@@ -207,72 +284,35 @@ impl Claim {
         let size = (table.get("prefix_length", Value::prefix_length).map(Size::PrefixLength))
             .or(table.get("hosts", Value::number).map(Size::Hosts))
             .or(table.get("cidrs", |value| value.nonempty_list(Value::cidr)).map(Size::Cidrs));
-        let by_zone = table.value("route_table").filter(|value| value.is_table());
-        let by_zone = by_zone.and_then(Value::entries).unwrap_or_default();
-        let secondary = table.get("secondary_ranges", Value::entries).unwrap_or_default();
+        let kind = ClaimKind::read(&name, table, scope);
+        let previously = table.get("previously", Value::name);
+        if previously.as_ref() == Some(&name) {
+            table.error_at("previously", "`previously` is the claim's own name", "remove it");
+        }
+        let is_whole = kind.is_some() && size.is_some();
         let claim = Self {
-            network: table.get("network", id),
-            pool: table.get("pool", |value| super::pools::known_pool(value, &scope.pools)),
+            name,
+            kind: kind.unwrap_or(ClaimKind::Network { pool: String::new() }),
             account: table.get("account", Value::word).map(|id| account_of_any_cloud(&id)),
             region: table.get("region", |value| value.parsed(region)),
-            size: size.clone().unwrap_or(Size::PrefixLength(24)),
+            size: size.unwrap_or(Size::PrefixLength(24)),
             within: table
                 .get("within", |value| value.nonempty_list(Value::cidr))
                 .unwrap_or_default(),
-            zones: table
-                .get("zones", |value| value.nonempty_list(|zone| Some(zone.word()?.to_lowercase())))
-                .unwrap_or_default(),
             ipv6: table.flag("ipv6"),
-            secondary_ranges: secondary.into_iter().filter_map(secondary_range).collect(),
-            mode: match table.get("mode", Value::choice) {
-                Some("allocate") => Mode::Allocate,
-                None if !table.has("network") => Mode::Allocate,
-                _ => Mode::Create,
-            },
             labels: Labels::read(table),
-            route_table: table.value("route_table").filter(|value| !value.is_table()).and_then(id),
-            route_table_by_zone: by_zone
-                .into_iter()
-                .filter_map(|value| Some((value.key().to_lowercase(), id(value)?)))
-                .collect(),
-            network_security_group: table.get("network_security_group", id),
-            delegation: table.get("delegation", Value::word),
-            default_outbound_access: table.flag("default_outbound_access"),
             name_prefix: table.get("name_prefix", Value::word),
-            previously: table.get("previously", Value::name),
+            previously,
             expires: table.get("expires", Value::date),
             requested_by: table.get("requested_by", Value::word),
             limits: limits.cloned(),
             file: table.source.path.clone(),
-            name,
+            network_span: table.span_of(if table.has("network") { "network" } else { "extends" }),
         };
-        claim.check_place(table);
-        size.map(|_| claim).inspect(|claim| claim.check_size(table))
-    }
-
-    fn check_place(&self, table: &Table<'_>) {
-        if self.previously.as_ref() == Some(&self.name) {
-            table.error_at("previously", "`previously` is the claim's own name", "remove it");
+        if is_whole {
+            claim.check_size(table);
         }
-        let mut zones = self.zones.iter().enumerate();
-        if let Some((_, zone)) = zones.find(|(at, zone)| self.zones[..*at].contains(zone)) {
-            table.error_at("zones", format!("the zone {zone} is listed twice"), "remove one");
-        }
-        if table.has("network") {
-            return;
-        }
-        if !table.has("pool") {
-            return table.error(
-                format!("the claim `{}` has no place", self.name),
-                "add `network` or `pool`",
-            );
-        }
-        let creates = (self.mode == Mode::Create).then_some("mode");
-        for key in self.options().chain(creates) {
-            let cause =
-                format!("a claim on a pool only reserves a range, so `{key}` has no meaning");
-            table.error_at(key, cause, "remove it, or add `network`");
-        }
+        claim
     }
 
     fn check_size(&self, table: &Table<'_>) {
@@ -286,7 +326,7 @@ impl Claim {
             _ => return,
         };
         let report = |cause: String, help| table.error_at("cidrs", cause, help);
-        let subnets = self.zones.len().max(1);
+        let subnets = self.subnets().map_or(1, |subnets| subnets.zones.len().max(1));
         if cidrs.len() != subnets {
             let (given, needed) =
                 (text::count(cidrs.len(), "range"), text::count(subnets, "subnet"));

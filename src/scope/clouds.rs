@@ -7,11 +7,32 @@ use subnetctl_core::{
     Account, AzureEnvironment, CloudSettings, Directory, Identity, Provider, Secret,
 };
 
-use super::claims::check_settable;
 use super::ids::{account_of_any_cloud, region_of_any_cloud};
+use super::labels::check_settable;
 use super::table::{Table, Value};
 
-pub fn read(root: &Table<'_>, provider: Provider) -> CloudSettings {
+#[derive(Clone, Debug)]
+pub struct Clouds {
+    pub(super) aws: CloudSettings,
+    pub(super) gcp: CloudSettings,
+    pub(super) azure: CloudSettings,
+}
+
+impl Clouds {
+    pub(super) fn read(root: &Table<'_>) -> Self {
+        Self {
+            aws: read(root, Provider::Aws),
+            gcp: read(root, Provider::Gcp),
+            azure: read(root, Provider::Azure),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &CloudSettings> {
+        [&self.aws, &self.gcp, &self.azure].into_iter()
+    }
+}
+
+fn read(root: &Table<'_>, provider: Provider) -> CloudSettings {
     let table = root.table(provider.as_str());
     let mut settings = CloudSettings::new(provider);
     settings.select = table.get("select", Value::tags).unwrap_or_default();
@@ -68,7 +89,11 @@ fn regions(table: &Table<'_>, provider: Provider) -> Option<Vec<String>> {
             let region = region_of_any_cloud(text);
             let numbered = region.ends_with(|c: char| c.is_ascii_digit()) && region.contains('-');
             let valid = made_of(&region, "-") && (numbered || provider == Provider::Azure);
-            let example = ["eu-central-1", "europe-west3", "westeurope"][provider as usize];
+            let example = match provider {
+                Provider::Aws => "eu-central-1",
+                Provider::Gcp => "europe-west3",
+                Provider::Azure => "westeurope",
+            };
             valid
                 .then_some(region)
                 .ok_or_else(|| format!("`{text}` is not a region; write it like {example}"))

@@ -1,6 +1,6 @@
 //! `[[include]]`: teams' own files, and the limits that they are held to.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -8,9 +8,9 @@ use subnetctl_core::Network;
 
 use super::table::{Source, Table, Value};
 use super::{
-    Diagnostics, MAX_FILE_MIB, Scope, account_of_any_cloud, claims, keys, pools, resource_id,
+    MAX_FILE_MIB, Scope, Subject, account_of_any_cloud, claims, globs, imports, keys, pools,
 };
-use crate::{hash, text};
+use crate::{files, hash};
 
 /// `None` is no limit.
 #[derive(Debug, Serialize)]
@@ -33,6 +33,12 @@ impl Limits {
             network.name.iter().chain([&network.id]).any(|name| rules.same(name, allowed))
         };
         allow(&self.networks, "network", &network.id, is_it)
+    }
+
+    /// For a network that is yet to be built, which goes by its claim's name or by its own.
+    pub fn allow_future_network(&self, claim: &str, name: &str) -> Result<(), String> {
+        let subject = Subject::Claim(claim.into()).to_string();
+        allow(&self.networks, "network", &subject, |allowed| allowed == subject || allowed == name)
     }
 
     pub fn allow_pool(&self, pool: &str) -> Result<(), String> {
@@ -59,11 +65,12 @@ fn allow(
     }
 }
 
-pub fn read_into(scope: &mut Scope, table: &Table<'_>, diagnostics: &mut Diagnostics) {
+/// Gives the files that it read, which hold their own faults.
+pub fn read_into(scope: &mut Scope, table: &Table<'_>) -> Vec<Source> {
     let account = |value: Value<'_>| value.word().map(|id| account_of_any_cloud(&id));
     let limits = Arc::new(Limits {
         accounts: table.require("accounts", |value| value.list_or_all(account)),
-        networks: table.list("networks", |value| value.word().map(|id| resource_id(&id))),
+        networks: table.list("networks", Value::id),
         pools: table.list("pools", |value| pools::known_pool(value, &scope.pools)),
         owners: table.list("owners", Value::word),
     });
@@ -76,40 +83,28 @@ pub fn read_into(scope: &mut Scope, table: &Table<'_>, diagnostics: &mut Diagnos
     paths.dedup();
     // `*.toml` beside the scope file matches the scope file too.
     let own_path = table.source.path.canonicalize().ok();
+    let mut sources = Vec::new();
     for path in paths.iter().filter(|path| path.canonicalize().ok() != own_path) {
-        match text::read_text(path, MAX_FILE_MIB) {
+        match files::read_text(path, MAX_FILE_MIB) {
             Ok(text) => {
                 scope.digest = hash::digest(format!("{}{text}", scope.digest).as_bytes());
                 let source = Source::new(path, text);
-                source.read(&keys::INCLUDED, |file| claims::read_into(scope, file, Some(&limits)));
-                diagnostics.take_from(&source);
+                source.read(&keys::INCLUDED, |file| {
+                    claims::read_into(scope, file, Some(&limits));
+                    imports::read_into(scope, file, Some(&limits));
+                });
+                sources.push(source);
             }
             Err(error) => table.error_at("files", error.to_string(), "mend or move that file"),
         }
     }
+    sources
 }
 
 fn matching_files(directory: &Path, pattern: &str, optional: bool) -> Result<Vec<PathBuf>, String> {
-    let base = glob::Pattern::escape(&directory.to_string_lossy());
-    let options =
-        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let found = glob::glob_with(&Path::new(&base).join(pattern).to_string_lossy(), options)
-        .map_err(|error| {
-            format!("`{pattern}` is not a glob: {}; write it like teams/*.toml", error.msg)
-        })?;
-    // A directory that cannot be listed must not read as a team that has no claims.
-    let paths: Result<Vec<_>, _> = found.collect();
-    let mut paths = paths.map_err(|error| format!("{error}; check its permissions"))?;
-    paths.retain(|path| !path.is_dir());
+    let paths = globs::matching(directory, pattern)?;
     // An error quotes the line that it is about, so a link could put any file into a CI log.
-    let is_literal =
-        |part: &Component<'_>| !part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
-    let named: PathBuf = Path::new(pattern)
-        .parent()
-        .into_iter()
-        .flat_map(Path::components)
-        .take_while(is_literal)
-        .collect();
+    let named = globs::split(&Path::new(pattern).with_file_name("*").to_string_lossy()).0;
     let homes =
         [directory.join("."), directory.join(named).join(".")].map(|home| home.canonicalize());
     let leads_out = |path: &&PathBuf| {

@@ -85,6 +85,7 @@ sections! {
         key("name", Text, "Unique in the organization. Needed once there is a claim."),
         key("required_tags", List, "Tags that every subnet should have. `owner`, `env` and `tier` mean the cloud's keys for them. Default: `[\"owner\"]`."),
         key("ledger", Text, "A path, or an `s3://`, `gs://` or `az://` object. Default: `subnetctl.ledger.json` beside this file."),
+        key("ledger_kms_key", Text, "The id or ARN of the KMS key to encrypt a ledger in S3 with, where the bucket's policy asks for one."),
         key("quarantine", Duration, "How long a released range is kept from other claims. Default: `\"7d\"`."),
         key("sandbox", Text, "An `inventory --json` document that takes the place of the clouds."),
         key("aws", Table(&AWS), "AWS."),
@@ -185,7 +186,8 @@ sections! {
         EXCLUDE,
     }
     CLAIM {
-        key("network", Text, "The network's id or name."),
+        key("network", Text, "The network's id or name, or `claims.NAME` to carve the subnets from that claim's range, built or not."),
+        key("extends", Text, "With `pool`: reserves a further range for this network, which is an id, a name or `claims.NAME`."),
         key("pool", Text, "Without `network`: reserves a range for a new network. With it: confines the subnets."),
         key("account", Scalar, "Narrows a network name that is not unique. On a pool claim: where the network will be."),
         key("region", Text, "Narrows a network name. On Google Cloud: the subnet's region, which is required."),
@@ -222,7 +224,7 @@ sections! {
     INCLUDE {
         key("files", List, "A glob, relative to this file."),
         key("accounts", List, "The accounts that the files may touch, or `\"all\"`."),
-        key("networks", List, "The networks, by id or name, that they may touch. Default: any."),
+        key("networks", List, "The networks that they may touch, by id, by name or as `claims.NAME`. Default: any."),
         key("pools", List, "The pools that they may draw from. Default: any."),
         key("owners", List, "The owners that they may set or replace. Default: any."),
         key("optional", Flag, "Allows the glob to match nothing."),
@@ -232,6 +234,8 @@ sections! {
         key("parent", Text, "The pool that it is carved from. Claims on the parent keep out of it."),
         key("min_prefix_length", Scalar, "The shortest prefix, and so the largest range, that a claim may take."),
         key("max_prefix_length", Scalar, "The longest prefix that a claim may take."),
+        key("reused", Flag, "Keeps its ranges unique only within a network and those connected to it, as suits 100.64.0.0/10 for pods."),
+        key("quarantine", Duration, "Replaces the scope's `quarantine` for its ranges."),
     }
     EXTERNAL {
         key("name", Text, "What uses the ranges."),

@@ -1,16 +1,20 @@
 //! The scope file: what is wanted.
 
+mod carving;
 mod claims;
 mod clouds;
-mod diagnostics;
+mod globs;
 mod ids;
+mod imports;
 mod include;
 mod keys;
+mod labels;
 mod policies;
 mod pools;
 pub mod schema;
 mod serving;
 pub mod starter;
+mod subject;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -23,17 +27,20 @@ use std::time::Duration;
 use subnetctl_core::{CloudSettings, Provider};
 use url::Url;
 
-pub use self::claims::{Claim, Import, Mode, Size};
-pub use self::diagnostics::Diagnostics;
+pub use self::claims::{Claim, ClaimKind, Mode, NetworkName, Size, Subnets};
+pub use self::clouds::Clouds;
 pub use self::ids::{account_of_any_cloud, region_of_any_cloud, resource_id};
+pub use self::imports::Import;
 pub use self::include::Limits;
 pub use self::policies::{AutoImport, AutoImportMode, Checks, Skip, TriageRules};
 pub use self::pools::{External, Pool};
 pub use self::serving::{Serve, SheetExport};
+pub use self::subject::Subject;
 pub use self::table::parse_duration;
 use self::table::{Source, Table, Value};
+use crate::diagnostics::Diagnostics;
 use crate::error::{Error, Result};
-use crate::{hash, text};
+use crate::{files, hash};
 
 pub const FILE_NAME: &str = "subnetctl.toml";
 const DEFAULT_LEDGER: &str = "subnetctl.ledger.json";
@@ -46,11 +53,14 @@ pub struct Scope {
     pub name: Option<String>,
     pub directory: PathBuf,
     pub required_tags: Vec<String>,
+    /// Whether the file names them. Only then is a claim that lacks one warned of.
+    pub states_required_tags: bool,
     pub ledger: LedgerLocation,
+    /// The KMS key that encrypts a ledger in S3.
+    pub ledger_kms_key: Option<String>,
     pub sandbox: Option<PathBuf>,
     pub quarantine: Duration,
-    /// One for each provider, in the order of [`Provider::ALL`].
-    pub clouds: [CloudSettings; 3],
+    pub clouds: Clouds,
     pub claims: BTreeMap<String, Claim>,
     pub imports: Vec<Import>,
     pub pools: BTreeMap<String, Pool>,
@@ -74,14 +84,14 @@ pub enum LedgerLocation {
 
 impl Scope {
     pub fn load(path: &Path) -> Result<Self> {
-        Self::parse(path, text::read_text(path, MAX_FILE_MIB)?)
+        Self::parse(path, files::read_text(path, MAX_FILE_MIB)?)
     }
 
     pub fn parse(path: &Path, text: String) -> Result<Self> {
         let source = Source::new(path, text);
         let mut diagnostics = Diagnostics::default();
         let scope = source.read(&keys::ROOT, |root| Self::read(root, &source, &mut diagnostics));
-        diagnostics.take_from(&source);
+        source.report_to(&mut diagnostics);
         match scope {
             Some(scope) if diagnostics.is_empty() => Ok(scope),
             _ => Err(Error::Scope(diagnostics)),
@@ -98,9 +108,10 @@ impl Scope {
                     value.check(LedgerLocation::parse(&value.word()?, &directory))
                 })
                 .unwrap_or_else(|| LedgerLocation::Default(directory.join(DEFAULT_LEDGER))),
+            ledger_kms_key: root.get("ledger_kms_key", Value::word),
             sandbox: root.get("sandbox", Value::word).map(|path| directory.join(path)),
             quarantine: root.get("quarantine", Value::duration).unwrap_or(DAY * 7),
-            clouds: Provider::ALL.map(|provider| clouds::read(root, provider)),
+            clouds: Clouds::read(root),
             claims: BTreeMap::new(),
             imports: Vec::new(),
             pools: pools::read_pools(root),
@@ -112,12 +123,18 @@ impl Scope {
             triage: TriageRules::read(&root.table("triage")),
             digest: hash::digest(source.text.as_bytes()),
             required_tags,
+            states_required_tags: root.has("required_tags"),
             directory,
         };
         claims::read_into(&mut scope, root, None);
+        imports::read_into(&mut scope, root, None);
+        let mut included = Vec::new();
         for entry in root.tables("include") {
-            include::read_into(&mut scope, &entry, diagnostics);
+            included.extend(include::read_into(&mut scope, &entry));
         }
+        // A claim can name one in another file, so this waits until all are read.
+        carving::link(&mut scope.claims, included.iter().chain([source]));
+        included.iter().for_each(|source| source.report_to(diagnostics));
         if !root.has("name") && (root.has("claims") || !scope.claims.is_empty()) {
             let help = "add `name = \"acme\"` at the top, unique in your organization";
             root.error("a scope with claims needs a `name`", help);
@@ -130,7 +147,19 @@ impl Scope {
     }
 
     pub fn cloud(&self, provider: Provider) -> &CloudSettings {
-        &self.clouds[provider as usize]
+        match provider {
+            Provider::Aws => &self.clouds.aws,
+            Provider::Gcp => &self.clouds.gcp,
+            Provider::Azure => &self.clouds.azure,
+        }
+    }
+
+    pub fn cloud_mut(&mut self, provider: Provider) -> &mut CloudSettings {
+        match provider {
+            Provider::Aws => &mut self.clouds.aws,
+            Provider::Gcp => &mut self.clouds.gcp,
+            Provider::Azure => &mut self.clouds.azure,
+        }
     }
 
     /// The clouds that it names an account in.
@@ -148,10 +177,15 @@ impl Scope {
         format!("{}/{claim}", self.ledger_name())
     }
 
-    /// The names that a claim's markers can have: its own, and a former one that no claim has now.
-    pub fn names_of<'a>(&'a self, claim: &'a Claim) -> impl Iterator<Item = &'a String> {
-        let former = claim.previously.iter().filter(|name| !self.claims.contains_key(*name));
-        former.chain([&claim.name])
+    /// The pool that a claim names.
+    pub fn pool_of(&self, claim: &Claim) -> Option<&Pool> {
+        self.pools.get(claim.pool()?)
+    }
+
+    /// How long a range from this pool is kept from others once it is released.
+    pub fn quarantine_of(&self, pool: Option<&str>) -> Duration {
+        let own = pool.and_then(|name| self.pools.get(name)?.quarantine);
+        own.unwrap_or(self.quarantine)
     }
 }
 

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde::Serialize;
 use subnetctl_core::Tags;
 
-use super::claims::settable_tags;
+use super::labels::settable_tags;
 use super::table::{Table, Value};
 use super::{DAY, account_of_any_cloud, bucket_url, resource_id};
 

@@ -1,10 +1,11 @@
 //! `[pools.NAME]` and `[[external]]`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
 use ipnet::IpNet;
 use serde::Serialize;
-use subnetctl_core::{AddressSet, cidr};
+use subnetctl_core::{AddressSet, RangeIndex};
 
 use super::account_of_any_cloud;
 use super::table::{Table, Value};
@@ -18,6 +19,10 @@ pub struct Pool {
     pub max_prefix_length: Option<u8>,
     /// The ranges of its child pools.
     pub carved_out: Vec<IpNet>,
+    /// Its ranges need only be unique within a network and those connected to it.
+    pub reused: bool,
+    #[serde(skip)]
+    pub quarantine: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -65,6 +70,7 @@ pub fn read_pools(root: &Table<'_>) -> BTreeMap<String, Pool> {
         pools.entry(parent.clone()).and_modify(|parent| parent.carved_out.extend(cidrs));
         pools.entry(name.clone()).and_modify(|pool| pool.parent = Some(parent));
     }
+    let mut siblings = HashMap::<_, RangeIndex<_>>::new();
     for (name, table) in &tables {
         let ancestors =
             std::iter::successors(pools[name].parent.as_ref(), |at| pools[*at].parent.as_ref());
@@ -75,17 +81,15 @@ pub fn read_pools(root: &Table<'_>) -> BTreeMap<String, Pool> {
                 "remove one `parent`",
             );
         }
-        let siblings = pools
-            .range::<String, _>(..name)
-            .filter(|(_, other)| other.parent == pools[name].parent);
-        for (sibling, other) in siblings {
-            let overlaps =
-                |range: &&IpNet| other.cidrs.iter().any(|theirs| cidr::overlap(**range, *theirs));
-            if let Some(range) = pools[name].cidrs.iter().find(overlaps) {
-                let help = "make one the `parent` of the other, or give them ranges of their own";
+        let (pool, help) =
+            (&pools[name], "make one the `parent` of the other, or give them ranges of their own");
+        let earlier = siblings.entry(&pool.parent).or_default();
+        for range in &pool.cidrs {
+            if let Some((_, sibling)) = earlier.overlapping(*range).next() {
                 table.error_at("cidrs", format!("{range} overlaps the pool `{sibling}`"), help);
             }
         }
+        pool.cidrs.iter().for_each(|range| earlier.insert(*range, name));
     }
     pools
 }
@@ -103,5 +107,7 @@ fn read_pool(table: &Table<'_>) -> Pool {
         min_prefix_length,
         max_prefix_length,
         carved_out: Vec::new(),
+        reused: table.flag("reused"),
+        quarantine: table.get("quarantine", Value::duration),
     }
 }

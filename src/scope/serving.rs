@@ -51,9 +51,9 @@ impl Serve {
             table.get(key, |value| value.parsed(|queue| check(queue).map(|()| queue.to_owned())))
         };
         let queues = [
-            queue("sqs_queue_url", check_sqs_url),
-            queue("pubsub_subscription", check_subscription),
-            queue("azure_queue_url", check_azure_queue_url),
+            (Provider::Aws, queue("sqs_queue_url", check_sqs_url)),
+            (Provider::Gcp, queue("pubsub_subscription", check_subscription)),
+            (Provider::Azure, queue("azure_queue_url", check_azure_queue_url)),
         ];
         let resync_interval = table.get("resync_interval", Value::duration);
         if resync_interval == Some(Duration::ZERO) {
@@ -63,11 +63,7 @@ impl Serve {
         Self {
             resync_interval: resync_interval.unwrap_or(Duration::from_mins(10)),
             debounce: table.get("debounce", Value::duration).unwrap_or(Duration::from_secs(10)),
-            queues: Provider::ALL
-                .into_iter()
-                .zip(queues)
-                .filter_map(|(at, queue)| Some((at, queue?)))
-                .collect(),
+            queues: queues.into_iter().filter_map(|(at, queue)| Some((at, queue?))).collect(),
             max_investigations: max_investigations.min(1000) as usize,
         }
     }

@@ -13,19 +13,15 @@ use subnetctl_core::{Tags, cidr};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::ids::resource_id;
 use super::keys::{Kind, Section};
+use crate::diagnostics::{Diagnostics, Fault};
 use crate::text;
 
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
-    pub faults: RefCell<Vec<Fault>>,
-}
-
-pub struct Fault {
-    pub span: Range<usize>,
-    pub cause: String,
-    pub help: Option<String>,
+    faults: RefCell<Vec<Fault>>,
 }
 
 impl Source {
@@ -51,6 +47,10 @@ impl Source {
         errors.is_empty().then(|| read(&Table::open(self, Some(root.get_ref()), 0..0, section)))
     }
 
+    pub fn report_to(&self, diagnostics: &mut Diagnostics) {
+        diagnostics.add(&self.path, &self.text, self.faults.take());
+    }
+
     fn syntax_help(&self, at: usize, message: &str) -> String {
         let start =
             self.text.get(..at).and_then(|before| before.rfind('\n')).map_or(0, |at| at + 1);
@@ -71,7 +71,7 @@ impl Source {
         help.into()
     }
 
-    fn fault(&self, span: Range<usize>, cause: String, help: Option<String>) {
+    pub fn fault(&self, span: Range<usize>, cause: String, help: Option<String>) {
         self.faults.borrow_mut().push(Fault { span, cause, help });
     }
 }
@@ -168,10 +168,13 @@ impl<'a> Table<'a> {
         self.source.fault(self.span.clone(), cause.into(), Some(help.into()));
     }
 
-    /// Reports at the key if it is there, and else at the table.
+    /// The bytes of the key's value if it is there, and else those of the table.
+    pub fn span_of(&self, key: &str) -> Range<usize> {
+        self.value(key).map_or(self.span.clone(), |value| value.value.span())
+    }
+
     pub fn error_at(&self, key: &str, cause: impl Into<String>, help: impl Into<String>) {
-        let span = self.value(key).map_or(self.span.clone(), |value| value.value.span());
-        self.source.fault(span, cause.into(), Some(help.into()));
+        self.source.fault(self.span_of(key), cause.into(), Some(help.into()));
     }
 
     /// Reports if more than one of these keys is given.
@@ -297,6 +300,11 @@ impl<'a> Value<'a> {
     /// A word that `parse` makes sense of.
     pub fn parsed<T>(self, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
         self.check(parse(&self.word()?))
+    }
+
+    /// A resource's id in the inventory's spelling, or a name.
+    pub fn id(self) -> Option<String> {
+        self.word().map(|id| resource_id(&id))
     }
 
     pub fn name(self) -> Option<String> {

@@ -22,7 +22,7 @@ fn what_people_type_works_where_it_has_one_meaning() {
     assert_eq!(scope.cloud(Provider::Azure).accounts[0].regions, Some(vec!["westeurope".into()]));
     let claim = &scope.claims["a"];
     assert_eq!(
-        (claim.network.as_deref(), &claim.size),
+        (claim.existing_network(), &claim.size),
         (Some("/subscriptions/ab/x"), &Size::PrefixLength(24))
     );
     assert_eq!(Vec::from_iter(claim.labels.tags.values()), ["true", "42", "1.50"]);

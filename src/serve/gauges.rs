@@ -8,9 +8,9 @@ use subnetctl_core::{Provider, TagStorage};
 
 use super::metrics::{TARGET, labels};
 use crate::findings::{orphaned_entries, overlaps_by_network};
-use crate::inventory::{Inventory, Status};
+use crate::inventory::{Index, Inventory, Status};
 use crate::ledger::Ledger;
-use crate::plan::{Index, Plan};
+use crate::plan::Plan;
 use crate::scope::{Mode, Scope};
 use crate::store::KnownCreators;
 
@@ -229,20 +229,20 @@ fn readiness(
     let provider_of =
         |reference: &str| index.named(reference).first().map(|resource| resource.provider());
     for claim in scope.claims.values() {
-        let subject = claim.subject();
+        let (subject, entries) =
+            (claim.subject(), ledger.of_claim(scope.ledger_name(), &claim.name));
         let (ready, reason) = match blocked.get(&subject) {
             Some(reason) => (false, reason.as_str()),
             None if claim.has_expired(Timestamp::now()) => (false, "expired"),
             None if pending.contains(&subject) => (false, "pending"),
-            None if claim.mode == Mode::Allocate => (true, "reserved"),
+            None if claim.mode() == Mode::Allocate => (true, "reserved"),
+            None if entries.iter().any(|entry| entry.is_reservation()) => (false, "reserved"),
             None => (true, "fulfilled"),
         };
-        let recorded = ledger
-            .of_claim(scope.ledger_name(), &claim.name)
-            .first()
-            .and_then(|entry| entry.provider);
-        let provider =
-            recorded.or_else(|| provider_of(claim.network.as_ref()?)).map_or("", Provider::as_str);
+        let recorded = entries.first().and_then(|entry| entry.provider());
+        let provider = recorded
+            .or_else(|| provider_of(claim.existing_network()?))
+            .map_or("", Provider::as_str);
         claims.set(&[provider, scope.ledger_name(), &claim.name, reason], Some(ready));
     }
     for import in &scope.imports {

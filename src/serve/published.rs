@@ -11,9 +11,9 @@ use crate::findings::Occupancies;
 use crate::hash;
 use crate::inventory::{Filter, Inventory};
 use crate::ledger::Ledger;
-use crate::plan::Plan;
+use crate::plan::{Plan, PlanDocument};
 use crate::store::KnownCreators;
-use crate::view::json::{InventoryBody, SpaceBody};
+use crate::view::json::{self, InventoryBody, SpaceBody};
 
 pub const FIRST_READ: &str = "the first read is under way";
 
@@ -50,21 +50,24 @@ impl Documents {
         creators: &KnownCreators,
     ) -> Self {
         let complete = inventory.is_complete();
-        let findings =
-            estate.findings(inventory, &Occupancies::new()).map_err(|error| error.to_string());
+        let findings = estate
+            .findings(inventory, ledger.as_ref().unwrap_or(&Ledger::default()), &Occupancies::new())
+            .map_err(|error| error.to_string());
         let history = estate.history().unwrap_or_default();
         // Without the ledger, reserved space would be drawn as free.
         let space = ledger
             .as_ref()
             .map(|ledger| SpaceBody::new(estate.maps(inventory, ledger), &history, creators));
         Self {
-            inventory: document(Ok(
-                estate.document(complete, InventoryBody::new(inventory, &Filter::default()))
-            )),
-            findings: document(findings.map(|report| estate.document(complete, report))),
-            plan: document(plan.as_ref().map_err(String::clone)),
+            inventory: document(Ok(json::document(
+                estate,
+                complete,
+                InventoryBody::new(inventory, &Filter::default()),
+            ))),
+            findings: document(findings.map(|report| json::document(estate, complete, report))),
+            plan: document(plan.as_ref().map(PlanDocument::from).map_err(String::clone)),
             space: document(
-                space.map(|body| estate.document(complete, body)).map_err(String::clone),
+                space.map(|body| json::document(estate, complete, body)).map_err(String::clone),
             ),
         }
     }

@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use subnetctl_core::sheet::Cell;
 
-use crate::inventory::{Inventory, Resource, free};
+use crate::inventory::{Inventory, Resource};
+use crate::taken::map::largest_free_block;
 use crate::text;
 
 macro_rules! columns {
@@ -126,7 +127,7 @@ impl Column {
                 Some(Cell::Count(inventory.subnets_of(resource.network()?).len() as u64))
             }
             Self::LargestFreeBlock => {
-                text(&free::largest_free_block(inventory, resource.network()?)?.to_string())
+                text(&largest_free_block(inventory, resource.network()?)?.to_string())
             }
             Self::SyncedAt => text(&inventory.target(&resource.target())?.synced_at?.to_string()),
             Self::Stale => Some(Cell::Flag(resource.is_stale())),

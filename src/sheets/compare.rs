@@ -9,8 +9,8 @@ use unicode_normalization::UnicodeNormalization;
 
 pub use super::records::Place;
 use super::records::{Problem, Record, Records};
+use crate::inventory::Index;
 use crate::inventory::{Inventory, Resource};
-use crate::plan::Index;
 use crate::scope::Scope;
 use crate::store::KnownCreators;
 use crate::text::{self, printable};

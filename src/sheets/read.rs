@@ -22,7 +22,7 @@ pub struct Tab {
 }
 
 pub fn read(path: &Path) -> Result<Vec<Tab>> {
-    let bytes = text::read_bytes(path, MAX_FILE_MIB)?;
+    let bytes = crate::files::read_bytes(path, MAX_FILE_MIB)?;
     let unreadable = |cause: String| {
         Error::hinted(format!("cannot read {}: {cause}", path.display()), "save it as xlsx or CSV")
     };

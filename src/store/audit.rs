@@ -64,10 +64,7 @@ fn first_set(variables: &[&str]) -> Option<String> {
 impl AuditLog {
     pub fn open(path: PathBuf, scope: Option<String>, sandbox: bool) -> Result<Self> {
         let failed = |error| Error::file("write the audit log", &path, &error);
-        let mut file = OpenOptions::new().create(true).append(true).open(&path).map_err(failed)?;
-        if ends_inside_a_line(&path).unwrap_or_default() {
-            file.write_all(b"\n").map_err(failed)?;
-        }
+        let file = OpenOptions::new().create(true).append(true).open(&path).map_err(failed)?;
         let run = Run { scope, sandbox, actor: actor(), commit: first_set(&COMMIT_VARIABLES) };
         Ok(Self { path, file, run })
     }
@@ -77,6 +74,9 @@ impl AuditLog {
         let line = Line { format_version, time: Timestamp::now(), run: &self.run, event };
         let mut bytes = serde_json::to_vec(&line).map_err(Error::new)?;
         bytes.push(b'\n');
+        if ends_inside_a_line(&self.path).unwrap_or_default() {
+            bytes.insert(0, b'\n');
+        }
         // One write a line, so that lines of concurrent runs do not mix.
         (&self.file)
             .write_all(&bytes)
@@ -84,7 +84,7 @@ impl AuditLog {
     }
 }
 
-/// A full disk can cut a line short.
+/// A full disk can cut a line short, in this run or in another.
 fn ends_inside_a_line(path: &Path) -> io::Result<bool> {
     if !path.is_file() {
         return Ok(false);

@@ -22,6 +22,8 @@ struct Lookup {
 }
 
 impl Versioned for KnownCreators {
+    const CURRENT: FormatVersion = FormatVersion(1);
+
     fn format_version(&self) -> FormatVersion {
         self.format_version
     }

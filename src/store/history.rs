@@ -22,6 +22,8 @@ pub struct History {
 }
 
 impl Versioned for History {
+    const CURRENT: FormatVersion = FormatVersion(1);
+
     fn format_version(&self) -> FormatVersion {
         self.format_version
     }

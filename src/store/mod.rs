@@ -6,7 +6,6 @@ mod history;
 pub mod versioned;
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -17,6 +16,9 @@ pub use self::creators::KnownCreators;
 pub use self::history::{History, Sample};
 use self::versioned::Unreadable;
 use crate::error::{Error, Result};
+use crate::files;
+
+const MAX_FILE_MIB: u64 = 2048;
 
 /// The last known readings.
 pub const CACHE: &str = "inventory.json";
@@ -75,15 +77,13 @@ impl StateDir {
         parse: impl FnOnce(&str) -> Result<T, Unreadable>,
     ) -> Result<Option<T>> {
         let path = self.file(name);
-        let parsed = match fs::read_to_string(&path) {
-            Ok(text) => parse(&text),
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                return Ok(None);
-            }
-            Err(error) => Err(Unreadable::Damaged(error.to_string())),
-        };
+        if !path.exists() {
+            return Ok(None);
+        }
+        let text = files::read_text(&path, MAX_FILE_MIB);
+        let parsed = text
+            .map_err(|error| Unreadable::Damaged(error.to_string()))
+            .and_then(|text| parse(&text));
         match parsed {
             Ok(value) => Ok(Some(value)),
             Err(Unreadable::Newer(version)) => Err(versioned::too_new(path.display(), version)),
@@ -95,9 +95,9 @@ impl StateDir {
     }
 
     /// A failure to write is a warning, since no command depends on these files.
-    pub fn save(&self, name: &str, value: &impl Serialize) -> Result<()> {
+    pub fn save<T: Serialize + versioned::Versioned>(&self, name: &str, value: &T) -> Result<()> {
         let path = self.file(name);
-        if let Some(version) = versioned::newer_on_disk(&path) {
+        if let Some(version) = versioned::newer_on_disk::<T>(&path) {
             return Err(versioned::too_new(path.display(), version));
         }
         if let Err(error) = self.create().and_then(|()| write_json(&path, value)) {

@@ -10,16 +10,20 @@ use serde::{Deserialize, Serialize};
 use crate::error::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct FormatVersion(u32);
+pub struct FormatVersion(pub u32);
 
-/// The version that this release writes.
+/// The first, which every format starts at.
 impl Default for FormatVersion {
     fn default() -> Self {
         Self(1)
     }
 }
 
+/// Each format has a version of its own.
 pub trait Versioned {
+    /// The version that this release writes, and the newest that it reads.
+    const CURRENT: FormatVersion;
+
     fn format_version(&self) -> FormatVersion;
 }
 
@@ -31,7 +35,7 @@ pub enum Unreadable {
 pub fn parse<'a, T: Deserialize<'a> + Versioned>(text: &'a str) -> Result<T, Unreadable> {
     let parsed = serde_json::from_str::<T>(text);
     match parsed.as_ref().ok().map(T::format_version).or_else(|| stated_version(text)) {
-        Some(version) if version > FormatVersion::default() => Err(Unreadable::Newer(version)),
+        Some(version) if version > T::CURRENT => Err(Unreadable::Newer(version)),
         _ => parsed.map_err(|error| Unreadable::Damaged(error.to_string())),
     }
 }
@@ -44,11 +48,10 @@ fn stated_version(text: &str) -> Option<FormatVersion> {
 }
 
 /// The version of a file that a newer release wrote, which must not be replaced.
-pub fn newer_on_disk(path: &Path) -> Option<FormatVersion> {
+pub fn newer_on_disk<T: Versioned>(path: &Path) -> Option<FormatVersion> {
     let mut head = Vec::new();
     File::open(path).ok()?.take(4096).read_to_end(&mut head).ok()?;
-    stated_version(&String::from_utf8_lossy(&head))
-        .filter(|version| *version > FormatVersion::default())
+    stated_version(&String::from_utf8_lossy(&head)).filter(|version| *version > T::CURRENT)
 }
 
 pub fn too_new(what: impl Display, FormatVersion(version): FormatVersion) -> Error {

@@ -13,6 +13,7 @@ use super::{Case, Check, Outcome, names};
 use crate::calendar::has_passed;
 use crate::inventory::Resource;
 use crate::scope::{Claim, TriageRules};
+use crate::taken::Built;
 use crate::text;
 
 type Row = (Outcome, String);
@@ -229,18 +230,16 @@ fn managed(evidence: &Evidence, rules: &TriageRules) -> Row {
 fn claimed(case: &Case<'_>, now: Timestamp) -> Option<Row> {
     let network = case.network?;
     let live = case.ledger.entries().filter(|entry| !has_passed(entry.expires, now));
-    let live = live.filter(|entry| match &entry.network_id {
-        Some(id) => *id == network.id,
-        None => network.cidrs.contains(&entry.ranges.cidr),
-    });
+    let built = Built::new(case.scope, case.inventory, case.ledger);
+    let live = live.filter(|entry| built.networks_of(entry).iter().any(|it| it.id == network.id));
     let is_on_it = |claim: &&Claim| {
-        claim.network.as_ref().is_some_and(|name| Resource::Network(network).goes_by(name))
+        claim.existing_network().is_some_and(|name| Resource::Network(network).goes_by(name))
             && claim.account.as_ref().is_none_or(|account| *account == network.account)
             && !claim.has_expired(now)
     };
     let declared =
         case.scope.claims.values().filter(is_on_it).map(|it| case.scope.marker(&it.name));
-    let recorded = live.map(|entry| format!("{}/{}", entry.key.scope, entry.key.claim));
+    let recorded = live.map(|entry| entry.key.claim_id().to_string());
     let claims = text::some_of(recorded.chain(declared).collect::<BTreeSet<_>>());
     if !claims.is_empty() {
         return Some((Fail, format!("it is claimed by {claims}")));

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use ipnet::IpNet;
 use serde::Serialize;
+use subnetctl_core::Hub;
 
-use crate::inventory::free::{self, Map};
+use crate::estate::Estate;
 use crate::inventory::{Filter, Inventory, NetworkRow, Resource, SubnetRow, TargetState};
-use crate::scope::Scope;
 use crate::store::versioned::FormatVersion;
 use crate::store::{History, KnownCreators, Sample};
+use crate::taken::map::{Map, largest_free_block};
 
 /// What every document starts with.
 #[derive(Serialize)]
@@ -22,11 +23,10 @@ pub struct Document<'a, T> {
     body: T,
 }
 
-impl<'a, T> Document<'a, T> {
-    pub fn new(scope: &'a Scope, sandbox: bool, complete: bool, body: T) -> Self {
-        let scope = scope.name.as_deref();
-        Self { format_version: FormatVersion::default(), scope, complete, sandbox, body }
-    }
+/// The public documents stay at the first version, and only gain fields.
+pub fn document<T>(estate: &Estate, complete: bool, body: T) -> Document<'_, T> {
+    let (scope, sandbox) = (estate.scope.name.as_deref(), estate.sandbox);
+    Document { format_version: FormatVersion(1), scope, complete, sandbox, body }
 }
 
 /// A document's body that is one list.
@@ -40,6 +40,7 @@ pub struct InventoryBody<'a> {
     notes: Vec<&'a String>,
     pub networks: Vec<NetworkItem<'a>>,
     pub subnets: Vec<&'a SubnetRow>,
+    hubs: Option<Vec<&'a Hub>>,
 }
 
 #[derive(Serialize)]
@@ -58,12 +59,13 @@ impl<'a> InventoryBody<'a> {
                 || inventory.subnets_of(row).iter().any(|row| matches(&row))
         });
         let item =
-            |row| NetworkItem { row, largest_free_block: free::largest_free_block(inventory, row) };
+            |row| NetworkItem { row, largest_free_block: largest_free_block(inventory, row) };
         Self {
             targets: &inventory.targets,
             notes: inventory.notes.iter().collect(),
             networks: networks.map(item).collect(),
             subnets: inventory.subnets.iter().filter(matches).collect(),
+            hubs: (!inventory.hubs_unknown).then(|| inventory.hubs.iter().collect()),
         }
     }
 }
@@ -93,7 +95,7 @@ pub struct FreeBody<'a> {
 
 impl<'a> FreeBody<'a> {
     pub fn new(map: &'a Map, prefix_length: Option<u8>) -> Self {
-        let fits = prefix_length.filter(|_| !map.cidrs.is_empty()).map(|length| map.fits(length));
+        let fits = if map.cidrs.is_empty() { None } else { prefix_length.map(|it| map.fits(it)) };
         Self { map, free_blocks: map.free_blocks().collect(), prefix_length, fits }
     }
 }

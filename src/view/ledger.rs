@@ -7,39 +7,82 @@ use serde::Serialize;
 use subnetctl_core::Tags;
 
 use super::{Medium, Page, Tone};
-use crate::ledger::{Entry, Quarantined};
+use crate::ledger::{Allocation, Entry, EntryRecord, Quarantined};
+use crate::scope::Subject;
+use crate::taken::Built;
 use crate::text::{self, count};
 
-pub fn render(entries: &[&Entry], quarantined: &[&Quarantined], medium: Medium) -> String {
-    let row = |entry: &Entry, state: String| {
-        let claim = format!("{}/{}", entry.key.scope, entry.key.claim);
-        let network = entry
-            .network_id
-            .as_ref()
-            .and_then(|id| id.rsplit('/').next())
-            .or(entry.pool.as_deref());
-        let or_dash = |value: Option<&str>| value.unwrap_or("-").to_owned();
-        vec![
-            claim,
+/// An entry, and what the last inventory shows on its range.
+pub struct Row<'a> {
+    pub entry: &'a Entry,
+    /// `None` if that is not known.
+    pub built: Option<bool>,
+    pub resource_id: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+pub struct Item<'a> {
+    #[serde(flatten)]
+    entry: EntryRecord,
+    built: Option<bool>,
+    resource_id: Option<&'a str>,
+}
+
+impl<'a> Row<'a> {
+    /// By the ledger alone.
+    pub fn new(entry: &'a Entry) -> Self {
+        let resource_id = entry.subnet_id();
+        Self { entry, built: resource_id.map(|_| true), resource_id }
+    }
+
+    /// By the inventory, where that has been where the entry's resource would be.
+    pub fn seen(entry: &'a Entry, built: &Built<'a>) -> Self {
+        match built.resource_of(entry) {
+            Some(resource) => Self { entry, built: Some(true), resource_id: Some(resource.id()) },
+            None if built.has_looked_for(entry) => {
+                Self { entry, built: Some(false), resource_id: None }
+            }
+            None => Self::new(entry),
+        }
+    }
+
+    pub fn item(&self) -> Item<'a> {
+        Item { entry: self.entry.into(), built: self.built, resource_id: self.resource_id }
+    }
+}
+
+pub fn render(rows: &[Row<'_>], quarantined: &[&Quarantined], medium: Medium) -> String {
+    let has_expiry = rows.iter().any(|row| row.entry.expires.is_some());
+    let cells = |entry: &Entry, state: String| {
+        let last_part = |id: &str| id.rsplit('/').next().unwrap_or(id).to_owned();
+        let parent = entry.parent().map(|parent| Subject::Claim(parent.name).to_string());
+        let place = entry.network_id().map(last_part).or(parent).or(entry.pool.clone());
+        let mut cells = vec![
+            entry.key.claim_id().to_string(),
             entry.name.clone(),
             text::join(entry.ranges.iter()),
-            or_dash(entry.zone.as_deref()),
-            or_dash(network),
-            state,
-        ]
+            entry.zone().unwrap_or("-").into(),
+            place.unwrap_or("-".into()),
+        ];
+        if has_expiry {
+            cells.push(entry.expires.map_or("-".into(), |day| day.to_string()));
+        }
+        cells.push(state);
+        cells
     };
-    let live = entries
-        .iter()
-        .map(|entry| row(entry, entry.subnet_id.clone().unwrap_or("(reserved)".into())));
+    let live =
+        rows.iter().map(|row| cells(row.entry, row.resource_id.unwrap_or("(reserved)").into()));
     let released = quarantined
         .iter()
-        .map(|held| row(&held.entry, format!("(in quarantine until {})", held.until)));
-    let rows: Vec<_> = live.chain(released).collect();
+        .map(|it| cells(&it.entry, format!("(in quarantine until {})", it.until)));
+    let table: Vec<_> = live.chain(released).collect();
     let mut page = Page::new(medium);
-    if !rows.is_empty() {
-        page.table(&["Claim", "Name", "CIDR", "Zone", "In", "Subnet"], &rows, false);
+    if !table.is_empty() {
+        let mut header = vec!["Claim", "Name", "CIDR", "Zone", "In", "Expires", "Built"];
+        header.retain(|title| has_expiry || *title != "Expires");
+        page.table(&header, &table, false);
     }
-    page.say(Tone::Faint, &format!("{}.", count(entries.len(), "allocation")));
+    page.say(Tone::Faint, &format!("{}.", count(rows.len(), "allocation")));
     page.finish()
 }
 
@@ -58,11 +101,12 @@ pub struct Variable<'a> {
 /// Keyed by claim and zone id, so that the keys of a `for_each` never shift.
 pub fn tfvars<'a>(entries: &[&'a Entry]) -> BTreeMap<&'a str, BTreeMap<&'a str, Variable<'a>>> {
     let mut claims = BTreeMap::<_, BTreeMap<_, _>>::new();
-    for Entry { key, name, zone, ranges, tags, .. } in entries {
+    for entry in entries {
+        let (Allocation { key, name, ranges, .. }, tags) = (&entry.allocation, &entry.tags);
         let (cidr, ipv6_cidr, secondary_ranges) =
             (ranges.cidr, ranges.ipv6_cidr, &ranges.secondary_ranges);
         let variable =
-            Variable { name, zone: zone.as_deref(), cidr, ipv6_cidr, secondary_ranges, tags };
+            Variable { name, zone: entry.zone(), cidr, ipv6_cidr, secondary_ranges, tags };
         claims
             .entry(key.claim.as_str())
             .or_default()

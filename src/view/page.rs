@@ -82,6 +82,17 @@ impl Page {
         self.block.push(format!("{sign:1}{:indent$}{}", "", printable(text)));
     }
 
+    /// A line of a tree, whose `trunk` stands before the mark in a terminal.
+    pub fn branch(&mut self, tone: Tone, trunk: &str, mark: &str, text: &str) {
+        match self.medium {
+            Medium::Markdown if !trunk.is_empty() => {
+                let indent = mark.len() - mark.trim_start().len();
+                self.line(tone, mark.trim(), &format!("{trunk}{:indent$}{text}", ""));
+            }
+            _ => self.line(tone, &format!("{trunk}{mark}"), text),
+        }
+    }
+
     /// A sentence after a mark, folded to the terminal.
     pub fn wrapped(&mut self, tone: Tone, mark: &str, text: &str) {
         let Medium::Text(Some(width)) = self.medium else {

@@ -1,11 +1,14 @@
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
+
+use subnetctl_core::{AddressSet, Provider, cidr};
 
 use super::{Medium, Page, SANDBOX, Tone, import_block};
+use crate::ledger::{Allocation, NetworkRef, Purpose};
 use crate::plan::{
-    AUTO_IMPORT, Action, ActionKind, CloudChange, CloudChangeKind, Decision, Notice, Plan, Reason,
-    TagChange, Verdict,
+    Action, ActionKind, Booking, CloudChange, CloudChangeKind, Creation, Decision, Notice,
+    Operation, Plan, Reason, TagChange, TagChanges, Verdict,
 };
-use crate::scope::Claim;
+use crate::scope::Subject;
 use crate::text::{self, count};
 
 pub fn render(plan: &Plan, medium: Medium) -> String {
@@ -15,12 +18,20 @@ pub fn render(plan: &Plan, medium: Medium) -> String {
         page.say(Tone::Caution, SANDBOX);
     }
     page.say(Tone::Plain, &what_was_read(plan));
-    if !plan.discoveries.is_empty() {
+    if !plan.cloud_changes.is_empty() {
         page.say(Tone::Strong, "Changed in the cloud since the last apply");
-        plan.discoveries.iter().for_each(|found| discovery(&mut page, found));
+        plan.cloud_changes.iter().for_each(|found| cloud_change(&mut page, found));
     }
-    for group in plan.actions.chunk_by(|a, b| a.subject == b.subject) {
-        subject(&mut page, group);
+    let groups = Vec::from_iter(plan.actions.chunk_by(|a, b| a.subject == b.subject));
+    let mut rest = &groups[..];
+    while let [first, later @ ..] = rest {
+        let branches;
+        (branches, rest) = later.split_at(descendants(first, later));
+        page.say(Tone::Strong, &heading(first, true));
+        subject_lines(&mut page, first, "");
+        if let (Some(range), [_, ..]) = (new_range(first), branches) {
+            tree(&mut page, range, branches, "  ");
+        }
     }
     decisions(&mut page, &plan.decisions);
     warnings(&mut page, plan);
@@ -58,7 +69,7 @@ fn summary(plan: &Plan) -> String {
     }
 }
 
-fn discovery(page: &mut Page, found: &CloudChange) {
+fn cloud_change(page: &mut Page, found: &CloudChange) {
     let CloudChange { resource_id: id, provider, account, region, .. } = found;
     let ranges = text::join(&found.cidrs);
     let place = format!("{id}  {ranges}  {provider} {account} {region}");
@@ -91,113 +102,181 @@ fn tag_change(key: &str, change: &TagChange) -> String {
     }
 }
 
-fn subject(page: &mut Page, actions: &[Action]) {
-    let Some(first) = actions.first() else { return };
-    let is_claim = Claim::name_in(&first.subject).is_some();
-    let about = [
-        is_claim.then(|| place(first)),
-        first.requested_by.as_ref().map(|who| format!("requested by {who}")),
-        first.rule.as_ref().map(|rule| format!("by {rule}")),
-    ];
-    let about = text::join(about.into_iter().flatten());
-    page.say(Tone::Strong, format!("{}  {about}", first.subject).trim_end());
+/// The range that a claim's actions newly reserve for a network.
+fn new_range(actions: &[Action]) -> Option<&Allocation> {
+    let reserves = actions.iter().filter(|action| action.kind() == ActionKind::Reserve);
+    reserves.filter_map(|action| action.allocation()).find(|allocation| !allocation.is_subnet())
+}
 
+fn parent_of(actions: &[Action]) -> Option<String> {
+    actions.iter().find_map(|action| Some(action.allocation()?.parent()?.name))
+}
+
+/// How many of the claims that follow a new range are carved from it or extend it, at any depth.
+fn descendants(first: &[Action], later: &[&[Action]]) -> usize {
+    let mut family = Vec::from_iter(new_range(first).map(|it| it.key.claim.clone()));
+    let is_descendant = |actions: &&&[Action]| {
+        let is_child = parent_of(actions).is_some_and(|parent| family.contains(&parent));
+        if is_child {
+            family.extend(new_range(actions).map(|it| it.key.claim.clone()));
+        }
+        is_child
+    };
+    later.iter().take_while(is_descendant).count()
+}
+
+/// What is carved from a new range, and how much of it stays free.
+fn tree(page: &mut Page, parent: &Allocation, branches: &[&[Action]], indent: &str) {
+    let mut free = AddressSet::from_iter([parent.ranges.cidr]);
+    for actions in branches.iter().filter(|it| parent_of(it).as_ref() == Some(&parent.key.claim)) {
+        page.line(Tone::Strong, "", &format!("{indent}├─ {}", heading(actions, false)));
+        subject_lines(page, actions, &format!("{indent}│"));
+        if let Some(extension) = new_range(actions) {
+            tree(page, extension, branches, &format!("{indent}│  "));
+        }
+        free = free.without(
+            actions.iter().filter_map(|it| it.allocation()).flat_map(|it| it.ranges.iter()),
+        );
+    }
+    let range = parent.ranges.cidr;
+    let left: f64 = free.blocks().into_iter().map(|block| cidr::size(block) as f64).sum();
+    let share = (left / cidr::size(range) as f64 * 100.0).floor();
+    let summary = match free.largest_in([range]) {
+        Some(largest) if largest == range => format!("all of {range} stays free"),
+        Some(largest) => {
+            format!("{share:.0}% of {range} stays free; the largest block is {largest}")
+        }
+        None => format!("nothing of {range} stays free"),
+    };
+    page.line(Tone::Faint, "", &format!("{indent}└─ {summary}"));
+}
+
+/// In a tree, the place of a subnet goes without saying.
+fn heading(actions: &[Action], with_place: bool) -> String {
+    let Some(first) = actions.first() else { return String::new() };
+    let mut about = Vec::new();
+    if first.subject.claim().is_some() && (with_place || new_range(actions).is_some()) {
+        about.push(place(first));
+    }
+    about.extend(first.requested_by.iter().map(|who| format!("requested by {who}")));
+    if let Operation::Tag(tagging) = &first.operation {
+        about.extend(tagging.rule.iter().map(|rule| format!("by {rule}")));
+    }
+    format!("{}  {}", first.subject, text::join(about)).trim_end().into()
+}
+
+fn subject_lines(page: &mut Page, actions: &[Action], indent: &str) {
+    let mut line = |tone, mark: &str, text: &str| page.branch(tone, indent, mark, text.trim_end());
     // The subnets of one claim differ only in their names, so their tags are shown once.
     let is_new =
-        |action: &&Action| matches!(action.kind, ActionKind::CreateSubnet | ActionKind::Reserve);
+        |action: &&Action| matches!(action.kind(), ActionKind::CreateSubnet | ActionKind::Reserve);
     let mut shared = BTreeMap::new();
     for action in actions.iter().filter(is_new) {
-        page.line(Tone::Good, "  + ", &format!("{:7} {}", action.kind.verb(), allocation(action)));
-        extras(action).for_each(|extra| page.line(Tone::Good, "      + ", &extra));
-        let is_obvious = |key: &str| {
-            let rules = action.provider.unwrap_or_default().rules();
-            rules.is_marker_key(key)
-                || (rules.name_key == Some(key) && action.tags[key].after == action.name)
+        line(Tone::Good, "  + ", &format!("{:7} {}", action.kind().verb(), allocation(action)));
+        extras(action).into_iter().for_each(|extra| line(Tone::Good, "      + ", &extra));
+        let is_obvious = |key: &str, change: &TagChange| {
+            let is_name = key == "Name" && change.after.as_deref() == Some(action.label());
+            is_name || Provider::ALL.iter().any(|cloud| cloud.rules().is_marker_key(key))
         };
-        shared.extend(action.tags.iter().filter(|(key, _)| !is_obvious(key)));
+        shared.extend(action.tags().into_iter().filter(|(key, change)| !is_obvious(key, change)));
     }
-    tags(page, shared);
-    for action in actions.iter().filter(|action| !is_new(action)) {
-        let (verb, label) = (action.kind.verb(), action.label());
-        match action.kind {
-            ActionKind::Release => {
-                page.line(Tone::Bad, "  - ", &format!("{verb:7} {}", allocation(action)))
+    tags(&mut line, &shared);
+    for action in actions {
+        let (verb, label) = (action.kind().verb(), action.label());
+        match &action.operation {
+            Operation::CreateSubnet(_) | Operation::Reserve(_) => {}
+            Operation::Release(_) => {
+                line(Tone::Bad, "  - ", &format!("{verb:7} {}", allocation(action)))
             }
-            ActionKind::Record => {
-                page.line(Tone::Plain, "  = ", &format!("{verb:7} {}", allocation(action)))
+            Operation::Record(_) => {
+                line(Tone::Plain, "  = ", &format!("{verb:7} {}", allocation(action)))
             }
-            ActionKind::AttachRouteTable => {
-                let table = action.route_table.as_deref().unwrap_or_default();
-                page.line(Tone::Good, "  + ", &format!("{verb:7} {label}  to {table}"));
+            Operation::AttachRouteTable(attachment) => {
+                line(
+                    Tone::Good,
+                    "  + ",
+                    &format!("{verb:7} {label}  to {}", attachment.route_table),
+                );
             }
-            _ => {
-                let label = if action.subject.ends_with(label) { "" } else { label };
-                page.line(Tone::Caution, "  ~ ", format!("{verb:7} {label}").trim_end());
-                tags(page, &action.tags);
+            Operation::Tag(tagging) => {
+                let label = if action.subject.to_string().ends_with(label) { "" } else { label };
+                line(Tone::Caution, "  ~ ", &format!("{verb:7} {label}"));
+                tags(&mut line, &tagging.changes);
             }
         }
     }
 }
 
 fn place(action: &Action) -> String {
-    let Some((id, target)) = action.network_id.as_ref().zip(action.target()) else {
-        return format!("from the pool {}", action.pool.as_deref().unwrap_or_default());
-    };
-    let network = match &action.network_name {
-        Some(name) if target.provider.rules().name_key.is_some() => format!("{id} ({name})"),
-        name => name.as_ref().unwrap_or(id).clone(),
-    };
-    format!(
-        "in {network}, {} {} {}",
-        target.provider,
-        target.account,
-        action.region.as_deref().unwrap_or_default()
-    )
+    let network = action.network().map(|network| {
+        let NetworkRef { provider, account, region, id } = network;
+        let label = match &action.network_name {
+            Some(name) if provider.rules().name_key.is_some() => format!("{id} ({name})"),
+            name => name.as_ref().unwrap_or(id).clone(),
+        };
+        format!("{label}, {provider} {account} {region}")
+    });
+    let (network, allocation) = (network.unwrap_or_default(), action.allocation());
+    let pool = allocation.and_then(|it| it.pool.as_deref()).unwrap_or_default();
+    match allocation.map(|allocation| &allocation.purpose) {
+        None | Some(Purpose::Subnet { .. }) => format!("in {network}"),
+        Some(Purpose::FutureSubnet { parent, .. }) => format!("in claims.{parent}"),
+        Some(Purpose::Network { .. }) => format!("from the pool {pool}"),
+        Some(Purpose::Extension { .. }) => format!("from the pool {pool}, for {network}"),
+        Some(Purpose::FutureExtension { parent, .. }) => {
+            format!("from the pool {pool}, for claims.{parent}")
+        }
+    }
 }
 
 fn allocation(action: &Action) -> String {
-    let usable = action.provider.zip(action.cidr).filter(|_| action.network_id.is_some());
-    let usable = usable.and_then(|(provider, range)| provider.rules().usable_ips(range));
-    let last = action.resource_id.clone().or(usable.map(|usable| format!("{usable} addresses")));
-    let parts = [
-        action.name.clone(),
-        action.cidr.map(|range| range.to_string()),
-        action.zone.clone(),
-        last,
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join("  ")
+    let Some(allocation) = action.allocation() else { return String::new() };
+    let mut parts = vec![allocation.name.clone(), allocation.ranges.cidr.to_string()];
+    parts.extend(allocation.zone().map(Into::into));
+    if let Some(id) = action.resource_id() {
+        parts.push(id.into());
+    } else if allocation.is_subnet() {
+        let usable =
+            allocation.provider().and_then(|it| it.rules().usable_ips(allocation.ranges.cidr));
+        parts.extend(usable.map(|usable| format!("{usable} addresses")));
+    }
+    parts.join("  ")
 }
 
-fn extras(action: &Action) -> impl Iterator<Item = String> {
-    let ipv6 = action
-        .ipv6_cidr
-        .map(|range| range.to_string())
-        .or(action.dual_stack.then(|| "assigned by the cloud".into()));
-    let settings = [
-        ("IPv6", ipv6),
-        ("route table", action.route_table.clone()),
-        ("security group", action.network_security_group.clone()),
-        ("delegation", action.delegation.clone()),
-        ("default outbound access", action.default_outbound_access.then(|| "allowed".into())),
-    ];
-    let settings =
-        settings.into_iter().filter_map(|(name, value)| Some(format!("{name} {}", value?)));
-    settings.chain(
-        action
-            .secondary_ranges
-            .iter()
-            .map(|(name, range)| format!("secondary range {name} {range}")),
-    )
+fn extras(action: &Action) -> Vec<String> {
+    let Some(ranges) = action.allocation().map(|allocation| &allocation.ranges) else {
+        return Vec::new();
+    };
+    let mut extras = Vec::from_iter(ranges.ipv6_cidr.map(|range| format!("IPv6 {range}")));
+    if let Operation::CreateSubnet(Creation { dual_stack: true, .. })
+    | Operation::Reserve(Booking { dual_stack: true, .. }) = &action.operation
+        && ranges.ipv6_cidr.is_none()
+    {
+        extras.push("IPv6 assigned by the cloud".into());
+    }
+    if let Operation::CreateSubnet(creation) = &action.operation {
+        extras.extend(creation.route_table.iter().map(|id| format!("route table {id}")));
+        extras.extend(
+            creation.network_security_group.iter().map(|id| format!("security group {id}")),
+        );
+        extras.extend(creation.delegation.iter().map(|service| format!("delegation {service}")));
+        if creation.default_outbound_access == Some(true) {
+            extras.push("default outbound access allowed".into());
+        }
+    }
+    let secondary = ranges.secondary_ranges.iter();
+    extras.extend(secondary.map(|(name, range)| format!("secondary range {name} {range}")));
+    extras
 }
 
-fn tags<'a>(page: &mut Page, changes: impl IntoIterator<Item = (&'a String, &'a TagChange)>) {
+fn tags(line: &mut impl FnMut(Tone, &str, &str), changes: &TagChanges) {
     for (key, change) in changes {
         let (tone, mark) = if change.before.is_some() {
             (Tone::Caution, "      ~ ")
         } else {
             (Tone::Good, "      + ")
         };
-        page.line(tone, mark, &tag_change(key, change));
+        line(tone, mark, &tag_change(key, change));
     }
 }
 
@@ -231,11 +310,10 @@ fn decisions(page: &mut Page, decisions: &[Decision]) {
 }
 
 fn warnings(page: &mut Page, plan: &Plan) {
-    let targets: HashSet<_> = plan.targets.iter().map(|state| state.target.to_string()).collect();
-    let is_shown_already = |notice: &&Notice| {
-        let of_policy = notice.subject.starts_with(AUTO_IMPORT)
-            && matches!(notice.reason, Reason::DryRun | Reason::NoOwner);
-        of_policy || targets.contains(&notice.subject)
+    let is_shown_already = |notice: &&Notice| match notice.subject {
+        Subject::AutoImport(_) => matches!(notice.reason, Reason::DryRun | Reason::NoOwner),
+        Subject::Other(_) => notice.reason == Reason::TargetUnreadable,
+        Subject::Claim(_) | Subject::Import(_) | Subject::Policy => false,
     };
     let own = plan.warnings.iter().filter(|notice| !is_shown_already(notice));
     let own = own.map(|notice| format!("{}: {}", notice.subject, notice.message));

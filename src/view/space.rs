@@ -4,8 +4,8 @@ use ipnet::IpNet;
 use subnetctl_core::cidr;
 
 use super::{Medium, Page, Tone, with_name};
-use crate::inventory::free::{Block, Map, State};
-use crate::inventory::lookup::Match;
+use crate::taken::lookup::Match;
+use crate::taken::map::{Block, Map, State};
 use crate::text::{self, count};
 
 const BAR_CELLS: u128 = 64;
@@ -49,7 +49,7 @@ pub fn render_map(map: &Map, prefix_length: Option<u8>, medium: Medium) -> Strin
     let largest = map.free_blocks().min_by_key(|block| (!cidr::is_ipv4(block), block.prefix_len()));
     let summary = match (largest, prefix_length) {
         _ if map.cidrs.is_empty() => {
-            "It has no range of its own, so whatever is not listed is free.".into()
+            "It has no range of its own. A new subnet keeps clear of these, of external ranges and of what pools have given.".into()
         }
         (None, _) => "Nothing is free.".into(),
         (Some(_), Some(length)) => format!("Room for {} of size /{length}.", map.fits(length)),

@@ -82,15 +82,31 @@ fn the_saved_plan_still_applies() {
 
 #[test]
 fn a_newer_format_is_refused_and_left_as_it_is() {
-    for (file, command) in [
-        ("state/sandbox/ledger.json", "apply --auto-approve"),
-        ("state/sandbox/inventory.json", "inventory"),
-        ("plan.json", "apply plan.json"),
+    for (file, version, command) in [
+        ("state/sandbox/ledger.json", 3, "apply --auto-approve"),
+        ("state/sandbox/inventory.json", 2, "inventory"),
+        ("plan.json", 2, "apply plan.json"),
     ] {
-        let (project, newer) = (format_1(), r#"{"format_version": 2}"#);
-        fs::write(project.path().join(file), newer).unwrap();
+        let (project, newer) = (format_1(), format!(r#"{{"format_version": {version}}}"#));
+        fs::write(project.path().join(file), &newer).unwrap();
         let screen = project.run(&format!("{command} --state-dir state"));
         assert!(screen.starts_with("exit 1") && screen.contains("upgrade subnetctl"), "{screen}");
         assert_eq!(fs::read_to_string(project.path().join(file)).unwrap(), newer);
     }
+}
+
+#[test]
+fn the_first_write_migrates_the_ledger_and_leaves_other_saved_plans_valid() {
+    let project = format_1();
+    let before = project.stored("state/sandbox/ledger.json");
+    project.json("apply --auto-approve --target claims.reports");
+
+    let mut after = project.stored("state/sandbox/ledger.json");
+    assert_eq!(after["format_version"], 2);
+    after["allocations"].as_array_mut().unwrap().retain(|entry| entry["claim"] != "reports");
+    for field in ["id", "allocations", "quarantine"] {
+        assert_eq!(after[field], before[field]);
+    }
+    project.json("apply plan.json");
+    assert_eq!(project.json("plan")["actions"], Value::Array(Vec::new()));
 }

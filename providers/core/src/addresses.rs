@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use ipnet::IpNet;
+use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 
 /// A set of addresses, held as its largest aligned blocks and indexed by their size.
 ///
@@ -15,6 +15,11 @@ pub struct AddressSet {
 }
 
 impl AddressSet {
+    /// Every IPv4 and every IPv6 address.
+    pub fn everything() -> Self {
+        [Ipv4Net::default().into(), Ipv6Net::default().into()].into_iter().collect()
+    }
+
     pub fn insert(&mut self, range: IpNet) {
         let mut block = range.trunc();
         if self.contains(block) {
@@ -59,20 +64,27 @@ impl AddressSet {
 
     /// The lowest aligned block of this length that lies in both the set and `within`.
     pub fn first_fit(&self, length: u8, within: IpNet) -> Option<IpNet> {
+        Self::first_fit_in_all([self].into_iter(), length, within)
+    }
+
+    /// The same, for what lies in every one of the sets.
+    pub fn first_fit_in_all<'a>(
+        sets: impl Iterator<Item = &'a Self> + Clone,
+        length: u8,
+        within: IpNet,
+    ) -> Option<IpNet> {
         if length < within.prefix_len() {
             return None;
         }
-        let start = if self.contains(within) {
-            within.network()
-        } else {
-            let big_enough = self.starts_by_length.range(within.prefix_len()..=length);
-            *big_enough
-                .filter_map(|(_, starts)| {
-                    starts.range(within.network()..=within.broadcast()).next()
-                })
-                .min()?
-        };
-        IpNet::new(start, length).ok()
+        let mut candidate = IpNet::new(within.network(), length).ok()?;
+        // Each set that lacks the candidate names the next that it has, until all agree.
+        while let Some(set) = sets.clone().find(|set| !set.contains(candidate)) {
+            let big_enough = set.starts_by_length.range(within.prefix_len()..=length);
+            let later = candidate.network()..=within.broadcast();
+            let starts = big_enough.filter_map(|(_, starts)| starts.range(later.clone()).next());
+            candidate = IpNet::new(*starts.min()?, length).ok()?;
+        }
+        Some(candidate)
     }
 
     /// The set's blocks that lie in `within`, largest first and then lowest first.

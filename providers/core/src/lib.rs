@@ -17,6 +17,7 @@ pub mod evidence;
 pub mod file;
 mod model;
 mod provider;
+mod range_index;
 mod renewing;
 mod rules;
 mod settings;
@@ -36,6 +37,7 @@ pub use provider::{
     Cloud, Creator, Creators, Doctor, Needs, NewSubnet, Occupancy, Probe, Reader, Site, TagWrite,
     Writer, Writers,
 };
+pub use range_index::RangeIndex;
 pub use renewing::Renewing;
 pub use rules::{Rules, TagStorage};
 pub use settings::{

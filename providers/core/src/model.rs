@@ -87,6 +87,9 @@ pub struct Network {
     pub tags: Option<Tags>,
     /// The keys of `tags` that come from an ancestor.
     pub inherited_tags: BTreeSet<String>,
+    /// The marker of the claim that reserved its range, where the cloud keeps that out of `tags`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<String>,
     /// The ids of peered networks and of transit hubs.
     pub peers: Option<Vec<String>>,
     /// By id, the ranges that a peer has or that a hub brings, as this network sees them. It is
@@ -120,9 +123,17 @@ impl Network {
         Target::holding(self.provider, &self.account, &self.region)
     }
 
+    pub fn marker(&self) -> Option<&str> {
+        let rules = self.provider.rules();
+        self.claim.as_deref().or_else(|| rules.tag(self.tags.as_ref()?, rules.claim_key))
+    }
+
     /// Where networks have no range of their own, peers draw on one address space.
     pub fn shares_space_with(&self) -> &[String] {
-        self.peers.as_deref().filter(|_| self.provider.rules().global_networks).unwrap_or_default()
+        match &self.peers {
+            Some(peers) if self.provider.rules().global_networks => peers,
+            _ => &[],
+        }
     }
 }
 

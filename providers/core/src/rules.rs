@@ -46,6 +46,16 @@ pub struct Rules {
     barred: &'static [&'static str],
     /// Names that the cloud gives a meaning, with the longest prefix that each may have.
     special_names: &'static [(&'static str, u8)],
+    /// Names of subnets that take no route table.
+    unroutable_names: &'static [&'static str],
+    /// The sizes of a network's own IPv4 ranges, where it has any.
+    network_prefix_lengths: Option<RangeInclusive<u8>>,
+    /// Blocks that a network can have further ranges from only if its first range is from there.
+    exclusive_blocks: &'static [&'static str],
+    /// A network with a range in the first of a pair can have no further one in the second.
+    excluded_beside: &'static [(&'static str, &'static str)],
+    /// How many IPv4 ranges a network can have unless its quota is raised.
+    pub usual_range_quota: Option<usize>,
 
     pub tag_storage: TagStorage,
     pub max_tags: usize,
@@ -78,6 +88,11 @@ const AWS: Rules = Rules {
     unusable_ips: 5,
     barred: &["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4"],
     special_names: &[],
+    unroutable_names: &[],
+    network_prefix_lengths: Some(16..=28),
+    exclusive_blocks: &["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "198.19.0.0/16"],
+    excluded_beside: &[("10.0.0.0/15", "10.0.0.0/16"), ("172.16.0.0/12", "172.31.0.0/16")],
+    usual_range_quota: Some(5),
     tag_storage: TagStorage::Inline,
     max_tags: 50,
     max_key_length: 127,
@@ -115,6 +130,11 @@ const GCP: Rules = Rules {
         "255.255.255.255/32",
     ],
     special_names: &[],
+    unroutable_names: &[],
+    network_prefix_lengths: None,
+    exclusive_blocks: &[],
+    excluded_beside: &[],
+    usual_range_quota: None,
     tag_storage: TagStorage::Bindings,
     max_tags: 50,
     max_key_length: 256,
@@ -160,6 +180,11 @@ const AZURE: Rules = Rules {
         ("AzureFirewallSubnet", 26),
         ("RouteServerSubnet", 26),
     ],
+    unroutable_names: &["AzureBastionSubnet"],
+    network_prefix_lengths: Some(2..=29),
+    exclusive_blocks: &[],
+    excluded_beside: &[],
+    usual_range_quota: None,
     tag_storage: TagStorage::NetworkEntry,
     max_tags: 50,
     max_key_length: 512,
@@ -292,6 +317,35 @@ impl Rules {
         }
         let title = self.title;
         Err(format!("{title} refuses a /{length} for `{name}`: use /{shortest} to /{longest}"))
+    }
+
+    pub fn takes_route_table(&self, subnet_name: &str) -> bool {
+        !self.unroutable_names.iter().any(|name| self.same(name, subnet_name))
+    }
+
+    /// Why no network can have an IPv4 range of this size.
+    pub fn check_network_prefix_length(&self, length: u8) -> Result<(), String> {
+        match &self.network_prefix_lengths {
+            Some(lengths) if !lengths.contains(&length) => Err(format!(
+                "no network on {} can have a /{length}; use /{} to /{}",
+                self.title,
+                lengths.start(),
+                lengths.end()
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// What a network with these ranges, its first one first, cannot have a further range from.
+    pub fn barred_beside(&self, ranges: &[IpNet]) -> Vec<IpNet> {
+        let parse = |text: &str| text.parse::<IpNet>().ok();
+        let Some(first) = ranges.iter().find(|range| cidr::is_ipv4(range)) else {
+            return Vec::new();
+        };
+        let exclusive = self.exclusive_blocks.iter().filter_map(|block| parse(block));
+        let pairs = self.excluded_beside.iter().filter_map(|(a, b)| parse(a).zip(parse(b)));
+        let pairs = pairs.filter(|(block, _)| ranges.iter().any(|range| block.contains(range)));
+        exclusive.filter(|block| !block.contains(first)).chain(pairs.map(|(_, it)| it)).collect()
     }
 
     pub fn usable_ips(&self, range: IpNet) -> Option<u64> {

@@ -3,6 +3,7 @@ use serde_json::json;
 use super::{claim, lines, warnings};
 use crate::error::Error;
 use crate::plan::Options;
+use crate::scope::Subject;
 use crate::testing::{World, subnet, vpc, with};
 
 const SLASH_24: &str = "prefix_length = 24";
@@ -40,8 +41,10 @@ async fn an_allocation_never_moves() {
 async fn the_second_of_two_plans_for_one_range_is_stale() {
     let world = empty();
     let (a, b) = (claim("a", "a", SLASH_24), claim("b", "a", SLASH_24));
-    let (both, only_b) =
-        (a.clone() + &b, Options { subjects: ["claims.b".into()].into(), ..Options::default() });
+    let (both, only_b) = (
+        a.clone() + &b,
+        Options { subjects: [Subject::Claim("b".into())].into(), ..Options::default() },
+    );
     let saved = world.plan_with(&both, &only_b).await;
     world.apply(&a).await;
 
@@ -117,7 +120,10 @@ async fn a_claim_gets_all_of_its_zones_or_none() {
     let world = World::new(&[vpc("vpc-1", &["10.0.0.0/23"])], &[]);
     let plan = world.plan(&(claim("a", "abc", SLASH_24) + &claim("b", "a", SLASH_24))).await;
     assert_eq!(lines(&plan), ["create b-a 10.0.0.0/24", "blocked claims.a no_space"]);
-    assert!(plan.blocked[0].message.ends_with("the largest free block is 10.0.0.0/23"));
+    assert!(plan.blocked[0].message.ends_with(
+        "the largest free block is 10.0.0.0/23; for a further range, add a claim with a `pool`, a \
+         size and `extends = \"vpc-1\"`"
+    ));
 }
 
 #[tokio::test]
@@ -156,12 +162,7 @@ async fn a_claim_that_gains_zones_keeps_the_subnet_that_it_has() {
     let mut world = empty();
     world.apply("[claims.web]\nnetwork = 'vpc-1'\nprefix_length = 24").await;
     world.edit(|cloud| cloud["subnets"][0]["zone"] = json!("eu-central-1a"));
-    let expected = [
-        "record web-a 10.0.0.0/24",
-        "tag web 10.0.0.0/24",
-        "create web-b 10.0.1.0/24",
-        "release web 10.0.0.0/24",
-    ];
+    let expected = ["record web-a 10.0.0.0/24", "tag web 10.0.0.0/24", "create web-b 10.0.1.0/24"];
     assert_eq!(lines(&world.apply(&claim("web", "ab", SLASH_24)).await), expected);
 }
 

@@ -1,7 +1,6 @@
-use serde_json::Value;
-
 use super::claim;
 use crate::error::Error;
+use crate::plan::{Plan, PlanDocument};
 use crate::testing::{World, subnet, vpc};
 
 /// What `apply` says to a saved plan in which one text was replaced.
@@ -14,12 +13,14 @@ async fn refusal(from: &str, to: &str, times: usize) -> String {
     let reserved = claim("db", "a", "cidrs = '10.0.9.0/24'; mode = 'allocate'");
     world.apply(&reserved).await;
     let scope = reserved + &claim("web", "ab", "prefix_length = 24");
-    let saved = serde_json::to_string(&world.plan(&scope).await).unwrap();
-    let edited: Value = serde_json::from_str(&saved.replacen(from, to, times)).unwrap();
-    let Err(Error::Stale(reasons)) =
-        world.execute(&scope, &serde_json::from_value(edited).unwrap()).await
-    else {
-        panic!("{to} was not refused");
+    let saved = serde_json::to_string(&PlanDocument::from(&world.plan(&scope).await)).unwrap();
+    let edited: PlanDocument = serde_json::from_str(&saved.replacen(from, to, times)).unwrap();
+    let reasons = match Plan::try_from(edited) {
+        Err(reason) => vec![reason],
+        Ok(plan) => match world.execute(&scope, &plan).await {
+            Err(Error::Stale(reasons)) => reasons,
+            _ => panic!("{to} was not refused"),
+        },
     };
     assert_eq!(world.read(&scope).await.1.inventory.subnets.len(), 1);
     reasons.join("; ")

@@ -9,18 +9,15 @@ mod properties;
 mod staleness;
 mod tags;
 
-use super::Plan;
+use super::{ActionRecord, Plan};
 
 /// `create web-a 10.0.0.0/24`, and `blocked claims.web no_space`.
 fn lines(plan: &Plan) -> Vec<String> {
     let actions = plan.actions.iter().map(|action| {
-        let ranges = action.ranges().map(|range| format!(" {range}"));
-        format!(
-            "{} {}{}",
-            action.kind.verb(),
-            action.name.as_deref().unwrap_or(action.label()),
-            String::from_iter(ranges)
-        )
+        let record = ActionRecord::new(action, None);
+        let ranges = String::from_iter(record.ranges().map(|range| format!(" {range}")));
+        let name = record.name.as_deref().unwrap_or(action.label());
+        format!("{} {name}{ranges}", record.kind.verb())
     });
     actions
         .chain(

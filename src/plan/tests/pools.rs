@@ -69,11 +69,14 @@ async fn an_expired_reservation_goes_unless_it_is_built_on() {
     let mut world = company();
     world.apply(&drawing(&["a", "b"])).await;
     world.add("networks", vpc("vpc-2", &["10.4.0.0/16"]));
-    let plan = world
-        .apply(
-            &drawing(&["a", "b"]).replace("prefix_length", "expires = 2020-01-31\nprefix_length"),
-        )
-        .await;
+    let expired =
+        drawing(&["a", "b"]).replace("prefix_length", "expires = 2020-01-31\nprefix_length");
+    assert_eq!(lines(&world.plan(&expired).await), ["blocked claims.b not_allowed"]);
+
+    let ledger = std::fs::read_to_string(world.path("ledger.json")).unwrap();
+    let ledger = ledger.replace(r#""mode""#, r#""expires": "2020-01-31", "mode""#);
+    std::fs::write(world.path("ledger.json"), ledger).unwrap();
+    let plan = world.apply(&expired).await;
     assert_eq!(lines(&plan), ["release b 10.5.0.0/16"]);
     assert_eq!(warnings(&plan), ["expired"]);
 }

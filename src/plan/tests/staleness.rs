@@ -55,7 +55,7 @@ async fn a_corrected_zone_waits_for_the_release_and_holds_up_no_other_claim() {
 
     let plan =
         world.plan_with(&scope, &Options { allow_release: true, ..Options::default() }).await;
-    assert_eq!(lines(&plan), ["record app-a 10.0.0.0/24", "release app-b 10.0.0.0/24"]);
+    assert_eq!(lines(&plan), ["record app-a 10.0.0.0/24"]);
     assert!(world.execute(&scope, &plan).await.unwrap().succeeded());
 }
 

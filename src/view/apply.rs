@@ -1,25 +1,50 @@
-//! What an apply did, for a person.
+//! What an apply did.
 
-use super::{Outcome, Report, Status};
-use crate::plan::ActionKind;
+use serde::Serialize;
+
+use super::{Medium, Page, Tone};
+use crate::apply::{Outcome, Report, Status};
+use crate::plan::ActionRecord;
 use crate::text;
-use crate::view::{Medium, Page, Tone};
+
+#[derive(Serialize)]
+pub struct Body<'a> {
+    results: Vec<ResultItem<'a>>,
+    errors: &'a [String],
+}
+
+#[derive(Serialize)]
+struct ResultItem<'a> {
+    #[serde(flatten)]
+    action: ActionRecord,
+    result: Status,
+    error: Option<&'a str>,
+}
+
+impl<'a> Body<'a> {
+    pub fn new(report: &'a Report) -> Self {
+        let item = |outcome: &'a Outcome| {
+            let mut action = ActionRecord::new(&outcome.action, report.ledger_id.as_deref());
+            action.resource_id = outcome.resource_id().map(Into::into);
+            ResultItem { action, result: outcome.status, error: outcome.error.as_deref() }
+        };
+        Self { results: report.results.iter().map(item).collect(), errors: &report.errors }
+    }
+}
 
 pub fn render(report: &Report, blocked: usize, medium: Medium) -> String {
     let mut page = Page::new(medium);
-    for Outcome { action, result, error, .. } in &report.results {
+    for outcome @ Outcome { action, status, error, .. } in &report.results {
         // An id that is a path only repeats the place and the name.
-        let id =
-            action.resource_id.as_deref().filter(|id| *id != action.label() && !id.contains('/'));
-        let range =
-            action.cidr.filter(|_| action.kind != ActionKind::Tag).map(|range| range.to_string());
+        let id = outcome.resource_id().filter(|id| *id != action.label() && !id.contains('/'));
+        let range = action.allocation().map(|allocation| allocation.ranges.cidr.to_string());
         let parts = [Some(action.label()), range.as_deref(), id];
         let what = format!(
             "{:7} {}",
-            action.kind.verb(),
+            action.kind().verb(),
             parts.into_iter().flatten().collect::<Vec<_>>().join("  ")
         );
-        match result {
+        match status {
             Status::Done => page.line(Tone::Good, "  done         ", &what),
             Status::AlreadyDone => page.line(Tone::Plain, "  done before  ", &what),
             Status::NotStarted => page.line(Tone::Caution, "  not started  ", &what),

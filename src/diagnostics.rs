@@ -2,10 +2,10 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
-use super::table::Source;
 use crate::text::{self, printable};
 
 /// Past this many it is the wrong file, and more would only bury the first.
@@ -15,6 +15,13 @@ const MAX_SHOWN: usize = 200;
 pub struct Diagnostics {
     shown: Vec<Diagnostic>,
     total: usize,
+}
+
+/// What is wrong with some bytes of a file.
+pub struct Fault {
+    pub span: Range<usize>,
+    pub cause: String,
+    pub help: Option<String>,
 }
 
 #[derive(Debug)]
@@ -32,12 +39,10 @@ impl Diagnostics {
         self.total == 0
     }
 
-    pub(super) fn take_from(&mut self, source: &Source) {
-        let mut faults = source.faults.take();
+    pub fn add(&mut self, path: &Path, text: &str, mut faults: Vec<Fault>) {
         faults.sort_by_key(|fault| fault.span.start);
         self.total += faults.len();
         for fault in faults.into_iter().take(MAX_SHOWN - self.shown.len()) {
-            let text = source.text.as_str();
             let start = text.floor_char_boundary(fault.span.start);
             let before = &text[..start];
             let head = &before[before.rfind('\n').map_or(0, |at| at + 1)..];
@@ -45,12 +50,14 @@ impl Diagnostics {
             // Only the surroundings of a fault in a very long line are kept.
             let head = &head[head.floor_char_boundary(head.len().saturating_sub(200))..];
             let tail = &tail[..tail.floor_char_boundary(200)];
-            let marked = tail.floor_char_boundary(fault.span.len());
+            let (marked, tail) = tail.split_at(tail.floor_char_boundary(fault.span.len()));
+            let [head, marked, tail] = [head, marked, tail].map(|it| it.replace('\t', "    "));
+            let [head, marked, tail] = [&head, &marked, &tail].map(|it| printable(it));
             self.shown.push(Diagnostic {
-                path: printable(&source.path.display().to_string()).into(),
+                path: printable(&path.display().to_string()).into(),
                 line_number: before.bytes().filter(|byte| *byte == b'\n').count() + 1,
-                line: format!("{head}{tail}"),
-                columns: head.len()..head.len() + marked,
+                line: format!("{head}{marked}{tail}"),
+                columns: head.len()..head.len() + marked.len(),
                 cause: printable(&fault.cause[..fault.cause.floor_char_boundary(500)]).into(),
                 help: fault.help.map(|help| printable(&help).into()),
             });

@@ -1,14 +1,17 @@
-use jiff::Timestamp;
 use serde_json::json;
 
-use super::console::{self, FormatArgs, TextOrJson};
-use super::context::Session;
-use super::{Context, Exit};
+use crate::cli::console::{self, FormatArgs, TextOrJson};
+use crate::cli::context::Session;
+use crate::cli::{Context, Exit};
 use crate::error::{Error, Result};
-use crate::ledger::LedgerStore;
+use crate::estate::Estate;
+use crate::inventory::Inventory;
+use crate::inventory::discovery::Part;
+use crate::ledger::{LedgerStore, QuarantineRecord};
 use crate::scope::LedgerLocation;
 use crate::text::{self, printable};
 use crate::view;
+use crate::view::ledger::Row;
 
 /// Make, list or move the ledger
 #[derive(clap::Args)]
@@ -30,6 +33,9 @@ enum Command {
     /// List every scope's allocations, and what is in quarantine
     #[command(after_help = "Examples:\n  subnetctl ledger list --json")]
     List {
+        /// Read the clouds to see what is built, in place of going by what was last read
+        #[arg(long)]
+        refresh: bool,
         #[command(flatten)]
         format: FormatArgs<TextOrJson>,
     },
@@ -44,19 +50,10 @@ enum Command {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let Session { estate, ledger: store, .. } = context.session()?;
+        let Session { estate, adapters } = context.session()?;
+        let store = &adapters.ledger;
         let said = match self.command {
-            Command::List { format } => {
-                let ledger = store.load().await?;
-                let (entries, quarantine): (Vec<_>, Vec<_>) =
-                    (ledger.entries().collect(), ledger.quarantined(Timestamp::now()).collect());
-                let body =
-                    json!({"id": ledger.id, "allocations": entries, "quarantine": quarantine});
-                format.print(&estate.document(true, body), |medium| {
-                    view::ledger::render(&entries, &quarantine, medium)
-                })?;
-                return Ok(Exit::Done);
-            }
+            Command::List { refresh, format } => return list(&estate, refresh, &format).await,
             Command::Init => {
                 if estate.sandbox {
                     estate.state.create()?;
@@ -79,7 +76,7 @@ impl Args {
                 let destination =
                     LedgerLocation::parse(&to, &estate.scope.directory).map_err(Error::new)?;
                 let moved =
-                    store.migrate(&LedgerStore::open(&destination, &estate.buckets), &to).await?;
+                    store.migrate(&LedgerStore::open(&destination, &adapters.buckets), &to).await?;
                 let allocations = text::count(moved.entries().count(), "allocation");
                 format!(
                     "Moved {allocations} to {to}. Set `ledger` to that in every scope file that \
@@ -90,4 +87,26 @@ impl Args {
         console::print(&format!("{}\n", printable(&said)))?;
         Ok(Exit::Done)
     }
+}
+
+async fn list(estate: &Estate, refresh: bool, format: &FormatArgs<TextOrJson>) -> Result<Exit> {
+    let ledger = estate.ledger.load().await?;
+    let inventory = if refresh {
+        let inventory = estate.inventory(&Part::everything(), false).await?;
+        console::account_for(&inventory).map(|()| inventory)?
+    } else {
+        Inventory::new(&estate.scope, estate.cache()?.unwrap_or_default().readings)
+    };
+    let taken = estate.taken(&inventory, &ledger);
+    let rows: Vec<_> = ledger.entries().map(|entry| Row::seen(entry, taken.built())).collect();
+    let quarantine: Vec<_> = ledger.quarantined(estate.clock.now()).collect();
+    let body = json!({
+        "id": ledger.id,
+        "allocations": Vec::from_iter(rows.iter().map(Row::item)),
+        "quarantine": Vec::from_iter(quarantine.iter().copied().map(QuarantineRecord::from)),
+    });
+    let is_partial = refresh && !inventory.is_complete();
+    let document = view::json::document(estate, !is_partial, body);
+    format.print(&document, |medium| view::ledger::render(&rows, &quarantine, medium))?;
+    Ok(Exit::of(is_partial, false))
 }

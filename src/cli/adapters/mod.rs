@@ -1,6 +1,10 @@
-//! The one file that names the adapters.
+//! The one file that names the adapters. What can change a cloud or the ledger is private here, and
+//! so within reach only of the commands under [`writing`].
+
+pub mod writing;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -11,9 +15,10 @@ use subnetctl_core::{Calls, Cloud, Doctor, Provider, Writers};
 use subnetctl_sandbox::Sandbox;
 use url::Url;
 
+use crate::buckets::{Buckets, NoBuckets, ReadOnlyBuckets};
 use crate::error::{Error, Result};
 use crate::inventory::discovery::{Clouds, not_built_in};
-use crate::ledger::{Buckets, NoBuckets};
+use crate::ledger::{LedgerStore, ReadOnlyLedger};
 use crate::scope::Scope;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,9 +30,10 @@ pub enum Reach {
 
 pub struct Adapters {
     pub clouds: Clouds,
-    pub writers: BTreeMap<Provider, Arc<dyn Writers>>,
     pub doctors: BTreeMap<Provider, Arc<dyn Doctor>>,
-    pub buckets: Arc<dyn Buckets>,
+    writers: BTreeMap<Provider, Arc<dyn Writers>>,
+    buckets: Arc<dyn Buckets>,
+    ledger: LedgerStore,
 }
 
 /// The clouds of this build. Making one costs nothing until it is called.
@@ -100,17 +106,24 @@ impl Real {
     }
 }
 
+struct RealBuckets {
+    #[allow(dead_code, reason = "a build without clouds has no buckets")]
+    real: Real,
+    #[allow(dead_code, reason = "only S3 takes one")]
+    kms_key: Option<String>,
+}
+
 #[async_trait]
-impl Buckets for Real {
+impl Buckets for RealBuckets {
     async fn open(&self, url: &Url) -> Result<Arc<dyn ObjectStore>> {
         let opened =
             match url.scheme() {
                 #[cfg(feature = "aws")]
-                "s3" => self.aws.bucket(url.authority()).await,
+                "s3" => self.real.aws.bucket(url.authority()).await,
                 #[cfg(feature = "gcp")]
-                "gs" => self.gcp.bucket(url.authority()),
+                "gs" => self.real.gcp.bucket(url.authority()),
                 #[cfg(feature = "azure")]
-                "az" => self.azure.container(url.authority()),
+                "az" => self.real.azure.container(url.authority()),
                 _ => Err(subnetctl_core::ErrorKind::Refused
                     .error("this build lacks that cloud's feature")),
             };
@@ -121,24 +134,32 @@ impl Buckets for Real {
 impl Adapters {
     pub fn real(scope: &Scope, calls: &Arc<Calls>, reach: Reach) -> Self {
         let real = Real::new(scope, calls, reach);
-        let mut adapters = Self::with(Arc::new(real.clone()));
+        let kms_key = scope.ledger_kms_key.clone();
+        let buckets: Arc<dyn Buckets> = Arc::new(RealBuckets { real: real.clone(), kms_key });
+        let mut adapters = Self::with(LedgerStore::open(&scope.ledger, &buckets), buckets);
         real.add_to(&mut adapters);
         adapters
     }
 
-    pub fn sandbox(sandbox: &Sandbox) -> Self {
-        let mut adapters = Self::with(Arc::new(NoBuckets));
+    /// `ledger_copy` is where the sandbox keeps its ledger.
+    pub fn sandbox(sandbox: &Sandbox, scope: &Scope, ledger_copy: PathBuf) -> Self {
+        let ledger = LedgerStore::sandboxed(&scope.ledger, ledger_copy);
+        let mut adapters = Self::with(ledger, Arc::new(NoBuckets));
         Provider::ALL.into_iter().for_each(|provider| adapters.add(provider, sandbox));
         adapters
     }
 
-    fn with(buckets: Arc<dyn Buckets>) -> Self {
-        Self {
-            clouds: Clouds::default(),
-            writers: BTreeMap::new(),
-            doctors: BTreeMap::new(),
-            buckets,
-        }
+    pub fn read_only_ledger(&self) -> ReadOnlyLedger {
+        self.ledger.read_only()
+    }
+
+    pub fn read_only_buckets(&self) -> ReadOnlyBuckets {
+        ReadOnlyBuckets::new(Arc::clone(&self.buckets))
+    }
+
+    fn with(ledger: LedgerStore, buckets: Arc<dyn Buckets>) -> Self {
+        let (clouds, doctors, writers) = Default::default();
+        Self { clouds, doctors, writers, buckets, ledger }
     }
 
     fn add<C: Cloud + Writers + Clone + 'static>(&mut self, provider: Provider, cloud: &C) {

@@ -1,14 +1,15 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use super::console::{self, FormatArgs, TextOrJson};
-use super::context::Session;
-use super::plan::Selection;
-use super::{Context, Exit, show, signals};
-use crate::apply::{Applier, summary};
+use crate::apply::{Applier, remember};
+use crate::cli::console::{self, FormatArgs, TextOrJson};
+use crate::cli::context::Session;
+use crate::cli::plan::Selection;
+use crate::cli::{Context, Exit, show, signals};
 use crate::error::{Error, Result};
 use crate::estate::require_any_read;
-use crate::view;
+use crate::plan::Plan;
+use crate::view::{self, json};
 
 /// Create subnets, reserve ranges and write tags
 #[derive(clap::Args)]
@@ -32,7 +33,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let Session { estate, ledger, writers, .. } = context.session()?;
+        let Session { estate, adapters } = context.session()?;
         let must_ask = self.file.is_none() && !self.auto_approve;
         if must_ask && !io::stdin().is_terminal() {
             let hint =
@@ -40,7 +41,7 @@ impl Args {
             return Err(Error::hinted("there is no terminal on which to ask for approval", hint));
         }
         let plan = match &self.file {
-            Some(path) => show::load(path)?,
+            Some(path) => Plan::try_from(show::load(path)?).map_err(|it| Error::Stale(vec![it]))?,
             None => {
                 let plan = estate.plan(&self.selection.options()).await?;
                 require_any_read(&plan.targets)?;
@@ -63,12 +64,13 @@ impl Args {
         let interrupt = signals::on_interrupt(
             "Interrupted: the writes under way will finish, and no other will start.",
         );
-        let report = Applier { estate: &estate, ledger: &ledger, writers: &writers, interrupt }
-            .apply(&plan)
-            .await?;
-        let document = estate.document(plan.complete, &report);
+        let (ledger, writers) = (&adapters.ledger, &adapters.writers);
+        let mut report =
+            Applier { estate: &estate, ledger, writers, interrupt }.apply(&plan).await?;
+        report.errors.extend(remember(&estate, &report.results).err().map(|it| it.to_string()));
+        let document = json::document(&estate, plan.complete, view::apply::Body::new(&report));
         self.format
-            .print(&document, |medium| summary::render(&report, plan.blocked.len(), medium))?;
+            .print(&document, |medium| view::apply::render(&report, plan.blocked.len(), medium))?;
         report.errors.iter().for_each(|error| console::error(&Error::new(error)));
         Ok(if report.succeeded() {
             Exit::of(!plan.blocked.is_empty(), false)

@@ -14,19 +14,21 @@ pub fn between(before: &Inventory, now: &Inventory) -> Vec<CloudChange> {
         before.target(&target).is_some_and(|state| state.synced_at.is_some())
             && now.target(&target).is_some_and(|state| state.is_ok())
     };
-    let present = now.resources().filter_map(|resource| match before.resource(resource.id()) {
-        None => is_comparable(&resource).then(|| discovery(CloudChangeKind::Added, resource)),
-        Some(old) => changed(old, resource).filter(|_| is_comparable(&resource)),
+    let present = now.resources().filter(is_comparable).filter_map(|resource| {
+        match before.resource(resource.id()) {
+            None => Some(change_of(CloudChangeKind::Added, resource)),
+            Some(old) => changed(old, resource),
+        }
     });
     let gone =
         before.resources().filter(|old| now.resource(old.id()).is_none()).filter(is_comparable);
-    let mut discoveries: Vec<_> =
-        present.chain(gone.map(|old| discovery(CloudChangeKind::Removed, old))).collect();
-    discoveries.sort_by(|a, b| a.resource_id.cmp(&b.resource_id));
-    discoveries
+    let mut changes: Vec<_> =
+        present.chain(gone.map(|old| change_of(CloudChangeKind::Removed, old))).collect();
+    changes.sort_by(|a, b| a.resource_id.cmp(&b.resource_id));
+    changes
 }
 
-fn discovery(change: CloudChangeKind, resource: Resource<'_>) -> CloudChange {
+fn change_of(change: CloudChangeKind, resource: Resource<'_>) -> CloudChange {
     CloudChange {
         change,
         resource_id: resource.id().into(),
@@ -46,7 +48,7 @@ fn changed(old: Resource<'_>, new: Resource<'_>) -> Option<CloudChange> {
     (moved || !tags.is_empty()).then(|| CloudChange {
         cidrs_before: moved.then(|| old.cidrs().to_vec()),
         tags,
-        ..discovery(CloudChangeKind::Changed, new)
+        ..change_of(CloudChangeKind::Changed, new)
     })
 }
 

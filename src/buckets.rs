@@ -1,0 +1,60 @@
+//! Objects in the clouds' buckets, reached with the caller's own credentials.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use object_store::{GetOptions, ObjectStore};
+use subnetctl_core::root_cause;
+use url::Url;
+
+use crate::error::{Error, Result};
+
+/// Opens buckets for reading and writing. Only the ledger's store is given one.
+#[async_trait]
+pub trait Buckets: Send + Sync {
+    async fn open(&self, url: &Url) -> Result<Arc<dyn ObjectStore>>;
+}
+
+pub struct NoBuckets;
+
+#[async_trait]
+impl Buckets for NoBuckets {
+    async fn open(&self, url: &Url) -> Result<Arc<dyn ObjectStore>> {
+        Err(Error::new(format!("a sandbox does not reach {url}")))
+    }
+}
+
+/// The buckets for those who must not change them.
+#[derive(Clone)]
+pub struct ReadOnlyBuckets(Arc<dyn Buckets>);
+
+impl ReadOnlyBuckets {
+    pub fn new(buckets: Arc<dyn Buckets>) -> Self {
+        Self(buckets)
+    }
+
+    pub async fn exists(&self, url: &Url) -> Result<bool> {
+        let head = GetOptions { head: true, ..GetOptions::default() };
+        match self.0.open(url).await?.get_opts(&object_path(url)?, head).await {
+            Ok(_) => Ok(true),
+            Err(object_store::Error::NotFound { .. }) => Ok(false),
+            Err(error) => Err(bucket_error("read", url, &error)),
+        }
+    }
+}
+
+pub fn object_path(url: &Url) -> Result<object_store::path::Path> {
+    object_store::path::Path::from_url_path(url.path())
+        .map_err(|error| Error::new(format!("{url} is not an object's path: {error}")))
+}
+
+pub fn bucket_error(verb: &str, url: &Url, error: &object_store::Error) -> Error {
+    use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
+    let cause = match error {
+        PermissionDenied { .. } | Unauthenticated { .. } => "access is denied".into(),
+        NotFound { .. } => "the bucket does not exist".into(),
+        _ => root_cause(error),
+    };
+    let hint = "check the bucket's name, and that your own cloud credentials may read and write it";
+    Error::hinted(format!("cannot {verb} {url}: {cause}"), hint)
+}

@@ -1,0 +1,205 @@
+//! Every way in which the ledger changes.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{ClaimId, Entry, Key, Ledger, Quarantined, Stamped};
+use crate::scope::Scope;
+
+/// What the cloud refused is left alone for at least this long, so that the next plan picks
+/// another range.
+const REFUSAL_HOLDS: Duration = Duration::from_hours(24);
+
+/// One state of one entry. No later state of it has the same.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Revision {
+    pub key: Key,
+    pub hash: String,
+}
+
+/// Puts an entry in the ledger.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Update {
+    /// What it takes the place of. After a rename, that has another key.
+    pub replaces: Option<Revision>,
+    pub entry: Entry,
+}
+
+impl Update {
+    pub fn renames_to(&self, claim: &str) -> bool {
+        self.entry.key.claim == claim
+            && self.replaces.as_ref().is_some_and(|it| it.key.claim != claim)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Change<'a> {
+    Put(&'a Update),
+    Release(&'a Revision),
+}
+
+impl<'a> Change<'a> {
+    /// The entry that it expects to find, and takes away.
+    pub fn expects(self) -> Option<&'a Revision> {
+        match self {
+            Self::Put(update) => update.replaces.as_ref(),
+            Self::Release(revision) => Some(revision),
+        }
+    }
+}
+
+/// What all changes of one run have in common.
+pub struct Write<'a> {
+    scope: &'a Scope,
+    pub now: Timestamp,
+    stamp: String,
+}
+
+impl<'a> Write<'a> {
+    pub fn new(scope: &'a Scope, now: Timestamp) -> Self {
+        Self { scope, now, stamp: format!("{:016x}", uuid::Uuid::new_v4().as_u64_pair().1) }
+    }
+
+    fn stamped(&self, entry: Entry) -> Stamped {
+        Stamped { entry, stamp: Some(self.stamp.clone()) }
+    }
+
+    fn quarantined(&self, entry: Entry, refused: bool) -> Quarantined {
+        let least = if refused { REFUSAL_HOLDS } else { Duration::ZERO };
+        let length = self.scope.quarantine_of(entry.pool.as_deref()).max(least);
+        let now = Timestamp::from_second(self.now.as_second());
+        let until = now.and_then(|now| now.checked_add(length)).unwrap_or(Timestamp::MAX);
+        Quarantined { entry, until, refused }
+    }
+}
+
+impl Ledger {
+    pub fn revision(&self, entry: &Entry) -> Revision {
+        let hash = self.entries.get(&entry.key).map(Stamped::revision).unwrap_or_default();
+        Revision { key: entry.key.clone(), hash }
+    }
+
+    /// The update that puts `after` in place of `before`.
+    pub fn update(&self, before: Option<&Entry>, after: Entry) -> Update {
+        Update { replaces: before.map(|entry| self.revision(entry)), entry: after }
+    }
+
+    /// Whether the ledger is as the change would leave it, by this run or by an earlier one.
+    pub fn has_had(&self, change: Change<'_>) -> bool {
+        let Update { replaces, entry: after } = match change {
+            Change::Put(update) => update,
+            Change::Release(revision) => return self.get(&revision.key).is_none(),
+        };
+        let Some(held) = self.get(&after.key) else { return false };
+        let has_moved_on = || replaces.as_ref().is_none_or(|old| !self.has(old));
+        // The id of a new subnet is filled in after the change, so that is no difference.
+        let only_gained_id = || *after == held.clone().with_subnet_id(None) && has_moved_on();
+        let is_rekeyed = |old: &Revision| old.key == after.key || self.get(&old.key).is_none();
+        (held == after || only_gained_id()) && replaces.as_ref().is_none_or(is_rekeyed)
+    }
+
+    fn has(&self, revision: &Revision) -> bool {
+        self.entries.get(&revision.key).is_some_and(|held| held.revision() == revision.hash)
+    }
+
+    /// Why a change that is still to be made no longer fits.
+    pub fn check_fits(&self, change: Change<'_>) -> Result<(), String> {
+        let changed = |key: &Key| Err(format!("the ledger's entry for {key} has changed"));
+        if let Some(expected) = change.expects().filter(|expected| !self.has(expected)) {
+            return changed(&expected.key);
+        }
+        if let Change::Put(Update { replaces, entry }) = change
+            && replaces.as_ref().is_none_or(|old| old.key != entry.key)
+            && self.get(&entry.key).is_some()
+        {
+            return changed(&entry.key);
+        }
+        Ok(())
+    }
+
+    /// Makes changes that fit, all at once.
+    pub fn make(&mut self, changes: &[Change<'_>], write: &Write<'_>) {
+        if changes.is_empty() {
+            return;
+        }
+        let mut renames = HashMap::new();
+        let mut written = HashMap::new();
+        for change in changes {
+            let before = change.expects().and_then(|old| self.entries.remove(&old.key));
+            let before = before.map(|held| held.entry);
+            let Change::Put(Update { entry, .. }) = change else {
+                self.quarantine.extend(before.map(|entry| write.quarantined(entry, false)));
+                continue;
+            };
+            if let Some(before) = before {
+                if before.key.claim != entry.key.claim {
+                    renames.insert(before.key.claim_id(), entry.key.claim.clone());
+                }
+                // A subnet that is planned anew at another range gives up the old one.
+                if !entry.ranges.has(before.ranges.cidr) {
+                    self.quarantine.push(write.quarantined(before, false));
+                }
+            }
+            written.entry((&entry.key.scope, entry.ranges.cidr)).or_insert(Vec::new()).push(entry);
+            self.entries.insert(entry.key.clone(), write.stamped(entry.clone()));
+        }
+        self.quarantine.retain(|Quarantined { entry: released, until, .. }| {
+            let mut same =
+                written.get(&(&released.key.scope, released.ranges.cidr)).into_iter().flatten();
+            let domains = released.domains();
+            let taken_back =
+                same.find(|entry| entry.domains().iter().any(|it| domains.contains(it)));
+            if let Some(entry) = taken_back
+                && let Some(claim) = write.scope.claims.get(&entry.key.claim)
+                && claim.previously.as_ref() == Some(&released.key.claim)
+            {
+                renames.insert(released.key.claim_id(), entry.key.claim.clone());
+            }
+            *until > write.now && taken_back.is_none()
+        });
+        self.follow(renames);
+    }
+
+    /// Notes new names, lets what refers to the old ones follow, and forgets those of claims that
+    /// are gone.
+    fn follow(&mut self, renames: HashMap<ClaimId, String>) {
+        let live: HashSet<_> = self.entries().map(|entry| entry.key.claim_id()).collect();
+        for Stamped { entry, .. } in self.entries.values_mut() {
+            if let Some(parent) = entry.parent().filter(|parent| !live.contains(parent)) {
+                entry.set_parent(renames.get(&parent).map(String::as_str));
+            }
+        }
+        for (former, present) in &mut self.renames {
+            if let Some(newer) = renames.get(&ClaimId::new(&former.scope, present)) {
+                present.clone_from(newer);
+            }
+        }
+        self.renames.extend(renames);
+        self.renames.retain(|former, present| {
+            former.name != *present && live.contains(&ClaimId::new(&former.scope, present))
+        });
+    }
+
+    /// Notes the subnet that was built for an entry, unless the entry has changed meanwhile.
+    pub fn fulfil(&mut self, planned: &Entry, subnet_id: &str, write: &Write<'_>) {
+        if let Some(held) = self.entries.get_mut(&planned.key)
+            && held.entry.ranges == planned.ranges
+            && held.entry.subnet_id() != Some(subnet_id)
+        {
+            *held = write.stamped(held.entry.clone().with_subnet_id(Some(subnet_id)));
+        }
+    }
+
+    /// Drops an entry whose subnet cannot be built, unless it has changed meanwhile. If the cloud
+    /// refused it for something that no listing shows, the ledger has to remember that.
+    pub fn abandon(&mut self, planned: &Entry, refused: bool, write: &Write<'_>) {
+        if self.get(&planned.key) == Some(planned) {
+            self.entries.remove(&planned.key);
+            if refused {
+                self.quarantine.push(write.quarantined(planned.clone(), true));
+            }
+        }
+    }
+}

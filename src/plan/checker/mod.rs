@@ -1,0 +1,277 @@
+//! Verifies a plan before it is shown, and again on the ledger that it is about to change.
+//!
+//! It shares no logic with the planner on purpose. A fault would have to be made twice, in two
+//! different ways, to reach a cloud.
+
+mod intervals;
+mod world;
+
+use std::collections::HashSet;
+
+use ipnet::IpNet;
+use jiff::Timestamp;
+
+use self::intervals::holds;
+use self::world::{Occupant, World, is_global};
+use super::{Action, Attachment, Booking, Operation, Release, Tagging};
+use crate::inventory::Inventory;
+use crate::ledger::{Change, Entry, Ledger, Purpose, Update};
+use crate::scope::{Claim, Scope, Subject};
+
+/// Actions that have passed. The executor takes nothing else.
+pub struct Checked<'a>(&'a [Action]);
+
+impl<'a> Checked<'a> {
+    pub fn actions(&self) -> &'a [Action] {
+        self.0
+    }
+}
+
+/// Gives every fault, or the proof that there is none.
+pub fn check<'a>(
+    actions: &'a [Action],
+    scope: &Scope,
+    inventory: &Inventory,
+    ledger: &Ledger,
+    now: Timestamp,
+) -> Result<Checked<'a>, Vec<String>> {
+    if actions.iter().all(|action| action.change().is_none()) {
+        return Ok(Checked(actions));
+    }
+    let changes = actions.iter().filter_map(|action| action.change());
+    let pending: Vec<_> = changes.filter(|change| !ledger.has_had(*change)).collect();
+    let updates = pending.iter().filter_map(|change| match change {
+        Change::Put(update) => Some(*update),
+        Change::Release(_) => None,
+    });
+    let replaced: HashSet<_> =
+        updates.clone().flat_map(|it| &it.replaces).map(|it| &it.key).collect();
+    let staying = ledger.entries().filter(|entry| !replaced.contains(&entry.key));
+    let occupants = (ledger.quarantined(now).map(|held| Occupant::Released(&held.entry)))
+        .chain(staying.map(|entry| Occupant::Entry { entry, is_new: false }))
+        .chain(updates.clone().map(|it| Occupant::Entry { entry: &it.entry, is_new: true }));
+    let renamed = updates.filter_map(|it| Some((&*it.replaces.as_ref()?.key.claim, &it.entry)));
+    let world = World::new(scope, inventory, occupants.collect(), renamed);
+    let checker = Checker { scope, inventory, ledger, world, now };
+
+    let mut faults = Vec::new();
+    for action in actions {
+        faults.extend(
+            checker.check(action).err().map(|fault| format!("{}: {fault}", action.subject)),
+        );
+    }
+    if faults.is_empty() { Ok(Checked(actions)) } else { Err(faults) }
+}
+
+struct Checker<'a> {
+    scope: &'a Scope,
+    inventory: &'a Inventory,
+    ledger: &'a Ledger,
+    world: World<'a>,
+    now: Timestamp,
+}
+
+type Verdict = Result<(), String>;
+
+fn require(condition: bool, fault: &str) -> Verdict {
+    if condition { Ok(()) } else { Err(fault.into()) }
+}
+
+impl<'a> Checker<'a> {
+    fn check(&self, action: &'a Action) -> Verdict {
+        let Some(change) = action.change() else { return Ok(()) };
+        let keys = change.expects().map(|it| &it.key).into_iter();
+        let mut keys = keys.chain(action.update().map(|update| &update.entry.key));
+        require(
+            keys.all(|key| key.scope == self.scope.ledger_name()),
+            "it changes another scope's entry",
+        )?;
+        match &action.operation {
+            Operation::CreateSubnet(creation) => {
+                let network =
+                    self.inventory.network(&creation.network.id).ok_or("its network is gone")?;
+                let on_range = self.inventory.subnet_at(network, creation.update.entry.ranges.cidr);
+                let built = on_range.filter(|subnet| creation.is_marked_on(subnet));
+                self.check_update(action, &creation.update, built.map(|subnet| &*subnet.id))?;
+                if built.is_none() {
+                    self.check_buildable(&creation.update.entry)?;
+                }
+                Ok(())
+            }
+            Operation::Reserve(Booking { update, resource_id, .. })
+            | Operation::Record(Booking { update, resource_id, .. }) => {
+                self.check_update(action, update, resource_id.as_deref())
+            }
+            Operation::Tag(Tagging { refresh, .. })
+            | Operation::AttachRouteTable(Attachment { refresh, .. }) => {
+                refresh.iter().try_for_each(|update| self.check_refresh(action, update))
+            }
+            Operation::Release(release) => self.check_release(release),
+        }
+    }
+
+    /// The claim that an action is for, which must still want something.
+    fn claim_of(&self, action: &Action, update: &Update) -> Result<&'a Claim, String> {
+        let name = &update.entry.key.claim;
+        require(
+            action.subject == Subject::Claim(name.clone()),
+            "it changes another claim's entry",
+        )?;
+        let claim = self.scope.claims.get(name).ok_or("it is not in the scope file")?;
+        require(!claim.has_expired(self.now), "it has expired")?;
+        Ok(claim)
+    }
+
+    fn check_refresh(&self, action: &Action, update: &Update) -> Verdict {
+        self.claim_of(action, update)?;
+        let after = &update.entry;
+        let is_same =
+            |before: &Entry| before.ranges == after.ranges && before.network() == after.network();
+        require(
+            update.replaces.as_ref().is_some_and(|old| old.key == after.key)
+                && after.subnet_id() == action.resource_id()
+                && self.ledger.get(&after.key).is_none_or(is_same),
+            "the action disagrees with its ledger entry",
+        )
+    }
+
+    fn check_release(&self, release: &Release) -> Verdict {
+        let shown = &release.allocation;
+        let is_shown =
+            |entry: &Entry| entry.ranges == shown.ranges && entry.network() == shown.network();
+        let Some(entry) = self.ledger.get(&release.revision.key) else {
+            // It is gone, and must not merely have another key by now.
+            let mut entries = self.ledger.of_scope(&shown.key.scope);
+            return require(!entries.any(is_shown), "the ledger has its range under another key");
+        };
+        require(is_shown(entry), "the action disagrees with its ledger entry")?;
+        match self.world.built_on(entry) {
+            Some(id) if release.expired => Err(format!("{id} was built on the expired range")),
+            _ => Ok(()),
+        }
+    }
+
+    /// `built` is the id of what the action says is on the ranges already.
+    fn check_update(&self, action: &Action, update: &'a Update, built: Option<&str>) -> Verdict {
+        let (claim, after) = (self.claim_of(action, update)?, &update.entry);
+        if self.ledger.has_had(Change::Put(update)) {
+            return Ok(());
+        }
+        let is_own_name =
+            |name: &String| *name == claim.name || claim.previously.as_ref() == Some(name);
+        let before = update.replaces.as_ref().and_then(|old| self.ledger.get(&old.key));
+        require(
+            before.is_none_or(|it| is_own_name(&it.key.claim)),
+            "it replaces another claim's entry",
+        )?;
+        // In a network that was built again, a subnet starts afresh.
+        let held = before.filter(|before| match before.network_id().zip(after.network_id()) {
+            Some((then, now)) => then == now || !after.is_subnet() || after.parent().is_some(),
+            None => true,
+        });
+        let is_same_place =
+            |it: &&Entry| it.network_id().is_none() || it.network_id() == after.network_id();
+        if let Some(held) = held.filter(is_same_place).filter(|held| held.is_reservation()) {
+            require(after.ranges.has_all_of(&held.ranges), "it would move a reserved range")?;
+        }
+        let built = built.map(|id| self.inventory.resource(id));
+        let is_built = |range: &IpNet| match built.flatten() {
+            Some(subnet) if after.is_subnet() => subnet.cidrs().contains(range),
+            Some(resource) => resource.cidrs().iter().any(|taken| holds(*range, *taken)),
+            None => false,
+        };
+        let is_held = |range: &IpNet| held.is_some_and(|held| held.ranges.has(*range));
+        for range in after.ranges.iter().filter(|range| !is_held(range) && !is_built(range)) {
+            self.check_bounds(after, range)?;
+            let is_own = |other: Occupant<'_>| match other {
+                Occupant::Entry { entry, .. } if entry.key == after.key => true,
+                Occupant::Released(entry)
+                    if entry.key.scope == after.key.scope && is_own_name(&entry.key.claim) =>
+                {
+                    entry.ranges.has(range)
+                }
+                other => other.entry().and_then(|it| it.parent()).is_some_and(|parent| {
+                    !after.is_subnet()
+                        && parent.scope == after.key.scope
+                        && is_own_name(&parent.name)
+                        && other.entry().is_some_and(|it| it.is_subnet())
+                }),
+            };
+            let mut obstacles = self.world.obstacles(after, range).into_iter();
+            obstacles
+                .find(|(_, other)| !is_own(*other))
+                .map_or(Ok(()), |found| overlap(range, found))?;
+        }
+        Ok(())
+    }
+
+    fn check_bounds(&self, entry: &'a Entry, range: IpNet) -> Verdict {
+        let inside = |place: &str, blocks: &[IpNet]| {
+            require(
+                blocks.iter().any(|block| holds(*block, range)),
+                &format!("{range} is outside {place}"),
+            )
+        };
+        let parent = self.world.parent_of(entry);
+        require(
+            parent.is_some() || entry.parent().is_none(),
+            "the reservation that it names is gone",
+        )?;
+        let is_primary = range == entry.ranges.cidr;
+        match (&entry.purpose, parent) {
+            (Purpose::FutureSubnet { .. }, Some(parent)) => {
+                inside(&parent.name, &[parent.ranges.cidr])
+            }
+            (Purpose::Subnet { .. }, Some(parent)) if is_primary => {
+                inside(&parent.name, &[parent.ranges.cidr])
+            }
+            (Purpose::Subnet { network, .. }, _) => {
+                let row = self.inventory.network(&network.id).ok_or("its network is gone")?;
+                if is_global(entry) { Ok(()) } else { inside(&row.id, &row.cidrs) }
+            }
+            (Purpose::FutureSubnet { .. }, None) => Ok(()),
+            (
+                Purpose::Network { .. }
+                | Purpose::Extension { .. }
+                | Purpose::FutureExtension { .. },
+                _,
+            ) => {
+                let pool =
+                    entry.pool.as_ref().and_then(|name| self.scope.pools.get_key_value(name));
+                let (name, pool) = pool.ok_or("its pool is gone")?;
+                inside(name, &pool.cidrs)
+            }
+        }
+    }
+
+    /// However long the ledger has held them, the ranges of a new subnet must be free in the cloud.
+    fn check_buildable(&self, entry: &'a Entry) -> Verdict {
+        let network = entry.network_id().and_then(|id| self.inventory.network(id));
+        for range in entry.ranges.iter() {
+            if let Some(network) = network
+                && !is_global(entry)
+            {
+                let is_inside = network.cidrs.iter().any(|block| holds(*block, range));
+                require(is_inside, &format!("{range} is outside {}", network.id))?;
+            }
+            let mut obstacles = self.world.in_networks(entry, range).into_iter();
+            obstacles
+                .find(|(_, it)| it.entry().is_none())
+                .map_or(Ok(()), |it| overlap(range, it))?;
+        }
+        Ok(())
+    }
+}
+
+fn overlap(range: IpNet, (taken, other): (IpNet, Occupant<'_>)) -> Verdict {
+    let holder = match other {
+        Occupant::Network(network) => network.id.clone(),
+        Occupant::Subnet(subnet) => subnet.id.clone(),
+        Occupant::Other(what) => what.into(),
+        Occupant::Outside(source) => source.name.clone(),
+        Occupant::Entry { entry, is_new: true } => Subject::Claim(entry.key.claim.clone()).into(),
+        Occupant::Entry { entry, is_new: false } => format!("the claim {}", entry.key),
+        Occupant::Released(entry) => format!("{}, which is in quarantine", entry.key),
+    };
+    Err(format!("{range} overlaps {taken} of {holder}"))
+}

@@ -1,0 +1,281 @@
+//! The checker's own statement of what is taken, in the ledger as the plan would leave it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use ipnet::IpNet;
+
+use super::intervals::{Intervals, holds};
+use crate::inventory::{Inventory, NetworkRow, Source, SubnetRow};
+use crate::ledger::{Entry, Purpose};
+use crate::scope::Scope;
+
+#[derive(Clone, Copy)]
+pub enum Occupant<'a> {
+    Network(&'a NetworkRow),
+    Subnet(&'a SubnetRow),
+    /// Anything else that a cloud shows, by its id or in words.
+    Other(&'a str),
+    Outside(&'a Source),
+    /// `is_new` if the plan puts it there.
+    Entry {
+        entry: &'a Entry,
+        is_new: bool,
+    },
+    Released(&'a Entry),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum List<'a> {
+    Subnets(&'a str),
+    Reserved(&'a str),
+    Peers(&'a str),
+    Carved,
+    Company,
+    Outside,
+}
+
+pub struct World<'a> {
+    scope: &'a Scope,
+    inventory: &'a Inventory,
+    lists: HashMap<List<'a>, Intervals<Occupant<'a>>>,
+    /// By scope and claim, under the name before the plan and under that after it.
+    reservations: HashMap<(&'a str, &'a str), &'a Entry>,
+    links: HashMap<&'a str, BTreeSet<&'a str>>,
+}
+
+pub fn is_global(entry: &Entry) -> bool {
+    entry.provider().is_some_and(|cloud| cloud.rules().global_networks)
+}
+
+fn is_from_pool(entry: &Entry) -> bool {
+    !entry.is_subnet() || (is_global(entry) && entry.pool.is_some() && entry.parent().is_none())
+}
+
+impl<'a> Occupant<'a> {
+    pub fn entry(self) -> Option<&'a Entry> {
+        match self {
+            Self::Entry { entry, .. } | Self::Released(entry) => Some(entry),
+            Self::Network(_) | Self::Subnet(_) | Self::Other(_) | Self::Outside(_) => None,
+        }
+    }
+}
+
+impl<'a> World<'a> {
+    /// `renamed` are the entries that the plan takes out under their old names.
+    pub fn new(
+        scope: &'a Scope,
+        inventory: &'a Inventory,
+        ledger: Vec<Occupant<'a>>,
+        renamed: impl Iterator<Item = (&'a str, &'a Entry)>,
+    ) -> Self {
+        let mut lists = HashMap::<_, Vec<_>>::new();
+        let mut add = |list, ranges: &[IpNet], occupant| {
+            lists.entry(list).or_default().extend(ranges.iter().map(|range| (*range, occupant)));
+        };
+        let mut links = HashMap::<_, BTreeSet<_>>::new();
+        for network in &inventory.networks {
+            let (id, reserved) =
+                (&*network.id, network.reserved_ranges.as_deref().unwrap_or_default());
+            add(List::Company, &network.cidrs, Occupant::Network(network));
+            add(List::Company, reserved, Occupant::Other("a reserved range"));
+            add(List::Reserved(id), reserved, Occupant::Other("a reserved range"));
+            for subnet in inventory.subnets_of(network) {
+                add(List::Subnets(id), &subnet.cidrs, Occupant::Subnet(subnet));
+                if network.provider.rules().global_networks {
+                    add(List::Company, &subnet.cidrs, Occupant::Subnet(subnet));
+                }
+            }
+            for (peer, ranges) in &network.peer_ranges {
+                add(List::Peers(id), ranges, Occupant::Other(peer));
+                if inventory.network(peer).is_none() {
+                    add(List::Company, ranges, Occupant::Other(peer));
+                }
+            }
+            for peer in network.peers.iter().flatten() {
+                links.entry(id).or_default().insert(&**peer);
+                links.entry(&**peer).or_default().insert(id);
+            }
+        }
+        inventory
+            .hubs
+            .iter()
+            .for_each(|hub| add(List::Company, &hub.cidrs, Occupant::Other(&hub.id)));
+        add(List::Company, &inventory.unlisted_ranges, Occupant::Other("an unlisted range"));
+        for source in &inventory.sources {
+            source
+                .ranges
+                .iter()
+                .for_each(|it| add(List::Outside, &[it.cidr], Occupant::Outside(source)));
+        }
+        let mut reservations = HashMap::new();
+        for (occupant, entry) in ledger.into_iter().filter_map(|it| Some((it, it.entry()?))) {
+            let ranges = Vec::from_iter(entry.ranges.iter());
+            if !entry.is_subnet() {
+                reservations.insert((&*entry.key.scope, &*entry.key.claim), entry);
+            } else if entry.parent().is_some() {
+                add(List::Carved, &ranges, occupant);
+            }
+            if let Purpose::Subnet { network, .. } = &entry.purpose {
+                add(List::Subnets(&network.id), &ranges, occupant);
+            }
+            if !entry.is_subnet() || is_global(entry) {
+                add(List::Company, &ranges, occupant);
+            }
+        }
+        let renamed = renamed.filter(|(_, entry)| !entry.is_subnet());
+        reservations.extend(renamed.map(|(old, entry)| ((&*entry.key.scope, old), entry)));
+        let lists = lists.into_iter().map(|(list, items)| (list, Intervals::new(items))).collect();
+        Self { scope, inventory, lists, reservations, links }
+    }
+
+    fn on(&self, list: List<'a>, range: IpNet) -> Vec<(IpNet, Occupant<'a>)> {
+        self.lists.get(&list).map(|list| list.overlapping(range)).unwrap_or_default()
+    }
+
+    pub fn parent_of(&self, entry: &'a Entry) -> Option<&'a Entry> {
+        let (Purpose::Subnet { parent: Some(name), .. }
+        | Purpose::FutureSubnet { parent: name, .. }
+        | Purpose::FutureExtension { parent: name, .. }) = &entry.purpose
+        else {
+            return None;
+        };
+        self.reservations.get(&(&*entry.key.scope, &**name)).copied()
+    }
+
+    /// The reservation of the first range of the network that an entry is for.
+    fn root_of(&self, entry: &'a Entry) -> &'a Entry {
+        std::iter::successors(Some(entry), |it| self.parent_of(it)).take(3).last().unwrap_or(entry)
+    }
+
+    /// The ids of the networks that an entry is in, or has become.
+    fn networks_of(&self, entry: &'a Entry) -> Vec<&'a str> {
+        let root = if entry.network().is_some() { entry } else { self.root_of(entry) };
+        if let Some(id) = root.network_id() {
+            return vec![id];
+        }
+        let (range, account) = (root.ranges.cidr, root.location().account);
+        let marker = root.key.claim_id().to_string();
+        let is_it = |network: &NetworkRow| {
+            account.as_ref().is_none_or(|account| *account == network.account)
+                && (network.marker() == Some(&marker) || !(root.reused || network.cidrs.is_empty()))
+        };
+        let on_range = self.on(List::Company, range).into_iter().filter_map(|found| match found {
+            (taken, Occupant::Network(network)) if taken == range => Some(network),
+            (_, Occupant::Subnet(subnet)) => self.inventory.network(&subnet.network_id),
+            _ => None,
+        });
+        on_range.filter(|it| is_it(it)).map(|network| &*network.id).collect()
+    }
+
+    fn links(&self, id: &'a str) -> impl Iterator<Item = &'a str> {
+        self.links.get(id).into_iter().flatten().copied()
+    }
+
+    /// A network, its peers, and the others on its hubs. Without ranges of its own, its peers'
+    /// peers too.
+    fn around(&self, id: &'a str) -> BTreeSet<&'a str> {
+        let mut ids = BTreeSet::from_iter(self.links(id).chain([id]));
+        if let Some(rules) = self.inventory.network(id).map(|network| network.provider.rules()) {
+            let passes_on = |link: &&str| rules.global_networks || rules.is_transit_hub(link);
+            ids.extend(self.links(id).filter(passes_on).flat_map(|link| self.links(link)));
+        }
+        ids
+    }
+
+    /// All that a new range of this entry may not overlap, and does.
+    pub fn obstacles(&self, entry: &'a Entry, range: IpNet) -> Vec<(IpNet, Occupant<'a>)> {
+        let networks = self.networks_of(entry);
+        let parent = self.parent_of(entry);
+        let is_carved = entry.is_subnet() && parent.is_some_and(|it| holds(it.ranges.cidr, range));
+        let mut found = Vec::new();
+        if entry.is_subnet() {
+            found = self.in_networks(entry, range);
+            found.extend(self.on(List::Carved, range).into_iter().filter(|(_, other)| {
+                other.entry().is_some_and(|other| {
+                    let is_sibling = self.parent_of(other).is_some_and(|it| Some(it) == parent);
+                    is_sibling || self.networks_of(other).iter().any(|id| networks.contains(id))
+                })
+            }));
+        }
+        if is_from_pool(entry) && !entry.reused {
+            found.extend(self.on(List::Company, range));
+        } else if is_from_pool(entry) || (is_global(entry) && !is_carved) {
+            let near: BTreeSet<_> = networks.iter().flat_map(|id| self.around(id)).collect();
+            found.extend(self.on(List::Company, range).into_iter().filter(
+                |(_, other)| match *other {
+                    Occupant::Network(network) => near.contains(&*network.id),
+                    Occupant::Subnet(subnet) => near.contains(&*subnet.network_id),
+                    Occupant::Entry { entry: other, .. } | Occupant::Released(other) => {
+                        (is_from_pool(other) && !other.reused)
+                            || self.root_of(other) == self.root_of(entry)
+                            || self.networks_of(other).iter().any(|id| near.contains(id))
+                    }
+                    Occupant::Other(_) | Occupant::Outside(_) => false,
+                },
+            ));
+        }
+        let outside = self.on(List::Outside, range).into_iter();
+        found.extend(outside.filter(|&(taken, it)| self.stops(entry, range, taken, it)));
+        found
+    }
+
+    /// What overlaps a range among the subnets that share one address space with this entry.
+    pub fn in_networks(&self, entry: &'a Entry, range: IpNet) -> Vec<(IpNet, Occupant<'a>)> {
+        let mut found = Vec::new();
+        for id in self.networks_of(entry) {
+            found.extend(self.on(List::Reserved(id), range));
+            if !is_global(entry) {
+                found.extend(self.on(List::Subnets(id), range));
+                continue;
+            }
+            found.extend(
+                self.around(id).into_iter().flat_map(|it| self.on(List::Subnets(it), range)),
+            );
+            let seen = self.links(id).chain([id]).flat_map(|it| self.on(List::Peers(it), range));
+            found
+                .extend(seen.filter(|(_, peer)| !matches!(peer, Occupant::Other(it) if *it == id)));
+        }
+        found
+    }
+
+    /// The id of something in a cloud that lies on an entry's ranges.
+    pub fn built_on(&self, entry: &'a Entry) -> Option<&'a str> {
+        let networks = self.networks_of(entry);
+        let lists = match entry.is_subnet() {
+            true => networks.iter().copied().map(List::Subnets).collect(),
+            false => vec![List::Company],
+        };
+        let counts = |id: &str| !entry.reused || networks.contains(&id);
+        let mut found = entry
+            .ranges
+            .iter()
+            .flat_map(|range| lists.iter().flat_map(move |it| self.on(*it, range)));
+        found.find_map(|(_, occupant)| match occupant {
+            Occupant::Network(network) if counts(&network.id) => Some(&*network.id),
+            Occupant::Subnet(subnet) if counts(&subnet.network_id) => Some(&*subnet.id),
+            _ => None,
+        })
+    }
+
+    /// An outside range stops a subnet unless it is its own account's, or covers all of the block
+    /// that the subnet was sought in.
+    fn stops(&self, entry: &'a Entry, range: IpNet, taken: IpNet, outside: Occupant<'_>) -> bool {
+        let Occupant::Outside(source) = outside else { return false };
+        if is_from_pool(entry) {
+            return true;
+        }
+        let network = entry.network_id().and_then(|id| self.inventory.network(id));
+        let mut blocks = network.map(|network| network.cidrs.clone()).unwrap_or_default();
+        blocks.extend(self.parent_of(entry).map(|parent| parent.ranges.cidr));
+        if let Some(claim) = self.scope.claims.get(&entry.key.claim)
+            && is_global(entry)
+        {
+            blocks.extend(&claim.within);
+        }
+        let is_summary =
+            |block: &IpNet| holds(taken, *block) && (holds(*block, range) || holds(range, *block));
+        let is_own =
+            source.stands_in_for.is_some() && source.stands_in_for == entry.location().account;
+        !(is_own || taken.prefix_len() == 0 || blocks.iter().any(is_summary))
+    }
+}

@@ -1,0 +1,342 @@
+//! A plan as JSON. A saved plan is the same document, and fields are only ever added to it.
+
+use std::collections::BTreeMap;
+
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+use subnetctl_core::Provider;
+
+use super::model::Counts;
+use super::{
+    Action, ActionKind, Attachment, Booking, CloudChange, Creation, Decision, Notice, Operation,
+    Plan, Release, TagChanges, Tagging,
+};
+use crate::inventory::TargetState;
+use crate::ledger::{Change, Entry, EntryRecord, KeyRecord, NetworkRef, Revision, Update};
+use crate::scope::Subject;
+use crate::store::versioned::{FormatVersion, Versioned};
+
+const LEDGER_WITH_PARENTS: FormatVersion = FormatVersion(2);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlanDocument {
+    format_version: FormatVersion,
+    scope: Option<String>,
+    complete: bool,
+    sandbox: bool,
+    /// The format of the ledger entries in it.
+    #[serde(default)]
+    ledger_format_version: FormatVersion,
+    targets: Vec<TargetState>,
+    counts: Counts,
+    discoveries: Vec<CloudChange>,
+    pub actions: Vec<ActionRecord>,
+    blocked: Vec<Notice>,
+    warnings: Vec<Notice>,
+    decisions: Vec<Decision>,
+}
+
+impl Versioned for PlanDocument {
+    const CURRENT: FormatVersion = FormatVersion(1);
+
+    fn format_version(&self) -> FormatVersion {
+        self.format_version
+    }
+}
+
+/// Every kind of action has every field, so that a program can read them all alike.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ActionRecord {
+    pub kind: ActionKind,
+    pub subject: String,
+    pub provider: Option<Provider>,
+    pub account: Option<String>,
+    pub region: Option<String>,
+    pub network_id: Option<String>,
+    pub network_name: Option<String>,
+    pub pool: Option<String>,
+    pub parent: Option<String>,
+    pub extends: Option<String>,
+    pub resource_id: Option<String>,
+    pub name: Option<String>,
+    pub zone: Option<String>,
+    pub zone_id: Option<String>,
+    pub cidr: Option<IpNet>,
+    pub dual_stack: bool,
+    pub ipv6_cidr: Option<IpNet>,
+    pub secondary_ranges: BTreeMap<String, IpNet>,
+    pub route_table: Option<String>,
+    pub network_security_group: Option<String>,
+    pub delegation: Option<String>,
+    pub default_outbound_access: bool,
+    /// The claim itself says that `default_outbound_access` is false.
+    #[serde(default)]
+    pub denies_outbound_access: bool,
+    pub tags: TagChanges,
+    pub owner_before: Option<String>,
+    pub requested_by: Option<String>,
+    pub rule: Option<String>,
+    pub expired: bool,
+    basis: String,
+    pub ledger: Option<ChangeRecord>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangeRecord {
+    ledger_id: Option<String>,
+    /// The entry that is replaced, which for a rename is not the new one's key.
+    key: KeyRecord,
+    /// `None` expects no entry.
+    revision: Option<String>,
+    /// `None` releases it.
+    entry: Option<EntryRecord>,
+}
+
+impl From<&Plan> for PlanDocument {
+    fn from(plan: &Plan) -> Self {
+        let record = |action| ActionRecord::new(action, plan.ledger_id.as_deref());
+        Self {
+            format_version: Self::CURRENT,
+            scope: plan.scope.clone(),
+            complete: plan.complete,
+            sandbox: plan.sandbox,
+            ledger_format_version: if plan.names_parents {
+                LEDGER_WITH_PARENTS
+            } else {
+                FormatVersion(1)
+            },
+            targets: plan.targets.clone(),
+            counts: plan.counts.clone(),
+            discoveries: plan.cloud_changes.clone(),
+            actions: plan.actions.iter().map(record).collect(),
+            blocked: plan.blocked.clone(),
+            warnings: plan.warnings.clone(),
+            decisions: plan.decisions.clone(),
+        }
+    }
+}
+
+/// A saved plan is a file that anyone can edit: each action must do just what it shows.
+impl TryFrom<PlanDocument> for Plan {
+    type Error = String;
+
+    fn try_from(document: PlanDocument) -> Result<Self, String> {
+        let mut changes = document.actions.iter().flat_map(|action| &action.ledger);
+        let ledger_id = changes.find_map(|change| change.ledger_id.clone());
+        let read = |record: &ActionRecord| {
+            let action = record.action().map_err(|cause| format!("{}: {cause}", record.subject))?;
+            if record.essence() != ActionRecord::new(&action, ledger_id.as_deref()).essence() {
+                return Err(format!(
+                    "{}: the action disagrees with its ledger entry",
+                    record.subject
+                ));
+            }
+            Ok(action)
+        };
+        Ok(Self {
+            actions: document.actions.iter().map(read).collect::<Result<_, _>>()?,
+            scope: document.scope,
+            ledger_id,
+            names_parents: document.ledger_format_version >= LEDGER_WITH_PARENTS,
+            complete: document.complete,
+            sandbox: document.sandbox,
+            targets: document.targets,
+            counts: document.counts,
+            cloud_changes: document.discoveries,
+            blocked: document.blocked,
+            warnings: document.warnings,
+            decisions: document.decisions,
+        })
+    }
+}
+
+impl ActionRecord {
+    pub fn new(action: &Action, ledger_id: Option<&str>) -> Self {
+        let mut record = Self {
+            kind: action.kind(),
+            subject: action.subject.to_string(),
+            network_name: action.network_name.clone(),
+            resource_id: action.resource_id().map(Into::into),
+            cidr: action.cidr(),
+            tags: action.tags(),
+            requested_by: action.requested_by.clone(),
+            basis: action.fingerprint.clone(),
+            ledger: action.change().map(|change| ChangeRecord::new(change, ledger_id)),
+            ..Self::default()
+        };
+        if let Some(allocation) = action.allocation() {
+            record.show(allocation.into());
+        }
+        match action.operation.clone() {
+            Operation::CreateSubnet(creation) => {
+                record.dual_stack = creation.dual_stack;
+                record.route_table = creation.route_table;
+                record.network_security_group = creation.network_security_group;
+                record.delegation = creation.delegation;
+                record.default_outbound_access = creation.default_outbound_access == Some(true);
+                record.denies_outbound_access = creation.default_outbound_access == Some(false);
+            }
+            Operation::AttachRouteTable(attachment) => {
+                record.route_table = Some(attachment.route_table);
+            }
+            Operation::Tag(Tagging {
+                network, name, zone, zone_id, owner_before, rule, ..
+            }) => {
+                record.provider = Some(network.provider);
+                record.account = Some(network.account);
+                record.region = Some(network.region);
+                record.network_id = Some(network.id);
+                record = Self { name, zone, zone_id, owner_before, rule, ..record };
+            }
+            Operation::Reserve(booking) | Operation::Record(booking) => {
+                record.dual_stack = booking.dual_stack;
+            }
+            Operation::Release(release) => record.expired = release.expired,
+        }
+        record
+    }
+
+    fn show(&mut self, allocation: EntryRecord) {
+        self.provider = allocation.provider;
+        self.account = allocation.account;
+        self.region = allocation.region;
+        self.network_id = allocation.network_id;
+        self.pool = allocation.pool;
+        self.parent = allocation.parent;
+        self.extends = allocation.extends;
+        self.name = Some(allocation.name);
+        self.zone = allocation.zone;
+        self.zone_id = allocation.zone_id;
+        self.ipv6_cidr = allocation.ipv6_cidr;
+        self.secondary_ranges = allocation.secondary_ranges;
+    }
+
+    /// The reverse of [`Self::show`], for the actions that carry no entry.
+    fn shown(&self, scope: &str, claim: &str) -> Result<Entry, String> {
+        let shown = self.clone();
+        Entry::try_from(EntryRecord {
+            scope: scope.into(),
+            claim: claim.into(),
+            zone_id: shown.zone_id,
+            zone: shown.zone,
+            name: shown.name.ok_or(INCOMPLETE)?,
+            cidr: shown.cidr.ok_or(INCOMPLETE)?,
+            ipv6_cidr: shown.ipv6_cidr,
+            secondary_ranges: shown.secondary_ranges,
+            provider: shown.provider,
+            account: shown.account,
+            region: shown.region,
+            network_id: shown.network_id,
+            subnet_id: shown.resource_id,
+            pool: shown.pool,
+            parent: shown.parent,
+            extends: shown.extends,
+            ..EntryRecord::default()
+        })
+    }
+
+    /// Without the tags of a booking, which earlier releases showed on other occasions.
+    fn essence(&self) -> Self {
+        let is_booking = matches!(self.kind, ActionKind::Reserve | ActionKind::Record);
+        Self {
+            tags: if is_booking { TagChanges::new() } else { self.tags.clone() },
+            ..self.clone()
+        }
+    }
+
+    fn action(&self) -> Result<Action, String> {
+        let subject = Subject::from(self.subject.clone());
+        Ok(Action {
+            operation: self.operation(&subject)?,
+            subject,
+            requested_by: self.requested_by.clone(),
+            network_name: self.network_name.clone(),
+            fingerprint: self.basis.clone(),
+        })
+    }
+
+    fn operation(&self, subject: &Subject) -> Result<Operation, String> {
+        let record = self.clone();
+        let update = record.ledger.as_ref().map(ChangeRecord::update).transpose()?.flatten();
+        let network = || {
+            let Self { provider, account, region, network_id, .. } = self.clone();
+            Some(NetworkRef {
+                provider: provider?,
+                account: account?,
+                region: region?,
+                id: network_id?,
+            })
+        };
+        let booking = |update: Option<Update>| {
+            let (dual_stack, resource_id) = (self.dual_stack, self.resource_id.clone());
+            update.map(|update| Booking { update, dual_stack, resource_id }).ok_or(INCOMPLETE)
+        };
+        Ok(match record.kind {
+            ActionKind::CreateSubnet => Operation::CreateSubnet(Creation {
+                network: network().ok_or(INCOMPLETE)?,
+                update: update.filter(|update| update.entry.is_subnet()).ok_or(INCOMPLETE)?,
+                dual_stack: record.dual_stack,
+                route_table: record.route_table,
+                network_security_group: record.network_security_group,
+                delegation: record.delegation,
+                default_outbound_access: match record.default_outbound_access {
+                    false if !record.denies_outbound_access => None,
+                    allowed => Some(allowed),
+                },
+            }),
+            ActionKind::AttachRouteTable => Operation::AttachRouteTable(Attachment {
+                network: network().ok_or(INCOMPLETE)?,
+                subnet: self.shown("", subject.claim().unwrap_or_default())?.allocation,
+                route_table: record.route_table.ok_or(INCOMPLETE)?,
+                refresh: update,
+            }),
+            ActionKind::Tag => Operation::Tag(Tagging {
+                network: network().ok_or(INCOMPLETE)?,
+                resource_id: record.resource_id.ok_or(INCOMPLETE)?,
+                name: record.name,
+                zone: record.zone,
+                zone_id: record.zone_id,
+                cidr: record.cidr,
+                changes: record.tags,
+                owner_before: record.owner_before,
+                rule: record.rule,
+                refresh: update,
+            }),
+            ActionKind::Reserve => Operation::Reserve(booking(update)?),
+            ActionKind::Record => Operation::Record(booking(update)?),
+            ActionKind::Release => {
+                let revision = record.ledger.and_then(|it| it.expected()).ok_or(INCOMPLETE)?;
+                let allocation = self.shown(&revision.key.scope, &revision.key.claim)?.allocation;
+                Operation::Release(Release { allocation, revision, expired: record.expired })
+            }
+        })
+    }
+
+    pub fn ranges(&self) -> impl Iterator<Item = IpNet> + '_ {
+        self.cidr.into_iter().chain(self.ipv6_cidr).chain(self.secondary_ranges.values().copied())
+    }
+}
+
+const INCOMPLETE: &str = "the action is incomplete";
+
+impl ChangeRecord {
+    fn new(change: Change<'_>, ledger_id: Option<&str>) -> Self {
+        let (key, entry) = match change {
+            Change::Put(Update { replaces, entry }) => {
+                (replaces.as_ref().map_or(&entry.key, |old| &old.key), Some(entry.into()))
+            }
+            Change::Release(revision) => (&revision.key, None),
+        };
+        let revision = change.expects().map(|revision| revision.hash.clone());
+        Self { ledger_id: ledger_id.map(Into::into), key: key.into(), revision, entry }
+    }
+
+    fn expected(&self) -> Option<Revision> {
+        Some(Revision { key: (&self.key).into(), hash: self.revision.clone()? })
+    }
+
+    fn update(&self) -> Result<Option<Update>, String> {
+        let entry = self.entry.clone().map(Entry::try_from).transpose()?;
+        Ok(entry.map(|entry| Update { replaces: self.expected(), entry }))
+    }
+}

@@ -1,0 +1,92 @@
+//! What in the scope file an action rests on, so that `apply` can tell if that has changed.
+//!
+//! Saved plans hold these hashes. What is hashed may gain fields, and must keep those that it has.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::{Action, ActionKind};
+use crate::hash;
+use crate::inventory::discovery::Accounts;
+use crate::scope::{Claim, ClaimKind, Import, Scope, Subject};
+
+pub struct Fingerprints<'a> {
+    scope: &'a Scope,
+    accounts: &'a Accounts,
+    imports: HashMap<Subject, Vec<&'a Import>>,
+    by_former_name: HashMap<&'a str, &'a Claim>,
+    /// A pool can be long, and many claims can draw from it.
+    pools: HashMap<&'a str, String>,
+}
+
+impl<'a> Fingerprints<'a> {
+    pub fn new(scope: &'a Scope, accounts: &'a Accounts) -> Self {
+        let mut imports = HashMap::<_, Vec<_>>::new();
+        for import in &scope.imports {
+            imports.entry(import.subject()).or_default().push(import);
+        }
+        let renamed =
+            scope.claims.values().filter_map(|claim| Some((claim.previously.as_deref()?, claim)));
+        let pools = scope.pools.iter().map(|(name, pool)| (name.as_str(), hash::canonical(pool)));
+        Self { scope, accounts, imports, by_former_name: renamed.collect(), pools: pools.collect() }
+    }
+
+    pub fn of(&self, action: &Action) -> String {
+        let name = action.subject.claim();
+        let claim = name.and_then(|name| self.scope.claims.get(name));
+        let mut answering = claim;
+        if claim.is_none() && action.kind() == ActionKind::Release {
+            answering = name.and_then(|name| self.by_former_name.get(name).copied());
+        }
+        let pool = claim.and_then(|claim| self.pools.get(claim.pool()?));
+        let is_policy = matches!(action.subject, Subject::AutoImport(_));
+        let account = action.network().and_then(|network| self.accounts.get(&network.account));
+        let provider = action.network().map(|network| network.provider);
+        let provider = provider.or_else(|| action.allocation()?.provider());
+        let cloud = provider.map(|provider| self.scope.cloud(provider));
+        let parts: [&str; 6] = [
+            &hash::canonical(&answering.map(as_written)),
+            pool.map_or("null", String::as_str),
+            &hash::canonical(&self.imports.get(&action.subject)),
+            &hash::canonical(&is_policy.then_some(&self.scope.auto_import)),
+            &hash::canonical(&account.map(|account| (&account.read, &account.write))),
+            &hash::canonical(&cloud.map(|cloud| (&cloud.tag_keys, &cloud.select))),
+        ];
+        hash::digest(format!("[{}]", parts.join(",")).as_bytes())
+    }
+}
+
+fn as_written(claim: &Claim) -> Value {
+    let mut keys = json!({
+        "name": claim.name,
+        "pool": claim.pool(),
+        "account": claim.account,
+        "region": claim.region,
+        "size": claim.size,
+        "within": claim.within,
+        "ipv6": claim.ipv6,
+        "mode": claim.mode(),
+        "labels": claim.labels,
+        "name_prefix": claim.name_prefix,
+        "previously": claim.previously,
+        "expires": claim.expires,
+        "requested_by": claim.requested_by,
+        "limits": claim.limits,
+    });
+    match &claim.kind {
+        ClaimKind::Subnets(subnets) => {
+            keys["network"] = json!(subnets.network.to_string());
+            keys["zones"] = json!(subnets.zones);
+            keys["secondary_ranges"] = json!(subnets.secondary_ranges);
+            keys["route_table"] = json!(subnets.route_table);
+            keys["route_table_by_zone"] = json!(subnets.route_table_by_zone);
+            keys["network_security_group"] = json!(subnets.network_security_group);
+            keys["delegation"] = json!(subnets.delegation);
+            keys["default_outbound_access"] = json!(subnets.default_outbound_access);
+        }
+        ClaimKind::Extension { network, .. } => keys["extends"] = json!(network.to_string()),
+        ClaimKind::Network { .. } => {}
+    }
+    keys
+}

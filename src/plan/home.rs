@@ -1,0 +1,230 @@
+//! The network that a claim is in or extends, whether it is built or only reserved.
+
+use subnetctl_core::{Provider, Target};
+
+use super::limits::{self, not_allowed};
+use super::{Attempt, Blocked, Planner, Reason, immutable, invalid, locate};
+use crate::inventory::{NetworkRow, Resource};
+use crate::ledger::{Entry, Location, NetworkRef, Purpose};
+use crate::scope::{Claim, NetworkName, Subject};
+use crate::text;
+
+pub struct Home<'a> {
+    pub provider: Provider,
+    pub account: String,
+    /// The subnet's, where networks span all regions. A network that is not built may have none.
+    pub region: Option<String>,
+    /// `None` until it is built.
+    pub network: Option<&'a NetworkRow>,
+    /// The reservation that the claim names, as this plan leaves it.
+    pub parent: Option<Entry>,
+}
+
+impl Home<'_> {
+    pub fn location(&self) -> Location {
+        let (provider, account) = (Some(self.provider), Some(self.account.clone()));
+        Location { provider, account, region: self.region.clone() }
+    }
+
+    pub fn network_ref(&self) -> Option<NetworkRef> {
+        let network = self.network?;
+        let region = self.region.clone().unwrap_or_else(|| network.region.clone());
+        let (provider, account) = (self.provider, self.account.clone());
+        Some(NetworkRef { provider, account, region, id: network.id.clone() })
+    }
+
+    pub fn target(&self) -> Option<Target> {
+        Some(Target::holding(self.provider, &self.account, self.region.as_ref()?))
+    }
+
+    /// What to call it in a message.
+    pub fn label(&self) -> String {
+        match (&self.parent, self.network) {
+            (Some(parent), _) => Subject::Claim(parent.key.claim.clone()).to_string(),
+            (None, network) => network.map(|network| network.id.clone()).unwrap_or_default(),
+        }
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub(super) fn home_of(&self, claim: &'a Claim, name: &NetworkName) -> Attempt<Home<'a>> {
+        let scope = self.inputs.scope;
+        let home = match name {
+            NetworkName::Existing(reference) => {
+                let network = locate::network(self.index, claim, reference, self.entries_of(claim));
+                built_home(claim, network.map_err(|it| self.point_to_claim(it, reference))?, None)
+            }
+            NetworkName::OfClaim(parent) => self.reserved_home(claim, parent)?,
+        };
+        if let Some(limits) = &claim.limits {
+            limits.allow_account(&home.account).map_err(not_allowed)?;
+        }
+        let parent = claim.parent().and_then(|name| scope.claims.get(name));
+        limits::check_network(scope, claim, home.network, parent)?;
+        let account = self.inputs.accounts.get(&home.account);
+        match &home.region {
+            Some(region) if account.is_some_and(|account| !account.lists_region(region)) => {
+                Err(invalid(format!("{region} is not among the scope's `regions`; add it there")))
+            }
+            _ => Ok(home),
+        }
+    }
+
+    /// Whether an entry is in this network, or is carved from this reservation.
+    pub(super) fn is_at_home(&self, entry: &Entry, home: &Home<'_>) -> bool {
+        let built = self.taken.built();
+        if let Some((carved_from, parent)) = entry.parent().zip(home.parent.as_ref())
+            && built.names_of(parent.key.claim_id()).contains(&carved_from)
+            && (entry.network().is_none() || self.network_is_gone(entry))
+        {
+            return true;
+        }
+        let Some(network) = home.network else { return false };
+        match entry.network_id() {
+            Some(id) => id == network.id,
+            None => built.networks_of(entry).iter().any(|it| it.id == network.id),
+        }
+    }
+
+    /// Whether the entry's target was read, and no longer has its network.
+    pub(super) fn network_is_gone(&self, entry: &Entry) -> bool {
+        let inventory = self.inputs.inventory;
+        entry.network().is_some_and(|network| {
+            let was_read = inventory.target(&network.target()).is_some_and(|state| state.is_ok());
+            was_read && inventory.network(&network.id).is_none()
+        })
+    }
+
+    /// A network that is not found may be one that a claim of that name only reserves.
+    fn point_to_claim(&self, blocked: Blocked, reference: &str) -> Blocked {
+        match self.inputs.scope.claims.get(reference) {
+            Some(claim) if blocked.reason == Reason::NotFound && claim.subnets().is_none() => {
+                Reason::NotFound.because(format!(
+                    "there is no network {reference} in the scope; to use the range that the \
+                     claim of that name reserves, write \"{}\"",
+                    claim.subject()
+                ))
+            }
+            _ => blocked,
+        }
+    }
+
+    /// The entry of a claim on a pool, as far as the plan has come.
+    pub(super) fn reservation_of(&self, name: &str) -> Attempt<&Entry> {
+        let subject = Subject::Claim(name.into());
+        let recorded = || self.holdings.get(name)?.entries.first().copied();
+        match self.reservations.get(name) {
+            Some(Ok(entry)) => Ok(entry),
+            Some(Err(reason)) => {
+                Err(reason.because(format!("it waits for {subject}, which is blocked")))
+            }
+            None => recorded().filter(|entry| !entry.is_subnet()).ok_or_else(|| {
+                invalid(format!("{subject} has expired and holds no range; move its `expires`"))
+            }),
+        }
+    }
+
+    /// The one network that is built on a reservation.
+    pub(super) fn network_on(&self, reservation: &Entry) -> Attempt<Option<&'a NetworkRow>> {
+        // The reservation that a further range extends may be as new as this plan.
+        let claim = self.inputs.scope.claims.get(&reservation.key.claim);
+        let root = claim.and_then(Claim::parent).map(|root| self.reservation_of(root));
+        let root = root.transpose()?.unwrap_or(reservation);
+        let built = self.taken.built();
+        let mut networks = built.networks_of(root);
+        let marked = built.marked(root.key.claim_id());
+        let is_marked = |network: &&NetworkRow| marked.iter().any(|it| it.id == network.id);
+        if networks.iter().any(is_marked) {
+            networks.retain(is_marked);
+        }
+        match networks[..] {
+            [] => Ok(None),
+            [only] => Ok(Some(only)),
+            _ => Err(Reason::Ambiguous.because(format!(
+                "{} could each be the network of {}; leave its marker on just one",
+                text::some_of(networks.iter().map(|network| &network.id)),
+                root.key
+            ))),
+        }
+    }
+
+    fn reserved_home(&self, claim: &'a Claim, name: &str) -> Attempt<Home<'a>> {
+        let parent = self.reservation_of(name)?;
+        let Location { account, region, .. } = parent.location();
+        let mut home = match self.network_on(parent)? {
+            Some(network) => {
+                locate::require_fresh(self.inputs.inventory, Resource::Network(network))?;
+                built_home(claim, network, Some(parent.clone()))
+            }
+            None => self.unbuilt_home(claim, parent, account)?,
+        };
+        if home.provider.rules().global_networks {
+            home.region = claim.region.clone().or(region.filter(|region| region != "global"));
+        }
+        let differs = |own: &Option<String>, actual| own.is_some() && own.as_ref() != actual;
+        if differs(&claim.account, Some(&home.account))
+            || differs(&claim.region, home.region.as_ref())
+        {
+            return Err(invalid(format!(
+                "its `account` or `region` is not that of {}; remove it",
+                home.label()
+            )));
+        }
+        Ok(home)
+    }
+
+    fn unbuilt_home(
+        &self,
+        claim: &Claim,
+        parent: &Entry,
+        account: Option<String>,
+    ) -> Attempt<Home<'a>> {
+        let (accounts, subject) = (self.inputs.accounts, Subject::Claim(parent.key.claim.clone()));
+        let region = parent.location().region.or(claim.region.clone());
+        let mut unread = self.inputs.inventory.unreadable();
+        if let Some(state) = unread.find(|it| it.could_hold(account.as_deref(), region.as_deref()))
+        {
+            return Err(Reason::TargetUnreadable.because(format!(
+                "{} could not be read, and could hold the network of {subject}; restore access",
+                state.target
+            )));
+        }
+        let account = match &account {
+            Some(id) => accounts.get(id).ok_or_else(|| {
+                invalid(format!("{subject} is for {id}, which is not in the scope; add it there"))
+            })?,
+            None => accounts.only().ok_or_else(|| {
+                invalid(format!(
+                    "it is not known where the network will be; give {subject} an `account`"
+                ))
+            })?,
+        };
+        let only_region = account.regions.as_ref().filter(|regions| regions.len() == 1);
+        let region = region.or_else(|| only_region?.first().cloned());
+        let (provider, account) = (account.provider, account.id.clone());
+        Ok(Home { provider, account, region, network: None, parent: Some(parent.clone()) })
+    }
+}
+
+fn built_home<'a>(claim: &Claim, network: &'a NetworkRow, parent: Option<Entry>) -> Home<'a> {
+    let is_global = network.provider.rules().global_networks;
+    Home {
+        provider: network.provider,
+        account: network.account.clone(),
+        region: if is_global { claim.region.clone() } else { Some(network.region.clone()) },
+        network: Some(network),
+        parent,
+    }
+}
+
+/// For a claim that now names another place than the one that its entry is in.
+pub fn elsewhere(entry: &Entry) -> Blocked {
+    let fault = match &entry.purpose {
+        Purpose::Subnet { network, .. } => format!("is in {} {}", network.id, network.region),
+        Purpose::FutureSubnet { parent, .. } => format!("is carved from claims.{parent}"),
+        Purpose::Network { .. } => "is a range for a new network".into(),
+        Purpose::Extension { network } => format!("extends {}", network.id),
+        Purpose::FutureExtension { parent, .. } => format!("extends claims.{parent}"),
+    };
+    immutable(&entry.name, &fault)
+}

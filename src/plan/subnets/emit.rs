@@ -1,0 +1,399 @@
+//! The actions that bring a slot's subnet and its entry in line with the claim.
+
+use subnetctl_core::{TagStorage, Tags, ZoneState, shell};
+
+use super::request::{Request, Slot};
+use crate::inventory::{NetworkRow, Resource, SubnetRow};
+use crate::ledger::{Entry, NetworkRef, Purpose, Ranges};
+use crate::plan::{
+    Attachment, Attempt, Blocked, Booking, Creation, Draft, Operation, Planner, Reason, Tagging,
+    invalid,
+};
+use crate::scope::Mode;
+use crate::text;
+
+impl<'a> Planner<'a> {
+    /// Reserves the ranges, and creates the subnet if that is the claim's mode and can be done.
+    pub(super) fn emit_unbuilt(
+        &mut self,
+        draft: &mut Draft,
+        request: &Request<'a>,
+        slot: &Slot<'a>,
+        ranges: Ranges,
+    ) -> Attempt<()> {
+        let Request { claim, subnets, ref home, .. } = *request;
+        let has_the_range = |network: &&NetworkRow| {
+            request.rules().global_networks
+                || network.cidrs.iter().any(|it| it.contains(&ranges.cidr))
+        };
+        let ready = home.network.filter(has_the_range).zip(home.network_ref());
+        let after = self.entry_for(request, slot, &slot.name, ranges);
+        let takes_ranges = slot.held.is_none_or(|held| !held.ranges.has_all_of(&after.ranges));
+        if home.network.is_none() && claim.ipv6 && !request.rules().global_networks {
+            let message =
+                format!("it gets its IPv6 range once {} is built with a block", home.label());
+            draft.warn(Reason::NotBuilt, message);
+        }
+        let creates = subnets.mode == Mode::Create && ready.is_some();
+        if !creates && slot.entry.is_some_and(|entry| says_the_same(entry, &after, false)) {
+            return Ok(());
+        }
+        if takes_ranges {
+            self.require_space_known(draft, request)?;
+            self.warn_of_missing_tags(draft, request);
+        }
+        if takes_ranges || creates {
+            check_zone(draft, slot)?;
+        }
+        self.check_no_rival(slot.entry, &after)?;
+        self.check_name_is_free(draft, request, slot, &after)?;
+        if let Some(network) = home.network.filter(|network| network.ipam_managed) {
+            let message = format!(
+                "{} draws its space from an IPAM pool, which does not know of this claim",
+                network.id
+            );
+            draft.warn(Reason::IpamManaged, message);
+        }
+        if let (Mode::Create, Some((network, at))) = (subnets.mode, ready) {
+            return self.emit_creation(draft, request, slot, (network, at), after);
+        }
+        let update = self.inputs.ledger.update(slot.entry, after);
+        let booking = Booking { update, dual_stack: claim.ipv6, resource_id: None };
+        draft.operations.push(if takes_ranges {
+            Operation::Reserve(booking)
+        } else {
+            Operation::Record(booking)
+        });
+        Ok(())
+    }
+
+    fn emit_creation(
+        &mut self,
+        draft: &mut Draft,
+        request: &Request<'a>,
+        slot: &Slot<'a>,
+        (network, at): (&'a NetworkRow, NetworkRef),
+        after: Entry,
+    ) -> Attempt<()> {
+        self.tag_new_subnet(draft, network, &slot.name, &after.tags)?;
+        let (mut route_table, mut attach) = (None, None);
+        match slot.route_table {
+            Some(table) if request.rules().attaches_route_tables => {
+                attach = Some(attachment(network, &at, &after, table)?);
+            }
+            Some(table) => route_table = Some(table.clone()),
+            None => warn_if_public(draft, network, &slot.name),
+        }
+        draft.operations.push(Operation::CreateSubnet(Creation {
+            network: at,
+            update: self.inputs.ledger.update(slot.entry, after),
+            dual_stack: request.claim.ipv6,
+            route_table,
+            network_security_group: request.subnets.network_security_group.clone(),
+            delegation: request.subnets.delegation.clone(),
+            default_outbound_access: request.subnets.default_outbound_access,
+        }));
+        draft.operations.extend(attach.map(Operation::AttachRouteTable));
+        Ok(())
+    }
+
+    /// `all` is `kept` and whatever has just been picked for the subnet.
+    pub(super) fn emit_built(
+        &mut self,
+        draft: &mut Draft,
+        request: &Request<'a>,
+        slot: &Slot<'a>,
+        subnet: &'a SubnetRow,
+        kept: &Ranges,
+        all: Ranges,
+    ) -> Attempt<()> {
+        if let Some(state) = &subnet.failed_state {
+            let message = format!(
+                "{} is in the state {state}; repair it, or delete it and apply again",
+                subnet.id
+            );
+            draft.warn(Reason::SubnetFailed, message);
+        }
+        let takes_ranges = all != *kept;
+        // Only a name that is a tag can follow the claim.
+        let name = match &subnet.name {
+            Some(name) if request.rules().name_key.is_none() => name,
+            _ => &slot.name,
+        };
+        let after = self.entry_for(request, slot, name, all).with_subnet_id(Some(&subnet.id));
+        self.check_no_rival(slot.entry, &after)?;
+        self.check_name_unreserved(slot, &after)?;
+        let (mut tagging, mut attach) = (None, None);
+        match request.subnets.mode {
+            Mode::Create => {
+                tagging = self.retag_created(draft, &after, subnet)?;
+                attach = check_settings(request, slot, &after, subnet)?;
+                warn_of_missing_ranges(draft, &after, subnet);
+            }
+            Mode::Allocate => warn_of_foreign_tags(draft, request, &after, subnet),
+        }
+        // That Terraform has built it is no change: both tools' plans are empty afterwards.
+        let is_terraforms = request.subnets.mode == Mode::Allocate;
+        if !slot.entry.is_some_and(|entry| says_the_same(entry, &after, is_terraforms)) {
+            let is_refresh = slot.entry.is_some_and(|entry| {
+                (&entry.key, &entry.ranges, entry.network())
+                    == (&after.key, &after.ranges, after.network())
+            });
+            let update = self.inputs.ledger.update(slot.entry, after);
+            let booking = |update| Booking {
+                update,
+                dual_stack: false,
+                resource_id: Some(subnet.id.clone()),
+            };
+            match (&mut tagging, &mut attach) {
+                (Some(Tagging { refresh, .. }), _) | (_, Some(Attachment { refresh, .. }))
+                    if is_refresh =>
+                {
+                    *refresh = Some(update);
+                }
+                _ if takes_ranges => draft.operations.push(Operation::Reserve(booking(update))),
+                _ => draft.operations.push(Operation::Record(booking(update))),
+            }
+        }
+        draft.operations.extend(tagging.map(Operation::Tag));
+        draft.operations.extend(attach.map(Operation::AttachRouteTable));
+        Ok(())
+    }
+
+    fn entry_for(
+        &self,
+        request: &Request<'_>,
+        slot: &Slot<'_>,
+        name: &str,
+        ranges: Ranges,
+    ) -> Entry {
+        let cloud = self.inputs.scope.cloud(request.home.provider);
+        let mut tags = request.tags.clone();
+        if let Some(key) = request.rules().name_key {
+            tags.entry(key.into()).or_insert_with(|| name.into());
+        }
+        Entry {
+            allocation: request.allocation(slot, name, ranges),
+            mode: request.subnets.mode,
+            expires: request.claim.expires,
+            owner: cloud.first_value(&tags, &cloud.tag_keys.owner).map(Into::into),
+            tags,
+        }
+    }
+
+    fn retag_created(
+        &mut self,
+        draft: &mut Draft,
+        entry: &Entry,
+        subnet: &'a SubnetRow,
+    ) -> Attempt<Option<Tagging>> {
+        let (rules, mut wanted) = (subnet.provider.rules(), entry.tags.clone());
+        // Where a marker cannot be replaced, a renamed claim goes by the ledger's subnet id.
+        let can_mark = match rules.tag_storage {
+            TagStorage::Inline => true,
+            TagStorage::NetworkEntry => subnet.claim.is_none(),
+            TagStorage::Bindings => false,
+        };
+        wanted.retain(|key, _| can_mark || !rules.is_marker_key(key));
+        if wanted.is_empty() {
+            return Ok(None);
+        }
+        let changes = self.retag(draft, Resource::Subnet(subnet), &wanted)?;
+        Ok((!changes.is_empty()).then(|| Tagging::new(Resource::Subnet(subnet), changes)))
+    }
+
+    fn warn_of_missing_tags(&self, draft: &mut Draft, request: &Request<'_>) {
+        let (scope, rules) = (self.inputs.scope, request.rules());
+        let cloud = scope.cloud(request.home.provider);
+        let mut inherited = Tags::new();
+        if let Some(network) = request.home.network {
+            inherited = network.tags.clone().unwrap_or_default();
+            let inherits_all = rules.tag_storage == TagStorage::NetworkEntry;
+            inherited.retain(|key, _| inherits_all || network.inherited_tags.contains(key));
+        }
+        let is_missing = |name: &&String| {
+            [&request.tags, &inherited]
+                .iter()
+                .all(|tags| cloud.first_value(tags, cloud.keys_like(name)).is_none())
+        };
+        let missing = text::join(scope.required_tags.iter().filter(is_missing));
+        if scope.states_required_tags && !missing.is_empty() {
+            let message =
+                format!("it gives no {missing}, which `required_tags` asks for; add that");
+            draft.warn(Reason::MissingTags, message);
+        }
+    }
+
+    fn check_name_unreserved(&self, slot: &Slot<'_>, after: &Entry) -> Attempt<()> {
+        match after.name_slot().and_then(|name| self.names.get(&name)) {
+            Some(holder) if slot.entry.is_none_or(|entry| entry.key != *holder) => {
+                Err(name_taken(&after.name, &format!("the claim {holder}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_name_is_free(
+        &self,
+        draft: &mut Draft,
+        request: &Request<'_>,
+        slot: &Slot<'_>,
+        after: &Entry,
+    ) -> Attempt<()> {
+        let name = &after.name;
+        let valid = request.home.provider.check_subnet_name(name);
+        valid.map_err(|fault| invalid(format!("{fault}, in `name_prefix`")))?;
+        self.check_name_unreserved(slot, after)?;
+        match after.name_slot().and_then(|slot| self.index.holder_of_name(name, &slot)) {
+            Some(other) if request.rules().name_key.is_none() => {
+                return Err(name_taken(name, &other.id));
+            }
+            Some(other) => {
+                draft.warn(Reason::DuplicateName, format!("{} is named {name} too", other.id))
+            }
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+pub fn name_taken(name: &str, holder: &str) -> Blocked {
+    Reason::NameTaken.because(format!(
+        "the name {name} is taken by {holder}; rename the claim, or set `name_prefix`"
+    ))
+}
+
+/// Whether an entry needs no write to be `after`. That its network has appeared is no news, and
+/// with `ignores_subnet` neither is its subnet's id.
+fn says_the_same(entry: &Entry, after: &Entry, ignores_subnet: bool) -> bool {
+    let mut after = after.clone();
+    if ignores_subnet {
+        after = after.with_subnet_id(entry.subnet_id());
+    }
+    if matches!(entry.purpose, Purpose::FutureSubnet { .. })
+        && matches!(after.purpose, Purpose::Subnet { subnet_id: None, .. })
+        && (entry.zone(), entry.parent()) == (after.zone(), after.parent())
+    {
+        after.allocation.purpose = entry.purpose.clone();
+    }
+    *entry == after
+}
+
+fn check_zone(draft: &mut Draft, slot: &Slot<'_>) -> Attempt<()> {
+    let Some(zone) = &slot.zone else { return Ok(()) };
+    match zone.state {
+        ZoneState::Available => {}
+        ZoneState::Constrained => {
+            let message =
+                format!("{} is constrained, and may have no room for workloads", zone.name);
+            draft.warn(Reason::ZoneConstrained, message);
+        }
+        ZoneState::Unavailable => {
+            return Err(invalid(format!("{} is unavailable; choose another zone", zone.name)));
+        }
+    }
+    Ok(())
+}
+
+fn attachment(
+    network: &NetworkRow,
+    at: &NetworkRef,
+    entry: &Entry,
+    table: &str,
+) -> Attempt<Attachment> {
+    if let Some(tables) = &network.route_tables
+        && tables.iter().all(|known| known.id != table)
+    {
+        let known = text::some_of(tables.iter().map(|known| &known.id));
+        return Err(Reason::NotFound
+            .because(format!("{} has no route table {table}; use one of {known}", network.id)));
+    }
+    let (network, subnet) = (at.clone(), entry.allocation.clone());
+    Ok(Attachment { network, subnet, route_table: table.into(), refresh: None })
+}
+
+/// What was set at creation must still be so. Only a first route table can be attached later.
+fn check_settings(
+    request: &Request<'_>,
+    slot: &Slot<'_>,
+    entry: &Entry,
+    subnet: &SubnetRow,
+) -> Attempt<Option<Attachment>> {
+    let (subnets, rules) = (request.subnets, request.rules());
+    let check = |key: &str, wanted: Option<&String>, held: &[String]| {
+        if wanted.is_none_or(|wanted| held.iter().any(|held| rules.same(held, wanted))) {
+            return Ok(());
+        }
+        Err(Reason::Immutable.because(format!(
+            "{} has another `{key}` than the claim, and subnetctl does not reconfigure it; change \
+             one of the two",
+            subnet.id
+        )))
+    };
+    let group = subnets.network_security_group.as_ref();
+    check("network_security_group", group, subnet.network_security_group.as_slice())?;
+    check("delegation", subnets.delegation.as_ref(), &subnet.delegations)?;
+    match (slot.route_table, request.home.network, entry.network()) {
+        (Some(table), Some(network), Some(at))
+            if rules.attaches_route_tables && !subnet.route_table_attached =>
+        {
+            attachment(network, at, entry, table).map(Some)
+        }
+        (table, ..) => check("route_table", table, subnet.route_table.as_slice()).map(|()| None),
+    }
+}
+
+fn warn_of_foreign_tags(
+    draft: &mut Draft,
+    request: &Request<'_>,
+    entry: &Entry,
+    subnet: &SubnetRow,
+) {
+    if subnet.claim.as_ref() != entry.tags.get(request.rules().claim_key) {
+        let message = format!(
+            "{} fulfils it but lacks the claim marker; give it the tags from `subnetctl output`",
+            subnet.id
+        );
+        draft.warn(Reason::MarkerMissing, message);
+    }
+    if let Some((theirs, ours)) = subnet.ownership.owner.as_ref().zip(entry.owner.as_ref())
+        && theirs != ours
+    {
+        let message = format!(
+            "{} lies on its range, but belongs to {theirs} and not to {ours}; check that it is \
+             this claim's",
+            subnet.id
+        );
+        draft.warn(Reason::OtherOwner, message);
+    }
+}
+
+/// subnetctl reconfigures no subnet, so a person adds the secondary ranges that were reserved later.
+fn warn_of_missing_ranges(draft: &mut Draft, entry: &Entry, subnet: &SubnetRow) {
+    let missing = entry.ranges.secondary_ranges.iter().filter(|(_, it)| !subnet.cidrs.contains(it));
+    let missing: Vec<_> = missing.map(|(name, range)| format!("{name}={range}")).collect();
+    if !missing.is_empty() {
+        let update = ["gcloud", "compute", "networks", "subnets", "update", &entry.name];
+        let place = ["--project", &subnet.account, "--region", &subnet.region];
+        let command = shell::command(update.into_iter().chain(place));
+        let ranges = shell::command([missing.join(",")]);
+        let message = format!(
+            "{} lacks secondary ranges that are reserved for it; add them with `{command} \
+             --add-secondary-ranges {ranges}`",
+            entry.name
+        );
+        draft.warn(Reason::NotBuilt, message);
+    }
+}
+
+fn warn_if_public(draft: &mut Draft, network: &NetworkRow, name: &str) {
+    if let Some(main) =
+        network.route_tables.iter().flatten().find(|table| table.main && table.public)
+    {
+        let message = format!(
+            "{name} will be public, through the main route table {}; set `route_table` to choose",
+            main.id
+        );
+        draft.warn(Reason::PublicByMainRouteTable, message);
+    }
+}

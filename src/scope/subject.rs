@@ -1,0 +1,61 @@
+//! What an action or a notice is about.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub enum Subject {
+    Claim(String),
+    /// By the resource, as the import names it.
+    Import(String),
+    /// The auto-import policy as a whole.
+    Policy,
+    /// One resource that the policy looked at.
+    AutoImport(String),
+    /// Anything else, such as a target, in words.
+    Other(String),
+}
+
+/// For where a subject arrives as text: a flag, a scope file or a saved plan.
+impl From<String> for Subject {
+    fn from(text: String) -> Self {
+        match text.split_once('.') {
+            Some(("claims", name)) => Self::Claim(name.into()),
+            Some(("imports", resource)) => Self::Import(resource.into()),
+            Some(("auto_import", resource)) => Self::AutoImport(resource.into()),
+            None if text == "auto_import" => Self::Policy,
+            _ => Self::Other(text),
+        }
+    }
+}
+
+impl Subject {
+    /// The name in `claims.NAME`, for where a person may leave the prefix out.
+    pub fn claim_name_in(text: &str) -> &str {
+        text.strip_prefix("claims.").unwrap_or(text)
+    }
+
+    pub fn claim(&self) -> Option<&str> {
+        if let Self::Claim(name) = self { Some(name) } else { None }
+    }
+}
+
+impl From<Subject> for String {
+    fn from(subject: Subject) -> Self {
+        subject.to_string()
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Claim(name) => write!(f, "claims.{name}"),
+            Self::Import(resource) => write!(f, "imports.{resource}"),
+            Self::Policy => f.write_str("auto_import"),
+            Self::AutoImport(resource) => write!(f, "auto_import.{resource}"),
+            Self::Other(text) => f.write_str(text),
+        }
+    }
+}

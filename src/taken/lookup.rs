@@ -1,0 +1,248 @@
+//! Who holds an address, a range, an id or a name.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use ipnet::IpNet;
+use jiff::Timestamp;
+use serde::Serialize;
+use subnetctl_core::{Provider, RangeIndex, cidr};
+
+use super::layer::LayerId;
+use super::{Holder, Taken, promises};
+use crate::error::{Error, Result};
+use crate::inventory::{Inventory, Resource};
+use crate::ledger::{Domain, Entry};
+use crate::scope::{Subject, resource_id};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Subnet,
+    Network,
+    Hub,
+    /// A network outside the scope that one in it is peered with.
+    Peer,
+    Reservation,
+    Pool,
+    External,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Match {
+    pub kind: Kind,
+    pub id: String,
+    pub name: Option<String>,
+    pub cidr: Option<IpNet>,
+    pub owner: Option<String>,
+    pub provider: Option<Provider>,
+    pub account: Option<String>,
+    pub region: Option<String>,
+    pub network_id: Option<String>,
+    pub synced_at: Option<Timestamp>,
+    pub stale: bool,
+    pub quarantined_until: Option<Timestamp>,
+}
+
+impl Match {
+    fn new(kind: Kind, id: &str, cidr: Option<IpNet>) -> Self {
+        Self {
+            kind,
+            id: id.into(),
+            name: None,
+            cidr,
+            owner: None,
+            provider: None,
+            account: None,
+            region: None,
+            network_id: None,
+            synced_at: None,
+            stale: false,
+            quarantined_until: None,
+        }
+    }
+
+    fn of_resource(resource: Resource<'_>, cidr: Option<IpNet>, inventory: &Inventory) -> Self {
+        let kind = if let Resource::Subnet(_) = resource { Kind::Subnet } else { Kind::Network };
+        Self {
+            name: resource.name().map(Into::into),
+            owner: resource.ownership().owner.clone(),
+            provider: Some(resource.provider()),
+            account: Some(resource.account().into()),
+            region: Some(resource.region().into()),
+            network_id: Some(resource.network_id().into()),
+            synced_at: inventory.target(&resource.target()).and_then(|state| state.synced_at),
+            stale: resource.is_stale(),
+            ..Self::new(kind, resource.id(), cidr)
+        }
+    }
+
+    fn of_entry(entry: &Entry, cidr: IpNet, quarantined_until: Option<Timestamp>) -> Self {
+        let location = entry.location();
+        Self {
+            name: Some(entry.name.clone()),
+            owner: entry.owner.clone(),
+            provider: location.provider,
+            account: location.account,
+            region: location.region,
+            network_id: entry.network_id().map(Into::into),
+            quarantined_until,
+            ..Self::new(Kind::Reservation, &entry.key.claim_id().to_string(), Some(cidr))
+        }
+    }
+}
+
+pub enum Query {
+    Range(IpNet),
+    Name(String),
+}
+
+impl Query {
+    pub fn parse(text: &str) -> Result<Self> {
+        let numeric = text.contains('.')
+            && text.trim().chars().all(|c| c.is_ascii_digit() || "./".contains(c));
+        match cidr::parse_range_or_address(text) {
+            Ok(range) => Ok(Self::Range(range)),
+            Err(error) if numeric || text.contains("::") => Err(Error::new(error)),
+            Err(_) => Ok(Self::Name(resource_id(text))),
+        }
+    }
+}
+
+/// Every holder of a range, wherever it holds it.
+pub struct Lookup<'a> {
+    inventory: &'a Inventory,
+    holders: RangeIndex<Holder<'a>>,
+}
+
+impl<'a> Taken<'a> {
+    pub fn lookup(&self) -> Lookup<'a> {
+        let inventory = self.inventory;
+        let regional = inventory.networks.iter().filter(|it| !it.provider.rules().global_networks);
+        let subnets = regional.map(|it| LayerId::Domain(Domain::SubnetsOf(it.id.clone())));
+        let mut holders = RangeIndex::default();
+        for id in subnets.chain([LayerId::Company, LayerId::Outside]) {
+            for (range, holder) in self.build(&id).holders.iter() {
+                holders.insert(range, *holder);
+            }
+        }
+        // What has no network in the inventory is in none of those layers.
+        for (entry, holder) in promises(self.ledger, self.now) {
+            entry.ranges.iter().for_each(|range| holders.insert(range, holder));
+        }
+        for subnet in
+            inventory.subnets.iter().filter(|it| inventory.network(&it.network_id).is_none())
+        {
+            let holder = Holder::Resource(Resource::Subnet(subnet));
+            subnet.cidrs.iter().for_each(|range| holders.insert(*range, holder));
+        }
+        for (name, pool) in &self.scope.pools {
+            pool.cidrs.iter().for_each(|range| holders.insert(*range, Holder::Pool(name)));
+        }
+        Lookup { inventory, holders }
+    }
+}
+
+impl Lookup<'_> {
+    /// The most specific first.
+    pub fn find(&self, query: &Query) -> Vec<Match> {
+        let mut matches = match query {
+            Query::Range(range) => {
+                self.holders.overlapping(*range).flat_map(|it| self.matches(it)).collect()
+            }
+            Query::Name(name) => self.by_name(name),
+        };
+        let order = |found: &Match| {
+            let length = found.cidr.map(|cidr| cidr.prefix_len());
+            (Reverse(length), found.kind, found.cidr, found.id.clone(), found.network_id.clone())
+        };
+        matches.sort_by_cached_key(order);
+        matches.dedup_by(|a, b| order(a) == order(b));
+        matches
+    }
+
+    /// The holder, and a network without ranges if that is what it is in.
+    fn matches(&self, (range, holder): (IpNet, &Holder<'_>)) -> impl Iterator<Item = Match> {
+        let network = match holder {
+            Holder::Resource(Resource::Subnet(subnet)) => {
+                self.inventory.network(&subnet.network_id)
+            }
+            _ => None,
+        };
+        let network = network.filter(|network| network.cidrs.is_empty()).map(Resource::Network);
+        let network = network.map(|network| Match::of_resource(network, None, self.inventory));
+        self.match_of(range, holder).into_iter().chain(network)
+    }
+
+    fn match_of(&self, range: IpNet, holder: &Holder<'_>) -> Option<Match> {
+        let of_resource = |resource| Match::of_resource(resource, Some(range), self.inventory);
+        Some(match *holder {
+            Holder::Resource(resource) => of_resource(resource),
+            Holder::ReservedBy(network) if network.cidrs.iter().any(|it| it.contains(&range)) => {
+                return None;
+            }
+            Holder::ReservedBy(network) => of_resource(Resource::Network(network)),
+            Holder::Peer { id, seen_from } => {
+                let is_hub = seen_from.provider.rules().is_transit_hub(id);
+                let kind = if is_hub { Kind::Hub } else { Kind::Peer };
+                let provider = Some(seen_from.provider);
+                Match { provider, stale: seen_from.stale, ..Match::new(kind, id, Some(range)) }
+            }
+            Holder::Hub(hub) => Match {
+                name: hub.name.clone(),
+                provider: Some(hub.provider),
+                account: Some(hub.account.clone()),
+                region: Some(hub.region.clone()),
+                ..Match::new(Kind::Hub, &hub.id, Some(range))
+            },
+            Holder::Entry(entry) => Match::of_entry(entry, range, None),
+            Holder::Quarantined(held) => Match::of_entry(&held.entry, range, Some(held.until)),
+            Holder::Pool(name) => Match::new(Kind::Pool, name, Some(range)),
+            Holder::Outside(source, _) => Match::new(Kind::External, &source.name, Some(range)),
+            Holder::Unlisted => Match::new(Kind::Network, &holder.to_string(), Some(range)),
+            Holder::Barred(_) | Holder::Planned(_) => return None,
+        })
+    }
+
+    /// What has this name, and what that lies in.
+    fn by_name(&self, name: &str) -> Vec<Match> {
+        let claim = Subject::claim_name_in(name);
+        let is_named = |holder: &Holder<'_>| match *holder {
+            Holder::Resource(resource) => resource.goes_by(name),
+            Holder::Peer { id, .. } => id == name,
+            Holder::Hub(hub) => hub.id == name || hub.name.as_deref() == Some(name),
+            Holder::Pool(pool) => pool == name,
+            Holder::Outside(source, _) => source.name == name,
+            // A reservation brings what is carved from it.
+            Holder::Entry(entry) => {
+                entry.key.claim == claim
+                    || entry.name == name
+                    || entry.parent().is_some_and(|parent| parent.name == claim)
+            }
+            Holder::ReservedBy(_)
+            | Holder::Unlisted
+            | Holder::Barred(_)
+            | Holder::Quarantined(_)
+            | Holder::Planned(_) => false,
+        };
+        let named = self.holders.iter().filter(|(_, holder)| is_named(holder));
+        let mut named: Vec<_> = named.filter_map(|(range, it)| self.match_of(range, it)).collect();
+        let rangeless =
+            self.inventory.resources().filter(|it| it.cidrs().is_empty() && it.goes_by(name));
+        named.extend(rangeless.map(|resource| Match::of_resource(resource, None, self.inventory)));
+
+        let networks: HashSet<_> = named.iter().filter_map(|it| it.network_id.clone()).collect();
+        let ranges: HashSet<_> = named.iter().filter_map(|found| found.cidr).collect();
+        for range in ranges {
+            let around = self.holders.overlapping(range).filter(|(held, _)| held.contains(&range));
+            // Another network that happens to use the same addresses does not hold it.
+            named.extend(around.flat_map(|it| self.matches(it)).filter(|found| {
+                found
+                    .network_id
+                    .as_ref()
+                    .is_none_or(|id| networks.is_empty() || networks.contains(id))
+            }));
+        }
+        named
+    }
+}

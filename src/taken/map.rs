@@ -1,0 +1,186 @@
+//! A network, a reservation or a pool, cut into what is used, reserved and free.
+
+use ipnet::{IpNet, Ipv4Net, Ipv6Net};
+use serde::Serialize;
+use subnetctl_core::{AddressSet, Provider, cidr};
+
+use super::layer::{Layer, LayerId};
+use super::{Holder, Space, SubnetPlace, Taken};
+use crate::inventory::{Inventory, NetworkRow};
+use crate::ledger::{Domain, Entry, Location};
+use crate::scope::Subject;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Used,
+    Reserved,
+    Free,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Block {
+    pub cidr: IpNet,
+    pub state: State,
+    pub label: Option<String>,
+    pub owner: Option<String>,
+}
+
+/// Its blocks do not overlap, and the lowest is first.
+#[derive(Debug, Serialize)]
+pub struct Map {
+    pub kind: &'static str,
+    pub id: String,
+    pub name: Option<String>,
+    pub provider: Option<Provider>,
+    pub account: Option<String>,
+    pub region: Option<String>,
+    pub cidrs: Vec<IpNet>,
+    pub blocks: Vec<Block>,
+}
+
+/// The largest IPv4 block that the cloud itself has left in a network. An inventory shows this,
+/// since it reads no ledger.
+pub fn largest_free_block(inventory: &Inventory, network: &NetworkRow) -> Option<IpNet> {
+    network.reserved_ranges.as_ref()?;
+    let bounds = network.cidrs.iter().copied().filter(cidr::is_ipv4);
+    Layer::subnets_of(inventory, network).free().largest_in(bounds)
+}
+
+impl<'a> Taken<'a> {
+    pub fn map_of_network(&self, network: &'a NetworkRow) -> Map {
+        let blocks = if network.cidrs.is_empty() {
+            // It has no bounds, and so no free blocks to list.
+            let space = self.space(self.within(network));
+            let families = [Ipv4Net::default().into(), Ipv6Net::default().into()];
+            disjoint(families.into_iter().flat_map(|all| space.holders(all)).map(block).collect())
+        } else {
+            cut(&network.cidrs, &self.space_of(network))
+        };
+        Map {
+            kind: "network",
+            id: network.id.clone(),
+            name: network.name.clone(),
+            provider: Some(network.provider),
+            account: Some(network.account.clone()),
+            region: Some(network.region.clone()),
+            cidrs: network.cidrs.clone(),
+            blocks,
+        }
+    }
+
+    /// What a new subnet could have of a network's own ranges, where all that takes them is known.
+    pub fn free_in(&self, network: &'a NetworkRow) -> Option<AddressSet> {
+        network.reserved_ranges.as_ref()?;
+        let (bounds, space) = (network.cidrs.iter().copied(), self.space_of(network));
+        let taken = bounds.clone().flat_map(|bound| space.holders(bound)).map(|(range, _)| range);
+        Some(AddressSet::from_iter(bounds).without(taken))
+    }
+
+    /// For one look. Every network has its turn, so what only this one needs is not kept.
+    fn space_of(&self, network: &'a NetworkRow) -> Space<'a> {
+        let (provider, account) = (network.provider, network.account.clone());
+        let place =
+            SubnetPlace { provider, account, network: Some(network), parent: None, pool: None };
+        let space = self.for_subnet(&place, &network.cidrs);
+        let mut layers = self.layers.borrow_mut();
+        layers.remove(&LayerId::Domain(Domain::SubnetsOf(network.id.clone())));
+        for &area in &network.cidrs {
+            layers.remove(&LayerId::OutsideIn { area, account: network.account.clone() });
+        }
+        space
+    }
+
+    pub fn map_of_reservation(&self, entry: &Entry) -> Map {
+        let (cidrs, Location { provider, account, region }) =
+            (vec![entry.ranges.cidr], entry.location());
+        let network = self.built().networks_of(entry).first().copied();
+        let place = SubnetPlace {
+            provider: network.map(|it| it.provider).or(provider).unwrap_or_default(),
+            account: account.clone().unwrap_or_default(),
+            network,
+            parent: Some(entry.key.claim_id()),
+            pool: None,
+        };
+        Map {
+            kind: "reservation",
+            id: Subject::Claim(entry.key.claim.clone()).into(),
+            name: Some(entry.name.clone()),
+            blocks: cut(&cidrs, &self.for_subnet(&place, &cidrs)),
+            provider,
+            account,
+            region,
+            cidrs,
+        }
+    }
+
+    pub fn map_of_pool(&self, name: &str) -> Map {
+        let cidrs = self.scope.pools.get(name).map(|pool| pool.cidrs.clone()).unwrap_or_default();
+        let blocks = cut(&cidrs, &self.for_network(name, self.is_reused(name), None, None));
+        let (id, name) = (name.to_owned(), Some(name.to_owned()));
+        Map { kind: "pool", id, name, provider: None, account: None, region: None, cidrs, blocks }
+    }
+}
+
+impl Map {
+    pub fn free_blocks(&self) -> impl Iterator<Item = IpNet> {
+        self.blocks.iter().filter(|block| block.state == State::Free).map(|block| block.cidr)
+    }
+
+    /// How many ranges of this length are free. Up to /32 they are IPv4, if the map has any.
+    pub fn fits(&self, length: u8) -> u64 {
+        let ipv4 = length <= 32 && self.cidrs.iter().any(cidr::is_ipv4);
+        let doublings = self.free_blocks().filter(|block| cidr::is_ipv4(block) == ipv4);
+        let doublings = doublings.filter_map(|block| length.checked_sub(block.prefix_len()));
+        doublings
+            .map(|bits| 1u64.checked_shl(bits.into()).unwrap_or(u64::MAX))
+            .fold(0, u64::saturating_add)
+    }
+}
+
+fn block((cidr, holder): (IpNet, Holder<'_>)) -> Block {
+    let (state, label, owner) = match holder {
+        Holder::Resource(resource) => {
+            let name = resource.name().unwrap_or(resource.id());
+            (State::Used, name.to_owned(), resource.ownership().owner.clone())
+        }
+        Holder::Outside(..) | Holder::Unlisted | Holder::Hub(_) | Holder::Peer { .. } => {
+            (State::Used, holder.to_string(), None)
+        }
+        Holder::Entry(entry) => (State::Reserved, holder.to_string(), entry.owner.clone()),
+        Holder::ReservedBy(_)
+        | Holder::Barred(_)
+        | Holder::Pool(_)
+        | Holder::Quarantined(_)
+        | Holder::Planned(_) => (State::Reserved, holder.to_string(), None),
+    };
+    Block { cidr, state, label: Some(label), owner }
+}
+
+/// Keeps the outermost blocks; of equal ones, that which is built.
+fn disjoint(mut blocks: Vec<Block>) -> Vec<Block> {
+    blocks.sort_by_key(|block| (block.cidr, block.state != State::Used));
+    blocks.dedup_by(|inner, outer| outer.cidr.contains(&inner.cidr));
+    blocks
+}
+
+fn cut(bounds: &[IpNet], space: &Space<'_>) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    for &bound in bounds {
+        let clip = |(range, holder): (IpNet, _)| {
+            (if range.contains(&bound) { bound } else { range }, holder)
+        };
+        let taken = disjoint(space.holders(bound).into_iter().map(clip).map(block).collect());
+        let free = AddressSet::from_iter([bound]).without(taken.iter().map(|block| block.cidr));
+        let free = free.blocks().into_iter();
+        blocks.extend(free.map(|cidr| Block {
+            cidr,
+            state: State::Free,
+            label: None,
+            owner: None,
+        }));
+        blocks.extend(taken);
+    }
+    blocks.sort_by_key(|block| block.cidr);
+    blocks
+}

@@ -2,27 +2,43 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::pin::Pin;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, Once, PoisonError};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::{CloudError, CloudResult, ErrorKind, Target};
+use crate::{CloudError, CloudResult, ErrorKind, Provider, Target};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(150);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+/// A call that is throttled this often has waited long enough for a person to wonder.
+const THROTTLES_IN_SILENCE: u32 = 4;
+
+/// How the last part of a read's name starts, in lower case. Any other call counts as a write.
+const READ_VERBS: [&str; 9] = [
+    "aggregatedlist",
+    "assumerole",
+    "describe",
+    "generateaccesstoken",
+    "get",
+    "list",
+    "lookup",
+    "search",
+    "testiampermissions",
+];
 
 /// Makes calls, and counts those that were throttled.
 #[derive(Debug)]
 pub struct Calls {
     timeout: Duration,
     throttled: Mutex<BTreeMap<(Target, &'static str), u64>>,
+    quota_notice: Once,
 }
 
 impl Calls {
     pub fn new(timeout: Duration) -> Self {
-        Self { timeout, throttled: Mutex::default() }
+        Self { timeout, throttled: Mutex::default(), quota_notice: Once::new() }
     }
 
     /// How long one attempt may take.
@@ -43,14 +59,35 @@ impl Calls {
         operation: &'static str,
         mut attempt: impl FnMut() -> F,
     ) -> CloudResult<T> {
-        let mut attempts = 0;
+        let (started, patience) = (Instant::now(), self.patience(target.provider));
+        let mut failures = Vec::new();
         loop {
-            attempts += 1;
-            match self.once(target, operation, Box::pin(attempt())).await {
+            let error = match self.once(target, operation, Box::pin(attempt())).await {
                 Ok(value) => return Ok(value),
-                Err(error) => Self::wait_to_retry(error, attempts).await?,
+                Err(error) => error,
+            };
+            failures.push(error.kind);
+            let alike = failures.iter().filter(|kind| **kind == error.kind).count() as u32;
+            let awaits_quota = error.kind == ErrorKind::Throttled && started.elapsed() < patience;
+            if awaits_quota && alike >= THROTTLES_IN_SILENCE {
+                self.quota_notice.call_once(|| {
+                    tracing::warn!(
+                        "{target}: {operation} is throttled; waiting up to {} s for the quota to \
+                         refill",
+                        patience.as_secs()
+                    );
+                });
             }
+            if !awaits_quota && alike >= allowed_attempts(error.kind, is_read(operation)) {
+                return Err(error);
+            }
+            Self::pause(&error, alike).await;
         }
+    }
+
+    /// How long a throttled call is kept trying. Whoever sets a short time-out is in a hurry.
+    fn patience(&self, provider: Provider) -> Duration {
+        provider.rules().quota_refill.min(self.timeout.saturating_mul(5) / 2)
     }
 
     /// One attempt, within the time-out. An SDK's future is many kilobytes, so it comes boxed.
@@ -76,20 +113,18 @@ impl Calls {
         result
     }
 
-    /// Gives the error back if another attempt cannot help.
+    /// For a write that takes several calls. Gives the error back if another attempt cannot help.
     pub async fn wait_to_retry(error: CloudError, attempts: u32) -> CloudResult<()> {
-        let allowed = match error.kind {
-            ErrorKind::Throttled => 8,
-            ErrorKind::Busy => 30,
-            ErrorKind::Interrupted => 3,
-            _ => 1,
-        };
-        if attempts >= allowed {
+        if attempts >= allowed_attempts(error.kind, false) {
             return Err(error);
         }
+        Self::pause(&error, attempts).await;
+        Ok(())
+    }
+
+    async fn pause(error: &CloudError, attempts: u32) {
         let asked_for = error.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
         sleep(Self::backoff(attempts).max(asked_for)).await;
-        Ok(())
     }
 
     /// Gives every page of a listing. `page` gives the items of one, and the next one's token.
@@ -122,6 +157,23 @@ impl Calls {
         let doubled = FIRST_BACKOFF.saturating_mul(1 << attempts.saturating_sub(1).min(16));
         doubled.min(LONGEST_BACKOFF).mul_f64(0.5 + fastrand::f64() / 2.0)
     }
+}
+
+fn allowed_attempts(failure: ErrorKind, is_read: bool) -> u32 {
+    match failure {
+        ErrorKind::Throttled => 8,
+        ErrorKind::Busy => 30,
+        ErrorKind::Interrupted => 3,
+        // A write that got no answer may still be under way.
+        ErrorKind::TimedOut if is_read => 2,
+        _ => 1,
+    }
+}
+
+/// Operations are named like `DescribeSubnets` or `subnetworks.get`.
+fn is_read(operation: &str) -> bool {
+    let verb = operation.rsplit('.').next().unwrap_or(operation).to_ascii_lowercase();
+    READ_VERBS.iter().any(|read| verb.starts_with(read))
 }
 
 /// Keeps calls within a quota: a burst at once, then evenly spaced.
@@ -169,5 +221,46 @@ impl PageGuard {
             return Err(ErrorKind::Malformed.error(format!("the pages of {operation} never end")));
         }
         Ok(Some(token))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_read_is_tried_again_after_a_time_out() {
+        for (operation, attempts) in [
+            ("DescribeSubnets", 2),
+            ("AssumeRole", 2),
+            ("subnetworks.aggregatedList", 2),
+            ("tagKeys.getNamespaced", 2),
+            ("virtualNetworks.listUsage", 2),
+            ("CreateSubnet", 1),
+            ("CreateTags", 1),
+            ("AssociateRouteTable", 1),
+            ("ReceiveMessage", 1),
+            ("subnetworks.insert", 1),
+            ("tagBindings.create", 1),
+            ("spreadsheets.batchUpdate", 1),
+            ("subnets.createOrUpdate", 1),
+        ] {
+            let allowed = allowed_attempts(ErrorKind::TimedOut, is_read(operation));
+            assert_eq!(allowed, attempts, "{operation}");
+        }
+    }
+
+    #[test]
+    fn a_quota_of_a_minute_is_waited_out_unless_the_time_out_is_short() {
+        for (provider, timeout, patience) in [
+            (Provider::Gcp, 30, 65),
+            (Provider::Gcp, u64::MAX, 65),
+            (Provider::Gcp, 2, 5),
+            (Provider::Aws, 30, 0),
+            (Provider::Azure, 30, 0),
+        ] {
+            let calls = Calls::new(Duration::from_secs(timeout));
+            assert_eq!(calls.patience(provider), Duration::from_secs(patience), "{provider}");
+        }
     }
 }

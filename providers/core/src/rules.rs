@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use ipnet::IpNet;
 
@@ -34,6 +35,9 @@ pub struct Rules {
     pub attaches_route_tables: bool,
     /// The cloud takes one write at a time within a network.
     pub serial_writes: bool,
+    /// How long a throttled call must be kept trying to see its quota refilled. Zero where quotas
+    /// refill all the time.
+    pub(crate) quota_refill: Duration,
     ignores_case: bool,
     /// What only the id of a transit hub contains, among a network's peers.
     hub_id_part: &'static str,
@@ -71,6 +75,7 @@ const AWS: Rules = Rules {
     claim_options: &["zones", "route_table"],
     attaches_route_tables: true,
     serial_writes: false,
+    quota_refill: Duration::ZERO,
     ignores_case: false,
     hub_id_part: "tgw-",
     has_unlisted_connections: false,
@@ -100,6 +105,7 @@ const GCP: Rules = Rules {
     claim_options: &["secondary_ranges"],
     attaches_route_tables: false,
     serial_writes: true,
+    quota_refill: Duration::from_secs(65),
     ignores_case: false,
     hub_id_part: "/locations/global/hubs/",
     has_unlisted_connections: false,
@@ -142,6 +148,7 @@ const AZURE: Rules = Rules {
     ],
     attaches_route_tables: false,
     serial_writes: true,
+    quota_refill: Duration::ZERO,
     ignores_case: true,
     hub_id_part: "/virtualnetworks/hv_",
     has_unlisted_connections: true,

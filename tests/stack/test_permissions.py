@@ -5,6 +5,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
+from cfnlint.decode import cfn_yaml
 
 from emulators.aws import REGION, SPOKE, Aws
 from harness import Subnetctl, table
@@ -85,6 +86,9 @@ NEEDS = {
 
 # The object_store crate makes these, for the ledger and for liveness objects.
 BUCKET = {"s3:GetObject", "s3:ListBucket", "s3:PutObject"}
+# No call has these names: AWS checks them in the course of another.
+ASSUMING = {"sts:SetSourceIdentity", "sts:TagSession"}
+ENCRYPTING = {"kms:Decrypt", "kms:GenerateDataKey"}
 
 
 def calls(provider: str) -> set[str]:
@@ -99,8 +103,21 @@ def grants(provider: str, files: str = "*") -> set[str]:
 
 
 def test_aws_grants_exactly_what_is_called():
-    actions = {permission.partition(":")[2] for permission in grants("aws") - BUCKET}
-    assert actions == calls("aws") - set(NEEDS["aws"])
+    called = grants("aws") - BUCKET - ASSUMING - ENCRYPTING
+    assert {it.partition(":")[2] for it in called} == calls("aws") - set(NEEDS["aws"])
+
+
+@pytest.mark.parametrize("role", ["read", "write", "tag"])
+def test_session_tags_and_a_source_identity_need_no_external_id(role: str):
+    template = cfn_yaml.load(str(PROVIDERS / f"aws/deploy/{role}-role.yaml"))
+    trust = template["Resources"]["Role"]["Properties"]["AssumeRolePolicyDocument"]
+    assuming, passing_on = trust["Statement"]
+
+    assert set(passing_on["Action"]) == ASSUMING
+    assert passing_on["Principal"] == assuming["Principal"]
+    assert "Condition" not in passing_on
+    assert "Condition" in assuming
+    assert grants("aws", "hub-policy.yaml") >= ASSUMING
 
 
 @pytest.mark.parametrize("provider", ["gcp", "azure"])
@@ -113,7 +130,7 @@ def test_a_narrowed_session_keeps_all_of_the_read_role():
     source = (PROVIDERS / "aws/src/session.rs").read_text()
     policy = re.search(r'READ_ONLY_POLICY: &str = r#"(.*?)"#', source, re.S)[1]
     allowed = re.findall(r'"([a-z0-9]+:[\w*]+)"', policy)
-    needed = grants("aws", "read-role.yaml") - {"sts:AssumeRole"}
+    needed = grants("aws", "read-role.yaml") - {"sts:AssumeRole", *ASSUMING}
     assert {it for it in needed if not any(fnmatch(it, pattern) for pattern in allowed)} == set()
 
 

@@ -25,6 +25,10 @@ Parameters:
   LedgerKey:
     Type: String
     Default: ledger.json
+  LedgerKmsKeyArn:
+    Type: String
+    Default: ""
+    Description: The key that encrypts the ledger, if it is one of your own.
   AllowLedgerWrite:
     Type: String
     Default: "false"
@@ -45,6 +49,7 @@ Conditions:
   ListAccounts: !Equals [!Ref AllowListAccounts, "true"]
   HasLedger: !Not [!Equals [!Ref LedgerBucket, ""]]
   LedgerWrite: !And [!Condition HasLedger, !Equals [!Ref AllowLedgerWrite, "true"]]
+  HasLedgerKmsKey: !Not [!Equals [!Ref LedgerKmsKeyArn, ""]]
   HasLiveness: !Not [!Equals [!Ref LivenessBucket, ""]]
   HasQueue: !Not [!Equals [!Ref QueueArn, ""]]
 
@@ -55,9 +60,10 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
+          # The last two are for a caller that has a source identity or session tags.
           - Sid: AssumeRoles
             Effect: Allow
-            Action: sts:AssumeRole
+            Action: [sts:AssumeRole, sts:SetSourceIdentity, sts:TagSession]
             Resource:
               - !Sub arn:${AWS::Partition}:iam::*:role/${ReadRoleName}
               - !If
@@ -95,6 +101,16 @@ Resources:
               Effect: Allow
               Action: s3:PutObject
               Resource: !Sub arn:${AWS::Partition}:s3:::${LedgerBucket}/${LedgerKey}
+            - !Ref AWS::NoValue
+          - !If
+            - HasLedgerKmsKey
+            - Sid: UseLedgerKey
+              Effect: Allow
+              Action: [kms:Decrypt, kms:GenerateDataKey]
+              Resource: !Ref LedgerKmsKeyArn
+              Condition:
+                StringLike:
+                  kms:ViaService: s3.*
             - !Ref AWS::NoValue
           - !If
             - HasLiveness

@@ -34,6 +34,12 @@ Resources:
               - StringEquals:
                   sts:ExternalId: !Ref ExternalId
               - !Ref AWS::NoValue
+          # A caller's session tags and source identity pass on to this role. STS checks these
+          # two actions without the external id, and neither lets anyone in by itself.
+          - Effect: Allow
+            Action: [sts:SetSourceIdentity, sts:TagSession]
+            Principal:
+              AWS: !Ref CallerArns
       Policies:
         - PolicyName: write
           PolicyDocument:

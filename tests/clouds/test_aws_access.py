@@ -230,6 +230,12 @@ def test_an_organization_that_cannot_be_listed_is_not_empty(
     assert [(row["id"], row["stale"]) for row in result.json["networks"]] == [("vpc-dev", True)]
 
 
+def test_no_organization_is_not_an_empty_one(subnetctl: Subnetctl):
+    subnetctl.scope(regions(), account(), organization())
+
+    assert "not a member of an organization" in subnetctl("inventory", code=3).stderr
+
+
 def test_all_regions_of_a_spoke_that_lacks_the_callers_own(subnetctl: Subnetctl, aws: Aws):
     aws.disabled_regions.add((SPOKE, "af-south-1"))
     enabled = listing("DescribeRegions", {"regionName": REGION})
@@ -238,4 +244,5 @@ def test_all_regions_of_a_spoke_that_lacks_the_callers_own(subnetctl: Subnetctl,
 
     subnetctl("inventory", env={"AWS_REGION": "af-south-1"})
 
-    assert [it.region for it in aws.calls("ec2:DescribeRegions")] == ["af-south-1", "us-east-1"]
+    assert [it.region for it in aws.calls("sts:AssumeRole")] == ["af-south-1", "us-east-1"]
+    assert [it.region for it in aws.calls("ec2:DescribeRegions")] == ["us-east-1"]

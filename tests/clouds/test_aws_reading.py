@@ -3,12 +3,13 @@
 import pytest
 
 from emulators.aws import HUB, REGION, SPOKE, Aws
-from emulators.messages import Reply
+from emulators.messages import Call, Reply
 from harness import Subnetctl, table
 from harness.aws import account, claim, hub_and_spoke, listing, regions, serve, spoke
 
 VPC = {"vpcId": "vpc-0aa", "cidrBlock": "10.0.0.0/16"}
 ZONES = [{"zoneName": f"{REGION}a", "zoneId": "euc1-az2"}]
+NO_RESERVATIONS = "<GetSubnetCidrReservationsResponse></GetSubnetCidrReservationsResponse>"
 
 
 def subnet(name: str, cidr: str | None, **fields: object) -> dict:
@@ -204,6 +205,70 @@ def test_peers_are_active_peerings_and_transit_gateways(subnetctl: Subnetctl, aw
     peers = {row["id"]: row["peers"] for row in subnetctl.json("inventory")["networks"]}
 
     assert (peers[ours], peers[peered], peers[pending]) == ([gateway, peered], [ours], [])
+
+
+def test_the_ranges_of_a_peer_outside_the_scope_are_taken(subnetctl: Subnetctl, aws: Aws):
+    def side(vpc: str, *cidrs: str) -> dict:
+        blocks = [{"cidrBlock": cidr} for cidr in cidrs]
+        return {"vpcId": vpc, "cidrBlock": cidrs[0], "cidrBlockSet": blocks}
+
+    def peering(state: str, requester: dict, accepter: dict) -> dict:
+        sides = {"requesterVpcInfo": requester, "accepterVpcInfo": accepter}
+        return {"status": {"code": state}, **sides}
+
+    ours = side("vpc-0aa", "10.0.0.0/16")
+    ipv6 = {"ipv6CidrBlockSet": [{"ipv6CidrBlock": "2001:db8::/56"}]}
+    peerings = [
+        peering("active", ours, side("vpc-0bb", "10.1.0.0/16", "10.2.0.0/16") | ipv6),
+        peering("active", side("vpc-0cc", "10.3.0.0/16"), ours),
+        peering("deleted", ours, side("vpc-0dd", "10.4.0.0/16")),
+    ]
+    serve(aws, DescribeVpcs=[VPC], DescribeVpcPeeringConnections=peerings)
+    pool = table("[pools.company]", cidrs=["10.0.0.0/12"])
+    wish = table("[claims.new]", pool="company", prefix_length=16)
+    subnetctl.scope(regions(), account(), pool, wish)
+
+    assert [action["cidr"] for action in subnetctl.json("plan")["actions"]] == ["10.4.0.0/16"]
+    for address in ("10.2.0.9", "2001:db8::9"):
+        found = subnetctl.json("lookup", address)["matches"][0]
+        assert (found["kind"], found["id"]) == ("peer", "vpc-0bb")
+
+
+@pytest.mark.parametrize(
+    ("state", "blocked", "warnings"),
+    [
+        ("available", [], []),
+        ("information", [], []),
+        ("constrained", [], ["zone_constrained"]),
+        ("impaired", [], ["zone_constrained"]),
+        ("unavailable", ["invalid"], []),
+    ],
+)
+def test_the_state_of_a_zone_shows_in_the_plan(
+    subnetctl: Subnetctl, aws: Aws, state: str, blocked: list[str], warnings: list[str]
+):
+    serve(aws, DescribeVpcs=[VPC], DescribeAvailabilityZones=[ZONES[0] | {"zoneState": state}])
+    subnetctl.scope(regions(), account(writable=True), claim("web", "vpc-0aa"))
+
+    plan = subnetctl.json("plan", code=3 if blocked else 0)
+
+    assert [notice["reason"] for notice in plan["blocked"]] == blocked
+    assert [notice["reason"] for notice in plan["warnings"]] == warnings
+
+
+def test_interfaces_that_a_service_hides_take_addresses(subnetctl: Subnetctl, aws: Aws):
+    def leaves_them_out(call: Call) -> bool:
+        return call.params.get("IncludeManagedResources") != "true"
+
+    nodes = subnet("0a", "10.0.0.0/24", availableIpAddressCount=237) | tagged({"hs/owner": "team"})
+    hidden = [{"privateIpAddress": f"10.0.0.{host}"} for host in range(21, 230, 16)]
+    action = "DescribeNetworkInterfaces"
+    aws.on(f"ec2:{action}", where=leaves_them_out).reply(listing(action))
+    aws.on("ec2:GetSubnetCidrReservations").reply(Reply.xml(NO_RESERVATIONS))
+    serve(aws, DescribeVpcs=[VPC], DescribeSubnets=[nodes], DescribeNetworkInterfaces=hidden)
+    subnetctl.scope(regions(), account())
+
+    assert "no free /28" in subnetctl("check", "--deep", code=2).stdout
 
 
 def test_three_reads_are_enough_and_the_rest_is_mentioned_once(subnetctl: Subnetctl, aws: Aws):

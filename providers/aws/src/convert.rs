@@ -1,10 +1,12 @@
 //! From the SDK's types to the model.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use aws_sdk_ec2::types as ec2;
+use ipnet::IpNet;
 use subnetctl_core::{
-    CloudResult, Network, Provider, RouteTable, Subnet, Tags, Target, cidr, required,
+    CloudResult, Network, Provider, RouteTable, Subnet, Tags, Target, Zone, ZoneState, cidr,
+    required,
 };
 
 pub fn tags(tags: &[ec2::Tag]) -> Tags {
@@ -117,6 +119,17 @@ pub fn failed_state(subnet: &ec2::Subnet) -> Option<String> {
     subnet.state().map(ToString::to_string).filter(|state| state.starts_with("failed"))
 }
 
+pub fn zone(given: &ec2::AvailabilityZone) -> Option<Zone> {
+    use ec2::AvailabilityZoneState::{Available, Information, Unavailable};
+    let state = match given.state() {
+        None | Some(Available | Information) => ZoneState::Available,
+        Some(Unavailable) => ZoneState::Unavailable,
+        // Impaired too, and any state that is newer than this program.
+        Some(_) => ZoneState::Constrained,
+    };
+    Some(Zone { state, ..Zone::new(given.zone_name()?, given.zone_id()?) })
+}
+
 #[derive(Default)]
 pub struct Routing {
     by_network: HashMap<String, Vec<RouteTable>>,
@@ -164,19 +177,47 @@ pub fn peers(
     attachments: &[ec2::TransitGatewayVpcAttachment],
 ) -> Vec<String> {
     use ec2::TransitGatewayAttachmentState::{Deleted, Failed, Rejected};
-    let active = peerings.iter().filter(|peering| {
-        peering.status().and_then(|status| status.code())
-            == Some(&ec2::VpcPeeringConnectionStateReasonCode::Active)
-    });
-    let peered = active.filter_map(|peering| {
-        let sides =
-            [peering.requester_vpc_info()?.vpc_id()?, peering.accepter_vpc_info()?.vpc_id()?];
-        sides.into_iter().find(|side| *side != vpc).filter(|_| sides.contains(&vpc))
-    });
+    let peered = peerings.iter().filter_map(|peering| other_side(vpc, peering)?.vpc_id());
     let attached = attachments.iter().filter(|it| {
         it.vpc_id() == Some(vpc) && !matches!(it.state(), Some(Deleted | Failed | Rejected))
     });
     let peers: BTreeSet<_> =
         peered.chain(attached.filter_map(|it| it.transit_gateway_id())).collect();
     peers.into_iter().map(Into::into).collect()
+}
+
+/// The ranges of each VPC that this one has an active peering with.
+pub fn peer_ranges(
+    vpc: &str,
+    peerings: &[ec2::VpcPeeringConnection],
+) -> CloudResult<BTreeMap<String, Vec<IpNet>>> {
+    let mut by_peer = BTreeMap::new();
+    for peer in peerings.iter().filter_map(|peering| other_side(vpc, peering)) {
+        let ipv4 = peer.cidr_block_set().iter().filter_map(|it| it.cidr_block());
+        let ipv6 = peer.ipv6_cidr_block_set().iter().filter_map(|it| it.ipv6_cidr_block());
+        let blocks = ipv4.chain(peer.cidr_block()).chain(ipv6).filter(|block| !block.is_empty());
+        let ranges = blocks.map(cidr::from_cloud).collect::<CloudResult<BTreeSet<_>>>()?;
+        if let Some(id) = peer.vpc_id() {
+            by_peer.insert(id.to_owned(), Vec::from_iter(ranges));
+        }
+    }
+    Ok(by_peer)
+}
+
+/// The far end of a peering, if it is active and this VPC is the near end.
+fn other_side<'a>(
+    vpc: &str,
+    peering: &'a ec2::VpcPeeringConnection,
+) -> Option<&'a ec2::VpcPeeringConnectionVpcInfo> {
+    if *peering.status()?.code()? != ec2::VpcPeeringConnectionStateReasonCode::Active {
+        return None;
+    }
+    let (requester, accepter) = (peering.requester_vpc_info()?, peering.accepter_vpc_info()?);
+    if requester.vpc_id() == Some(vpc) {
+        Some(accepter)
+    } else if accepter.vpc_id() == Some(vpc) {
+        Some(requester)
+    } else {
+        None
+    }
 }

@@ -3,8 +3,8 @@ use aws_sdk_ec2::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_ec2::types::Tag;
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use subnetctl_core::{
-    Account, AddressSet, CloudResult, Doctor, Identity, Needs, Probe, Provider, Site, Snapshot,
-    Tags, cidr, tags,
+    Account, AddressSet, CloudResult, Directory, Doctor, Identity, Needs, Probe, Provider, Site,
+    Snapshot, Tags, cidr, tags,
 };
 
 use crate::Aws;
@@ -12,6 +12,9 @@ use crate::ec2::Regional;
 use crate::error::plain;
 use crate::session::account_of;
 use crate::write::tags_at_creation;
+
+/// The name that the read template gives its role.
+const READ_ROLE: &str = "subnetctl-read";
 
 const READ: &str = "aws/deploy/read-role.yaml";
 const READ_CREATORS: &str = "aws/deploy/read-role.yaml, with AllowCreatorLookup";
@@ -39,6 +42,19 @@ impl Doctor for Aws {
             id: account_of(&arn).into(),
             ..Account::default()
         }])
+    }
+
+    async fn own_directory(&self) -> CloudResult<Option<Directory>> {
+        if !self.can_list_organization().await? {
+            return Ok(None);
+        }
+        let read = Identity { principal: Some(READ_ROLE.into()), ..Identity::default() };
+        Ok(Some(Directory {
+            roots: Vec::new(),
+            exclude: Vec::new(),
+            list_as: Identity::default(),
+            member: Account { provider: Provider::Aws, read, ..Account::default() },
+        }))
     }
 
     fn directory_template(&self) -> &'static str {
@@ -199,17 +215,18 @@ impl Regional<'_> {
             .filter(|block| cidr::is_ipv4(block))
             .find_map(|block| free.first_fit(28, *block));
         if let Some(range) = range.or(vpc.cidrs.first().copied()) {
-            let marker = Tags::from([
+            let mut sent = Tags::from([
                 (rules.managed_by_key.into(), tags::MANAGED_BY.into()),
                 (rules.claim_key.into(), "dry/run".into()),
             ]);
+            sent.extend(needs.claim_tags.cloned().unwrap_or_default());
             let create = self
                 .ec2
                 .create_subnet()
                 .dry_run(true)
                 .vpc_id(&vpc.id)
                 .cidr_block(range.to_string())
-                .tag_specifications(tags_at_creation(&marker));
+                .tag_specifications(tags_at_creation(&sent));
             probes.push(Probe::new(
                 "ec2:CreateSubnet",
                 WRITE,

@@ -49,12 +49,12 @@ impl Aws {
         site: &Site,
         identity: &Identity,
     ) -> CloudResult<Regional<'_>> {
-        let (session, arn) = self.sessions.of(site, identity).await?;
+        let (session, _) = self.sessions.of(site, identity).await?;
         let config = site
             .target
             .region
             .as_ref()
-            .map_or_else(|| session.at_home(&arn), |region| session.in_region(region));
+            .map_or_else(|| session.at_home().clone(), |region| session.in_region(region));
         let ec2 = aws_sdk_ec2::Client::from_conf(
             aws_sdk_ec2::config::Builder::from(&config).interceptor(WholeReply).build(),
         );

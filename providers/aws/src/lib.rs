@@ -12,9 +12,12 @@ mod creators;
 mod doctor;
 mod error;
 mod organization;
+mod partition;
+mod profile;
 mod queue;
 mod read;
 mod session;
+mod transport;
 mod triage;
 mod write;
 

@@ -1,7 +1,9 @@
+use aws_sdk_organizations::error::ProvideErrorMetadata;
 use aws_sdk_organizations::types::{Account as Member, AccountState};
 use subnetctl_core::{Account, Calls, CloudResult, Directory, ErrorKind, Target, required};
 
 use crate::Aws;
+use crate::error::plain;
 use crate::session::caller_target;
 
 /// AWS allows a thousand; more means that the units form a circle.
@@ -13,13 +15,32 @@ struct Caller<'a> {
 }
 
 impl Aws {
+    /// Whether the caller is in an organization, and may list its accounts.
+    pub(crate) async fn can_list_organization(&self) -> CloudResult<bool> {
+        let session = self.sessions.own(None, "").await?;
+        let client = aws_sdk_organizations::Client::new(session.at_home());
+        let attempt = || async {
+            match client.list_accounts().max_results(1).send().await {
+                Ok(_) => Ok(true),
+                Err(error) if error.code() == Some("AWSOrganizationsNotInUseException") => {
+                    Ok(false)
+                }
+                Err(error) => Err(plain(error)),
+            }
+        };
+        match self.calls.run(&caller_target(), "ListAccounts", attempt).await {
+            Err(error) if error.is_denial() => Ok(false),
+            listed => listed,
+        }
+    }
+
     pub(crate) async fn organization_members(
         &self,
         directory: &Directory,
     ) -> CloudResult<Vec<Account>> {
         let hint = directory.member.regions.iter().flatten().next().map_or("", String::as_str);
         let (session, caller) = self.sessions.any(&directory.list_as, hint).await?;
-        let client = aws_sdk_organizations::Client::new(&session.at_home(&caller));
+        let client = aws_sdk_organizations::Client::new(session.at_home());
         let at = Caller { calls: &self.calls, target: caller_target() };
 
         let mut members = Vec::new();

@@ -5,6 +5,7 @@ use subnetctl_core::events::{EventSource, Message};
 use subnetctl_core::{Calls, CloudResult, Target};
 
 use crate::Aws;
+use crate::partition::queue_region;
 use crate::session::caller_target;
 
 struct Queue {
@@ -28,11 +29,10 @@ impl Aws {
 
 impl Queue {
     async fn client(&self) -> CloudResult<aws_sdk_sqs::Client> {
-        let session = self.aws.sessions.own(None).await?;
-        let region = self.url.strip_prefix("https://sqs.").and_then(|rest| rest.split('.').next());
-        Ok(aws_sdk_sqs::Client::new(
-            &region.map_or_else(|| session.at_home(""), |region| session.in_region(region)),
-        ))
+        let region = queue_region(&self.url);
+        let session = self.aws.sessions.own(None, region.unwrap_or_default()).await?;
+        let config = session.in_region(region.unwrap_or(session.home_region()));
+        Ok(aws_sdk_sqs::Client::new(&config))
     }
 }
 

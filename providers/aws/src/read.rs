@@ -11,7 +11,6 @@ use subnetctl_core::{
 use crate::Aws;
 use crate::convert::{self, Routing};
 use crate::ec2::{Regional, filter};
-use crate::session::first_region;
 
 const PEERS_DENIED: &str = "ec2:DescribeVpcPeeringConnections or \
                             ec2:DescribeTransitGatewayVpcAttachments is denied, so `peers` is \
@@ -70,6 +69,8 @@ impl Regional<'_> {
 
     pub async fn interfaces(&self, only: Filter) -> CloudResult<Vec<ec2::NetworkInterface>> {
         let request = self.ec2.describe_network_interfaces().max_results(1000).filters(only);
+        // An account can hide those that a service manages, which take addresses all the same.
+        let request = request.include_managed_resources(true);
         list!(self, "DescribeNetworkInterfaces", request.clone(), network_interfaces).await
     }
 
@@ -105,17 +106,8 @@ impl Regional<'_> {
 
 impl Aws {
     pub(crate) async fn enabled_regions(&self, account: &Arc<Account>) -> CloudResult<Vec<String>> {
-        let ask = async |region: Option<String>| {
-            let at = self.reading(&Site::new(account, region)).await?;
-            call!(at, "DescribeRegions", at.ec2.describe_regions()).await
-        };
-        let listed = match (ask(None).await, &account.read.principal) {
-            // The account may not have opted in to the caller's own region.
-            (Err(error), Some(role)) if error.kind == ErrorKind::Credentials => {
-                ask(Some(first_region(role).into())).await?
-            }
-            (listed, _) => listed?,
-        };
+        let at = self.reading(&Site::new(account, None)).await?;
+        let listed = call!(at, "DescribeRegions", at.ec2.describe_regions()).await?;
         let enabled =
             listed.regions().iter().filter(|it| it.opt_in_status() != Some("not-opted-in"));
         Ok(enabled.filter_map(|region| region.region_name()).map(Into::into).collect())
@@ -149,10 +141,11 @@ impl Reader for Aws {
         let optional =
             async { CloudError::allow_denied(at.connections().await, &mut notes, PEERS_DENIED) };
         let (mut snapshot, connections) = tokio::try_join!(at.snapshot(None), optional)?;
-        for network in &mut snapshot.networks {
-            network.peers = connections
-                .as_ref()
-                .map(|(peerings, attachments)| convert::peers(&network.id, peerings, attachments));
+        if let Some((peerings, attachments)) = &connections {
+            for network in &mut snapshot.networks {
+                network.peers = Some(convert::peers(&network.id, peerings, attachments));
+                network.peer_ranges = convert::peer_ranges(&network.id, peerings)?;
+            }
         }
         Ok(Snapshot { notes, ..snapshot })
     }
@@ -171,7 +164,6 @@ impl Reader for Aws {
 
     async fn zones(&self, site: &Site) -> CloudResult<Vec<Zone>> {
         let at = self.reading(site).await?;
-        let zone = |name: Option<&str>, id: Option<&str>| Some(Zone::new(name?, id?));
         let zones: BTreeSet<_> = match call!(
             at,
             "DescribeAvailabilityZones",
@@ -179,17 +171,15 @@ impl Reader for Aws {
         )
         .await
         {
-            Ok(listed) => listed
-                .availability_zones()
-                .iter()
-                .filter_map(|it| zone(it.zone_name(), it.zone_id()))
-                .collect(),
+            Ok(listed) => listed.availability_zones().iter().filter_map(convert::zone).collect(),
             // The zones that hold a subnet are known without that permission.
-            Err(denied) if denied.kind == ErrorKind::Denied => {
+            Err(denied) if denied.is_denial() => {
                 let subnets = at.subnets(None).await?;
                 let zones: BTreeSet<_> = subnets
                     .iter()
-                    .filter_map(|it| zone(it.availability_zone(), it.availability_zone_id()))
+                    .filter_map(|it| {
+                        Some(Zone::new(it.availability_zone()?, it.availability_zone_id()?))
+                    })
                     .collect();
                 Some(zones).filter(|zones| !zones.is_empty()).ok_or(denied)?
             }

@@ -1,46 +1,27 @@
 //! Credentials: one default chain for each profile, and one AssumeRole for each role.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use aws_config::identity::IdentityCache;
-use aws_config::meta::region::RegionProviderChain;
-use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider};
-use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
-use aws_config::timeout::TimeoutConfig;
-use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_config::{Region, SdkConfig};
 use aws_credential_types::Credentials;
-use aws_credential_types::provider::error::CredentialsError;
-use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
-use aws_smithy_http_client::proxy::ProxyConfig;
-use aws_smithy_http_client::{Builder, Connector, tls};
-use aws_smithy_runtime_api::client::http::SharedHttpClient;
+use aws_credential_types::provider::SharedCredentialsProvider;
+use aws_sdk_sts::error::ProvideErrorMetadata;
 use futures::TryFutureExt;
 use subnetctl_core::{
     Calls, CloudError, CloudResult, ErrorKind, Identity, Pacer, Provider, Renewing, Site, Target,
-    required, root_cause,
+    required,
 };
 
 use crate::error::plain;
-
-const CHAIN_TIME: Duration = Duration::from_secs(15);
+use crate::partition::Partition;
+use crate::profile::Profile;
+use crate::transport::Transport;
 
 /// Within STS's 600 a second, even in the first second.
 static ASSUME_ROLE: Pacer = Pacer::new(400 * 60, 150);
-
-/// One pool of connections for every service, account and region.
-static HTTP: LazyLock<SharedHttpClient> = LazyLock::new(|| {
-    Builder::new().build_with_connector_fn(|settings, components| {
-        let mut connector = Connector::builder().proxy_config(ProxyConfig::from_env());
-        connector
-            .set_connector_settings(settings.cloned())
-            .set_sleep_impl(components.and_then(|it| it.sleep_impl()));
-        connector
-            .tls_provider(tls::Provider::Rustls(tls::rustls_provider::CryptoMode::AwsLc))
-            .build()
-    })
-});
 
 /// A session policy can only narrow what the role allows.
 const READ_ONLY_POLICY: &str = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Resource":"*","Action":[
@@ -51,6 +32,8 @@ pub struct Sessions {
     calls: Arc<Calls>,
     name: String,
     narrowed: bool,
+    /// By the path of the CA bundle.
+    transports: Renewing<Option<String>, Transport>,
     own: Renewing<Option<String>, Arc<Session>>,
     callers: Renewing<Option<String>, String>,
     assumed: Renewing<Identity, (Arc<Session>, String)>,
@@ -60,47 +43,40 @@ pub struct Sessions {
 pub struct Session {
     config: SdkConfig,
     pub credentials: Credentials,
+    pub transport: Transport,
 }
 
 impl Session {
-    fn new(config: &SdkConfig, credentials: Credentials) -> (Arc<Self>, Duration) {
+    fn new(
+        config: &SdkConfig,
+        credentials: Credentials,
+        transport: Transport,
+    ) -> (Arc<Self>, Duration) {
         let left =
             |expiry: SystemTime| expiry.duration_since(SystemTime::now()).unwrap_or_default();
         let lasts = credentials.expiry().map_or(Duration::MAX, left);
         let config = config
             .to_builder()
-            .credentials_provider(SharedCredentialsProvider::new(credentials.clone()));
-        (
-            Arc::new(Self {
-                config: config.identity_cache(IdentityCache::no_cache()).build(),
-                credentials,
-            }),
-            lasts,
-        )
+            .credentials_provider(SharedCredentialsProvider::new(credentials.clone()))
+            .identity_cache(IdentityCache::no_cache())
+            // `Calls` repeats our own calls. The credential chain has kept the SDK's retries.
+            .retry_config(RetryConfig::disabled())
+            .build();
+        (Arc::new(Self { config, credentials, transport }), lasts)
     }
 
     pub fn in_region(&self, region: &str) -> SdkConfig {
         self.config.to_builder().region(Region::new(region.to_owned())).build()
     }
 
-    /// A region that the caller has, in the partition of `hint`, which is a region or an ARN.
-    /// A region that only the other account has opted in to would refuse the caller's credentials.
-    pub fn at_home(&self, hint: &str) -> SdkConfig {
-        self.in_region(self.config.region().map_or(first_region(hint), Region::as_ref))
+    /// For calls that belong to no region: one that the session's account has enabled.
+    pub fn at_home(&self) -> &SdkConfig {
+        &self.config
     }
-}
 
-/// The region that every account has, in the partition of a region or an ARN.
-pub fn first_region(hint: &str) -> &'static str {
-    let partitions = [
-        ("cn-", "aws-cn", "cn-north-1"),
-        ("us-gov-", "aws-us-gov", "us-gov-west-1"),
-        ("eusc-", "aws-eusc", "eusc-de-east-1"),
-    ];
-    let special = partitions.iter().find(|(region, partition, _)| {
-        hint.starts_with(region) || hint.starts_with(&format!("arn:{partition}:"))
-    });
-    special.map_or("us-east-1", |(.., region)| region)
+    pub fn home_region(&self) -> &str {
+        self.config.region().map_or("", Region::as_ref)
+    }
 }
 
 pub fn account_of(arn: &str) -> &str {
@@ -123,6 +99,7 @@ impl Sessions {
             calls,
             name,
             narrowed,
+            transports: Renewing::default(),
             own: Renewing::default(),
             callers: Renewing::default(),
             assumed: Renewing::default(),
@@ -155,9 +132,9 @@ impl Sessions {
         if let Some(role) = &identity.principal {
             return self.assumed.get(identity.clone(), || self.assume(identity, role)).await;
         }
-        let own = self.own(identity.profile.as_ref()).await?;
+        let own = self.own(identity.profile.as_deref(), hint).await?;
         let ask = || async {
-            let sts = aws_sdk_sts::Client::new(&own.at_home(hint));
+            let sts = aws_sdk_sts::Client::new(own.at_home());
             let caller = self
                 .calls
                 .run(&caller_target(), "GetCallerIdentity", || {
@@ -170,46 +147,20 @@ impl Sessions {
         Ok((own, arn))
     }
 
-    pub async fn own(&self, profile: Option<&String>) -> CloudResult<Arc<Session>> {
-        let load = async {
-            let loader = aws_config::defaults(BehaviorVersion::latest()).http_client(HTTP.clone());
-            let loader = loader
-                .retry_config(RetryConfig::disabled())
-                .timeout_config(TimeoutConfig::disabled());
-            let config = match profile {
-                // The default chain would prefer keys in the environment to the profile that is
-                // named.
-                Some(name) => {
-                    let http = ProviderConfig::without_region().with_http_client(HTTP.clone());
-                    let region = ProfileFileRegionProvider::builder().profile_name(name).build();
-                    let region =
-                        RegionProviderChain::first_try(region).or_else("us-east-1").region().await;
-                    let provider = ProfileFileCredentialsProvider::builder()
-                        .configure(&http.with_region(region));
-                    loader
-                        .profile_name(name)
-                        .credentials_provider(provider.profile_name(name).build())
-                        .load()
-                        .await
-                }
-                None => loader.load().await,
-            };
-            let chain = required(config.credentials_provider(), "a credentials provider")?;
-            let credentials = chain
-                .provide_credentials()
-                .await
-                .map_err(|error| without_credentials(&error, profile))?;
-            Ok(Session::new(&config, credentials))
+    /// `hint` is a region or an ARN. It names the partition where the caller has set no region.
+    pub async fn own(&self, profile: Option<&str>, hint: &str) -> CloudResult<Arc<Session>> {
+        let load = || async {
+            let profile = Profile::read(profile).await;
+            let path = &profile.ca_bundle_path;
+            let connect = || async { Ok((Transport::new(path.as_deref())?, Duration::MAX)) };
+            let transport = self.transports.get(path.clone(), connect).await?;
+            // A connection that is not made is tried three times, within about one time-out.
+            let connect_timeout = self.calls.timeout() / 3;
+            let config = profile.config(&transport, Partition::of(hint), connect_timeout).await;
+            let credentials = profile.credentials(&config).await?;
+            Ok(Session::new(&config, credentials, transport))
         };
-        let timed_out = |_| {
-            Err(ErrorKind::Credentials
-                .error("no AWS credentials were found in time; sign in, or set AWS_PROFILE"))
-        };
-        self.own
-            .get(profile.cloned(), || async {
-                tokio::time::timeout(CHAIN_TIME, load).await.unwrap_or_else(timed_out)
-            })
-            .await
+        self.own.get(profile.map(str::to_owned), load).await
     }
 
     async fn assume(
@@ -219,33 +170,31 @@ impl Sessions {
     ) -> CloudResult<((Arc<Session>, String), Duration)> {
         let external_id = identity.external_id.as_ref().map(|secret| secret.reveal()).transpose();
         let external_id = external_id.map_err(|message| ErrorKind::Credentials.error(message))?;
-        let own = self.own(identity.profile.as_ref()).await?;
-        let request = aws_sdk_sts::Client::new(&own.at_home(role))
-            .assume_role()
-            .role_arn(role)
-            .role_session_name(&self.name)
-            .set_external_id(external_id.clone())
-            .set_duration_seconds(self.narrowed.then_some(900))
-            .set_policy(self.narrowed.then(|| READ_ONLY_POLICY.replace('\n', "")));
+        let own = self.own(identity.profile.as_deref(), role).await?;
+        let request = |config: &SdkConfig| {
+            aws_sdk_sts::Client::new(config)
+                .assume_role()
+                .role_arn(role)
+                .role_session_name(&self.name)
+                .set_external_id(external_id.clone())
+                .set_duration_seconds(self.narrowed.then_some(900))
+                .set_policy(self.narrowed.then(|| READ_ONLY_POLICY.replace('\n', "")))
+        };
+        let attempt = || async {
+            let mut config = own.at_home().clone();
+            let mut assumed = request(&config).send().await;
+            // The caller is in an opt-in region that the role's account lacks.
+            if assumed.as_ref().is_err_and(|it| it.code() == Some("RegionDisabledException")) {
+                config = own.in_region(Partition::of(role).first_region);
+                assumed = request(&config).send().await;
+            }
+            Ok((assumed.map_err(plain)?, config))
+        };
         let target = Target { account: account_of(role).into(), ..caller_target() };
         ASSUME_ROLE.wait().await;
-        let assumed =
-            self.calls.run(&target, "AssumeRole", || request.clone().send().map_err(plain)).await;
-        let assumed = assumed.map_err(|mut error| {
-            error.message = match error.kind {
-                ErrorKind::Credentials => return error,
-                ErrorKind::Denied => format!(
-                    "access to the role {role} is denied; check its trust policy and the external \
-                     id"
-                ),
-                // A validation error quotes what was sent.
-                _ => format!(
-                    "the role {role} cannot be assumed: {}",
-                    external_id.iter().fold(error.message, |text, id| text.replace(id, "…"))
-                ),
-            };
-            error
-        })?;
+        let assumed = self.calls.run(&target, "AssumeRole", attempt).await;
+        let (assumed, config) =
+            assumed.map_err(|error| not_assumed(error, role, external_id.as_deref()))?;
         let keys = required(assumed.credentials, "the role's credentials")?;
         let expiry = SystemTime::try_from(keys.expiration).ok();
         let credentials = Credentials::new(
@@ -255,22 +204,24 @@ impl Sessions {
             expiry,
             "AssumeRole",
         );
-        let (session, lasts) = Session::new(&own.config, credentials);
+        let (session, lasts) = Session::new(&config, credentials, own.transport.clone());
         Ok(((session, assumed.assumed_role_user.map_or(role.into(), |user| user.arn)), lasts))
     }
 }
 
-fn without_credentials(error: &CredentialsError, profile: Option<&String>) -> CloudError {
-    ErrorKind::Credentials.error(match (error, profile) {
-        (CredentialsError::CredentialsNotLoaded(_), None) => {
-            "no AWS credentials were found; sign in, or set AWS_PROFILE".into()
-        }
-        (_, None) => {
-            format!("the AWS credentials cannot be loaded: {}; sign in again", root_cause(error))
-        }
-        (_, Some(name)) => format!(
-            "the AWS profile {name} gives no credentials: {}; check it, or sign in again",
-            root_cause(error)
+fn not_assumed(error: CloudError, role: &str, external_id: Option<&str>) -> CloudError {
+    let mut words = error.message.replace(&format!(" on resource: {role}"), "");
+    // A validation error quotes what was sent.
+    if let Some(id) = external_id {
+        words = words.replace(id, "…");
+    }
+    let message = match error.kind {
+        ErrorKind::Credentials | ErrorKind::DeniedByPolicy => return error,
+        ErrorKind::Denied => format!(
+            "access to the role {role} is denied: {words}; check its trust policy and the \
+             external id"
         ),
-    })
+        _ => format!("the role {role} cannot be assumed: {words}"),
+    };
+    CloudError { message, ..error }
 }

@@ -17,6 +17,7 @@ from yarl import URL
 from emulators.aws import wire
 from emulators.aws.cloudtrail import CloudTrail
 from emulators.aws.ec2 import Ec2
+from emulators.aws.s3 import S3
 from emulators.messages import Call, Reply
 from emulators.server import Emulator
 
@@ -38,6 +39,7 @@ class Aws(Emulator):
         self.moto_url = moto_url
         self.ec2 = Ec2(self, self._forward)
         self.cloudtrail = CloudTrail(self)
+        self.s3 = S3()
         self.keys: dict[str, str] = {}
         """The access keys that are accepted, and the ARN of the user or role behind each."""
         self.external_ids: dict[str, str] = {}
@@ -138,10 +140,10 @@ class Aws(Emulator):
                 return _caller_identity(call)
             case "cloudtrail:LookupEvents":
                 return self.cloudtrail.lookup(call)
+            case "s3:PutObject":
+                self.s3.check_write(call)
             case "organizations:ListAccounts" | "organizations:ListAccountsForParent":
-                request = call.json
-                request["MaxResults"] = min(request.get("MaxResults", 20), self.page_size or 20)
-                return await self._forward(call, json.dumps(request).encode())
+                return await self._list_accounts(call)
         return await self._forward(call, call.body)
 
     async def start(self) -> None:
@@ -155,11 +157,24 @@ class Aws(Emulator):
 
     async def _assume_role(self, call: Call) -> Reply:
         role = call.params["RoleArn"]
+        if (account := role.split(":")[4], call.region) in self.disabled_regions:
+            message = f"STS is not activated in this region for account:{account}."
+            raise wire.error(call, 403, "RegionDisabledException", message)
         if role in self.external_ids and call.params.get("ExternalId") != self.external_ids[role]:
             raise wire.denied(call)
         reply = await self._forward(call, call.body)
         if reply.status == 200:
             self.keys[ElementTree.fromstring(reply.body).findtext(".//{*}AccessKeyId", "")] = role
+        return reply
+
+    async def _list_accounts(self, call: Call) -> Reply:
+        request = call.json
+        request["MaxResults"] = min(request.get("MaxResults", 20), self.page_size or 20)
+        reply = await self._forward(call, json.dumps(request).encode())
+        # Moto takes no organization for an empty one, but each has its management account.
+        if wire.action(call) == "ListAccounts" and json.loads(reply.body).get("Accounts") == []:
+            message = "Your account is not a member of an organization."
+            raise wire.error(call, 400, "AWSOrganizationsNotInUseException", message)
         return reply
 
     async def _forward(self, call: Call, body: bytes) -> Reply:

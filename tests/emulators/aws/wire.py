@@ -1,5 +1,6 @@
 """AWS's errors, which each protocol words differently."""
 
+from secrets import token_urlsafe
 from xml.sax.saxutils import escape
 
 from emulators.messages import Call, Refusal, Reply
@@ -37,16 +38,28 @@ def throttled(call: Call) -> Refusal:
     return error(call, status, code, message)
 
 
-def denied(call: Call) -> Refusal:
+def denied(call: Call, reason: str = "") -> Refusal:
     message = f"User: {call.identity} is not authorized to perform: {call.operation}"
     if role := call.params.get("RoleArn"):
         message += f" on resource: {role}"
+    if reason:
+        message += f" {reason}"
     if service(call) == "ec2":
         message = f"You are not authorized to perform this operation. {message}"
         return error(call, 403, "UnauthorizedOperation", message)
     if "X-Amz-Target" in call.headers:
         return error(call, 400, "AccessDeniedException", message)
     return error(call, 403, "AccessDenied", message)
+
+
+def denied_by_policy(call: Call, policy: str | None = None) -> Refusal:
+    """Only some replies name the policy's ARN."""
+    reason = "with an explicit deny in a service control policy"
+    if policy:
+        reason += f": {policy}"
+    if service(call) == "ec2":
+        reason += f". Encoded authorization failure message: {token_urlsafe(96)}"
+    return denied(call, reason)
 
 
 def unauthenticated(call: Call) -> Refusal:

@@ -42,6 +42,10 @@ class Gcp(RestEmulator):
         super().identify(call)
         call.writes &= call.query.get("validateOnly") != "true"
 
+    async def perform(self, call: Call) -> Reply:
+        self.oauth.check_scope(call)
+        return await super().perform(call)
+
     def throttled(self, call: Call) -> Reply:
         if call.operation.startswith("compute."):
             return wire.compute_error(403, "rateLimitExceeded", "Rate Limit Exceeded").reply

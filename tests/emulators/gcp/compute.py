@@ -1,6 +1,8 @@
-"""The reads of Compute Engine, and Network Connectivity's internal ranges."""
+"""The reads of Compute Engine, and Network Connectivity's internal ranges and spokes."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
 
 from emulators import ranges
 from emulators.gcp import wire
@@ -12,6 +14,7 @@ from emulators.rest import RestEmulator
 ROOT = "/compute/v1/projects/{account}"
 
 _EMPTY_REGION = "regions/antarctica-south1"
+_REGIONAL = ("routers", "vpnGateways", "targetVpnGateways", "vpnTunnels", "interconnectAttachments")
 
 
 class Compute:
@@ -35,14 +38,26 @@ class Compute:
             ("subnetworks.list", "/regions/{region}/subnetworks", self._list_subnets),
             ("subnetworks.get", "/regions/{region}/subnetworks/{name}", self._get_subnet),
             ("globalAddresses.list", "/global/addresses", self._list_addresses),
+            ("addresses.aggregatedList", "/aggregated/addresses", self._aggregate_addresses),
+            ("firewalls.list", "/global/firewalls", self._list_firewalls),
             ("routes.list", "/global/routes", self._list_routes),
         ):
             api.route(f"compute.{operation}", f"GET {ROOT}{path}", handler)
-        api.route(
-            "networkconnectivity.internalRanges.list",
-            "GET /v1/projects/{account}/locations/global/internalRanges",
-            self._list_internal_ranges,
-        )
+        for collection in _REGIONAL:
+            api.route(
+                f"compute.{collection}.aggregatedList",
+                f"GET {ROOT}/aggregated/{collection}",
+                partial(self._aggregate_others, collection),
+            )
+        for collection, resources in (
+            ("internalRanges", estate.internal_ranges),
+            ("spokes", estate.spokes),
+        ):
+            api.route(
+                f"networkconnectivity.{collection}.list",
+                f"GET /v1/projects/{{account}}/locations/global/{collection}",
+                partial(self._list_connectivity, collection, resources),
+            )
 
     def _get_project(self, call: Call) -> Json:
         project = self._project(call)
@@ -87,15 +102,24 @@ class Compute:
         return self._list(call, "exchangedPeeringRoutes", routes)
 
     def _aggregate_subnets(self, call: Call) -> Json:
-        subnets = [
-            self._subnet(call, subnet)
-            for subnet in self._in_project(call, self._estate.subnets)
-            if subnet["region"].rpartition("/")[2] not in self.unreachable_regions
-        ]
-        page = self._list(call, "subnetworkAggregated", subnets)
-        scopes: Json = defaultdict(lambda: {"subnetworks": []})
-        for subnet in page.get("items", []):
-            scopes[f"regions/{subnet['region'].rpartition('/')[2]}"]["subnetworks"].append(subnet)
+        subnets = [self._subnet(call, it) for it in self._in_project(call, self._estate.subnets)]
+        return self._aggregate(call, "subnetwork", "subnetworks", subnets)
+
+    def _aggregate_addresses(self, call: Call) -> Json:
+        addresses = self._in_project(call, self._estate.addresses)
+        return self._aggregate(call, "address", "addresses", addresses)
+
+    def _aggregate_others(self, collection: str, call: Call) -> Json:
+        resources = self._in_project(call, self._estate.others[collection])
+        return self._aggregate(call, collection.removesuffix("s"), collection, resources)
+
+    def _aggregate(self, call: Call, kind: str, collection: str, resources: list[Json]) -> Json:
+        reachable = [it for it in resources if _region(it) not in self.unreachable_regions]
+        page = self._list(call, f"{kind}Aggregated", reachable)
+        scopes: Json = defaultdict(lambda: {collection: []})
+        for resource in page.get("items", []):
+            region = _region(resource)
+            scopes[f"regions/{region}" if region else "global"][collection].append(resource)
         scopes[_EMPTY_REGION] = _warning("NO_RESULTS_ON_PAGE", _EMPTY_REGION)
         unreachable = [f"regions/{region}" for region in sorted(self.unreachable_regions)]
         scopes |= {scope: _warning("UNREACHABLE", scope) for scope in unreachable}
@@ -113,28 +137,47 @@ class Compute:
         return self._subnet(call, _addressed(call, self._estate.subnets))
 
     def _list_addresses(self, call: Call) -> Json:
-        return self._list(call, "address", self._in_project(call, self._estate.addresses))
+        addresses = self._in_project(call, self._estate.addresses)
+        return self._list(call, "address", [it for it in addresses if not _region(it)])
+
+    def _list_firewalls(self, call: Call) -> Json:
+        return self._list(
+            call, "firewall", self._in_project(call, self._estate.others["firewalls"])
+        )
 
     def _list_routes(self, call: Call) -> Json:
-        """The routes that were added, and those that Google makes for networks and subnets."""
-        gateway = f"{LINK}projects/{call.account}/global/gateways/default-internet-gateway"
-        own = [
-            {"network": network["selfLink"], "destRange": "0.0.0.0/0", "nextHopGateway": gateway}
-            for network in self._in_project(call, self._estate.networks)
-        ] + [
+        """The routes that were added, and those that Google makes for subnets."""
+        made = [
             {"network": subnet["network"], "destRange": cidr, "nextHopNetwork": subnet["network"]}
             for subnet in self._in_project(call, self._estate.subnets)
             for _, cidr in ranges_of(subnet)
         ]
+        for network in self._in_project(call, self._estate.networks):
+            made += self._imported_routes(network)
+        link = f"{LINK}projects/{call.account}/global/routes"
         named = [
-            {"kind": "compute#route", "name": f"default-route-{number}", **route}
-            for number, route in enumerate(own)
+            {"kind": "compute#route", "name": f"made-{n}", "selfLink": f"{link}/made-{n}", **route}
+            for n, route in enumerate(made)
         ]
         return self._list(call, "route", named + self._in_project(call, self._estate.routes))
 
-    def _list_internal_ranges(self, call: Call) -> Json:
-        reserved = self._in_project(call, self._estate.internal_ranges)
-        return wire.listing(self._api, call, "internalRanges", reserved, 500)
+    def _imported_routes(self, network: Json) -> Iterator[Json]:
+        """One for each range of a peer, and of another spoke of its hub."""
+        sources = [
+            (id_of(peering["network"]), {"nextHopPeering": peering["name"]})
+            for peering in network.get("peerings", [])
+            if peering["state"] == "ACTIVE"
+        ] + [
+            (spoke, {"nextHopHub": f"//networkconnectivity.googleapis.com/{hub}"})
+            for hub, spoke in self._estate.fellow_spokes(id_of(network["selfLink"]))
+        ]
+        for source, next_hop in sources:
+            for subnet in self._estate.subnets_of(source):
+                for _, cidr in ranges_of(subnet):
+                    yield {"network": network["selfLink"], "destRange": cidr, **next_hop}
+
+    def _list_connectivity(self, collection: str, resources: dict[str, Json], call: Call) -> Json:
+        return wire.listing(self._api, call, collection, self._in_project(call, resources), 500)
 
     def _network(self, network: Json) -> Json:
         subnets = self._estate.subnets_of(id_of(network["selfLink"]))
@@ -175,6 +218,11 @@ def _addressed(call: Call, resources: dict[str, Json]) -> Json:
     if name not in resources:
         raise not_found(name)
     return resources[name]
+
+
+def _region(resource: Json) -> str:
+    """Empty if it is global."""
+    return str(resource.get("region", "").rpartition("/")[2])
 
 
 def _warning(code: str, scope: str) -> Json:

@@ -1,5 +1,6 @@
 """The networks of every project, and whatever takes up address space in them."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from ipaddress import ip_network
 from itertools import count
@@ -24,6 +25,9 @@ class Estate:
         self.addresses: dict[str, Json] = {}
         self.routes: dict[str, Json] = {}
         self.internal_ranges: dict[str, Json] = {}
+        self.spokes: dict[str, Json] = {}
+        self.others: dict[str, dict[str, Json]] = defaultdict(dict)
+        """Firewall rules, routers, VPNs and interconnect attachments, by collection."""
         self.used: dict[tuple[str, str], int] = {}
         """Addresses in use, by subnet id and range name; the primary range's name is empty."""
         self.shared_vpc_hosts: set[str] = set()
@@ -45,6 +49,8 @@ class Estate:
         defaults = {"autoCreateSubnetworks": False, "routingConfig": {"routingMode": "REGIONAL"}}
         self.networks[network] = self._resource("network", network, defaults | fields)
         self._tags.set(network, tags or {})
+        gateway = f"{LINK}projects/{project}/global/gateways/default-internet-gateway"
+        self.add_route(network, f"default-route-{name}", "0.0.0.0/0", nextHopGateway=gateway)
         return network
 
     def add_subnet(
@@ -78,24 +84,46 @@ class Estate:
         self._tags.set(subnet, tags or {})
         return subnet
 
-    def add_private_service_range(self, network: str, name: str, cidr: str) -> None:
-        address = f"projects/{project_of(network)}/global/addresses/{name}"
-        base, _, length = cidr.partition("/")
-        fields = {
-            "address": base,
-            "prefixLength": int(length),
-            "addressType": "INTERNAL",
-            "purpose": "VPC_PEERING",
-            "status": "RESERVED",
-            "network": LINK + network,
-        }
-        self.addresses[address] = self._resource("address", address, fields)
+    def add_private_service_range(self, network: str, name: str, cidr: str, **fields: Any) -> str:
+        return self._add_address(network, "global", name, cidr, purpose="VPC_PEERING", **fields)
 
-    def add_route(self, network: str, name: str, cidr: str, **next_hop: str) -> None:
+    def add_interconnect_range(self, network: str, name: str, cidr: str) -> str:
+        """The regional range of an HA VPN over Cloud Interconnect."""
+        place = f"regions/{REGION}"
+        region = f"{LINK}projects/{project_of(network)}/{place}"
+        return self._add_address(
+            network, place, name, cidr, purpose="IPSEC_INTERCONNECT", region=region
+        )
+
+    def add_route(self, network: str, name: str, cidr: str, **next_hop: str) -> str:
         route = f"projects/{project_of(network)}/global/routes/{name}"
         fields = {"network": LINK + network, "destRange": cidr, "priority": 1000}
         next_hop = next_hop or {"nextHopIp": "192.0.2.1"}
         self.routes[route] = self._resource("route", route, fields | next_hop)
+        return route
+
+    def add_other(self, collection: str, name: str, **links: str) -> str:
+        """Adds to one of `others`, with links to ids: `add_other("routers", "r", network=…)`."""
+        place = "global" if collection == "firewalls" else f"regions/{REGION}"
+        resource = f"projects/{PROJECT}/{place}/{collection}/{name}"
+        fields = {field: LINK + target for field, target in links.items()}
+        if place != "global":
+            fields["region"] = f"{LINK}projects/{PROJECT}/{place}"
+        kind = collection.removesuffix("s")
+        self.others[collection][resource] = self._resource(kind, resource, fields)
+        return resource
+
+    def join_hub(self, hub: str, *networks: str) -> None:
+        """Makes spokes of a Network Connectivity Center hub, which is known by its id alone."""
+        for network in networks:
+            name = network.rpartition("/")[2]
+            spoke = f"projects/{project_of(network)}/locations/global/spokes/{name}"
+            self.spokes[spoke] = {
+                "name": spoke,
+                "hub": hub,
+                "state": "ACTIVE",
+                "linkedVpcNetwork": {"uri": LINK + network},
+            }
 
     def add_internal_range(self, network: str, name: str, cidr: str, **fields: Any) -> None:
         reserved = f"projects/{project_of(network)}/locations/global/internalRanges/{name}"
@@ -105,6 +133,7 @@ class Estate:
             "ipCidrRange": cidr,
             "usage": "FOR_VPC",
             "peering": "FOR_SELF",
+            "rangeStatus": "ACTIVE",
             **fields,
         }
 
@@ -124,8 +153,26 @@ class Estate:
         return [subnet for subnet in self.subnets.values() if subnet["network"] == LINK + network]
 
     def peers_of(self, network: str) -> list[str]:
-        peerings = self.networks[network].get("peerings", [])
+        peerings = self.networks.get(network, {}).get("peerings", [])
         return [id_of(p["network"]) for p in peerings if p["state"] == "ACTIVE"]
+
+    def fellow_spokes(self, network: str) -> list[tuple[str, str]]:
+        """The other networks on this one's hub, each after the hub."""
+        hubs = {id_of(s["linkedVpcNetwork"]["uri"]): s["hub"] for s in self.spokes.values()}
+        return [(hub, it) for it, hub in hubs.items() if it != network and hub == hubs.get(network)]
+
+    def _add_address(self, network: str, place: str, name: str, cidr: str, **fields: Any) -> str:
+        address = f"projects/{project_of(network)}/{place}/addresses/{name}"
+        base, _, length = cidr.partition("/")
+        document = {
+            "address": base,
+            "prefixLength": int(length),
+            "addressType": "INTERNAL",
+            "status": "RESERVED",
+            "network": LINK + network,
+        }
+        self.addresses[address] = self._resource("address", address, document | fields)
+        return address
 
     def _resource(self, kind: str, resource: str, fields: Json) -> Json:
         collection, _, name = resource.rpartition("/")

@@ -17,10 +17,13 @@ class Hierarchy:
         self.folders: dict[str, Json] = {}
         self.withheld_permissions: set[str] = set()
         """What testIamPermissions says that the caller lacks."""
+        self.organizations = [ORGANIZATION]
+        """Those that the caller can see. Only the first holds anything, or may be listed."""
         self._api = api
         self._numbers = count(500_000_000_001)
 
         for operation, request, handler in (
+            ("organizations.search", "GET /v3/organizations:search", self._search_organizations),
             ("projects.list", "GET /v3/projects", self._list_projects),
             ("projects.search", "GET /v3/projects:search", self._search_projects),
             ("projects.get", "GET /v3/projects/{account}", self._get_project),
@@ -73,6 +76,10 @@ class Hierarchy:
             names.append(parent)
             node = self.folders.get(parent, {})
         return names
+
+    def _search_organizations(self, call: Call) -> Json:
+        found = [_encode(call, {"name": name, "state": "ACTIVE"}) for name in self.organizations]
+        return wire.listing(self._api, call, "organizations", found, 300)
 
     def _get_project(self, call: Call) -> Json:
         return _encode(call, self.project(call.params["account"]))

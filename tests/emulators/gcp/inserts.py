@@ -94,8 +94,7 @@ class Inserts:
 
         error = self._failures.pop(0) if self._failures else None
         for _, cidr in ranges_of(fields):
-            if conflict := next(self._conflicts(network, cidr), None):
-                message = f"Invalid IPCidrRange: {cidr} conflicts with {conflict}."
+            if message := next(self._conflicts(network, cidr), None):
                 if not self.conflicts_in_operation:
                     raise wire.compute_error(400, "invalid", message)
                 error = {"code": "INVALID_USAGE", "message": message}
@@ -137,24 +136,43 @@ class Inserts:
             taken.append(cidr)
 
     def _conflicts(self, network: str, cidr: str) -> Iterator[str]:
-        estate = self._estate
-        for holder in (network, *estate.peers_of(network)):
-            for subnet in estate.subnets_of(holder):
-                if ranges.overlaps(cidr, (taken for _, taken in ranges_of(subnet))):
-                    region = subnet["region"].rpartition("/")[2]
-                    yield f"existing subnetwork '{subnet['name']}' in region '{region}'"
+        """Why the range is taken, in Google's words."""
+        estate, refusal = self._estate, f"Invalid IPCidrRange: {cidr} conflicts with"
+        peers = estate.peers_of(network)
+        spokes = [spoke for _, spoke in estate.fellow_spokes(network)]
+        for subnet in self._overlapping(cidr, [network, *peers, *spokes]):
+            region = subnet["region"].rpartition("/")[2]
+            yield f"{refusal} existing subnetwork '{subnet['name']}' in region '{region}'."
+        further = [far for peer in peers for far in estate.peers_of(peer) if far != network]
+        if self._overlapping(cidr, further):
+            yield (
+                f"An IP range in the local network ({cidr}) overlaps with an IP range in an "
+                "active peer of the peer network."
+            )
 
         def within(resources: dict[str, Json]) -> list[Json]:
             return [found for found in resources.values() if found["network"] == LINK + network]
 
         reserved = [f"{a['address']}/{a['prefixLength']}" for a in within(estate.addresses)]
-        reserved += [internal["ipCidrRange"] for internal in within(estate.internal_ranges)]
+        reserved += [
+            internal["ipCidrRange"]
+            for internal in within(estate.internal_ranges)
+            if internal["rangeStatus"] != "OBSOLETE"
+        ]
         for taken in reserved:
             if ranges.overlaps(cidr, [taken]):
-                yield f"reserved IP range '{taken}'"
+                yield f"{refusal} reserved IP range '{taken}'."
         for route in within(estate.routes):
             if ranges.inside(route["destRange"], [cidr]):
-                yield f"existing route '{route['name']}'"
+                yield f"{refusal} existing route '{route['name']}'."
+
+    def _overlapping(self, cidr: str, networks: list[str]) -> list[Json]:
+        return [
+            subnet
+            for network in networks
+            for subnet in self._estate.subnets_of(network)
+            if ranges.overlaps(cidr, (taken for _, taken in ranges_of(subnet)))
+        ]
 
     def _ipv6(self, fields: Json) -> Json:
         """Google, not the caller, picks a subnetwork's /64."""

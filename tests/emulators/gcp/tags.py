@@ -28,6 +28,8 @@ class Tags:
         """Compute resources under the name that the tag APIs want, which ends in a number."""
         self.done_at_once = True
         """Whether a binding's operation is finished in the first reply, or has to be polled."""
+        self.unbindable: set[str] = set()
+        """The short names of keys on which, and on whose values, the caller has no permission."""
         self._api = api
         self._hierarchy = hierarchy
         self._operations: dict[str, Json] = {}
@@ -38,6 +40,14 @@ class Tags:
             ("tagKeys.getNamespaced", "GET /v3/tagKeys/namespaced", self._get_key),
             ("tagValues.list", "GET /v3/tagValues", self._list_values),
             ("tagValues.getNamespaced", "GET /v3/tagValues/namespaced", self._get_value),
+            *(
+                (
+                    f"{kind}.testIamPermissions",
+                    f"POST /v3/(?P<name>{kind}/[0-9]+):testIamPermissions",
+                    self._test_permissions,
+                )
+                for kind in ("tagKeys", "tagValues")
+            ),
             ("effectiveTags.list", "GET /v3/effectiveTags", self._list_effective),
             ("tagBindings.list", "GET /v3/tagBindings", self._list_bindings),
             ("operations.get", "GET /v3/operations/{name*}", self._get_operation),
@@ -148,6 +158,11 @@ class Tags:
 
     def _get_value(self, call: Call) -> Json:
         return _named(self.values, self._namespaced(call.query.get("name", "")))
+
+    def _test_permissions(self, call: Call) -> Json:
+        by_id = {tag["name"]: tag for tag in (*self.keys.values(), *self.values.values())}
+        key = _named(by_id, call.params["name"])["namespacedName"].split("/")[1]
+        return {} if key in self.unbindable else {"permissions": call.json["permissions"]}
 
     def _list_keys(self, call: Call) -> Json:
         parent = self._node(call.query.get("parent", ""))

@@ -7,6 +7,7 @@ import json
 import pytest
 
 from emulators.gcp import Gcp
+from emulators.gcp.oauth import CLOUD_SCOPE, SHEETS_SCOPE
 from emulators.gcp.sheets import Spreadsheet
 from harness import Cloud, Subnetctl, table
 from harness.clouds import AwsCloud
@@ -21,7 +22,7 @@ FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)"]
 SHEET = table("[export.sheet]", spreadsheet_id="book", tab="Subnets", tag_columns=["note"])
 
 
-def estate(subnetctl: Subnetctl, *owners: str) -> None:
+def estate(subnetctl: Subnetctl, *owners: str, sheet: str = SHEET) -> None:
     """One subnet for each owner, each fuller than the last, at 10.0.8.0/24 and up."""
     place = {"provider": "aws", "account": ACCOUNT, "region": "eu-west-1"}
     subnets = [
@@ -37,7 +38,7 @@ def estate(subnetctl: Subnetctl, *owners: str) -> None:
     networks = [{**place, "id": "vpc-a", "cidr": "10.0.0.0/16"}]
     subnetctl.write("estate.json", json.dumps({"networks": networks, "subnets": subnets}))
     account = table("[aws]", regions=["eu-west-1"]) + table("[[aws.accounts]]", id=ACCOUNT)
-    subnetctl.scope(account, SHEET, sandbox="estate.json")
+    subnetctl.scope(account, sheet, sandbox="estate.json")
 
 
 def exported(subnetctl: Subnetctl, *args: str) -> list[list[str]]:
@@ -166,6 +167,44 @@ def test_a_lost_reply_to_the_first_export(subnetctl: Subnetctl, gcp: Gcp, book: 
     subnetctl("export", "sheet")
 
     assert len(book.tab("Subnets").rows) == 2
+
+
+def gcloud_login(subnetctl: Subnetctl, gcp: Gcp) -> dict[str, str | None]:
+    user = {"client_id": "id", "client_secret": "secret", "refresh_token": "token"}
+    login = {"type": "authorized_user", "token_uri": f"{gcp.url}/token", **user}
+    path = subnetctl.write("login.json", json.dumps(login))
+    return {"GOOGLE_OAUTH_ACCESS_TOKEN": None, "GOOGLE_APPLICATION_CREDENTIALS": str(path)}
+
+
+def test_a_plain_login_writes_as_a_service_account(subnetctl: Subnetctl, gcp: Gcp, book):
+    account = "sheet@acme-prod.iam.gserviceaccount.com"
+    settings = {"spreadsheet_id": "book", "tab": "Subnets", "service_account": account}
+    estate(subnetctl, "a", sheet=table("[export.sheet]", **settings))
+
+    subnetctl("export", "sheet", env=gcloud_login(subnetctl, gcp))
+
+    assert len(book.tab("Subnets").rows) == 2
+    for call in gcp.calls("sheets.*"):
+        assert (call.identity, gcp.oauth.scopes[call.token]) == (account, {SHEETS_SCOPE})
+
+
+def test_a_login_that_has_the_scope_needs_no_service_account(subnetctl: Subnetctl, gcp: Gcp, book):
+    gcp.oauth.login_scopes.add(SHEETS_SCOPE)
+    estate(subnetctl, "a")
+
+    subnetctl("export", "sheet", env=gcloud_login(subnetctl, gcp))
+
+    assert len(book.tab("Subnets").rows) == 2
+    assert gcp.oauth.scopes[gcp.calls("sheets.*")[0].token] == {SHEETS_SCOPE}
+
+
+@pytest.mark.parametrize("source", ["login", "ready-made token"])
+def test_a_caller_without_the_scope_is_told_the_way_out(subnetctl, gcp: Gcp, book, source: str):
+    gcp.oauth.scopes[gcp.TOKEN] = {CLOUD_SCOPE}
+    estate(subnetctl, "a")
+    env = gcloud_login(subnetctl, gcp) if source == "login" else None
+
+    assert "`service_account`" in subnetctl("export", "sheet", code=1, env=env).stderr
 
 
 def test_a_sheet_that_is_not_there(subnetctl: Subnetctl):

@@ -1,5 +1,6 @@
 """Google Cloud: what is listed, what counts as occupied, and how a subnetwork is made."""
 
+import shlex
 import uuid
 
 import pytest
@@ -120,6 +121,47 @@ def test_internal_ranges_peers_and_routes_take_space(subnetctl, google, network)
     assert google.ranges(network) == {"web": "10.0.4.0/24"}
 
 
+def test_an_encrypted_interconnects_range_takes_space(subnetctl, google, network):
+    google.api.estate.add_interconnect_range(network, "ipsec", "10.0.0.0/29")
+    subnetctl.scope(google.account(), google.claim("web", network))
+
+    subnetctl.apply()
+
+    assert google.ranges(network) == {"web": "10.0.1.0/24"}
+
+
+def test_a_role_without_regional_addresses_still_claims(subnetctl, google, network):
+    google.api.estate.add_private_service_range(network, "sql", "10.0.0.0/20")
+    google.api.hierarchy.add_project("acme-other")
+    google.api.on("compute.addresses.aggregatedList").deny()
+    other = table("[[gcp.projects]]", id="acme-other")
+    subnetctl.scope(google.account(), other, google.claim("web", network))
+
+    assert subnetctl("inventory").stderr.count("compute.addresses.list is denied") == 1
+    subnetctl.apply()
+
+    assert google.ranges(network) == {"web": "10.0.16.0/24"}
+
+
+def test_an_obsolete_internal_range_takes_no_space(subnetctl, google, network):
+    google.api.estate.add_internal_range(network, "left", "10.0.0.0/24", rangeStatus="OBSOLETE")
+    subnetctl.scope(google.account(), google.claim("web", network))
+
+    subnetctl.apply()
+
+    assert google.ranges(network) == {"web": "10.0.0.0/24"}
+
+
+def test_the_command_that_enables_ipv6_names_the_network(subnetctl, google, network):
+    subnetctl.scope(google.account(), google.claim("web", network, ipv6=True))
+
+    [blocked] = subnetctl.json("plan", code=3)["blocked"]
+
+    command = shlex.split(blocked["message"].split("`")[1])
+    assert command[:5] == ["gcloud", "compute", "networks", "update", "prod"]
+    assert "--enable-ula-internal-ipv6" in command
+
+
 @pytest.mark.parametrize("mode", ["create", "allocate"])
 def test_claims_in_peered_networks_get_different_ranges(subnetctl, google, network, mode):
     peer = google.add_network("peer", "10.0.0.0/16")
@@ -134,7 +176,7 @@ def test_claims_in_peered_networks_get_different_ranges(subnetctl, google, netwo
 
 @pytest.mark.parametrize(
     "operation",
-    ["compute.globalAddresses.list", "compute.routes.list", "networkconnectivity.*", "*Peering*"],
+    ["compute.*ddresses.*", "compute.routes.list", "networkconnectivity.*", "*Peering*"],
 )
 def test_space_that_cannot_be_read_is_not_free(subnetctl, google, network, operation):
     google.api.estate.peer(network, google.api.estate.add_network("peer", project="acme-other"))
@@ -280,6 +322,7 @@ def test_a_range_reserved_at_the_last_moment_is_given_up(subnetctl, google, netw
 
 
 RANGELESS = {"name": "a", "region": f"{LINK}projects/p/regions/r", "network": "prod"}
+PLACELESS = {"purpose": "VPC_PEERING"}
 
 
 @pytest.mark.parametrize(
@@ -293,7 +336,9 @@ RANGELESS = {"name": "a", "region": f"{LINK}projects/p/regions/r", "network": "p
         ("*.aggregatedList", Reply.json({"items": ["a"]})),
         ("*.aggregatedList", Reply.json({"items": {"regions/r": {"subnetworks": [RANGELESS]}}})),
         ("*.aggregatedList", Reply.json({"nextPageToken": "again"})),
-        ("*.globalAddresses.list", Reply.json({"items": [{"purpose": "VPC_PEERING"}]})),
+        ("*.addresses.*", Reply.json({"items": {"global": {"addresses": [PLACELESS]}}})),
+        ("*.addresses.*", Reply.json({"items": {"global": []}})),
+        ("*.addresses.*", Reply.json({"items": []})),
         ("*.internalRanges.list", Reply.json({"internalRanges": {}})),
     ],
 )

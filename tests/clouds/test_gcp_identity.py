@@ -1,6 +1,7 @@
 """Who subnetctl is on Google Cloud, and which projects it finds."""
 
 import json
+import tomllib
 
 import pytest
 
@@ -85,6 +86,7 @@ def test_the_credentials_that_gcloud_leaves_are_found(subnetctl, google, changes
 
     assert len(gcp.calls("oauth2.token")) == 1
     assert callers(gcp) == {gcp.CALLER}
+    assert gcp.CALLER in (subnetctl.directory / ".subnetctl/audit.jsonl").read_text()
     assert {call.headers["x-goog-user-project"] for call in gcp.calls("compute.*")} == {
         "acme-billing"
     }
@@ -192,6 +194,34 @@ def test_a_folder_that_cannot_be_listed_is_not_an_empty_one(subnetctl, gcp):
     assert result.json["complete"] is False
     assert [row["name"] for row in result.json["networks"]] == ["dev"]
     assert folder in str(result)
+
+
+@pytest.mark.parametrize("caller", ["may list it", "sees another too", "may not list", "sees none"])
+def test_init_finds_the_organization_that_can_be_listed(subnetctl, gcp, caller):
+    if caller == "sees another too":
+        gcp.hierarchy.organizations.insert(0, "organizations/42")
+    if caller == "may not list":
+        gcp.on("*.projects.list").deny()
+    if caller == "sees none":
+        gcp.hierarchy.organizations.clear()
+
+    subnetctl("init", "--provider", "gcp")
+
+    text = (subnetctl.directory / "subnetctl.toml").read_text()
+    assert ("123456789012" in text) == (caller in ("may list it", "sees another too"))
+    assert "gcp" in tomllib.loads(text)
+    subnetctl("doctor")
+    assert projects(subnetctl) == [PROJECT]
+
+
+def test_doctor_passes_a_role_without_the_newer_reads(subnetctl, google, changes):
+    newer = {"compute.addresses.list", "serviceusage.services.use", "compute.vpnGateways.list"}
+    google.api.hierarchy.withheld_permissions |= newer
+    subnetctl.scope(google.account(), changes, table("[triage]", ephemeral_patterns=["^ci-"]))
+
+    checks = subnetctl.json("doctor")["checks"]
+
+    assert {check["permission"] for check in checks if not check["ok"]} == newer
 
 
 def credentials_file(subnetctl: Subnetctl, text: str) -> dict[str, str | None]:

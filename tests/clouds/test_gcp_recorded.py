@@ -36,6 +36,8 @@ def project(subnetctl: Subnetctl, gcp: Gcp, replies: Path) -> None:
         "routes.list": "routes-list",
     }.items():
         gcp.on(f"compute.{operation}").reply(Reply.file(replies / f"{name}.json"))
+    # The addresses were recorded from the global listing, which a denial leads to.
+    gcp.on("compute.addresses.aggregatedList").deny()
     gcp.on("compute.networks.listPeeringRoutes").reply(Reply.json({}))
     gcp.on("cloudresourcemanager.effectiveTags.list").reply(Reply.json({}))
     subnetctl.scope(ACCOUNT)
@@ -97,8 +99,9 @@ def test_empty_scopes_and_an_unaligned_reservation(subnetctl, gcp, replies):
     gcp.estate.add_network("default", project=PROJECT)
     gcp.on("*.subnetworks.aggregatedList").reply(Reply.json({"items": empty}))
     # The recording's id was scrambled into a number that does not fit 64 bits.
-    addresses = [address | {"id": "1"} for address in reply["items"]["global"]["addresses"]]
-    gcp.on("*.globalAddresses.list").reply(Reply.json({"items": addresses}))
+    for address in reply["items"]["global"]["addresses"]:
+        address["id"] = "1"
+    gcp.on("*.addresses.aggregatedList").reply(Reply.json(reply))
     subnetctl.scope(ACCOUNT)
 
     inventory = subnetctl.json("inventory")

@@ -46,6 +46,39 @@ def test_own_and_inherited_tags_are_read(subnetctl, google, subnet, search, sing
     assert len(google.api.calls(SINGLE_READ)) == single_reads
 
 
+@pytest.mark.parametrize(
+    ("reply", "way_out"),
+    [
+        (wire.service_disabled("cloudasset"), "gcloud services enable cloudasset.googleapis.com"),
+        (wire.error("PERMISSION_DENIED", "No."), "serviceusage.services.use"),
+        (wire.error("UNAVAILABLE", "The index is being rebuilt."), "The index is being rebuilt"),
+    ],
+    ids=["off", "denied", "failing"],
+)
+def test_the_slow_path_is_announced_once(subnetctl, google, subnet, reply, way_out):
+    google.api.estate.add_network("other", project="acme-other")
+    subnetctl.scope(google.account(), table("[[gcp.projects]]", id="acme-other"))
+    assert "one by one" not in subnetctl("inventory").stderr
+    google.api.on(SEARCH).reply(reply)
+
+    said = " ".join(subnetctl("inventory").stderr.split())
+
+    assert said.count("one by one") == 1
+    assert way_out in said
+
+
+@pytest.mark.parametrize("account", [None, "read@acme-prod.iam.gserviceaccount.com"])
+def test_the_search_is_billed_to_the_quota_project(subnetctl, gcp, network, account):
+    subnetctl.scope(table("[[gcp.projects]]", id=PROJECT, service_account=account))
+
+    subnetctl("inventory", env={"GOOGLE_CLOUD_QUOTA_PROJECT": "acme-billing"})
+
+    [search] = gcp.calls(SEARCH)
+    assert search.headers.getall("x-goog-user-project") == ["acme-billing"]
+    billed = {call.headers.get("x-goog-user-project") for call in gcp.calls("compute.*")}
+    assert billed == {None if account else "acme-billing"}
+
+
 def test_what_the_index_lacks_is_read_singly(subnetctl, google, network):
     google.api.assets.lag()
     google.add_subnet(network, "new", "10.0.1.0/24", {"hs-owner": "team-new"})
@@ -172,13 +205,50 @@ def test_a_key_is_found(subnetctl, google, subnet, key):
     assert tags.of(subnet) == {"hs-owner": "ours"}
 
 
-def test_a_value_that_google_refuses_is_invalid(subnetctl, google, subnet):
+@pytest.mark.parametrize("key_exists", [False, True])
+def test_a_value_that_no_ordinary_key_can_have(subnetctl, google, subnet, key_exists):
+    if key_exists:
+        google.api.tags.define("hs-owner")
     subnetctl.scope(google.account(), table("[[imports]]", resource=subnet, owner="a@example.com"))
 
-    result = subnetctl("plan", code=None)
+    message = blocked(subnetctl)["message"]
 
-    assert result.code in (1, 3)
-    assert "Google Cloud refuses the tag `hs-owner`" in result.stdout + result.stderr
+    assert "Google Cloud refuses the tag `hs-owner`" in message
+    assert "allowedValuesRegex" in message
+    assert CREATE not in message
+
+
+def test_a_free_form_key_takes_an_address(subnetctl, google, network, subnet):
+    google.api.tags.define("hs-owner", pattern="[a-z]+@example[.]com")
+    place = {"network": network, "region": REGION, "cidrs": ["10.0.1.0/24"]}
+    subnetctl.scope(
+        google.account(),
+        table("[[imports]]", resource=subnet, owner="a@example.com"),
+        table("[claims.web]", owner="b@example.com", **place),
+    )
+
+    subnetctl.apply()
+
+    owners = {row["name"]: row["owner"] for row in subnetctl.json("inventory")["subnets"]}
+    assert owners == {"app": "a@example.com", "web": "b@example.com"}
+
+
+@pytest.mark.parametrize("pattern", [None, "[a-z-]+"])
+def test_doctor_asks_whether_a_claims_tags_may_be_bound(subnetctl, google, network, pattern):
+    google.api.tags.define("hs-owner", pattern=pattern)
+    subnetctl.scope(google.account(), google.claim("web", network))
+    assert check_of_binding(subnetctl, code=0)["ok"]
+
+    google.api.tags.unbindable.add("hs-owner")
+
+    assert "hs-owner=team-web" in check_of_binding(subnetctl, code=1)["error"]
+    assert google.api.calls(writes=True) == []
+
+
+def test_doctor_says_when_it_has_no_tag_to_ask_about(subnetctl, google, network):
+    subnetctl.scope(google.account())
+
+    assert "cannot be checked" in check_of_binding(subnetctl, code=0)["error"]
 
 
 def test_a_binding_is_never_replaced_but_an_inherited_one_is_overridden(subnetctl, google, subnet):
@@ -222,6 +292,12 @@ def test_only_a_resources_own_bindings_count_against_fifty(subnetctl, google, su
 
     subnetctl.scope(google.account(), google.import_(subnet, owner="ours"))
     subnetctl.apply()
+
+
+def check_of_binding(subnetctl: Subnetctl, code: int) -> dict:
+    checks = subnetctl.json("doctor", code=code)["checks"]
+    [check] = [it for it in checks if it["permission"] == "resourcemanager.tagValueBindings.create"]
+    return check
 
 
 def blocked(subnetctl: Subnetctl) -> dict[str, str]:

@@ -132,6 +132,23 @@ class TestGoogle:
             f"{PROJECT}/hs-owner/team-web": False,
         }
 
+    def test_lists_what_connects_a_network(self, gcp: Gcp):
+        prod, other = gcp.estate.add_network("prod"), gcp.estate.add_network("other")
+        gcp.estate.add_subnet(other, "far", "10.1.0.0/24")
+        gcp.estate.join_hub(f"projects/{PROJECT}/locations/global/hubs/core", prod, other)
+        gcp.estate.add_interconnect_range(prod, "ipsec", "10.9.0.0/29")
+        gcp.estate.add_other("vpnGateways", "office", network=prod)
+
+        routes = google(compute_v1.RoutesClient, gcp).list(project=PROJECT)
+        addresses = google(compute_v1.AddressesClient, gcp).aggregated_list(project=PROJECT)
+        gateways = google(compute_v1.VpnGatewaysClient, gcp).aggregated_list(project=PROJECT)
+
+        assert [route.dest_range for route in routes if route.next_hop_hub] == ["10.1.0.0/24"]
+        [address] = dict(iter(addresses))[f"regions/{REGION}"].addresses
+        assert (address.purpose, address.prefix_length) == ("IPSEC_INTERCONNECT", 29)
+        [gateway] = dict(iter(gateways))[f"regions/{REGION}"].vpn_gateways
+        assert gateway.network.endswith(prod)
+
     def test_walks_the_hierarchy(self, gcp: Gcp):
         gcp.hierarchy.add_project("nested", gcp.hierarchy.add_folder("teams"))
         projects = google(resourcemanager_v3.ProjectsClient, gcp)
@@ -139,6 +156,8 @@ class TestGoogle:
         [folder] = google(resourcemanager_v3.FoldersClient, gcp).list_folders(parent=ORGANIZATION)
         [project] = projects.list_projects(parent=folder.name)
 
+        [organization] = google(resourcemanager_v3.OrganizationsClient, gcp).search_organizations()
+        assert organization.name == ORGANIZATION
         assert (project.project_id, project.state.name) == ("nested", "ACTIVE")
         assert {p.project_id for p in projects.search_projects()} == {PROJECT, "nested"}
 

@@ -182,10 +182,10 @@ impl Provider {
         }
     }
 
-    /// Why the cloud would refuse this tag.
+    /// Why the cloud would refuse this tag. Which characters a value may have on Google Cloud
+    /// depends on its key, so `Reader::missing_tag` judges that.
     pub fn check_tag(self, key: &str, value: &str) -> Result<(), String> {
         let rules = self.rules();
-        let label = |text: &str| is_name(text, "-_.", "");
         let fault = if key.is_empty() || key.chars().count() > rules.max_key_length {
             format!("a key has 1 to {} characters", rules.max_key_length)
         } else if value.chars().count() > rules.max_value_length {
@@ -194,8 +194,8 @@ impl Provider {
             "control characters are not allowed".into()
         } else if self == Self::Aws && key.to_ascii_lowercase().starts_with("aws:") {
             "keys that start with `aws:` are reserved".into()
-        } else if self == Self::Gcp && !(label(key) && label(value)) {
-            "keys and values are letters and digits, with `-`, `_` or `.` inside".into()
+        } else if self == Self::Gcp && !is_name(key, "-_.", "") {
+            "a key is letters and digits, with `-`, `_` or `.` inside".into()
         } else if self == Self::Azure && key.contains(['<', '>', '%', '&', '\\', '?', '/']) {
             r"a key cannot hold < > % & \ ? or /".into()
         } else {
@@ -330,7 +330,8 @@ mod tests {
     fn each_cloud_refuses_its_own_tags_and_names() {
         assert!(Provider::Aws.check_tag("AWS:x", "1").is_err());
         assert!(Provider::Aws.check_tag("hs/owner", "a b").is_ok());
-        assert!(Provider::Gcp.check_tag("hs-owner", "a b").is_err());
+        assert!(Provider::Gcp.check_tag("hs/owner", "a").is_err());
+        assert!(Provider::Gcp.check_tag("hs-owner", "a@example.com").is_ok());
         assert!(Provider::Azure.check_tag("hs/owner", "a").is_err());
         assert!(Provider::Gcp.check_subnet_name("App").is_err());
         assert!(Provider::Azure.check_subnet_name("App_").is_ok());

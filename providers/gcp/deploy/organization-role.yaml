@@ -5,6 +5,7 @@ stage: GA
 includedPermissions:
   - resourcemanager.folders.get
   - resourcemanager.folders.list
+  - resourcemanager.organizations.get
   - resourcemanager.projects.list
   - resourcemanager.tagKeys.get
   - resourcemanager.tagValues.get

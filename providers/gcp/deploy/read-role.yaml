@@ -10,6 +10,7 @@ includedPermissions:
   - compute.subnetworks.list
   - resourcemanager.projects.get
   # Space that is taken though no subnetwork holds it.
+  - compute.addresses.list
   - compute.globalAddresses.list
   - compute.networks.listPeeringRoutes
   - compute.routes.list
@@ -20,5 +21,19 @@ includedPermissions:
   - compute.subnetworks.listEffectiveTags
   - resourcemanager.tagKeys.get
   - resourcemanager.tagValues.get
+  - serviceusage.services.use
+  # Only for triage: what connects a network, what it holds, and the tags that protect those.
+  - compute.firewalls.list
+  - compute.interconnectAttachments.list
+  - compute.routers.list
+  - compute.targetVpnGateways.list
+  - compute.vpnGateways.list
+  - compute.vpnTunnels.list
+  - networkconnectivity.spokes.list
+  - compute.addresses.listEffectiveTags
+  - compute.firewalls.listEffectiveTags
+  - compute.globalAddresses.listEffectiveTags
+  - compute.routers.listEffectiveTags
+  - compute.routes.listEffectiveTags
   # Only for auto-import by creator. It opens application logs too: remove it if you have no such rule.
   - logging.logEntries.list

@@ -12,20 +12,50 @@ use subnetctl_core::{
 };
 
 use crate::Gcp;
-use crate::client::{caller_target, send, url};
+use crate::client::{caller_target, send};
+use crate::hosts::Api;
 
-const SCOPES: [&str; 3] = [
-    "https://www.googleapis.com/auth/cloud-platform",
-    "https://www.googleapis.com/auth/spreadsheets",
-    "https://www.googleapis.com/auth/userinfo.email",
-];
 /// The default chain ends at a metadata server, which outside Google Cloud never answers.
 const CHAIN_TIME: Duration = Duration::from_secs(8);
 
+/// What a token is for. Each has its own, since a login that lacks one scope gets no token at all.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    Cloud,
+    Sheets,
+}
+
+impl Purpose {
+    fn scopes(self) -> &'static [&'static str] {
+        match self {
+            // gcloud grants both. The second only lets the audit log say who the caller is.
+            Self::Cloud => &[
+                "https://www.googleapis.com/auth/cloud-platform",
+                "https://www.googleapis.com/auth/userinfo.email",
+            ],
+            Self::Sheets => &["https://www.googleapis.com/auth/spreadsheets"],
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Tokens {
-    own: Renewing<(), HeaderMap>,
-    impersonated: Renewing<String, HeaderMap>,
+    own: Renewing<Purpose, HeaderMap>,
+    impersonated: Renewing<(String, Purpose), HeaderMap>,
+}
+
+/// The header that bills a call to the project that the environment names, if it names one. The
+/// SDK adds it to the default credentials by itself.
+pub fn quota_project() -> CloudResult<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    if let Some(project) = variable("GOOGLE_CLOUD_QUOTA_PROJECT") {
+        let project = HeaderValue::try_from(project).map_err(|_| {
+            ErrorKind::Credentials
+                .error("GOOGLE_CLOUD_QUOTA_PROJECT is not a project's id; correct or unset it")
+        })?;
+        headers.insert("x-goog-user-project", project);
+    }
+    Ok(headers)
 }
 
 fn bearer(token: &str) -> CloudResult<HeaderMap> {
@@ -46,38 +76,41 @@ pub fn token_of(headers: &HeaderMap) -> &str {
 
 impl Gcp {
     pub(crate) async fn headers(&self, identity: &Identity) -> CloudResult<HeaderMap> {
-        match &identity.principal {
-            Some(account) => {
-                self.0.tokens.impersonated.get(account.clone(), || self.impersonate(account)).await
-            }
-            None => self.own_headers().await,
-        }
+        self.headers_for(Purpose::Cloud, identity.principal.as_deref()).await
     }
 
-    async fn own_headers(&self) -> CloudResult<HeaderMap> {
-        match variable("GOOGLE_OAUTH_ACCESS_TOKEN") {
-            Some(token) => bearer(&token),
-            // The SDK does not tell when a token ends, so it is fetched again every few minutes.
-            None => {
-                self.0
-                    .tokens
-                    .own
-                    .get((), || async {
-                        Ok((default_credentials().await?, Duration::from_mins(8)))
-                    })
-                    .await
-            }
-        }
+    /// As a service account, or else as the caller.
+    pub(crate) async fn headers_for(
+        &self,
+        purpose: Purpose,
+        service_account: Option<&str>,
+    ) -> CloudResult<HeaderMap> {
+        let Some(account) = service_account else { return self.own_headers(purpose).await };
+        let fetch = || self.impersonate(account, purpose);
+        self.0.tokens.impersonated.get((account.to_owned(), purpose), fetch).await
     }
 
-    async fn impersonate(&self, account: &str) -> CloudResult<(HeaderMap, Duration)> {
-        let own = self.own_headers().await?;
-        let url = url(
-            "iamcredentials",
-            &format!("v1/projects/-/serviceAccounts/{account}:generateAccessToken"),
-        );
+    async fn own_headers(&self, purpose: Purpose) -> CloudResult<HeaderMap> {
+        if let Some(token) = variable("GOOGLE_OAUTH_ACCESS_TOKEN") {
+            let mut headers = bearer(&token)?;
+            headers.extend(quota_project()?);
+            return Ok(headers);
+        }
+        // The SDK does not tell when a token ends, so it is fetched again every few minutes.
+        let fetch = || async { Ok((default_credentials(purpose).await?, Duration::from_mins(8))) };
+        self.0.tokens.own.get(purpose, fetch).await
+    }
+
+    async fn impersonate(
+        &self,
+        account: &str,
+        purpose: Purpose,
+    ) -> CloudResult<(HeaderMap, Duration)> {
+        let own = self.own_headers(Purpose::Cloud).await?;
+        let url = Api::IamCredentials
+            .url(&format!("v1/projects/-/serviceAccounts/{account}:generateAccessToken"));
         let request = || async {
-            let body = json!({"scope": SCOPES[..1], "lifetime": "3600s"});
+            let body = json!({"scope": purpose.scopes(), "lifetime": "3600s"});
             send(self.http().await?.post(&url).headers(own.clone()).json(&body)).await
         };
         let reply =
@@ -117,7 +150,7 @@ impl Gcp {
         let request = self
             .http()
             .await?
-            .post(url("oauth2", "tokeninfo"))
+            .post(Api::OAuth.url("tokeninfo"))
             .header("content-type", "application/x-www-form-urlencoded")
             .body(form);
         let info: Value = self
@@ -143,15 +176,18 @@ pub fn way_to_sign_in() -> String {
     }
 }
 
-async fn default_credentials() -> CloudResult<HeaderMap> {
+async fn default_credentials(purpose: Purpose) -> CloudResult<HeaderMap> {
     let failed = |cause: String| {
-        ErrorKind::Credentials.error(format!(
-            "no usable Google Cloud credentials were found ({cause}); {}",
-            way_to_sign_in()
-        ))
+        ErrorKind::Credentials.error(match purpose {
+            Purpose::Cloud => format!(
+                "no usable Google Cloud credentials were found ({cause}); {}",
+                way_to_sign_in()
+            ),
+            Purpose::Sheets => format!("your credentials give no token for Sheets ({cause})"),
+        })
     };
     let credentials = Builder::default()
-        .with_scopes(SCOPES)
+        .with_scopes(purpose.scopes().iter().copied())
         .build()
         .map_err(|error| failed(root_cause(&error)))?;
     match tokio::time::timeout(CHAIN_TIME, credentials.headers(http::Extensions::new())).await {

@@ -8,15 +8,13 @@ use subnetctl_core::{CloudResult, Identity, bucket};
 
 use crate::Gcp;
 use crate::auth::token_of;
-use crate::client::url;
+use crate::hosts::Api;
 
 impl Gcp {
     /// A Cloud Storage bucket, reached with the caller's own credentials.
     pub fn bucket(&self, name: &str) -> CloudResult<Arc<dyn ObjectStore>> {
-        let base = url("storage", "");
-        let builder = GoogleCloudStorageBuilder::new()
-            .with_bucket_name(name)
-            .with_base_url(base.trim_end_matches('/'));
+        let base = Api::Storage.base_url();
+        let builder = GoogleCloudStorageBuilder::new().with_bucket_name(name).with_base_url(&base);
         let builder = builder
             .with_client_options(bucket::client_options(&self.0.calls, Some(&base)))
             .with_retry(bucket::retries());

@@ -14,11 +14,10 @@ use google_cloud_resourcemanager_v3::client as manager;
 use http::{Extensions, HeaderMap};
 use reqwest::RequestBuilder;
 use serde_json::Value;
-use subnetctl_core::{
-    CloudResult, ErrorKind, Identity, Pacer, PageGuard, Provider, Site, Target, variable,
-};
+use subnetctl_core::{CloudResult, ErrorKind, Identity, Pacer, PageGuard, Provider, Site, Target};
 use tokio::sync::{Mutex, OnceCell};
 
+use crate::hosts::Api;
 use crate::{Gcp, error};
 
 tokio::task_local! {
@@ -46,24 +45,13 @@ impl CredentialsProvider for OfCurrentCall {
     }
 }
 
-fn base(host: &str) -> String {
-    variable("SUBNETCTL_GCP_ENDPOINT").map_or_else(
-        || format!("https://{host}.googleapis.com"),
-        |url| url.trim_end_matches('/').into(),
-    )
-}
-
-pub fn url(host: &str, path: &str) -> String {
-    format!("{}/{path}", base(host))
-}
-
 pub fn caller_target() -> Target {
     Target::caller(Provider::Gcp)
 }
 
 /// Defines [`Clients`], each of which is built at first use.
 macro_rules! clients {
-    ($($name:ident: $client:ty = $host:literal,)*) => {
+    ($($name:ident: $client:ty = $api:ident,)*) => {
         #[derive(Default)]
         pub struct Clients {
             http: OnceCell<reqwest::Client>,
@@ -73,16 +61,16 @@ macro_rules! clients {
 
         impl Gcp {
             $(pub(crate) async fn $name(&self) -> CloudResult<&$client> {
-                self.0.clients.$name.get_or_try_init(|| build!($client, $host)).await
+                self.0.clients.$name.get_or_try_init(|| build!($client, Api::$api)).await
             })*
         }
     };
 }
 
 macro_rules! build {
-    ($client:ty, $host:expr) => {
+    ($client:ty, $api:expr) => {
         <$client>::builder()
-            .with_endpoint(base($host))
+            .with_endpoint($api.base_url())
             .with_credentials(Credentials::from(OfCurrentCall))
             .with_retry_policy(NeverRetry)
             .build()
@@ -91,15 +79,15 @@ macro_rules! build {
 }
 
 clients! {
-    networks: compute::Networks = "compute",
-    subnetworks: compute::Subnetworks = "compute",
-    addresses: compute::GlobalAddresses = "compute",
-    routes: compute::Routes = "compute",
-    operations: compute::RegionOperations = "compute",
-    projects: manager::Projects = "cloudresourcemanager",
-    folders: manager::Folders = "cloudresourcemanager",
-    tag_keys: manager::TagKeys = "cloudresourcemanager",
-    tag_values: manager::TagValues = "cloudresourcemanager",
+    networks: compute::Networks = Compute,
+    subnetworks: compute::Subnetworks = Compute,
+    addresses: compute::GlobalAddresses = Compute,
+    routes: compute::Routes = Compute,
+    operations: compute::RegionOperations = Compute,
+    projects: manager::Projects = ResourceManager,
+    folders: manager::Folders = ResourceManager,
+    tag_keys: manager::TagKeys = ResourceManager,
+    tag_values: manager::TagValues = ResourceManager,
 }
 
 impl Gcp {
@@ -110,25 +98,21 @@ impl Gcp {
         self.0.clients.http.get_or_try_init(build).await.map_err(|error| error::unreachable(&error))
     }
 
-    /// A regional resource's tags are served by that region's own host.
     pub(crate) async fn tag_bindings(
         &self,
         region: &str,
     ) -> CloudResult<Arc<manager::TagBindings>> {
-        let host = if region == "global" {
-            "cloudresourcemanager".into()
-        } else {
-            format!("{region}-cloudresourcemanager")
-        };
-        if !host.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        // It becomes a part of a host's name.
+        if !region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
             return Err(ErrorKind::Malformed.error(format!("`{region}` is not a region")));
         }
+        let api = Api::TagBindings { region };
         let mut known = self.0.clients.tag_bindings.lock().await;
-        if let Some(client) = known.get(&base(&host)) {
+        if let Some(client) = known.get(&api.base_url()) {
             return Ok(Arc::clone(client));
         }
-        let client = Arc::new(build!(manager::TagBindings, &host).await?);
-        known.insert(base(&host), Arc::clone(&client));
+        let client = Arc::new(build!(manager::TagBindings, api).await?);
+        known.insert(api.base_url(), Arc::clone(&client));
         Ok(client)
     }
 
@@ -196,7 +180,7 @@ impl Caller<'_> {
             .await
     }
 
-    /// Every page of a listing whose items are in `field`. Each page counts against a quota.
+    /// The items of a listing, which each page has in `field`.
     pub async fn rest_pages(
         self,
         operation: &'static str,
@@ -204,26 +188,42 @@ impl Caller<'_> {
         pacer: Option<&Pacer>,
         request: impl Fn(&reqwest::Client, &str) -> RequestBuilder,
     ) -> CloudResult<Vec<Value>> {
-        let (mut items, mut guard, mut token) = (Vec::new(), PageGuard::default(), String::new());
+        let mut items = Vec::new();
+        for mut page in self.rest_replies(operation, pacer, request).await? {
+            items.extend(take_list(&mut page, field)?);
+        }
+        Ok(items)
+    }
+
+    /// Every page of a listing. Each page counts against a quota.
+    pub async fn rest_replies(
+        self,
+        operation: &'static str,
+        pacer: Option<&Pacer>,
+        request: impl Fn(&reqwest::Client, &str) -> RequestBuilder,
+    ) -> CloudResult<Vec<Value>> {
+        let (mut pages, mut guard, mut token) = (Vec::new(), PageGuard::default(), String::new());
         loop {
             if let Some(pacer) = pacer {
                 pacer.wait().await;
             }
-            let mut page = self.rest(operation, |http| request(http, &token)).await?;
-            match page[field].take() {
-                Value::Array(more) => items.extend(more),
-                Value::Null => {}
-                _ => {
-                    return Err(
-                        ErrorKind::Malformed.error(format!("the reply's `{field}` is not a list"))
-                    );
-                }
-            }
-            match guard.next(operation, page["nextPageToken"].as_str().map(Into::into))? {
+            let page = self.rest(operation, |http| request(http, &token)).await?;
+            let next = guard.next(operation, page["nextPageToken"].as_str().map(Into::into))?;
+            pages.push(page);
+            match next {
                 Some(next) => token = next,
-                None => return Ok(items),
+                None => return Ok(pages),
             }
         }
+    }
+}
+
+/// Google leaves out a list that is empty.
+pub fn take_list(object: &mut Value, field: &str) -> CloudResult<Vec<Value>> {
+    match object.as_object_mut().map(|object| object.remove(field)) {
+        Some(Some(Value::Array(items))) => Ok(items),
+        Some(None | Some(Value::Null)) => Ok(Vec::new()),
+        _ => Err(ErrorKind::Malformed.error(format!("the reply's `{field}` is not a list"))),
     }
 }
 

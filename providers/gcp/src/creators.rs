@@ -6,7 +6,7 @@ use serde_json::json;
 use subnetctl_core::{CloudResult, Creator, Creators, Pacer, Site, events};
 
 use crate::Gcp;
-use crate::client::url;
+use crate::hosts::Api;
 
 /// Cloud Logging allows 60 listings a minute.
 static LISTINGS: Pacer = Pacer::new(40, 20);
@@ -28,7 +28,7 @@ impl Creators for Gcp {
                 "pageSize": 1000,
                 "pageToken": token,
             });
-            http.post(url("logging", "v2/entries:list")).json(&body)
+            http.post(Api::Logging.url("v2/entries:list")).json(&body)
         };
 
         let entries = self

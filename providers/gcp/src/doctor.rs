@@ -1,21 +1,24 @@
 use async_trait::async_trait;
 use subnetctl_core::{
-    Account, CloudResult, Doctor, ErrorKind, Identity, Needs, Probe, Provider, Site, Snapshot,
-    variable,
+    Account, CloudResult, Directory, Doctor, ErrorKind, Identity, Needs, Probe, Provider, Site,
+    Snapshot, Tags, variable,
 };
 
 use crate::Gcp;
 use crate::client::{Caller, caller_target};
+use crate::tags::is_free_form;
 
 const READ: &str = "gcp/deploy/read-role.yaml";
 const WRITE: &str = "gcp/deploy/write-role.yaml";
 
 const TO_READ: [&str; 2] = ["compute.networks.list", "compute.subnetworks.list"];
-const TO_READ_FULLY: [&str; 4] = [
+const TO_READ_FULLY: [&str; 6] = [
     "compute.networks.listEffectiveTags",
     "compute.subnetworks.listEffectiveTags",
     "compute.projects.get",
+    "compute.addresses.list",
     "cloudasset.assets.searchAllResources",
+    "serviceusage.services.use",
 ];
 const TO_ALLOCATE: [&str; 4] = [
     "compute.networks.listPeeringRoutes",
@@ -23,6 +26,23 @@ const TO_ALLOCATE: [&str; 4] = [
     "compute.globalAddresses.list",
     "networkconnectivity.internalRanges.list",
 ];
+/// Without one of these, a verdict is uncertain.
+const TO_TRIAGE: [&str; 12] = [
+    "compute.firewalls.list",
+    "compute.interconnectAttachments.list",
+    "compute.routers.list",
+    "compute.targetVpnGateways.list",
+    "compute.vpnGateways.list",
+    "compute.vpnTunnels.list",
+    "networkconnectivity.spokes.list",
+    "compute.addresses.listEffectiveTags",
+    "compute.firewalls.listEffectiveTags",
+    "compute.globalAddresses.listEffectiveTags",
+    "compute.routers.listEffectiveTags",
+    "compute.routes.listEffectiveTags",
+];
+/// Granted on a tag, and not on the project.
+const TO_USE_A_TAG: &str = "resourcemanager.tagValueBindings.create";
 const TO_TAG: [&str; 2] =
     ["compute.networks.createTagBinding", "compute.subnetworks.createTagBinding"];
 const TO_CREATE: [&str; 3] =
@@ -45,27 +65,40 @@ impl Doctor for Gcp {
         Ok(found.projects.into_iter().map(|project| account(project.project_id)).collect())
     }
 
+    async fn own_directory(&self) -> CloudResult<Option<Directory>> {
+        self.own_organization().await
+    }
+
     fn directory_template(&self) -> &'static str {
         "gcp/deploy/organization-role.yaml"
     }
 
     async fn probe(&self, site: &Site, _: &Snapshot, needs: Needs<'_>) -> Vec<Probe> {
         let at = self.reading(site);
-        let for_claims = ["compute.networks.get", "compute.subnetworks.get"]
-            .into_iter()
-            .filter(|_| site.account.write.is_some());
-        let needed = TO_READ
-            .into_iter()
-            .chain(for_claims)
-            .chain(TO_ALLOCATE.into_iter().filter(|_| needs.claims))
-            .chain(needs.creators.then_some("logging.logEntries.list"));
-        let optional =
-            TO_READ_FULLY.into_iter().chain(TO_ALLOCATE.into_iter().filter(|_| !needs.claims));
-        let mut probes = at.test(READ, &Vec::from_iter(needed), &Vec::from_iter(optional)).await;
+        let (mut needed, mut optional) = (TO_READ.to_vec(), TO_READ_FULLY.to_vec());
+        if site.account.write.is_some() {
+            needed.extend(["compute.networks.get", "compute.subnetworks.get"]);
+        }
+        if needs.claims {
+            needed.extend(TO_ALLOCATE);
+        } else {
+            optional.extend(TO_ALLOCATE);
+        }
+        if needs.creators {
+            needed.push("logging.logEntries.list");
+        }
+        if needs.triage {
+            optional.extend(TO_TRIAGE);
+        }
+        let mut probes = at.test(READ, &needed, &optional).await;
         if let Some(identity) = &site.account.write {
-            let needed = TO_TAG.into_iter().chain(TO_CREATE.into_iter().filter(|_| needs.creation));
-            probes
-                .extend(Caller { identity, ..at }.test(WRITE, &Vec::from_iter(needed), &[]).await);
+            let writer = Caller { identity, ..at };
+            let mut needed = TO_TAG.to_vec();
+            if needs.creation {
+                needed.extend(TO_CREATE);
+            }
+            probes.extend(writer.test(WRITE, &needed, &[]).await);
+            probes.push(writer.test_tags(at, needs.claim_tags).await);
         }
         probes
     }
@@ -106,5 +139,52 @@ impl Caller<'_> {
             }
         };
         all().map(probe).collect()
+    }
+
+    /// Asks whether the identity may bind these tags, which `reader` looks up. What cannot be
+    /// checked is said, and fails nothing.
+    async fn test_tags(self, reader: Caller<'_>, tags: Option<&Tags>) -> Probe {
+        let probe = |result: CloudResult<()>| Probe::new(TO_USE_A_TAG, WRITE, result);
+        let unchecked = |why: &str| {
+            probe(Err(ErrorKind::Refused.error(format!("it cannot be checked: {why}")))).optional()
+        };
+        let mut tags = tags.cloned().unwrap_or_default();
+        tags.retain(|key, _| !Provider::Gcp.rules().is_marker_key(key));
+        if tags.is_empty() {
+            return unchecked("it is granted on each tag key, and no claim names one");
+        }
+        let mut outcome = probe(Ok(()));
+        for (key, value) in &tags {
+            match self.may_bind(reader, key, value).await {
+                Ok(true) => {}
+                Ok(false) => {
+                    let denied = format!("it is not granted on the tag {key}={value}");
+                    return probe(Err(ErrorKind::Denied.error(denied)));
+                }
+                Err(error) => outcome = unchecked(&error.message),
+            }
+        }
+        outcome
+    }
+
+    async fn may_bind(self, reader: Caller<'_>, name: &str, value: &str) -> CloudResult<bool> {
+        let missing = || {
+            ErrorKind::NotFound
+                .error(format!("the tag {name}={value} does not exist, or may not be read"))
+        };
+        let key = reader.find_key(name).await?.0.ok_or_else(missing)?;
+        // A value has the grants of its key, and can have more.
+        let reply = if is_free_form(&key) {
+            let request = self.gcp.tag_keys().await?.test_iam_permissions();
+            let request = request.set_resource(key.name).set_permissions([TO_USE_A_TAG]);
+            self.call("tagKeys.testIamPermissions", || request.clone().send()).await?
+        } else {
+            let value =
+                reader.find_value(&key.namespaced_name, value).await?.ok_or_else(missing)?;
+            let request = self.gcp.tag_values().await?.test_iam_permissions();
+            let request = request.set_resource(value.name).set_permissions([TO_USE_A_TAG]);
+            self.call("tagValues.testIamPermissions", || request.clone().send()).await?
+        };
+        Ok(reply.permissions.iter().any(|granted| granted == TO_USE_A_TAG))
     }
 }

@@ -49,8 +49,40 @@ pub fn classify(status: u16, message: &str, everything: &str) -> CloudError {
             ErrorKind::Disabled
         }
         _ if says(&["resourcenotready", "isnotready"]) => ErrorKind::Busy,
-        _ if says(&["conflictswith"]) => ErrorKind::Conflict,
         kind => kind,
     };
     kind.error(message.trim_end_matches('.'))
+}
+
+/// Google has no code for a range that is taken, so an insert's failure is known by its words.
+/// They have a space in front, which no part of a resource's name has.
+pub fn of_insert(error: CloudError) -> CloudError {
+    let says_overlap = [" conflicts with ", " overlap"].iter().any(|it| error.message.contains(it));
+    if says_overlap && matches!(error.kind, ErrorKind::Refused | ErrorKind::Conflict) {
+        return CloudError { kind: ErrorKind::Overlap, ..error };
+    }
+    error
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_taken_range_is_told_from_a_taken_name() {
+        use ErrorKind::{Conflict, Overlap, Refused};
+        for (status, message, kind) in [
+            (400, "Invalid IPCidrRange: 10.0.0.0/24 conflicts with existing subnetwork", Overlap),
+            (400, "An IP range in the local network overlaps with an IP range in a peer", Overlap),
+            (400, "Subnetworks in auto mode networks cannot overlap with 10.128.0.0/9", Overlap),
+            (
+                409,
+                "The resource 'projects/p/regions/r/subnetworks/overlap' already exists",
+                Conflict,
+            ),
+            (400, "Invalid value for field 'region': 'overlap'. Unknown region", Refused),
+        ] {
+            assert_eq!(of_insert(classify(status, message, "")).kind, kind, "{message}");
+        }
+    }
 }

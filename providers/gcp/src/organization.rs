@@ -2,12 +2,42 @@ use std::collections::BTreeSet;
 
 use futures::TryFutureExt;
 use google_cloud_resourcemanager_v3::model::{folder, project};
-use subnetctl_core::{Account, CloudError, CloudResult, Directory};
+use subnetctl_core::{Account, CloudError, CloudResult, Directory, Identity, Provider, required};
 
 use crate::Gcp;
 use crate::client::{Caller, caller_target};
+use crate::hosts::Api;
 
 impl Gcp {
+    /// The organization whose projects the caller may list, unless there are several.
+    pub(crate) async fn own_organization(&self) -> CloudResult<Option<Directory>> {
+        let at = Caller { gcp: self, identity: &Identity::default(), target: &caller_target() };
+        let url = Api::ResourceManager.url("v3/organizations:search");
+        let search = at.rest_pages("organizations.search", "organizations", None, |http, token| {
+            http.get(&url).query(&[("pageToken", token)])
+        });
+        let visible = match search.await {
+            Err(error) if error.is_denial() => return Ok(None),
+            other => other?,
+        };
+        let mut listable = Vec::new();
+        for organization in &visible {
+            let name = required(organization["name"].as_str(), "an organization's name")?;
+            let directory = Directory {
+                roots: vec![name.to_owned()],
+                exclude: Vec::new(),
+                list_as: Identity::default(),
+                member: Account { provider: Provider::Gcp, ..Account::default() },
+            };
+            match self.projects_under(&directory).await {
+                Ok(_) => listable.push(directory),
+                Err(error) if error.is_denial() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(if listable.len() == 1 { listable.pop() } else { None })
+    }
+
     /// Walks the folders, since a search is only eventually consistent.
     pub(crate) async fn projects_under(&self, directory: &Directory) -> CloudResult<Vec<Account>> {
         let at = Caller { gcp: self, identity: &directory.list_as, target: &caller_target() };

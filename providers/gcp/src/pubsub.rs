@@ -5,13 +5,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use google_cloud_googleapis::pubsub::v1::subscriber_client::SubscriberClient;
 use google_cloud_googleapis::pubsub::v1::{AcknowledgeRequest, PullRequest};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::proxy::matcher::Matcher;
 use subnetctl_core::events::{EventSource, Message};
 use subnetctl_core::{CloudError, CloudResult, ErrorKind, Identity, variable};
 use tonic::metadata::MetadataMap;
-use tonic::transport::{Channel, ClientTlsConfig};
+use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 use tonic::{Code, Extensions, Request, Status};
 
-use crate::client::{caller_target, url};
+use crate::client::caller_target;
+use crate::hosts::Api;
 use crate::{Gcp, error};
 
 struct Subscription {
@@ -24,7 +28,7 @@ impl Gcp {
     /// A subscription, read with the caller's own credentials.
     pub fn subscription(&self, name: &str) -> CloudResult<Arc<dyn EventSource>> {
         let address = variable("PUBSUB_EMULATOR_HOST")
-            .map_or_else(|| url("pubsub", ""), |host| format!("http://{host}"));
+            .map_or_else(|| Api::PubSub.base_url(), |host| format!("http://{host}"));
         let mut endpoint =
             Channel::from_shared(address.clone()).map_err(|error| error::unreachable(&error))?;
         if address.starts_with("https://") {
@@ -32,11 +36,22 @@ impl Gcp {
                 .tls_config(ClientTlsConfig::new().with_native_roots())
                 .map_err(|error| error::unreachable(&error))?;
         }
-        let client = SubscriberClient::new(
-            endpoint.connect_timeout(self.0.calls.timeout() / 2).connect_lazy(),
-        );
+        let endpoint = endpoint.connect_timeout(self.0.calls.timeout() / 2);
+        let client = SubscriberClient::new(connect(&endpoint));
         Ok(Arc::new(Subscription { gcp: self.clone(), client, name: name.into() }))
     }
+}
+
+/// Unlike the HTTP clients, tonic does not look for a proxy in the environment.
+fn connect(endpoint: &Endpoint) -> Channel {
+    let Some(proxy) = Matcher::from_env().intercept(endpoint.uri()) else {
+        return endpoint.connect_lazy();
+    };
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), HttpConnector::new());
+    if let Some(credentials) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(credentials.clone());
+    }
+    endpoint.connect_with_connector_lazy(tunnel)
 }
 
 impl Subscription {

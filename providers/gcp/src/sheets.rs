@@ -1,38 +1,79 @@
 //! Rewrites a tab of a Google Sheet in one batch, which Google applies whole or not at all.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use subnetctl_core::sheet::{Cell, Spreadsheets};
-use subnetctl_core::{CloudResult, Identity};
+use subnetctl_core::{CloudError, CloudResult, ErrorKind};
 
 use crate::Gcp;
-use crate::client::{Caller, caller_target, url};
+use crate::auth::Purpose;
+use crate::client::{caller_target, send};
+use crate::hosts::Api;
 
 const PROTECTION: &str =
     "Written by subnetctl. Edits are overwritten: change the tags in the cloud.";
 
+struct Sheets {
+    gcp: Gcp,
+    service_account: Option<String>,
+}
+
+impl Gcp {
+    /// Google Sheets, as a service account that the caller impersonates, or else as the caller.
+    pub fn spreadsheets(&self, service_account: Option<&str>) -> Arc<dyn Spreadsheets> {
+        Arc::new(Sheets { gcp: self.clone(), service_account: service_account.map(str::to_owned) })
+    }
+}
+
 #[async_trait]
-impl Spreadsheets for Gcp {
+impl Spreadsheets for Sheets {
     async fn rewrite_tab(
         &self,
         spreadsheet_id: &str,
         tab: &str,
         rows: &[Vec<Cell>],
     ) -> CloudResult<()> {
-        let at = Caller { gcp: self, identity: &Identity::default(), target: &caller_target() };
-        let url = url("sheets", &format!("v4/spreadsheets/{spreadsheet_id}"));
+        match self.rewrite(spreadsheet_id, tab, rows).await {
+            Err(error) if self.service_account.is_none() && is_about_the_token(&error) => {
+                Err(ErrorKind::Credentials.error(format!(
+                    "{error}; Sheets takes only a token with its own scope, so name a \
+                     `service_account` under [export.sheet]"
+                )))
+            }
+            other => other,
+        }
+    }
+}
+
+impl Sheets {
+    async fn rewrite(
+        &self,
+        spreadsheet_id: &str,
+        tab: &str,
+        rows: &[Vec<Cell>],
+    ) -> CloudResult<()> {
+        let headers =
+            self.gcp.headers_for(Purpose::Sheets, self.service_account.as_deref()).await?;
+        let (http, calls, target) = (self.gcp.http().await?, &self.gcp.0.calls, caller_target());
+        let url = Api::Sheets.url(&format!("v4/spreadsheets/{spreadsheet_id}"));
+
         // Only the tabs' properties: no cell is ever read back.
         let fields = [("fields", "sheets(properties(sheetId,title),protectedRanges(range))")];
-        let spreadsheet = at.rest("spreadsheets.get", |http| http.get(&url).query(&fields)).await?;
-        let body = json!({
-            "requests": requests(spreadsheet["sheets"].as_array().map_or(&[], Vec::as_slice), tab, rows),
-        });
-        at.rest("spreadsheets.batchUpdate", |http| {
-            http.post(format!("{url}:batchUpdate")).json(&body)
-        })
-        .await
-        .map(drop)
+        let read = || send(http.get(&url).query(&fields).headers(headers.clone()));
+        let spreadsheet = calls.run(&target, "spreadsheets.get", read).await?;
+
+        let tabs: &[Value] = spreadsheet["sheets"].as_array().map_or(&[], Vec::as_slice);
+        let body = json!({"requests": requests(tabs, tab, rows)});
+        let write =
+            || send(http.post(format!("{url}:batchUpdate")).json(&body).headers(headers.clone()));
+        calls.run(&target, "spreadsheets.batchUpdate", write).await.map(drop)
     }
+}
+
+fn is_about_the_token(error: &CloudError) -> bool {
+    error.kind == ErrorKind::Credentials || error.message.contains("authentication scopes")
 }
 
 fn requests(tabs: &[Value], title: &str, rows: &[Vec<Cell>]) -> Vec<Value> {

@@ -5,12 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use futures::{StreamExt, TryFutureExt, stream};
-use google_cloud_resourcemanager_v3::model::TagKey;
+use google_cloud_resourcemanager_v3::model::{TagKey, TagValue};
 use serde_json::Value;
 use subnetctl_core::{CloudError, CloudResult, ErrorKind, Pacer, Renewing, Tags, required, shell};
 
-use crate::client::{Caller, url};
+use crate::auth::quota_project;
+use crate::client::Caller;
 use crate::convert::{id_in, last_part};
+use crate::hosts::Api;
 
 /// 600 a minute for each calling project, the burst included.
 static SINGLE_READS: Pacer = Pacer::new(480, 120);
@@ -73,10 +75,17 @@ impl Bound {
 }
 
 impl Caller<'_> {
-    /// The tags of the whole project in one search, or of nothing where Asset Inventory is not
-    /// allowed.
-    pub async fn indexed_tags(self) -> CloudResult<HashMap<String, Bound>> {
-        let url = url("cloudasset", &format!("v1/projects/{}:searchAllResources", self.project()));
+    /// The tags of the whole project in one search, or of nothing where Asset Inventory cannot be
+    /// asked.
+    pub async fn indexed_tags(
+        self,
+        notes: &mut BTreeSet<String>,
+    ) -> CloudResult<HashMap<String, Bound>> {
+        let url =
+            Api::AssetInventory.url(&format!("v1/projects/{}:searchAllResources", self.project()));
+        // An impersonated account is billed elsewhere for this call alone: if it may not use that
+        // project, only the search is lost.
+        let billing = quota_project()?;
         let query = [
             ("assetTypes", "compute.googleapis.com/Network"),
             ("assetTypes", "compute.googleapis.com/Subnetwork"),
@@ -86,10 +95,13 @@ impl Caller<'_> {
 
         let search =
             self.rest_pages("searchAllResources", "results", Some(&SEARCHES), |http, token| {
-                http.get(&url).query(&query).query(&[("pageToken", token)])
+                http.get(&url).headers(billing.clone()).query(&query).query(&[("pageToken", token)])
             });
         let results = match search.await {
-            Err(error) if error.kind != ErrorKind::Malformed => Vec::new(),
+            Err(error) if error.kind != ErrorKind::Malformed => {
+                notes.insert(slow_path_note(&error));
+                Vec::new()
+            }
             other => other?,
         };
         fn values(list: &Value) -> impl Iterator<Item = &str> {
@@ -175,7 +187,7 @@ impl Caller<'_> {
 
     /// The project's own key of this name, or else its organization's; and where a new one would
     /// go.
-    async fn find_key(self, name: &str) -> CloudResult<(Option<TagKey>, String)> {
+    pub async fn find_key(self, name: &str) -> CloudResult<(Option<TagKey>, String)> {
         let find = || async {
             let mut parent = format!("projects/{}", self.project());
             let mut key = self.key_of(&parent, name).await?;
@@ -249,30 +261,25 @@ impl Caller<'_> {
             ])
         };
         let create_value = create("values", value, &namespaced);
-        let Some(key) = key else {
+        // Such a key takes values that were never created, and Google alone judges them.
+        if key.as_ref().is_some_and(is_free_form) {
+            return Ok(None);
+        }
+        if !is_short_name(value) {
+            return Ok(Some(format!(
+                "Google Cloud refuses the tag `{name}`: a value is letters and digits, with `-`, \
+                 `_` or `.` inside, unless its key has `allowedValuesRegex`; change the value, or \
+                 use such a key"
+            )));
+        }
+        if key.is_none() {
             let create_key = create("keys", name, &parent);
             return Ok(Some(format!(
                 "the tag key {name} does not exist, or may not be read; create it with \
                  `{create_key} && {create_value}`"
             )));
-        };
-        // Such a key takes values that were never created.
-        if serde_json::json!(key)["allowedValuesRegex"]
-            .as_str()
-            .is_some_and(|pattern| !pattern.is_empty())
-        {
-            return Ok(None);
         }
-        let request = self
-            .gcp
-            .tag_values()
-            .await?
-            .get_namespaced_tag_value()
-            .set_name(format!("{namespaced}/{value}"));
-        SINGLE_READS.wait().await;
-        let found = absent_if_denied(
-            self.call("tagValues.getNamespaced", || request.clone().send()).await,
-        )?;
+        let found = self.find_value(&namespaced, value).await?;
         Ok(found.is_none().then(|| {
             format!(
                 "the tag value {name}={value} does not exist, or may not be read; create it with \
@@ -280,6 +287,53 @@ impl Caller<'_> {
             )
         }))
     }
+
+    pub async fn find_value(
+        self,
+        namespaced_key: &str,
+        value: &str,
+    ) -> CloudResult<Option<TagValue>> {
+        let request = self
+            .gcp
+            .tag_values()
+            .await?
+            .get_namespaced_tag_value()
+            .set_name(format!("{namespaced_key}/{value}"));
+        SINGLE_READS.wait().await;
+        absent_if_denied(self.call("tagValues.getNamespaced", || request.clone().send()).await)
+    }
+}
+
+/// The SDK has no field for the pattern, but keeps it among those that it does not know.
+pub fn is_free_form(key: &TagKey) -> bool {
+    serde_json::json!(key)["allowedValuesRegex"].as_str().is_some_and(|it| !it.is_empty())
+}
+
+/// Whether a value can be created under this name.
+fn is_short_name(value: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric();
+    value.starts_with(is_plain)
+        && value.ends_with(is_plain)
+        && value.chars().all(|c| is_plain(c) || "-_.".contains(c))
+}
+
+/// The usual causes name no project, so that a hundred projects give one note.
+fn slow_path_note(error: &CloudError) -> String {
+    let cause = match error.kind {
+        ErrorKind::Disabled => {
+            "its API is off; run `gcloud services enable cloudasset.googleapis.com` in the \
+             caller's project, or name one where it is on in GOOGLE_CLOUD_QUOTA_PROJECT"
+        }
+        ErrorKind::Denied => {
+            "the search is denied; grant cloudasset.assets.searchAllResources and \
+             serviceusage.services.use, and give a personal login a GOOGLE_CLOUD_QUOTA_PROJECT"
+        }
+        _ => error.message.as_str(),
+    };
+    format!(
+        "Google Cloud tags are read one by one, which can take minutes, because Cloud Asset \
+         Inventory cannot be used: {cause}"
+    )
 }
 
 /// Resource Manager does not tell what is missing from what is forbidden.

@@ -164,9 +164,9 @@ impl Writer for GcpWriter {
     async fn create_subnet(&self, new: &NewSubnet) -> CloudResult<Subnet> {
         let body = self.body(new).await?;
         let mut attempts = 1;
-        while let Err(error) = self.insert(&new.region, &body).await? {
+        while let Err(error) = self.insert(&new.region, &body).await.map_err(error::of_insert)? {
             if error.kind != ErrorKind::Busy {
-                return Err(error);
+                return Err(error::of_insert(error));
             }
             Calls::wait_to_retry(error, attempts).await?;
             attempts += 1;

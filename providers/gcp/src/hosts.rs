@@ -1,0 +1,89 @@
+//! Where each API is served.
+
+use subnetctl_core::variable;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Api<'a> {
+    AssetInventory,
+    Compute,
+    IamCredentials,
+    Logging,
+    NetworkConnectivity,
+    OAuth,
+    PubSub,
+    ResourceManager,
+    Sheets,
+    Storage,
+    /// A regional resource's tags are served by that region's own host.
+    TagBindings {
+        region: &'a str,
+    },
+}
+
+impl Api<'_> {
+    /// Has no slash at its end.
+    pub fn base_url(self) -> String {
+        self.base_url_under(variable("SUBNETCTL_GCP_ENDPOINT").as_deref())
+    }
+
+    pub fn url(self, path: &str) -> String {
+        format!("{}/{path}", self.base_url())
+    }
+
+    /// `endpoint` stands in for every API.
+    fn base_url_under(self, endpoint: Option<&str>) -> String {
+        if let Some(endpoint) = endpoint {
+            return endpoint.trim_end_matches('/').into();
+        }
+        let service = match self {
+            Self::AssetInventory => "cloudasset",
+            Self::Compute => "compute",
+            Self::IamCredentials => "iamcredentials",
+            Self::Logging => "logging",
+            Self::NetworkConnectivity => "networkconnectivity",
+            Self::OAuth => "oauth2",
+            Self::PubSub => "pubsub",
+            Self::ResourceManager | Self::TagBindings { region: "global" } => {
+                "cloudresourcemanager"
+            }
+            Self::Sheets => "sheets",
+            Self::Storage => "storage",
+            Self::TagBindings { region } => &format!("{region}-cloudresourcemanager"),
+        };
+        format!("https://{service}.googleapis.com")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOSTS: [(Api<'static>, &str); 12] = [
+        (Api::AssetInventory, "cloudasset.googleapis.com"),
+        (Api::Compute, "compute.googleapis.com"),
+        (Api::IamCredentials, "iamcredentials.googleapis.com"),
+        (Api::Logging, "logging.googleapis.com"),
+        (Api::NetworkConnectivity, "networkconnectivity.googleapis.com"),
+        (Api::OAuth, "oauth2.googleapis.com"),
+        (Api::PubSub, "pubsub.googleapis.com"),
+        (Api::ResourceManager, "cloudresourcemanager.googleapis.com"),
+        (Api::Sheets, "sheets.googleapis.com"),
+        (Api::Storage, "storage.googleapis.com"),
+        (Api::TagBindings { region: "global" }, "cloudresourcemanager.googleapis.com"),
+        (Api::TagBindings { region: "us-east1" }, "us-east1-cloudresourcemanager.googleapis.com"),
+    ];
+
+    #[test]
+    fn each_api_has_its_own_host() {
+        for (api, host) in HOSTS {
+            assert_eq!(api.base_url_under(None), format!("https://{host}"));
+        }
+    }
+
+    #[test]
+    fn an_endpoint_replaces_them_all() {
+        for (api, _) in HOSTS {
+            assert_eq!(api.base_url_under(Some("http://127.0.0.1:1/")), "http://127.0.0.1:1");
+        }
+    }
+}

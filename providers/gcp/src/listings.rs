@@ -1,0 +1,100 @@
+//! Listings in plain REST, of the resources of which only a few fields are read.
+
+use serde_json::Value;
+use subnetctl_core::{CloudResult, ErrorKind};
+
+use crate::client::{Caller, take_list};
+use crate::hosts::Api;
+
+/// A text field, which is empty if it is absent.
+pub fn text<'a>(resource: &'a Value, field: &str) -> &'a str {
+    resource[field].as_str().unwrap_or_default()
+}
+
+/// Whether a warning's code says that the listing lacks something.
+pub fn is_partial(code: Option<&str>) -> bool {
+    matches!(code, Some("UNREACHABLE" | "PARTIAL_SUCCESS"))
+}
+
+impl Caller<'_> {
+    /// One of Compute's global collections.
+    pub async fn list_global(
+        self,
+        operation: &'static str,
+        collection: &str,
+    ) -> CloudResult<Vec<Value>> {
+        let url = Api::Compute
+            .url(&format!("compute/v1/projects/{}/global/{collection}", self.project()));
+        self.rest_pages(operation, "items", None, |http, token| {
+            http.get(&url).query(&[("pageToken", token)])
+        })
+        .await
+    }
+
+    /// One of Compute's collections in every region. It fails if a region is left out.
+    pub async fn list_aggregated(
+        self,
+        operation: &'static str,
+        collection: &str,
+    ) -> CloudResult<Vec<Value>> {
+        let url = Api::Compute
+            .url(&format!("compute/v1/projects/{}/aggregated/{collection}", self.project()));
+        let pages = self
+            .rest_replies(operation, None, |http, token| {
+                http.get(&url).query(&[("pageToken", token)])
+            })
+            .await?;
+        let mut resources = Vec::new();
+        for mut page in pages {
+            require_whole(&page, collection)?;
+            let scopes = match page["items"].take() {
+                Value::Object(scopes) => scopes,
+                Value::Null => continue,
+                _ => return Err(ErrorKind::Malformed.error("the reply's `items` is not a map")),
+            };
+            for (_, mut scope) in scopes {
+                require_whole(&scope, collection)?;
+                resources.extend(take_list(&mut scope, collection)?);
+            }
+        }
+        Ok(resources)
+    }
+
+    /// One of Network Connectivity's global collections.
+    pub async fn list_connectivity(
+        self,
+        operation: &'static str,
+        collection: &str,
+    ) -> CloudResult<Vec<Value>> {
+        let url = Api::NetworkConnectivity
+            .url(&format!("v1/projects/{}/locations/global/{collection}", self.project()));
+        let listed = self
+            .rest_replies(operation, None, |http, token| {
+                http.get(&url).query(&[("pageToken", token)])
+            })
+            .await;
+        let pages = match listed {
+            // Without that API a project cannot have any.
+            Err(error) if matches!(error.kind, ErrorKind::Disabled | ErrorKind::NotFound) => {
+                Vec::new()
+            }
+            other => other?,
+        };
+        let mut resources = Vec::new();
+        for mut page in pages {
+            require_whole(&page, collection)?;
+            resources.extend(take_list(&mut page, collection)?);
+        }
+        Ok(resources)
+    }
+}
+
+fn require_whole(part: &Value, collection: &str) -> CloudResult<()> {
+    let names_any = |field: &str| part[field].as_array().is_some_and(|places| !places.is_empty());
+    let warning = part["warning"]["code"].as_str();
+    if names_any("unreachables") || names_any("unreachable") || is_partial(warning) {
+        return Err(ErrorKind::Interrupted
+            .error(format!("Google Cloud could not list the {collection} of every region")));
+    }
+    Ok(())
+}

@@ -1,0 +1,196 @@
+//! What takes space in a network besides its own subnetworks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, TryFutureExt, stream};
+use google_cloud_compute_v1::model::{self as compute, address, exchanged_peering_route};
+use ipnet::IpNet;
+use subnetctl_core::{CloudError, CloudResult, ErrorKind, Network, Snapshot, cidr, required};
+
+use crate::client::Caller;
+use crate::convert::{self, id_in, last_part};
+use crate::listings::text;
+
+const SPACE_DENIED: &str = "a Google Cloud project's addresses, routes, internal ranges or \
+                            peering routes may not be read, so its `reserved_ranges` are unknown";
+const REGIONAL_ADDRESSES_DENIED: &str = "compute.addresses.list is denied, so a Google Cloud \
+                                         project's `reserved_ranges` lack the ranges of its \
+                                         encrypted interconnects; grant it to the read identity";
+
+/// By the id of a peer or a hub.
+type PeerRanges = BTreeMap<String, Vec<IpNet>>;
+
+/// By the name of a network.
+pub type Spaces = BTreeMap<String, Space>;
+
+#[derive(Clone, Default)]
+pub struct Space {
+    /// Addresses and internal ranges.
+    reserved: Vec<IpNet>,
+    /// The destinations of custom routes.
+    routes: Vec<IpNet>,
+    /// The subnets of each hub's other spokes.
+    hubs: PeerRanges,
+}
+
+impl Caller<'_> {
+    /// `None` if a part may not be read.
+    pub async fn spaces(self, notes: &mut BTreeSet<String>) -> CloudResult<Option<Spaces>> {
+        let listed = tokio::try_join!(
+            self.list_addresses(notes),
+            self.list_routes(),
+            self.list_connectivity("internalRanges.list", "internalRanges"),
+        );
+        let Some((addresses, routes, internal_ranges)) =
+            CloudError::allow_denied(listed, notes, SPACE_DENIED)?
+        else {
+            return Ok(None);
+        };
+
+        let mut spaces = Spaces::new();
+        for address in addresses.iter().filter(|it| lies_outside_subnetworks(it)) {
+            let start = address.address.as_deref().unwrap_or_default();
+            let range = format!("{start}/{}", address.prefix_length.unwrap_or(32));
+            let space = space_of(&mut spaces, address.network.as_deref());
+            space.reserved.push(cidr::from_cloud(&range)?);
+        }
+        // An obsolete range is left from a deleted network, whose name another may have now.
+        for range in internal_ranges.iter().filter(|it| text(it, "rangeStatus") != "OBSOLETE") {
+            let space = space_of(&mut spaces, range["network"].as_str());
+            space.reserved.push(cidr::from_cloud(text(range, "ipCidrRange"))?);
+        }
+        for route in &routes {
+            if route.next_hop_network.is_some() || route.next_hop_peering.is_some() {
+                continue;
+            }
+            let Some(destination) = &route.dest_range else { continue };
+            let destination = cidr::from_cloud(destination)?;
+            let space = space_of(&mut spaces, route.network.as_deref());
+            let ranges = match &route.next_hop_hub {
+                Some(hub) => space.hubs.entry(id_in(hub).to_owned()).or_default(),
+                None => &mut space.routes,
+            };
+            // A default route takes no space.
+            if destination.prefix_len() > 0 {
+                ranges.push(destination);
+            }
+        }
+        Ok(Some(spaces))
+    }
+
+    /// `networks` are the snapshot's as Google gave them, in the same order.
+    pub async fn add_taken_space(
+        self,
+        snapshot: &mut Snapshot,
+        networks: &[compute::Network],
+        spaces: Option<&Spaces>,
+    ) -> CloudResult<()> {
+        // Subnet routes are global, so any region gives them.
+        let region = snapshot.subnets.first().map_or("us-central1", |subnet| &subnet.region);
+        let of_peers: Vec<_> =
+            networks.iter().map(|network| self.ranges_of_peers(network, region)).collect();
+        let of_peers: Vec<_> = stream::iter(of_peers).buffered(4).collect().await;
+        for (network, of_peers) in snapshot.networks.iter_mut().zip(of_peers) {
+            let of_peers = CloudError::allow_denied(of_peers, &mut snapshot.notes, SPACE_DENIED)?;
+            let space =
+                spaces.map(|all| all.get(last_part(&network.id)).cloned().unwrap_or_default());
+            if space.is_none() || of_peers.is_none() {
+                network.reserved_ranges = None;
+            }
+            occupy(network, space.unwrap_or_default(), of_peers.unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    /// Those of every region, or the global ones alone where the others may not be read.
+    async fn list_addresses(
+        self,
+        notes: &mut BTreeSet<String>,
+    ) -> CloudResult<Vec<compute::Address>> {
+        let all = self.list_aggregated("addresses.aggregatedList", "addresses").await;
+        if let Some(all) = CloudError::allow_denied(all, notes, REGIONAL_ADDRESSES_DENIED)? {
+            return serde_json::from_value(all.into()).map_err(|error| {
+                ErrorKind::Malformed.error(format!("Google Cloud's reply cannot be read: {error}"))
+            });
+        }
+        let request = self.gcp.addresses().await?.list().set_project(self.project());
+        let page = |token| {
+            request.clone().set_page_token(token).send().map_ok(|it| (it.items, it.next_page_token))
+        };
+        self.pages("globalAddresses.list", page).await
+    }
+
+    async fn list_routes(self) -> CloudResult<Vec<compute::Route>> {
+        let request = self.gcp.routes().await?.list().set_project(self.project());
+        let page = |token| {
+            request.clone().set_page_token(token).send().map_ok(|it| (it.items, it.next_page_token))
+        };
+        self.pages("routes.list", page).await
+    }
+
+    async fn ranges_of_peers(
+        self,
+        network: &compute::Network,
+        region: &str,
+    ) -> CloudResult<PeerRanges> {
+        let request = self.gcp.networks().await?.list_peering_routes().set_project(self.project());
+        let request = request
+            .set_network(network.name.clone().unwrap_or_default())
+            .set_direction("INCOMING")
+            .set_region(region);
+        let peerings: Vec<_> = convert::active_peerings(network).collect();
+        let mut ranges = PeerRanges::new();
+        for peering in peerings {
+            let name = required(peering.name.as_deref(), "a peering's name")?;
+            let peer = required(peering.network.as_deref(), "a peering's network")?;
+            let request = request.clone().set_peering_name(name);
+            let page = |token| {
+                request
+                    .clone()
+                    .set_page_token(token)
+                    .send()
+                    .map_ok(|it| (it.items, it.next_page_token))
+            };
+            let routes = self.pages("networks.listPeeringRoutes", page).await?;
+            ranges.insert(id_in(peer).to_owned(), subnet_ranges(&routes)?);
+        }
+        Ok(ranges)
+    }
+}
+
+fn space_of<'a>(spaces: &'a mut Spaces, network: Option<&str>) -> &'a mut Space {
+    spaces.entry(last_part(network.unwrap_or_default()).to_owned()).or_default()
+}
+
+fn lies_outside_subnetworks(address: &compute::Address) -> bool {
+    use address::Purpose::{IpsecInterconnect, PrivateServiceConnect, VpcPeering};
+    matches!(address.purpose, Some(IpsecInterconnect | PrivateServiceConnect | VpcPeering))
+}
+
+fn subnet_ranges(routes: &[compute::ExchangedPeeringRoute]) -> CloudResult<Vec<IpNet>> {
+    let of_subnets = routes
+        .iter()
+        .filter(|route| route.r#type == Some(exchanged_peering_route::Type::SubnetPeeringRoute));
+    of_subnets.filter_map(|route| route.dest_range.as_deref()).map(cidr::from_cloud).collect()
+}
+
+/// Reserved ranges that are unknown stay so.
+fn occupy(network: &mut Network, space: Space, of_peers: PeerRanges) {
+    if let Some(peers) = &mut network.peers {
+        peers.extend(space.hubs.keys().cloned());
+        peers.sort();
+    }
+    network.static_routes = space.routes;
+    network.peer_ranges = of_peers;
+    network.peer_ranges.extend(space.hubs);
+    for ranges in network.peer_ranges.values_mut() {
+        ranges.sort();
+        ranges.dedup();
+    }
+    if let Some(reserved) = &mut network.reserved_ranges {
+        reserved.extend(space.reserved);
+        reserved.extend(network.peer_ranges.values().flatten().copied());
+        reserved.sort();
+        reserved.dedup();
+    }
+}

@@ -1,0 +1,106 @@
+//! The evidence on a network, and the script that would remove it.
+
+mod connections;
+mod parts;
+
+use async_trait::async_trait;
+use subnetctl_core::evidence::{Evidence, EvidenceReader, Group, Inquiry};
+use subnetctl_core::{ErrorKind, Network, Reader, Site, Subnet, shell};
+
+use crate::Gcp;
+use crate::convert::{AUTO_MODE_RANGE, last_part};
+use parts::{Listings, Parts};
+
+#[async_trait]
+impl EvidenceReader for Gcp {
+    async fn evidence(&self, site: &Site, inquiry: &Inquiry<'_>) -> Evidence {
+        let Some(network) = inquiry.network else { return Evidence::from_inventory(inquiry) };
+        // The scope's regions hide subnetworks that would go with the network all the same, and
+        // the index of tags can lack a protection that was added just now.
+        let current = if site.account.regions.is_some() || network.tags_may_lag {
+            match self.read_network(site, &network.id).await {
+                Ok(snapshot) => Some(snapshot),
+                Err(error) => return Evidence::unknown(&error),
+            }
+        } else {
+            None
+        };
+        let subnets = match &current {
+            Some(snapshot) => snapshot.subnets.iter().collect(),
+            None => inquiry.subnets.clone(),
+        };
+        let inquiry = Inquiry { subnets, ..inquiry.clone() };
+
+        let at = self.reading(site);
+        let (made, listings) = tokio::join!(at.network(&network.id), Listings::read(at));
+        let (connections, parts) = tokio::join!(
+            at.connections(network, &listings),
+            at.parts(network, &inquiry.subnets, &listings),
+        );
+
+        let mut evidence = Evidence::from_inventory(&inquiry);
+        if let Some(snapshot) = &current {
+            let tags = snapshot.networks.first().and_then(|it| it.tags.clone());
+            evidence.current_tags =
+                Some(tags.ok_or_else(|| ErrorKind::Denied.error("its tags could not be read")));
+        }
+        if !network.cidrs.is_empty() {
+            evidence.workloads =
+                Err(ErrorKind::Refused.error("a legacy network does not report its usage"));
+        }
+        evidence.oldest =
+            made.map(|it| Some(("the network".into(), it.creation_timestamp?.parse().ok()?)));
+        evidence.connections = evidence.connections.and_then(|mut known| {
+            for found in connections? {
+                if known.iter().all(|it| it.id != found.id) {
+                    known.push(found);
+                }
+            }
+            Ok(known)
+        });
+        if let Some(subnet) = inquiry.subnets.iter().find(|it| it.tags.is_none()) {
+            let unread = format!("the tags of {} could not be read", subnet.id);
+            let items = Err(ErrorKind::Denied.error(unread));
+            evidence.contents.push(Group { kind: "subnet tags", items });
+        }
+        evidence.contents.extend(parts.iter().map(Parts::group));
+        evidence.teardown = teardown(network, &inquiry.subnets, &parts);
+        evidence
+    }
+}
+
+/// Only ever printed. It names each resource, so it deletes none whose tags were not seen.
+fn teardown(network: &Network, subnets: &[&Subnet], parts: &[Parts]) -> Vec<String> {
+    let gcloud = |words: &[&str]| {
+        shell::command(
+            [&["gcloud", "compute"], words, &["--project", &network.account, "--quiet"]].concat(),
+        )
+    };
+    let mut lines = Vec::new();
+    for Parts { kind, found } in parts {
+        match found {
+            Ok(found) => lines.extend(found.iter().map(|part| gcloud(&part.deletion(*kind)))),
+            Err(_) => {
+                lines.push(format!("# Its {} could not be read, and are left.", kind.title()));
+            }
+        }
+    }
+    // The subnets of an auto-mode network cannot be deleted, and go with it.
+    let is_auto =
+        network.reserved_ranges.iter().flatten().any(|range| range.to_string() == AUTO_MODE_RANGE);
+    if !is_auto {
+        for subnet in subnets {
+            let name = last_part(&subnet.id);
+            lines.push(gcloud(&[
+                "networks",
+                "subnets",
+                "delete",
+                name,
+                "--region",
+                &subnet.region,
+            ]));
+        }
+    }
+    lines.push(gcloud(&["networks", "delete", last_part(&network.id)]));
+    lines
+}

@@ -1,0 +1,160 @@
+//! What must be deleted before a network's subnetworks can be, each with its tags and labels.
+
+use futures::{StreamExt, stream};
+use serde_json::Value;
+use subnetctl_core::evidence::{Group, Item};
+use subnetctl_core::{CloudResult, Network, Subnet, required};
+
+use crate::client::Caller;
+use crate::convert::{id_in, last_part};
+use crate::listings::text;
+use crate::tags::Taggable;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    FirewallRules,
+    Routers,
+    Routes,
+    Addresses,
+}
+
+impl Kind {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::FirewallRules => "firewall rules",
+            Self::Routers => "routers",
+            Self::Routes => "routes",
+            Self::Addresses => "addresses",
+        }
+    }
+
+    fn gcloud_group(self) -> &'static str {
+        match self {
+            Self::FirewallRules => "firewall-rules",
+            Self::Routers | Self::Routes | Self::Addresses => self.title(),
+        }
+    }
+}
+
+/// The whole project's resources of each kind.
+pub struct Listings {
+    firewall_rules: CloudResult<Vec<Value>>,
+    pub routers: CloudResult<Vec<Value>>,
+    pub routes: CloudResult<Vec<Value>>,
+    addresses: CloudResult<Vec<Value>>,
+}
+
+impl Listings {
+    pub async fn read(at: Caller<'_>) -> Self {
+        let (firewall_rules, routers, routes, addresses) = tokio::join!(
+            at.list_global("firewalls.list", "firewalls"),
+            at.list_aggregated("routers.aggregatedList", "routers"),
+            at.list_global("routes.list", "routes"),
+            at.list_aggregated("addresses.aggregatedList", "addresses"),
+        );
+        Self { firewall_rules, routers, routes, addresses }
+    }
+}
+
+pub struct Parts {
+    pub kind: Kind,
+    pub found: CloudResult<Vec<Part>>,
+}
+
+impl Parts {
+    pub fn group(&self) -> Group {
+        let items = match &self.found {
+            Ok(found) => Ok(found.iter().map(|part| part.item.clone()).collect()),
+            Err(error) => Err(error.clone()),
+        };
+        Group { kind: self.kind.title(), items }
+    }
+}
+
+pub struct Part {
+    item: Item,
+    /// `None` if it is global.
+    region: Option<String>,
+}
+
+impl Part {
+    /// The words that follow `gcloud compute`.
+    pub fn deletion(&self, kind: Kind) -> Vec<&str> {
+        let mut words = vec![kind.gcloud_group(), "delete", last_part(&self.item.id)];
+        match &self.region {
+            Some(region) => words.extend(["--region", region.as_str()]),
+            None if kind == Kind::Addresses => words.push("--global"),
+            None => {}
+        }
+        words
+    }
+}
+
+impl Caller<'_> {
+    /// In the order in which they are deleted.
+    pub async fn parts(
+        self,
+        network: &Network,
+        subnets: &[&Subnet],
+        listings: &Listings,
+    ) -> Vec<Parts> {
+        let mut parts = Vec::new();
+        for (kind, listing) in [
+            (Kind::FirewallRules, &listings.firewall_rules),
+            (Kind::Routers, &listings.routers),
+            (Kind::Routes, &listings.routes),
+            (Kind::Addresses, &listings.addresses),
+        ] {
+            let found = match listing {
+                Ok(all) => self.parts_among(all, network, subnets).await,
+                Err(error) => Err(error.clone()),
+            };
+            parts.push(Parts { kind, found });
+        }
+        parts
+    }
+
+    async fn parts_among(
+        self,
+        resources: &[Value],
+        network: &Network,
+        subnets: &[&Subnet],
+    ) -> CloudResult<Vec<Part>> {
+        let mut reads = Vec::new();
+        for resource in resources {
+            if belongs_to(resource, network, subnets) && !is_kept_by_google(resource) {
+                reads.push(self.part(resource));
+            }
+        }
+        let (mut reads, mut parts) = (stream::iter(reads).buffered(6), Vec::new());
+        while let Some(part) = reads.next().await {
+            parts.push(part?);
+        }
+        Ok(parts)
+    }
+
+    async fn part(self, resource: &Value) -> CloudResult<Part> {
+        let id = id_in(required(resource["selfLink"].as_str(), "a resource's link")?);
+        let region = resource["region"].as_str().map(last_part);
+        let number = text(resource, "id").parse().ok();
+        let taggable = Taggable::new(id, region.unwrap_or("global"), number);
+        let mut tags = self.effective_tags(&taggable).await?.tags;
+        for (key, value) in resource["labels"].as_object().into_iter().flatten() {
+            tags.insert(key.clone(), value.as_str().unwrap_or_default().to_owned());
+        }
+        Ok(Part { item: Item { tags, ..Item::new(id) }, region: region.map(str::to_owned) })
+    }
+}
+
+/// By whole ids: an address can lie in a Shared VPC that is named like one of its own project.
+fn belongs_to(resource: &Value, network: &Network, subnets: &[&Subnet]) -> bool {
+    let subnetwork = id_in(text(resource, "subnetwork"));
+    id_in(text(resource, "network")) == network.id || subnets.iter().any(|it| it.id == subnetwork)
+}
+
+/// The route of a subnetwork, a peering or a hub cannot be deleted, and goes with what made it.
+fn is_kept_by_google(resource: &Value) -> bool {
+    ["nextHopNetwork", "nextHopPeering", "nextHopHub"]
+        .into_iter()
+        .any(|next_hop| !text(resource, next_hop).is_empty())
+}

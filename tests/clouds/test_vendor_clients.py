@@ -9,7 +9,7 @@ import pytest
 from azure.core.exceptions import HttpResponseError
 from azure.core.pipeline.policies import HeadersPolicy
 from azure.mgmt.network import NetworkManagementClient
-from azure.mgmt.network.models import Subnet
+from azure.mgmt.network.models import QueryRequestOptions, Subnet
 from botocore.config import Config
 from botocore.exceptions import ClientError
 from google.api_core import exceptions
@@ -201,6 +201,26 @@ class TestMicrosoft:
         assert first.virtual_network_peerings[0].remote_virtual_network.id == second.id
         assert [(u.current_value, u.limit) for u in usage] == [(7, 502), (-1, -1)]
         assert [network.name for network in client.virtual_networks.list("other")] == ["spoke"]
+
+    def test_lists_hubs_and_meshes(self, azure: Azure, client: NetworkManagementClient):
+        hub = azure.topology.add_hub("West", "10.1.0.0/23")
+        mesh = azure.topology.add_mesh("all", azure.estate.add_network("spoke", "10.0.0.0/16"))
+
+        hubs = client.virtual_hubs.list()
+        effective = client.list_network_manager_effective_connectivity_configurations(
+            GROUP, "spoke", QueryRequestOptions()
+        )
+
+        assert [(it.id, it.address_prefix) for it in hubs] == [(hub, "10.1.0.0/23")]
+        assert [it.id for it in effective.value] == [mesh]
+
+    def test_sees_the_case_that_it_last_sent(self, azure: Azure, client: NetworkManagementClient):
+        azure.estate.add_network("HUB", "10.0.0.0/16")
+        assert client.virtual_networks.get(GROUP, "hub").name == "HUB"
+
+        put(client, "web", "10.0.0.0/24").result(timeout=30)
+
+        assert client.virtual_networks.get(GROUP, "HUB").name == "hub"
 
     def test_creates_and_polls(self, azure: Azure, client: NetworkManagementClient):
         azure.estate.add_network("hub", "10.0.0.0/16")

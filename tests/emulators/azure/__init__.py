@@ -6,6 +6,7 @@ from emulators.azure.estate import GROUP, REGION, SUBSCRIPTION, TENANT, Estate
 from emulators.azure.networks import Networks
 from emulators.azure.resources import Resources
 from emulators.azure.tags import Tags
+from emulators.azure.topology import Topology
 from emulators.messages import Call, Refusal, Reply
 from emulators.rest import RestEmulator
 
@@ -20,6 +21,7 @@ class Azure(RestEmulator):
         self.estate = Estate()
         self.networks = Networks(self, self.estate)
         self.tags = Tags(self, self.estate)
+        self.topology = Topology(self, self.estate)
         self.activity = ActivityLog(self)
         self.resources = Resources(self, self.estate)
         self.estate.add_subscription(SUBSCRIPTION)
@@ -65,5 +67,5 @@ def _action(call: Call) -> str:
     """The permission that a request needs: its provider, its resource types and a verb."""
     _, found, rest = call.path.rpartition("/providers/")
     provider, *steps = (rest if found else f"Microsoft.Resources{call.path}").split("/")
-    verb = {"GET": "read", "DELETE": "delete"}.get(call.method, "write")
+    verb = {"GET": "read", "DELETE": "delete", "POST": "action"}.get(call.method, "write")
     return "/".join([provider, *steps[::2], verb])

@@ -65,6 +65,8 @@ class ActivityLog:
                 raise wire.error(400, "BadRequest", f"The filter cannot have '{term}'.")
             found = [event for event in found if _text(event[_FILTERS[term]]) == value.lower()]
         found.sort(key=lambda event: event["eventTimestamp"], reverse=True)
+        if select := call.query.get("$select"):
+            found = [{key: it[key] for key in select.split(",") if key in it} for it in found]
         return wire.listing(self._api, call, found)
 
 

@@ -72,6 +72,28 @@ class Network:
     def touch(self) -> None:
         self.etag = f'W/"{uuid.uuid4()}"'
 
+    def respell(self, call: Call) -> None:
+        """Resource Manager keeps the case that a write last gave to the group and the name."""
+        self.id = wire.NETWORK_PATH.format_map({**call.params, "account": call.account})
+        for subnet in self.subnets.values():
+            subnet.id = f"{self.id}/subnets/{subnet.name}"
+
+    def add_peering(self, remote: str, prefixes: list[str], state: str = "Connected") -> None:
+        name = f"to-{remote.rpartition('/')[2]}"
+        self.properties.setdefault("virtualNetworkPeerings", []).append(
+            {
+                "name": name,
+                "id": f"{self.id}/virtualNetworkPeerings/{name}",
+                "properties": {
+                    "provisioningState": "Succeeded",
+                    "peeringState": state,
+                    "peerCompleteVnets": True,
+                    "remoteVirtualNetwork": {"id": remote},
+                    "remoteAddressSpace": {"addressPrefixes": prefixes},
+                },
+            }
+        )
+
     def view(self) -> Json:
         return {
             "name": self.name,
@@ -90,7 +112,7 @@ class Network:
 
 
 class Estate:
-    """Ids are returned as Azure writes them and found in any case.
+    """Ids are returned as they were last written and found in any case.
 
     Keyword arguments add to a resource's `properties`.
     """
@@ -146,19 +168,7 @@ class Estate:
     def peer(self, one: str, other: str, state: str = "Connected") -> None:
         first, second = self.network(one), self.network(other)
         for near, far in ((first, second), (second, first)):
-            near.properties.setdefault("virtualNetworkPeerings", []).append(
-                {
-                    "name": f"to-{far.name}",
-                    "id": f"{near.id}/virtualNetworkPeerings/to-{far.name}",
-                    "properties": {
-                        "provisioningState": "Succeeded",
-                        "peeringState": state,
-                        "peerCompleteVnets": True,
-                        "remoteVirtualNetwork": {"id": far.id},
-                        "remoteAddressSpace": {"addressPrefixes": far.prefixes},
-                    },
-                }
-            )
+            near.add_peering(far.id, far.prefixes, state)
 
     def network(self, network: str) -> Network:
         if network.lower() not in self.networks:

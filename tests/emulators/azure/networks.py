@@ -4,6 +4,7 @@ import re
 import time
 import uuid
 from dataclasses import dataclass
+from typing import Any
 
 from emulators import ranges
 from emulators.azure import wire
@@ -13,6 +14,7 @@ from emulators.rest import RestEmulator
 
 _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,78}[A-Za-z0-9_])?")
 _RESERVED_ADDRESSES = 5
+_FIRST_VERSIONS = {"ipamPoolPrefixAllocations": "2024-05-01"}
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,21 @@ class Networks:
         outcome = {"status": status, "error": {"code": code, "message": message}}
         self._failures.append(Failure(outcome, leaves_subnet))
 
+    def supersede_next(self, *, leaves_subnet: bool = False) -> None:
+        """The next PUT is accepted, and then canceled by another write to its network."""
+        cause = {
+            "code": "CanceledAndSupersededDueToAnotherOperation",
+            "message": "The operation was canceled and superseded by another operation.",
+        }
+        error = {"code": "Canceled", "message": "Operation was canceled.", "details": [cause]}
+        self._failures.append(Failure({"status": "Canceled", "error": error}, leaves_subnet))
+
     def _list(self, call: Call) -> Json:
-        return wire.listing(self._api, call, [n.view() for n in self._estate.under(call)])
+        networks = [_in_version(network.view(), call) for network in self._estate.under(call)]
+        return wire.listing(self._api, call, networks)
 
     def _get(self, call: Call) -> Json:
-        return self._estate.addressed(call).view()
+        return _in_version(self._estate.addressed(call).view(), call)
 
     def _list_usage(self, call: Call) -> Json:
         subnets = self._estate.addressed(call).subnets.values()
@@ -88,7 +100,7 @@ class Networks:
         network = self._estate.addressed(call)
         if not (subnet := network.subnets.get(call.params["subnet"].lower())):
             raise wire.error(404, "NotFound", f"Resource {call.path} not found.")
-        return subnet.view(network.etag)
+        return _in_version(subnet.view(network.etag), call)
 
     def _put_subnet(self, call: Call) -> Reply:
         network, name = self._estate.addressed(call), call.params["subnet"]
@@ -104,6 +116,8 @@ class Networks:
         if subnet.properties.get("addressPrefix"):
             subnet.properties.pop("addressPrefixes", None)
         _check(network, subnet)
+        network.respell(call)
+        subnet.id = f"{network.id}/subnets/{name}"
         network.busy_until = ends
         network.touch()
         accepted = subnet.view(network.etag)
@@ -134,6 +148,20 @@ class Networks:
         if time.monotonic() < ends:
             return Reply.json({"status": "InProgress"}, 200, {"Retry-After": str(self.retry_after)})
         return Reply.json(outcome)
+
+
+def _in_version(value: Json, call: Call) -> Json:
+    """Leaves out the fields that are newer than the request's API version."""
+    version = call.query["api-version"]
+
+    def known(part: Any) -> Any:
+        if isinstance(part, list):
+            return [known(item) for item in part]
+        if isinstance(part, dict):
+            return {k: known(v) for k, v in part.items() if _FIRST_VERSIONS.get(k, "") <= version}
+        return part
+
+    return {key: known(part) for key, part in value.items()}
 
 
 def _check(network: Network, subnet: Subnet) -> None:

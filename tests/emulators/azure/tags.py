@@ -46,6 +46,7 @@ class Tags:
                 raise wire.error(400, "InvalidRequestContent", f"Unknown operation '{other}'.")
         _check(tags)
         network.tags = tags
+        network.respell(call)
         network.touch()
         return self._get(call)
 

@@ -1,5 +1,7 @@
 """Azure: what is listed, and how a subnet is made without overwriting another."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from emulators.azure import SUBSCRIPTION, Azure, wire
@@ -8,6 +10,7 @@ from harness import Subnetctl, table
 from harness.clouds import AzureCloud
 
 PUT = "Subnets_CreateOrUpdate"
+HUBS = "VirtualHubs_List"
 OTHER = "6c4d3b21-0000-4000-8000-00000000b3f2"
 WEB_FARMS = "Microsoft.Web/serverFarms"
 
@@ -39,7 +42,7 @@ def test_one_listing_gives_every_region_and_connected_peers(subnetctl, azure, ar
     assert networks["prod"]["peers"] == [networks["Far"]["id"]] == [far.lower()]
     assert networks["Far"]["region"] == "eastus"
     assert networks["Far"]["cidrs"] == ["10.1.0.0/16", "fd00::/48"]
-    assert [call.operation for call in azure.log] == [arm.list_operation]
+    assert sorted(call.operation for call in azure.log) == [HUBS, arm.list_operation]
 
 
 def test_resource_groups_and_regions_narrow_the_listing(subnetctl, azure, network):
@@ -49,7 +52,7 @@ def test_resource_groups_and_regions_narrow_the_listing(subnetctl, azure, networ
     subnetctl.scope(table("[[azure.subscriptions]]", id=SUBSCRIPTION.upper(), **narrow))
 
     assert [row["id"] for row in subnetctl.json("inventory")["networks"]] == [network]
-    assert [call.operation for call in azure.log] == ["VirtualNetworks_List"]
+    assert sorted(call.operation for call in azure.log) == [HUBS, "VirtualNetworks_List"]
 
 
 @pytest.mark.usefixtures("web")
@@ -129,9 +132,93 @@ def test_the_first_put_holds_everything(subnetctl, azure, arm, network):
         "delegations": [
             {"name": "Microsoft.Web.serverFarms", "properties": {"serviceName": WEB_FARMS}}
         ],
-        "defaultOutboundAccess": False,
     }
     assert subnetctl.json("plan")["actions"] == []
+
+
+@pytest.mark.parametrize(
+    ("delegation", "claimed", "sent"),
+    [
+        (None, None, False),
+        (None, True, True),
+        (WEB_FARMS, None, "nothing"),
+        (WEB_FARMS, False, False),
+        (WEB_FARMS, True, True),
+    ],
+)
+def test_outbound_access_is_left_to_a_service(subnetctl, arm, network, delegation, claimed, sent):
+    claim = arm.claim("web", network, delegation=delegation, default_outbound_access=claimed)
+    subnetctl.scope(arm.account(), claim)
+
+    subnetctl.apply()
+
+    [put] = arm.api.calls(PUT)
+    assert put.json["properties"].get("defaultOutboundAccess", "nothing") == sent
+
+
+def test_no_write_changes_the_case_of_an_id(subnetctl, azure, arm):
+    network = azure.estate.add_network("VNet-Prod", "10.0.0.0/16")
+    old = azure.estate.add_subnet(network, "Old", "10.0.0.0/24")
+    imports = arm.import_(network.lower(), env="prod"), arm.import_(old.lower(), owner="team-old")
+    subnetctl.scope(arm.account(), arm.claim("web", network.lower()), *imports)
+
+    subnetctl.apply()
+
+    assert azure.estate.network(network).id == network
+    assert {call.path.removeprefix(network) for call in azure.calls(writes=True)} == {
+        "/providers/Microsoft.Resources/tags/default",
+        "/subnets/web",
+    }
+
+
+@pytest.mark.parametrize("source", ["the resource", "another subnet", "nowhere"])
+def test_references_are_sent_as_azure_spells_them(subnetctl, azure, arm, network, source):
+    routes = azure.topology.add("routeTables", "RT-Egress")
+    rules = azure.topology.add("networkSecurityGroups", "NSG-Web")
+    references = {"routeTable": {"id": routes}, "networkSecurityGroup": {"id": rules}}
+    if source != "the resource":
+        azure.on("RouteTables_Get").deny()
+        azure.on("NetworkSecurityGroups_Get").deny()
+    if source == "another subnet":
+        azure.estate.add_subnet(network, "old", "10.0.9.0/24", **references)
+    claim = arm.claim("web", network, route_table=routes, network_security_group=rules)
+    subnetctl.scope(arm.account(), claim)
+
+    subnetctl.apply()
+
+    [put] = azure.calls(PUT)
+    expected = [routes.lower(), rules.lower()] if source == "nowhere" else [routes, rules]
+    assert [put.json["properties"][key]["id"] for key in references] == expected
+
+
+def test_a_printed_command_spells_the_id_as_azure_does(subnetctl, azure, arm):
+    network = azure.estate.add_network("VNet-Prod", "10.0.0.0/16", {"hs-subnet-gone": "hs-owner=a"})
+    subnetctl.scope(arm.account())
+
+    assert f"--resource-id {network} " in subnetctl("check", "--json", code=None).stdout
+
+
+def test_the_activity_log_is_asked_for_a_few_fields(subnetctl, azure, arm, network):
+    subnet = arm.add_subnet(network, "app", "10.0.0.0/24")
+    an_hour_ago = datetime.now(UTC) - timedelta(hours=1)
+    azure.activity.record_creation(subnet, "data@example.com", at=an_hour_ago)
+    rule = table("[[auto_import.from_creator]]", principal_prefix="data@", tags={"owner": "data"})
+    subnetctl.scope(arm.account(), table("[auto_import]", mode="apply"), rule)
+
+    assert [action["resource_id"] for action in subnetctl.json("plan")["actions"]] == [subnet]
+    [call] = azure.calls("ActivityLogs_List")
+    assert call.query["$select"] == "caller,eventTimestamp,operationName,resourceId,subStatus"
+
+
+def test_parts_that_are_not_read_cannot_fail_a_listing(subnetctl, azure, arm):
+    unread = {"bgpCommunities": {}, "encryption": {}, "flowLogs": [{"properties": {}}]}
+    network = azure.estate.add_network("a", "10.0.0.0/16", virtualNetworkPeerings=None, **unread)
+    addresses = [{"id": "/an/address", "properties": {"subnet": 7}}]
+    odd = {"ipConfigurations": addresses, "delegations": None, "provisioningState": "Novel"}
+    azure.estate.add_subnet(network, "app", "10.0.0.0/24", **odd)
+    subnetctl.scope(arm.account())
+
+    assert [row["cidr"] for row in subnetctl.json("inventory")["subnets"]] == ["10.0.0.0/24"]
 
 
 @pytest.mark.parametrize("key", ["route_table", "network_security_group", "delegation"])
@@ -198,6 +285,26 @@ def test_a_subnet_left_in_the_failed_state_is_not_passed_as_done(subnetctl, azur
     plan = subnetctl.json("plan", code=None)
 
     assert any("Failed" in item["message"] for item in plan["warnings"] + plan["blocked"])
+
+
+@pytest.mark.usefixtures("web")
+def test_a_superseded_put_is_sent_again(subnetctl, azure, arm, network):
+    azure.networks.supersede_next()
+
+    subnetctl.apply()
+
+    assert len(azure.calls(PUT)) == 2
+    assert arm.ranges(network) == {"web": "10.0.0.0/24"}
+
+
+@pytest.mark.usefixtures("web")
+def test_a_failed_subnet_that_a_superseded_put_left_is_not_adopted(subnetctl, azure):
+    azure.networks.supersede_next(leaves_subnet=True)
+
+    result = subnetctl.apply(code=1)
+
+    assert "in the state Failed" in result.stdout + result.stderr
+    assert len(azure.calls(PUT)) == 1
 
 
 @pytest.mark.usefixtures("web")

@@ -127,6 +127,15 @@ def test_a_managed_identity_serves_where_there_is_no_cli(subnetctl, azure):
     assert callers(azure) == {MACHINE}
 
 
+def test_a_file_without_certificates_is_an_error(subnetctl, sign_in):
+    subnetctl.scope(subscription())
+    subnetctl.write("empty.pem", "")
+    env = PRINCIPAL | {"SSL_CERT_FILE": str(subnetctl.directory / "empty.pem")}
+
+    assert "check SSL_CERT_FILE" in subnetctl("inventory", code=1, env=env).stderr
+    assert sign_in.log == []
+
+
 def test_no_credentials_say_how_to_sign_in(subnetctl, sign_in):
     sign_in.on().deny()
     subnetctl.scope(subscription())

@@ -29,6 +29,7 @@ def inventory_of(subnetctl: Subnetctl, azure: Azure, replies: Path):
 
     def read(name: str) -> Json:
         network = json.loads((replies / f"{name}.json").read_text())
+        azure.estate.add_subscription(RECORDED)
         azure.on("Subscriptions_List").reply(Reply.file(replies / "subscriptions-list.json"))
         azure.on("VirtualNetworks_ListAll").reply(Reply.json({"value": [network]}))
         azure.on("VirtualNetworks_ListUsage").reply(Reply.file(replies / "spec-usages.json"))
@@ -101,7 +102,10 @@ def test_a_denial_gives_the_action_and_is_not_tried_again(subnetctl, arm, replie
 
     assert "'microsoft.insights/eventtypes/values/read'" in error
     assert "AuthorizationFailed" in error
-    assert len(arm.api.log) == 1
+    assert sorted(call.operation for call in arm.api.log) == [
+        "VirtualHubs_List",
+        arm.list_operation,
+    ]
 
 
 def test_the_reply_to_a_merge(subnetctl, arm, replies):

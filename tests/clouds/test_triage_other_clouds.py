@@ -70,6 +70,9 @@ def test_the_teardown_ends_with_subnets_then_network(subnetctl: Subnetctl, cloud
 
     script = subnetctl("triage", "--stdin", "--teardown", stdin=f"leaked: {network}.").stdout
 
+    if isinstance(cloud, AzureCloud):
+        network = cloud.api.estate.network(network).id
+        subnet = f"{network}/subnets/nodes"
     expected = {
         "gcp": [
             f"gcloud compute networks subnets delete nodes --region {REGION} "

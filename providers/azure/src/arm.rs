@@ -5,14 +5,16 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, IF_NONE_MATCH, RETRY_AFTER};
 use reqwest::{Method, StatusCode};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use subnetctl_core::{
-    AzureEnvironment, Calls, CloudError, CloudResult, ErrorKind, Identity, PageGuard, Provider,
-    Site, Target, required, variable,
+    Calls, CloudError, CloudResult, ErrorKind, Identity, PageGuard, Provider, Site, Target,
+    required, variable,
 };
 use url::Url;
 
-use crate::{Azure, error};
+use crate::{Azure, error, hosts};
 
 const OPERATION_TIME: Duration = Duration::from_mins(10);
 
@@ -27,15 +29,26 @@ pub struct Caller {
 #[derive(Debug)]
 pub struct Reply {
     pub status: StatusCode,
-    pub headers: HeaderMap,
-    pub body: Bytes,
+    headers: HeaderMap,
+    body: Bytes,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page<T> {
+    value: Vec<T>,
+    next_link: Option<String>,
+}
+
+pub fn json_body(body: &impl Serialize) -> CloudResult<Bytes> {
+    serde_json::to_vec(body).map(Bytes::from).map_err(|error| {
+        ErrorKind::Refused.error(format!("the request cannot be written: {error}"))
+    })
 }
 
 impl Reply {
-    pub fn json(&self) -> CloudResult<Value> {
-        serde_json::from_slice(&self.body)
-            .map(Value::Object)
-            .map_err(|error| error::malformed(&error))
+    pub fn json<T: DeserializeOwned>(&self) -> CloudResult<T> {
+        serde_json::from_slice(&self.body).map_err(|error| error::malformed(&error))
     }
 
     fn header(&self, name: &str) -> Option<&str> {
@@ -49,14 +62,10 @@ impl Reply {
 
 impl Azure {
     pub(crate) fn audience(&self) -> &'static str {
-        match self.0.environment {
-            AzureEnvironment::Public => "https://management.azure.com",
-            AzureEnvironment::UsGovernment => "https://management.usgovcloudapi.net",
-            AzureEnvironment::China => "https://management.chinacloudapi.cn",
-        }
+        hosts::resource_manager(self.0.environment)
     }
 
-    pub(crate) fn endpoint(&self) -> CloudResult<Url> {
+    fn endpoint(&self) -> CloudResult<Url> {
         let endpoint = variable("SUBNETCTL_AZURE_ENDPOINT").unwrap_or(self.audience().into());
         let url = Url::parse(&endpoint).ok().filter(Url::has_host);
         url.ok_or_else(|| ErrorKind::Refused.error("SUBNETCTL_AZURE_ENDPOINT is not a URL"))
@@ -77,7 +86,8 @@ impl Azure {
 }
 
 impl Caller {
-    /// A write is made once, since its caller reads before each retry. A PUT only creates.
+    /// A write is made once, since its caller reads before each retry. A PUT only creates, and
+    /// a POST only lists.
     pub async fn send(
         &self,
         operation: &'static str,
@@ -94,15 +104,7 @@ impl Caller {
             )));
         }
         let token = azure.token(identity, azure.audience()).await?;
-        let build = || async {
-            reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()
-        };
-        let http = azure
-            .0
-            .http
-            .get_or_try_init(build)
-            .await
-            .map_err(|error| error::unreachable(&error))?;
+        let http = azure.http()?;
         let attempt = || async {
             let mut request = http.request(method.clone(), url.clone()).bearer_auth(&token);
             if method != Method::GET {
@@ -125,12 +127,15 @@ impl Caller {
                 true => Ok(reply),
                 false => Err(CloudError {
                     retry_after: reply.retry_after(),
-                    ..error::classify(status.as_u16(), &reply.json().unwrap_or_default()["error"])
+                    ..error::classify(
+                        status.as_u16(),
+                        &reply.json::<Value>().unwrap_or_default()["error"],
+                    )
                 }),
             }
         };
         match method {
-            Method::GET => azure.0.calls.run(target, operation, attempt).await,
+            Method::GET | Method::POST => azure.0.calls.run(target, operation, attempt).await,
             _ => azure.0.calls.once(target, operation, Box::pin(attempt())).await,
         }
     }
@@ -139,23 +144,39 @@ impl Caller {
         self.azure.endpoint()?.join(link).map_err(|error| error::malformed(&error))
     }
 
-    /// Every page of a listing that the SDK lacks, or whose model it cannot read.
-    pub async fn list(
-        &self,
-        operation: &'static str,
-        path: &str,
-        query: &[(&str, &str)],
-    ) -> CloudResult<Vec<Value>> {
+    pub fn url(&self, path: &str, query: &[(&str, &str)]) -> CloudResult<Url> {
         let mut url = self.azure.endpoint()?;
         url.set_path(path);
         url.query_pairs_mut().extend_pairs(query);
         // A space as `+` is not understood inside a filter.
         url.set_query(url.query().map(|query| query.replace('+', "%20")).as_deref());
+        Ok(url)
+    }
+
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        operation: &'static str,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> CloudResult<T> {
+        let url = self.url(path, query)?;
+        self.send(operation, Method::GET, &url, Bytes::new()).await?.json()
+    }
+
+    /// Every page of a listing.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        operation: &'static str,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> CloudResult<Vec<T>> {
+        let mut url = self.url(path, query)?;
         let (mut items, mut guard) = (Vec::new(), PageGuard::default());
         loop {
-            let mut page = self.send(operation, Method::GET, &url, Bytes::new()).await?.json()?;
-            items.append(required(page["value"].as_array_mut(), "its list")?);
-            match guard.next(operation, page["nextLink"].as_str().map(Into::into))? {
+            let page: Page<T> =
+                self.send(operation, Method::GET, &url, Bytes::new()).await?.json()?;
+            items.extend(page.value);
+            match guard.next(operation, page.next_link)? {
                 Some(next) => url = self.link(&next)?,
                 None => return Ok(items),
             }
@@ -187,18 +208,18 @@ impl Caller {
                 }
                 return Ok(());
             }
-            let operation = last.json()?;
+            let operation: Value = last.json()?;
             match required(operation["status"].as_str(), "the operation's status")? {
                 "Succeeded" => return Ok(()),
                 status @ ("Failed" | "Canceled") => {
                     let error = error::classify(400, &operation["error"]);
-                    let kind = if status == "Canceled" { ErrorKind::Refused } else { error.kind };
                     let cause = if operation["error"].is_null() {
                         "no cause was given"
                     } else {
                         &error.message
                     };
-                    return Err(kind.error(format!("the operation ended as {status}: {cause}")));
+                    let message = format!("the operation ended as {status}: {cause}");
+                    return Err(error.kind.error(message));
                 }
                 _ => {}
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use azure_core::cloud::CloudConfiguration;
+use azure_core::cloud::{CloudConfiguration, CustomConfiguration};
 use azure_core::credentials::{Secret, TokenCredential};
 use azure_core::http::ClientOptions;
 use azure_identity::{
@@ -15,11 +15,9 @@ use azure_identity::{
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::Value;
-use subnetctl_core::{
-    AzureEnvironment, CloudResult, ErrorKind, Identity, Renewing, root_cause, variable,
-};
+use subnetctl_core::{CloudResult, ErrorKind, Identity, Renewing, root_cause, variable};
 
-use crate::Azure;
+use crate::{Azure, hosts};
 
 const SIGN_IN_TIME: Duration = Duration::from_secs(20);
 /// Outside Azure, the metadata address never answers.
@@ -81,13 +79,11 @@ impl Azure {
     /// What the environment sets up is the only source, so that a failure never falls through to
     /// somebody else's identity. Also gives what to do if none of the sources works.
     fn sources(&self, identity: &Identity) -> CloudResult<(Vec<Source>, String)> {
-        let cloud = match self.0.environment {
-            AzureEnvironment::Public => None,
-            AzureEnvironment::UsGovernment => Some(CloudConfiguration::AzureGovernment),
-            AzureEnvironment::China => Some(CloudConfiguration::AzureChina),
-        };
-        let client_options =
-            ClientOptions { cloud: cloud.map(Arc::new), ..ClientOptions::default() };
+        let mut cloud = CustomConfiguration::default();
+        cloud.authority_host =
+            hosts::login(self.0.environment, variable("AZURE_AUTHORITY_HOST").as_deref()).into();
+        let cloud = Some(Arc::new(CloudConfiguration::Custom(cloud)));
+        let client_options = ClientOptions { cloud, ..self.sdk_options()? };
         let tenant_id = identity.tenant.clone().or(variable("AZURE_TENANT_ID"));
         let own_client = variable("AZURE_CLIENT_ID").map(|id| id.to_lowercase());
         let client_id = identity.principal.clone().or(own_client.clone());

@@ -1,4 +1,6 @@
-//! From the SDK's types to the model. Ids are lower-cased, since Azure spells them as it likes.
+//! From Azure's replies to the model. Ids are lower-cased, since Azure spells them as it likes.
+
+use std::collections::BTreeMap;
 
 use azure_mgmt_network::models::{
     self as sdk, virtual_network_peering_properties_format::PeeringState,
@@ -6,8 +8,10 @@ use azure_mgmt_network::models::{
 use ipnet::IpNet;
 use serde_json::Value;
 use subnetctl_core::{
-    CloudResult, ErrorKind, Network, Provider, Subnet, Tags, cidr, required, tags,
+    CloudResult, ErrorKind, Hub, Network, Provider, Subnet, Tags, cidr, required, tags,
 };
+
+use crate::models;
 
 /// The parts of a virtual network's id, or of the id of something in it.
 pub struct NetworkId<'a> {
@@ -54,39 +58,54 @@ fn text_of(value: &Value) -> String {
         .map_or_else(|| if value.is_null() { String::new() } else { value.to_string() }, Into::into)
 }
 
+fn id_of(reference: Option<&sdk::SubResource>) -> Option<String> {
+    Some(reference?.id.as_ref()?.to_ascii_lowercase())
+}
+
+fn region_of(resource: &sdk::Resource) -> CloudResult<String> {
+    let location = required(resource.location.as_ref(), "a resource's location")?;
+    Ok(location.to_lowercase().replace(' ', ""))
+}
+
 /// A network and its subnets, whose usage is still unknown.
 pub fn network(
-    given: &sdk::VirtualNetwork,
+    given: &models::VirtualNetwork,
     subscription: &str,
 ) -> CloudResult<(Network, Vec<Subnet>)> {
-    let id = required(given.resource.id.as_ref(), "a virtual network's id")?.to_ascii_lowercase();
+    let spelt_id = required(given.resource.id.as_ref(), "a virtual network's id")?;
+    let id = spelt_id.to_ascii_lowercase();
     let properties = required(given.properties.as_ref(), "a virtual network's properties")?;
     let held = given.resource.tags.as_ref().and_then(Value::as_object).into_iter().flatten();
     let held: Tags = held.map(|(key, value)| (key.clone(), text_of(value))).collect();
-    let peerings = properties
-        .virtual_network_peerings
-        .iter()
-        .filter_map(|peering| peering.properties.as_ref());
-    let connected =
-        peerings.filter(|peering| peering.peering_state == Some(PeeringState::Connected));
-    let mut peers: Vec<_> = connected
-        .filter_map(|it| {
-            Some(it.remote_virtual_network.as_ref()?.id.as_ref()?.to_ascii_lowercase())
-        })
-        .collect();
+
+    let (mut peers, mut peer_ranges) = (Vec::new(), BTreeMap::new());
+    let peerings = properties.virtual_network_peerings.iter();
+    for peering in peerings.filter_map(|peering| peering.properties.as_ref()) {
+        let Some(peer) = id_of(peering.remote_virtual_network.as_ref()) else { continue };
+        if peering.peering_state == Some(PeeringState::Connected) {
+            peers.push(peer.clone());
+        }
+        // Whatever the peering's state, the peer has these ranges.
+        let remote = ranges(peering.remote_address_space.prefixes())?;
+        if !remote.is_empty() {
+            peer_ranges.insert(peer, remote);
+        }
+    }
     peers.sort();
+
     let network = Network {
         provider: Provider::Azure,
         account: subscription.into(),
-        region: required(given.resource.location.as_ref(), "a virtual network's location")?
-            .to_lowercase()
-            .replace(' ', ""),
+        region: region_of(&given.resource)?,
         name: Some(given.resource.name.clone().unwrap_or(NetworkId::parse(&id)?.name.into())),
         id,
-        cidrs: ranges(properties.address_space.iter().flat_map(|space| &space.address_prefixes))?,
+        spelt_id: Some(spelt_id.clone()),
+        cidrs: ranges(properties.address_space.prefixes())?,
         tags: Some(held.clone()),
         peers: Some(peers),
+        peer_ranges,
         reserved_ranges: Some(Vec::new()),
+        ipam_managed: !properties.address_space.ipam_pool_prefix_allocations.is_empty(),
         ..Network::default()
     };
     let subnets = properties
@@ -97,18 +116,29 @@ pub fn network(
     Ok((network, subnets))
 }
 
-fn prefixes(subnet: &sdk::Subnet) -> CloudResult<Vec<IpNet>> {
-    let properties = required(subnet.properties.as_ref(), "a subnet's properties")?;
-    let ranges = ranges(properties.address_prefix.iter().chain(&properties.address_prefixes))?;
-    required(Some(ranges).filter(|ranges| !ranges.is_empty()), "a subnet's prefix")
+/// `None` for a Route Server, which is listed as a hub too, but lives in a network's subnet.
+pub fn hub(given: &models::VirtualHub, subscription: &str) -> CloudResult<Option<Hub>> {
+    let properties = required(given.properties.as_ref(), "a virtual hub's properties")?;
+    let prefix = properties.address_prefix.as_deref().unwrap_or_default();
+    if prefix.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Hub {
+        provider: Provider::Azure,
+        account: subscription.into(),
+        region: region_of(&given.resource)?,
+        id: required(given.resource.id.as_ref(), "a virtual hub's id")?.to_ascii_lowercase(),
+        name: given.resource.name.clone(),
+        cidrs: vec![cidr::from_cloud(prefix)?],
+    }))
 }
 
-fn subnet(given: &sdk::Subnet, network: &Network, network_tags: &Tags) -> CloudResult<Subnet> {
-    let name = required(given.name.as_ref(), "a subnet's name")?;
-    let (cidrs, properties) =
-        (prefixes(given)?, required(given.properties.as_ref(), "a subnet's properties")?);
-    let id_of = |resource: &sdk::Resource| resource.id.as_ref().map(|id| id.to_ascii_lowercase());
-    let route_table = properties.route_table.as_ref().and_then(|table| id_of(&table.resource));
+fn subnet(given: &models::Subnet, network: &Network, network_tags: &Tags) -> CloudResult<Subnet> {
+    let name = required(given.resource.name.as_ref(), "a subnet's name")?;
+    let properties = required(given.properties.as_ref(), "a subnet's properties")?;
+    let cidrs = ranges(properties.prefixes())?;
+    required(cidrs.first(), "a subnet's prefix")?;
+    let route_table = id_of(properties.route_table.as_ref());
     let mut subnet = Subnet {
         provider: Provider::Azure,
         account: network.account.clone(),
@@ -125,10 +155,7 @@ fn subnet(given: &sdk::Subnet, network: &Network, network_tags: &Tags) -> CloudR
             .then(|| "Failed".into()),
         route_table_attached: route_table.is_some(),
         route_table,
-        network_security_group: properties
-            .network_security_group
-            .as_ref()
-            .and_then(|group| id_of(&group.resource)),
+        network_security_group: id_of(properties.network_security_group.as_ref()),
         delegations: properties
             .delegations
             .iter()

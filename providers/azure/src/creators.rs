@@ -9,6 +9,8 @@ use crate::Azure;
 
 /// The Activity Log keeps 90 days, and refuses a filter that starts earlier.
 const RETENTION: SignedDuration = SignedDuration::from_hours(90 * 24 - 1);
+/// A whole event is kilobytes of claims and request bodies.
+const FIELDS: &str = "caller,eventTimestamp,operationName,resourceId,subStatus";
 
 #[async_trait]
 impl Creators for Azure {
@@ -23,12 +25,12 @@ impl Creators for Azure {
              'Microsoft.Network'",
             now - RETENTION
         );
-        let mut events = self
+        let mut events: Vec<Value> = self
             .reading(site)
             .list(
                 "activityLogs.list",
                 &path,
-                &[("api-version", "2015-04-01"), ("$filter", &filter)],
+                &[("api-version", "2015-04-01"), ("$filter", &filter), ("$select", FIELDS)],
             )
             .await?;
         // Oldest first, so that whoever made a name last is its creator.

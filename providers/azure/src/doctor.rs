@@ -1,15 +1,23 @@
 use async_trait::async_trait;
 use serde_json::Value;
 use subnetctl_core::{
-    Account, CloudResult, Doctor, ErrorKind, Identity, Needs, Probe, Provider, Site, Snapshot,
+    Account, CloudResult, Directory, Doctor, ErrorKind, Identity, Needs, Probe, Provider, Site,
+    Snapshot,
 };
 
 use crate::Azure;
 use crate::arm::Caller;
+use crate::read::scopes;
 
 const READ: &str = "azure/deploy/read-role.json";
 const WRITE: &str = "azure/deploy/write-role.json";
 const USAGE: &str = "Microsoft.Network/virtualNetworks/usages/read";
+const HUBS: &str = "Microsoft.Network/virtualHubs/read";
+const CONNECTIVITY: &str = "Microsoft.Network/virtualNetworks/listNetworkManagerEffectiveConnectivityConfigurations/action";
+const ROUTE_TABLES: &str = "Microsoft.Network/routeTables/read";
+const SECURITY_GROUPS: &str = "Microsoft.Network/networkSecurityGroups/read";
+/// Without one of these something stays unknown, and no command fails.
+const OPTIONAL: [&str; 5] = [USAGE, HUBS, CONNECTIVITY, ROUTE_TABLES, SECURITY_GROUPS];
 
 #[async_trait]
 impl Doctor for Azure {
@@ -19,6 +27,20 @@ impl Doctor for Azure {
             .into_iter()
             .map(|id| Account { provider: Provider::Azure, id, ..Account::default() })
             .collect())
+    }
+
+    async fn own_directory(&self) -> CloudResult<Option<Directory>> {
+        match self.subscriptions(&Identity::default()).await {
+            Ok(ids) if ids.is_empty() => Ok(None),
+            Ok(_) => Ok(Some(Directory {
+                roots: Vec::new(),
+                exclude: Vec::new(),
+                list_as: Identity::default(),
+                member: Account { provider: Provider::Azure, ..Account::default() },
+            })),
+            Err(error) if error.is_denial() => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     fn directory_template(&self) -> &'static str {
@@ -31,26 +53,22 @@ impl Doctor for Azure {
             "Microsoft.Network/virtualNetworks/read",
             "Microsoft.Network/virtualNetworks/subnets/read",
             USAGE,
+            HUBS,
         ];
         to_read.extend(needs.creators.then_some("Microsoft.Insights/eventtypes/values/read"));
+        if needs.triage {
+            to_read.push(CONNECTIVITY);
+        }
         let mut to_write = vec!["Microsoft.Resources/tags/write"];
         if needs.creation {
+            to_read.extend([ROUTE_TABLES, SECURITY_GROUPS]);
             to_write.extend([
                 "Microsoft.Network/virtualNetworks/subnets/write",
                 "Microsoft.Network/locations/operations/read",
             ]);
         }
-        let subscription = format!("/subscriptions/{}", site.account.id);
-        let groups = site
-            .account
-            .resource_groups
-            .iter()
-            .map(|group| format!("{subscription}/resourceGroups/{group}"));
-        let scopes: Vec<_> = groups
-            .chain(site.account.resource_groups.is_empty().then(|| subscription.clone()))
-            .collect();
         let mut probes = Vec::new();
-        for scope in &scopes {
+        for scope in &scopes(&site.account) {
             probes.extend(at.test(scope, READ, &to_read).await);
             if let Some(identity) = site.account.write.clone() {
                 probes
@@ -65,7 +83,7 @@ impl Caller {
     /// Asks what the identity's roles allow, which changes nothing.
     async fn test(&self, scope: &str, template: &'static str, actions: &[&str]) -> Vec<Probe> {
         let path = format!("{scope}/providers/Microsoft.Authorization/permissions");
-        let roles =
+        let roles: Vec<Value> =
             match self.list("permissions.list", &path, &[("api-version", "2022-04-01")]).await {
                 Ok(roles) => roles,
                 Err(error) => {
@@ -90,7 +108,7 @@ impl Caller {
                 .find(|role| names_it(&role["actions"]) && !names_it(&role["notActions"]));
             let result = role
                 .ok_or_else(|| ErrorKind::Denied.error(format!("no role on {scope} allows it")));
-            Probe { optional: *action == USAGE, ..Probe::new(action, template, result) }
+            Probe { optional: OPTIONAL.contains(action), ..Probe::new(action, template, result) }
         };
         actions.iter().map(probe).collect()
     }

@@ -23,6 +23,7 @@ pub fn classify(status: u16, error: &Value) -> CloudError {
         .filter_map(|it| it["code"].as_str())
         .chain([code]);
     let kind = match code {
+        // In progress, retryable due to, or canceled and superseded due to another operation.
         _ if codes.any(|code| code.contains("AnotherOperation")) => ErrorKind::Busy,
         "NetcfgSubnetRangesOverlap" => ErrorKind::Conflict,
         "NetcfgInvalidSubnet" if message.contains("overlap") => ErrorKind::Conflict,

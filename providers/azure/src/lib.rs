@@ -1,4 +1,4 @@
-//! Azure, through its management SDK.
+//! Azure, through Resource Manager's REST API and the management SDK's models.
 //!
 //! This crate is a part of the `subnetctl` program and not an interface of its own.
 #![doc(hidden)]
@@ -9,17 +9,19 @@ mod convert;
 mod creators;
 mod doctor;
 mod error;
+mod hosts;
+mod models;
 mod read;
-mod sdk;
 mod storage;
 mod triage;
 mod write;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use subnetctl_core::{AzureEnvironment, Calls};
-use tokio::sync::OnceCell;
+use azure_core::http::{ClientOptions, Transport};
+use reqwest::redirect::Policy;
+use subnetctl_core::{AzureEnvironment, Calls, CloudResult, ErrorKind, root_cause};
 
 #[derive(Clone)]
 pub struct Azure(Arc<Shared>);
@@ -28,7 +30,7 @@ struct Shared {
     calls: Arc<Calls>,
     environment: AzureEnvironment,
     tokens: auth::Tokens,
-    http: OnceCell<reqwest::Client>,
+    http: OnceLock<CloudResult<reqwest::Client>>,
 }
 
 impl Azure {
@@ -37,8 +39,27 @@ impl Azure {
             calls,
             environment,
             tokens: auth::Tokens::default(),
-            http: OnceCell::new(),
+            http: OnceLock::new(),
         }))
+    }
+
+    /// It takes proxies from `HTTPS_PROXY`, and authorities from the system or `SSL_CERT_FILE`.
+    fn http(&self) -> CloudResult<reqwest::Client> {
+        let build = || {
+            reqwest::Client::builder().redirect(Policy::none()).build().map_err(|error| {
+                ErrorKind::Refused.error(format!(
+                    "TLS cannot be set up ({}); check SSL_CERT_FILE and the system's certificates",
+                    root_cause(&error)
+                ))
+            })
+        };
+        self.0.http.get_or_init(build).clone()
+    }
+
+    /// Lends that client to an SDK, which would panic where it cannot make one of its own.
+    fn sdk_options(&self) -> CloudResult<ClientOptions> {
+        let transport = Transport::new(Arc::new(self.http()?));
+        Ok(ClientOptions { transport: Some(transport), ..ClientOptions::default() })
     }
 }
 

@@ -1,19 +1,22 @@
 use std::collections::{BTreeSet, HashMap};
 
 use async_trait::async_trait;
-use azure_core_mgmt::Continuable;
 use azure_mgmt_network::models as sdk;
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::future::join;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
 use subnetctl_core::{
-    Account, CloudError, CloudResult, Directory, Identity, Network, PageGuard, Reader, Site,
-    Snapshot, Subnet, required,
+    Account, CloudError, CloudResult, Directory, Hub, Identity, Network, Reader, Site, Snapshot,
+    Subnet, required,
 };
 
 use crate::Azure;
 use crate::arm::Caller;
 use crate::convert::{self, NetworkId};
-use crate::sdk::{Exchange, plain};
+use crate::models::{self, API_VERSION, VirtualHub, VirtualNetwork};
 
+const HUBS_DENIED: &str = "Microsoft.Network/virtualHubs/read is denied, so a Virtual WAN hub's \
+                           range is known only where a network is peered with it";
 const USAGE_DENIED: &str =
     "Microsoft.Network/virtualNetworks/usages/read is denied, so free addresses are unknown there";
 /// Usage costs a call for each network.
@@ -31,33 +34,13 @@ impl Reader for Azure {
     }
 
     async fn read(&self, site: &Site) -> CloudResult<Snapshot> {
-        let (at, subscription) = (self.reading(site), &site.account.id);
-        let exchange = Exchange::new(&at, "virtualNetworks.list");
-        let client = exchange.network()?.virtual_networks_client();
-        let mut listed = Vec::new();
-        if site.account.resource_groups.is_empty() {
-            listed = pages(client.list_all(subscription).into_stream()).await?;
+        let at = self.reading(site);
+        let (networks, hubs) = join(at.networks(&site.account), at.hubs(&site.account.id)).await;
+        let mut snapshot = networks?;
+        match CloudError::allow_denied(hubs, &mut snapshot.notes, HUBS_DENIED)? {
+            Some(hubs) => snapshot.hubs = hubs,
+            None => snapshot.hubs_unknown = true,
         }
-        for group in BTreeSet::from_iter(&site.account.resource_groups) {
-            listed.extend(pages(client.list(group, subscription).into_stream()).await?);
-        }
-        let networks = listed
-            .iter()
-            .flat_map(|page| &page.value)
-            .map(|network| convert::network(network, subscription));
-        let reads: Vec<_> =
-            networks.map(|converted| async { at.with_usage(converted?).await }).collect();
-        let mut snapshot = Snapshot::default();
-        for read in stream::iter(reads).buffered(USAGE_CALLS).try_collect::<Vec<_>>().await? {
-            snapshot.networks.extend(read.networks);
-            snapshot.subnets.extend(read.subnets);
-            snapshot.notes.extend(read.notes);
-        }
-        let ipam_managed = exchange.take_seen().ipam_managed;
-        snapshot
-            .networks
-            .iter_mut()
-            .for_each(|network| network.ipam_managed = ipam_managed.contains(&network.id));
         Ok(snapshot)
     }
 
@@ -73,8 +56,7 @@ impl Reader for Azure {
     }
 
     async fn has_subnet(&self, site: &Site, subnet_id: &str) -> CloudResult<bool> {
-        let name = subnet_id.rsplit('/').next().unwrap_or_default();
-        Ok(self.reading(site).subnet(subnet_id, name).await?.is_some())
+        Ok(self.reading(site).subnet(subnet_id).await?.is_some())
     }
 
     async fn principal(&self, site: &Site) -> CloudResult<String> {
@@ -82,21 +64,19 @@ impl Reader for Azure {
     }
 }
 
-async fn pages<P: Continuable<Continuation = String>>(
-    stream: impl Stream<Item = azure_core_mgmt::Result<P>>,
-) -> CloudResult<Vec<P>> {
-    let (mut stream, mut pages, mut guard) = (Box::pin(stream), Vec::new(), PageGuard::default());
-    while let Some(page) = stream.try_next().await.map_err(plain)? {
-        guard.next("an Azure listing", page.continuation())?;
-        pages.push(page);
+/// The subscription's id, or the ids of the resource groups that narrow it.
+pub fn scopes(account: &Account) -> BTreeSet<String> {
+    let subscription = format!("/subscriptions/{}", account.id);
+    if account.resource_groups.is_empty() {
+        return BTreeSet::from([subscription]);
     }
-    Ok(pages)
+    let groups = account.resource_groups.iter();
+    groups.map(|group| format!("{subscription}/resourceGroups/{group}")).collect()
 }
 
 impl Azure {
-    /// In plain REST: the SDK's model requires a `nextLink` that the last page lacks.
     pub(crate) async fn subscriptions(&self, identity: &Identity) -> CloudResult<Vec<String>> {
-        let listed = self
+        let listed: Vec<Value> = self
             .calling_as(identity.clone())
             .list("subscriptions.list", "/subscriptions", &[("api-version", "2022-12-01")])
             .await?;
@@ -111,28 +91,43 @@ impl Azure {
 }
 
 impl Caller {
-    pub async fn network(&self, id: &str) -> CloudResult<(Network, Vec<Subnet>)> {
-        let NetworkId { subscription, group, name } = NetworkId::parse(id)?;
-        let exchange = Exchange::new(self, "virtualNetworks.get");
-        let given = exchange
-            .network()?
-            .virtual_networks_client()
-            .get(group, name, subscription)
-            .await
-            .map_err(plain)?;
-        let (network, subnets) = convert::network(&given, subscription)?;
-        Ok((
-            Network { ipam_managed: !exchange.take_seen().ipam_managed.is_empty(), ..network },
-            subnets,
-        ))
+    pub async fn virtual_network(&self, id: &str) -> CloudResult<VirtualNetwork> {
+        NetworkId::parse(id)?;
+        self.get("virtualNetworks.get", id, &[API_VERSION]).await
     }
 
-    pub async fn subnet(&self, network_id: &str, subnet: &str) -> CloudResult<Option<sdk::Subnet>> {
-        let NetworkId { subscription, group, name } = NetworkId::parse(network_id)?;
-        let client = Exchange::new(self, "subnets.get").network()?.subnets_client();
-        CloudError::allow_missing(
-            client.get(group, name, subnet, subscription).await.map_err(plain),
-        )
+    pub async fn network(&self, id: &str) -> CloudResult<(Network, Vec<Subnet>)> {
+        convert::network(&self.virtual_network(id).await?, &self.target.account)
+    }
+
+    pub async fn subnet(&self, id: &str) -> CloudResult<Option<models::Subnet>> {
+        NetworkId::parse(id)?;
+        CloudError::allow_missing(self.get("subnets.get", id, &[API_VERSION]).await)
+    }
+
+    async fn networks(&self, account: &Account) -> CloudResult<Snapshot> {
+        let mut listed: Vec<VirtualNetwork> = Vec::new();
+        for scope in scopes(account) {
+            let path = format!("{scope}/providers/Microsoft.Network/virtualNetworks");
+            listed.append(&mut self.list("virtualNetworks.list", &path, &[API_VERSION]).await?);
+        }
+        let mut reads = Vec::new();
+        for given in listed {
+            reads.push(self.with_usage(convert::network(&given, &account.id)?));
+        }
+        let mut snapshot = Snapshot::default();
+        for read in stream::iter(reads).buffered(USAGE_CALLS).try_collect::<Vec<_>>().await? {
+            snapshot.networks.extend(read.networks);
+            snapshot.subnets.extend(read.subnets);
+            snapshot.notes.extend(read.notes);
+        }
+        Ok(snapshot)
+    }
+
+    async fn hubs(&self, subscription: &str) -> CloudResult<Vec<Hub>> {
+        let path = format!("/subscriptions/{subscription}/providers/Microsoft.Network/virtualHubs");
+        let listed: Vec<VirtualHub> = self.list("virtualHubs.list", &path, &[API_VERSION]).await?;
+        listed.iter().filter_map(|hub| convert::hub(hub, subscription).transpose()).collect()
     }
 
     async fn with_usage(
@@ -141,19 +136,16 @@ impl Caller {
     ) -> CloudResult<Snapshot> {
         let mut notes = BTreeSet::new();
         if !subnets.is_empty() {
-            let NetworkId { subscription, group, name } = NetworkId::parse(&network.id)?;
-            let client = Exchange::new(self, "virtualNetworks.listUsage")
-                .network()?
-                .virtual_networks_client();
+            let path = format!("{}/usages", network.id);
+            let listed: CloudResult<Vec<sdk::VirtualNetworkUsage>> =
+                self.list("virtualNetworks.listUsage", &path, &[API_VERSION]).await;
             // A network can go between the two calls.
-            let listed = CloudError::allow_missing(
-                pages(client.list_usage(group, name, subscription).into_stream()).await,
-            );
+            let listed = CloudError::allow_missing(listed);
             let listed = CloudError::allow_denied(listed, &mut notes, USAGE_DENIED)?
                 .flatten()
                 .unwrap_or_default();
             let mut by_name = HashMap::<_, Vec<_>>::new();
-            for usage in listed.iter().flat_map(|page| &page.value) {
+            for usage in &listed {
                 by_name
                     .entry(
                         usage

@@ -12,12 +12,11 @@ use object_store::azure::{AzureConfigKey, AzureCredential, MicrosoftAzureBuilder
 use object_store::{CredentialProvider, ObjectStore};
 use subnetctl_core::events::{EventSource, Message};
 use subnetctl_core::{
-    AzureEnvironment, CloudError, CloudResult, ErrorKind, Identity, Target, bucket, root_cause,
-    variable,
+    CloudError, CloudResult, ErrorKind, Identity, Target, bucket, root_cause, variable,
 };
 use url::Url;
 
-use crate::Azure;
+use crate::{Azure, hosts};
 
 const AUDIENCE: &str = "https://storage.azure.com";
 
@@ -38,13 +37,7 @@ impl Azure {
             let account = setting(AzureConfigKey::AccountName)
                 .or(variable("AZURE_STORAGE_ACCOUNT"))
                 .ok_or_else(unnamed)?;
-            let domain = match self.0.environment {
-                AzureEnvironment::Public => "windows.net",
-                AzureEnvironment::UsGovernment => "usgovcloudapi.net",
-                AzureEnvironment::China => "chinacloudapi.cn",
-            };
-            let endpoint =
-                endpoint.unwrap_or_else(|| format!("https://{account}.blob.core.{domain}"));
+            let endpoint = endpoint.unwrap_or_else(|| hosts::blob(self.0.environment, &account));
             builder = builder
                 .with_client_options(bucket::client_options(&self.0.calls, Some(&endpoint)))
                 .with_account(account)
@@ -63,9 +56,15 @@ impl Azure {
         if let Some(signature) = variable("SUBNETCTL_AZURE_QUEUE_SAS") {
             url.set_query(Some(signature.trim_start_matches('?')));
         }
-        let credential = url.query().is_none().then(|| Arc::new(self.clone()) as _);
-        let client_options =
-            ClientOptions { retry: RetryOptions::none(), ..ClientOptions::default() };
+        let needs_token = url.query().is_none();
+        let host = url.host_str().unwrap_or_default();
+        if needs_token && hosts::is_foreign_queue(self.0.environment, host) {
+            return Err(ErrorKind::Refused.error(format!(
+                "{host} is in another of Azure's clouds than the sign-in; set `cloud` under [azure]"
+            )));
+        }
+        let credential = needs_token.then(|| Arc::new(self.clone()) as _);
+        let client_options = ClientOptions { retry: RetryOptions::none(), ..self.sdk_options()? };
         let client = QueueClient::new(
             url,
             credential,

@@ -1,32 +1,110 @@
 use async_trait::async_trait;
+use azure_mgmt_network::models::{QueryRequestOptions, SubResource};
+use futures::future::join3;
 use jiff::Timestamp;
-use subnetctl_core::evidence::{Evidence, EvidenceReader, Inquiry};
-use subnetctl_core::{CloudResult, Site, shell};
+use reqwest::Method;
+use serde_json::Value;
+use subnetctl_core::evidence::{Evidence, EvidenceReader, Inquiry, Item};
+use subnetctl_core::{CloudResult, Network, PageGuard, Provider, Site, Subnet, shell};
 
 use crate::Azure;
-use crate::arm::Caller;
+use crate::arm::{Caller, json_body};
 use crate::convert::NetworkId;
+use crate::models::{API_VERSION, ConnectivityPage, VirtualNetwork};
 
 #[async_trait]
 impl EvidenceReader for Azure {
     async fn evidence(&self, site: &Site, inquiry: &Inquiry<'_>) -> Evidence {
         let mut evidence = Evidence::from_inventory(inquiry);
-        if let Some(network) = inquiry.network {
-            evidence.oldest = self
-                .reading(site)
-                .created_at(&network.id)
-                .await
-                .map(|at| Some(("the network".into(), at?)));
-            // Only ever printed. Each command waits for its own end.
-            let subnets = inquiry.subnets.iter().map(|it| {
-                shell::command(["az", "network", "vnet", "subnet", "delete", "--ids", &it.id])
-            });
-            evidence.teardown = subnets
-                .chain([shell::command(["az", "network", "vnet", "delete", "--ids", &network.id])])
-                .collect();
-        }
+        let Some(network) = inquiry.network else { return evidence };
+        let at = self.reading(site);
+        let (created, given, configurations) = join3(
+            at.created_at(&network.id),
+            at.virtual_network(&network.id),
+            at.connectivity_configurations(&network.id),
+        )
+        .await;
+        let (held, gateways) = match given {
+            Ok(given) => (Ok(held_subnets(&given)), Ok(gateways(&given))),
+            Err(error) => (Err(error.clone()), Err(error)),
+        };
+        evidence.oldest = created.map(|at| Some(("the network".into(), at?)));
+        evidence.workloads = found_in([evidence.workloads, held]);
+        evidence.connections =
+            found_in([evidence.connections.map(name_hubs), gateways, configurations]);
+        evidence.teardown = teardown(network, &inquiry.subnets);
         evidence
     }
+}
+
+/// What any source found, once. A failure matters only where the others found nothing.
+fn found_in(sources: impl IntoIterator<Item = CloudResult<Vec<Item>>>) -> CloudResult<Vec<Item>> {
+    let mut found: Vec<Item> = Vec::new();
+    let mut failure = None;
+    for source in sources {
+        match source {
+            Ok(mut items) => {
+                items.retain(|item| found.iter().all(|known| known.id != item.id));
+                found.append(&mut items);
+            }
+            Err(error) => failure = failure.or(Some(error)),
+        }
+    }
+    match failure {
+        Some(error) if found.is_empty() => Err(error),
+        _ => Ok(found),
+    }
+}
+
+fn item(id: Option<&str>, detail: &str) -> Item {
+    let id = id.unwrap_or("something without an id").to_ascii_lowercase();
+    Item { detail: Some(detail.into()), ..Item::new(id) }
+}
+
+fn name_hubs(mut peers: Vec<Item>) -> Vec<Item> {
+    for peer in &mut peers {
+        if Provider::Azure.rules().is_transit_hub(&peer.id) {
+            peer.detail = Some("a Virtual WAN hub".into());
+        }
+    }
+    peers
+}
+
+fn held_subnets(network: &VirtualNetwork) -> Vec<Item> {
+    let held = network.subnets().iter().filter_map(|subnet| {
+        let holder = subnet.properties.as_ref()?.holders().next()?;
+        let detail = format!("held by {}", holder.id.as_deref().unwrap_or("a service"));
+        Some(item(subnet.resource.id.as_deref(), &detail))
+    });
+    held.collect()
+}
+
+/// Only a gateway can have an address in the subnet of this name.
+fn gateways(network: &VirtualNetwork) -> Vec<Item> {
+    let is_for_gateways = |name: &str| name.eq_ignore_ascii_case("GatewaySubnet");
+    network
+        .subnets()
+        .iter()
+        .filter(|subnet| subnet.resource.name.as_deref().is_some_and(is_for_gateways))
+        .filter_map(|subnet| subnet.properties.as_ref())
+        .flat_map(|properties| &properties.ip_configurations)
+        .map(|address| item(address.id.as_deref(), "a VPN or ExpressRoute gateway"))
+        .collect()
+}
+
+/// Only ever printed. Each command waits for its own end.
+fn teardown(network: &Network, subnets: &[&Subnet]) -> Vec<String> {
+    let network_id = network.spelt_id.as_deref().unwrap_or(&network.id);
+    let mut lines = Vec::new();
+    for subnet in subnets {
+        let id = match &subnet.name {
+            Some(name) => format!("{network_id}/subnets/{name}"),
+            None => subnet.id.clone(),
+        };
+        lines.push(shell::command(["az", "network", "vnet", "subnet", "delete", "--ids", &id]));
+    }
+    lines.push(shell::command(["az", "network", "vnet", "delete", "--ids", network_id]));
+    lines
 }
 
 impl Caller {
@@ -39,10 +117,31 @@ impl Caller {
             ("$expand", "createdTime"),
             ("$filter", "resourceType eq 'Microsoft.Network/virtualNetworks'"),
         ];
-        let listed = self.list("resources.listByResourceGroup", &path, &query).await?;
+        let listed: Vec<Value> = self.list("resources.listByResourceGroup", &path, &query).await?;
         let found = listed
             .iter()
             .find(|it| it["id"].as_str().is_some_and(|id| id.eq_ignore_ascii_case(network_id)));
         Ok(found.and_then(|it| it["createdTime"].as_str()?.parse().ok()))
+    }
+
+    /// Network Manager connects the networks of a mesh without any peering.
+    async fn connectivity_configurations(&self, network_id: &str) -> CloudResult<Vec<Item>> {
+        const OPERATION: &str = "virtualNetworks.listConnectivity";
+        let path = format!("{network_id}/listNetworkManagerEffectiveConnectivityConfigurations");
+        let url = self.url(&path, &[API_VERSION])?;
+        let describe = |it: &SubResource| {
+            item(it.id.as_deref(), "a Network Manager connectivity configuration")
+        };
+        let (mut found, mut guard, mut skip_token) = (Vec::new(), PageGuard::default(), None);
+        loop {
+            let body = json_body(&QueryRequestOptions { skip_token })?;
+            let page: ConnectivityPage =
+                self.send(OPERATION, Method::POST, &url, body).await?.json()?;
+            found.extend(page.value.iter().map(describe));
+            skip_token = guard.next(OPERATION, page.skip_token)?;
+            if skip_token.is_none() {
+                return Ok(found);
+            }
+        }
     }
 }

@@ -1,23 +1,23 @@
 //! A subnet PUT overwrites, and a Merge overwrites equal names, so every write follows a read.
 //! A virtual network is never PUT: that can delete its subnets.
+//!
+//! Resource Manager keeps the case that it was last sent, so a write names everything as that read
+//! spelt it.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use azure_mgmt_network::models as sdk;
-use azure_mgmt_resources::models::{
-    Tags as SdkTags, TagsPatchResource, tags_patch_resource::Operation,
-};
-use reqwest::StatusCode;
+use reqwest::{Method, StatusCode};
+use serde_json::json;
 use subnetctl_core::{
     Calls, CloudError, CloudResult, ErrorKind, Network, NewSubnet, Provider, Site, Subnet,
-    TagWrite, Tags, WriteAccess, Writer, Writers, required, tags,
+    TagWrite, Tags, WriteAccess, Writer, Writers, tags,
 };
 
-use crate::Azure;
-use crate::arm::Caller;
-use crate::convert::NetworkId;
-use crate::sdk::{Exchange, plain};
+use crate::arm::{Caller, json_body};
+use crate::models::{API_VERSION, VirtualNetwork};
+use crate::{Azure, convert};
 
 struct AzureWriter {
     access: WriteAccess,
@@ -45,13 +45,15 @@ fn taken(name: &str) -> CloudError {
 }
 
 /// Retries a write together with the read that it rests on.
-async fn retried<F: Future<Output = CloudResult<()>>>(attempt: impl Fn() -> F) -> CloudResult<()> {
-    let mut attempts = 1;
-    while let Err(error) = attempt().await {
-        Calls::wait_to_retry(error, attempts).await?;
+async fn retried<T, F: Future<Output = CloudResult<T>>>(attempt: impl Fn() -> F) -> CloudResult<T> {
+    let mut attempts = 0;
+    loop {
         attempts += 1;
+        match attempt().await {
+            Ok(value) => return Ok(value),
+            Err(error) => Calls::wait_to_retry(error, attempts).await?,
+        }
     }
-    Ok(())
 }
 
 impl AzureWriter {
@@ -59,19 +61,12 @@ impl AzureWriter {
         if tags.is_empty() {
             return Ok(());
         }
-        let exchange = Exchange::new(&self.writing, "tags.updateAtScope");
-        let body = TagsPatchResource {
-            operation: Some(Operation::Merge),
-            properties: Some(SdkTags { tags: Some(serde_json::json!(tags)) }),
-        };
-        exchange
-            .resources()?
-            .tags_client()
-            .update_at_scope(network.id.trim_start_matches('/'), body)
-            .send()
-            .await
-            .map_err(plain)?;
-        self.writing.follow(required(exchange.take_seen().last_write, "an answer")?).await
+        let id = network.spelt_id.as_deref().unwrap_or(&network.id);
+        let path = format!("{id}/providers/Microsoft.Resources/tags/default");
+        let url = self.writing.url(&path, &[("api-version", "2021-04-01")])?;
+        let body = json_body(&json!({"operation": "Merge", "properties": {"tags": tags}}))?;
+        let reply = self.writing.send("tags.updateAtScope", Method::PATCH, &url, body).await?;
+        self.writing.follow(reply).await
     }
 
     async fn write_entry(
@@ -92,20 +87,22 @@ impl AzureWriter {
     }
 
     async fn put(&self, new: &NewSubnet) -> CloudResult<()> {
+        let id = format!("{}/subnets/{}", new.network_id, new.name);
         // Not every provider is known to honour `If-None-Match`.
-        if self.reading.subnet(&new.network_id, &new.name).await?.is_some() {
+        if let Some(found) = self.reading.subnet(&id.to_ascii_lowercase()).await? {
+            // A superseded PUT can leave this behind, and after a conflict it would be adopted.
+            let state = found.properties.and_then(|properties| properties.provisioning_state);
+            if state == Some(sdk::ProvisioningState::Failed) {
+                return Err(ErrorKind::Refused.error(format!(
+                    "a subnet named {} exists in the state Failed; delete it, and apply again",
+                    new.name
+                )));
+            }
             return Err(taken(&new.name));
         }
-        let NetworkId { subscription, group, name } = NetworkId::parse(&new.network_id)?;
-        let exchange = Exchange::new(&self.writing, "subnets.createOrUpdate");
-        exchange
-            .network()?
-            .subnets_client()
-            .create_or_update(group, name, &new.name, body(new), subscription)
-            .send()
-            .await
-            .map_err(plain)?;
-        let reply = required(exchange.take_seen().last_write, "an answer")?;
+        let url = self.writing.url(&id, &[API_VERSION])?;
+        let body = json_body(&body(new))?;
+        let reply = self.writing.send("subnets.createOrUpdate", Method::PUT, &url, body).await?;
         if reply.status == StatusCode::OK {
             return Err(ErrorKind::Refused.error(format!(
                 "Azure says that it replaced a subnet {}, which was made a moment before; the \
@@ -117,12 +114,31 @@ impl AzureWriter {
     }
 
     /// The entry comes first, so that the subnet has its tags from its first moment.
-    async fn write_first_entry(&self, new: &NewSubnet, id: &str) -> CloudResult<()> {
-        let (network, subnets) = self.reading.network(&new.network_id).await?;
+    async fn write_first_entry(&self, new: &NewSubnet, id: &str) -> CloudResult<VirtualNetwork> {
+        let given = self.reading.virtual_network(&new.network_id).await?;
+        let (network, subnets) = convert::network(&given, &self.access.account().id)?;
         if subnets.iter().any(|subnet| subnet.id == id) {
             return Err(taken(&new.name));
         }
-        self.write_entry(&network, &new.name, &new.tags).await
+        self.write_entry(&network, &new.name, &new.tags).await?;
+        Ok(given)
+    }
+
+    /// The same subnet, with its ids as Azure spells them.
+    async fn respelt(&self, new: &NewSubnet, network: &VirtualNetwork) -> NewSubnet {
+        let mut spelt = new.clone();
+        if let Some(id) = &network.resource.id {
+            spelt.network_id.clone_from(id);
+        }
+        if let Some(id) = &new.route_table {
+            let read = self.reading.get("routeTables.get", id, &[API_VERSION]).await;
+            spelt.route_table = Some(spelling(id, read, network));
+        }
+        if let Some(id) = &new.network_security_group {
+            let read = self.reading.get("networkSecurityGroups.get", id, &[API_VERSION]).await;
+            spelt.network_security_group = Some(spelling(id, read, network));
+        }
+        spelt
     }
 
     async fn write_tags(&self, write: &TagWrite) -> CloudResult<()> {
@@ -149,6 +165,25 @@ impl AzureWriter {
             }
         }
         self.merge(&network, write.tags.clone()).await
+    }
+}
+
+/// An id as the resource itself spells it, or else as a subnet of the network does. Azure finds it
+/// in any case, so a read that failed stops nothing.
+fn spelling(id: &str, read: CloudResult<sdk::SubResource>, network: &VirtualNetwork) -> String {
+    let subnets = network.subnets().iter().filter_map(|subnet| subnet.properties.as_ref());
+    let in_use = subnets.flat_map(|it| it.route_table.iter().chain(&it.network_security_group));
+    let mut known = read.iter().chain(in_use).filter_map(|it| it.id.as_deref());
+    known.find(|spelt| spelt.eq_ignore_ascii_case(id)).unwrap_or(id).to_owned()
+}
+
+fn default_outbound_access(new: &NewSubnet) -> Option<bool> {
+    match new.default_outbound_access {
+        Some(chosen) => Some(chosen),
+        // The service decides how its subnet reaches out, and some refuse a private one.
+        None if new.delegation.is_some() => None,
+        // Left out, it would depend on the API version and on the network's age.
+        None => Some(false),
     }
 }
 
@@ -180,8 +215,7 @@ fn body(new: &NewSubnet) -> sdk::Subnet {
             .as_ref()
             .map(|id| sdk::NetworkSecurityGroup { resource: reference(id), ..Default::default() }),
         delegations: new.delegation.iter().map(delegation).collect(),
-        // Left out, it would depend on the API version and on the network's age.
-        default_outbound_access: Some(new.default_outbound_access.unwrap_or_default()),
+        default_outbound_access: default_outbound_access(new),
         ..Default::default()
     };
     sdk::Subnet { properties: Some(properties), ..sdk::Subnet::default() }
@@ -195,8 +229,9 @@ impl Writer for AzureWriter {
 
     async fn create_subnet(&self, new: &NewSubnet) -> CloudResult<Subnet> {
         let id = format!("{}/subnets/{}", new.network_id, new.name.to_ascii_lowercase());
-        retried(|| self.write_first_entry(new, &id)).await?;
-        retried(|| self.put(new)).await?;
+        let network = retried(|| self.write_first_entry(new, &id)).await?;
+        let spelt = self.respelt(new, &network).await;
+        retried(|| self.put(&spelt)).await?;
         Ok(new.created(self.access.account(), id))
     }
 

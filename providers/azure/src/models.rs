@@ -1,0 +1,144 @@
+//! Replies of Microsoft.Network, put together from the SDK's models.
+//!
+//! The SDK's own `VirtualNetwork` cannot be used whole: it predates IPAM pools, and fails a page
+//! where a required field is missing from a part that subnetctl does not even read.
+
+use azure_core_mgmt::util::deserialize_null_as_default as or_default;
+use azure_mgmt_network::models::virtual_network_peering_properties_format::PeeringState;
+use azure_mgmt_network::models::{Delegation, ProvisioningState, Resource, SubResource};
+use serde::Deserialize;
+
+/// The first that shows `ipamPoolPrefixAllocations`.
+pub const API_VERSION: (&str, &str) = ("api-version", "2024-05-01");
+
+#[derive(Deserialize)]
+pub struct WithProperties<P> {
+    #[serde(flatten)]
+    pub resource: Resource,
+    pub properties: Option<P>,
+}
+
+pub type VirtualNetwork = WithProperties<NetworkProperties>;
+pub type Subnet = WithProperties<SubnetProperties>;
+pub type VirtualHub = WithProperties<HubProperties>;
+
+impl VirtualNetwork {
+    pub fn subnets(&self) -> &[Subnet] {
+        match &self.properties {
+            Some(properties) => &properties.subnets,
+            None => &[],
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NetworkProperties {
+    #[serde(default, deserialize_with = "or_default")]
+    pub address_space: AddressSpace,
+    #[serde(default, deserialize_with = "or_default")]
+    pub subnets: Vec<Subnet>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub virtual_network_peerings: Vec<WithProperties<PeeringProperties>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AddressSpace {
+    #[serde(default, deserialize_with = "or_default")]
+    pub address_prefixes: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub ipam_pool_prefix_allocations: Vec<PoolAllocation>,
+}
+
+impl AddressSpace {
+    pub fn prefixes(&self) -> impl Iterator<Item = &String> {
+        self.address_prefixes.iter().chain(allocated(&self.ipam_pool_prefix_allocations))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PoolAllocation {
+    #[serde(default, deserialize_with = "or_default")]
+    allocated_address_prefixes: Vec<String>,
+}
+
+fn allocated(pools: &[PoolAllocation]) -> impl Iterator<Item = &String> {
+    pools.iter().flat_map(|pool| &pool.allocated_address_prefixes)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PeeringProperties {
+    pub peering_state: Option<PeeringState>,
+    pub remote_virtual_network: Option<SubResource>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub remote_address_space: AddressSpace,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SubnetProperties {
+    address_prefix: Option<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    address_prefixes: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    ipam_pool_prefix_allocations: Vec<PoolAllocation>,
+    pub provisioning_state: Option<ProvisioningState>,
+    pub route_table: Option<SubResource>,
+    pub network_security_group: Option<SubResource>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub delegations: Vec<Delegation>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub ip_configurations: Vec<SubResource>,
+    #[serde(default, deserialize_with = "or_default")]
+    ip_configuration_profiles: Vec<SubResource>,
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        rename = "applicationGatewayIPConfigurations"
+    )]
+    application_gateway_ip_configurations: Vec<SubResource>,
+    #[serde(default, deserialize_with = "or_default")]
+    private_endpoints: Vec<SubResource>,
+    #[serde(default, deserialize_with = "or_default")]
+    resource_navigation_links: Vec<SubResource>,
+    #[serde(default, deserialize_with = "or_default")]
+    service_association_links: Vec<SubResource>,
+}
+
+impl SubnetProperties {
+    pub fn prefixes(&self) -> impl Iterator<Item = &String> {
+        let own = self.address_prefix.iter().chain(&self.address_prefixes);
+        own.chain(allocated(&self.ipam_pool_prefix_allocations))
+    }
+
+    /// What is attached to the subnet, whether or not its usage counts that.
+    pub fn holders(&self) -> impl Iterator<Item = &SubResource> {
+        [
+            &self.service_association_links,
+            &self.resource_navigation_links,
+            &self.private_endpoints,
+            &self.application_gateway_ip_configurations,
+            &self.ip_configuration_profiles,
+            &self.ip_configurations,
+        ]
+        .into_iter()
+        .flatten()
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HubProperties {
+    pub address_prefix: Option<String>,
+}
+
+/// A page of the Network Manager configurations that are in effect on a network.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ConnectivityPage {
+    pub value: Vec<SubResource>,
+    pub skip_token: Option<String>,
+}

@@ -4,7 +4,7 @@ use super::console::{self, Format, FormatArgs};
 use super::{Context, Exit};
 use crate::error::{Error, Result};
 use crate::inventory::discovery::Part;
-use crate::triage::{Verdict, references_in};
+use crate::triage::{Verdict, check_named, references_in};
 use crate::view::json;
 use crate::{text, view};
 
@@ -16,7 +16,8 @@ const MAX_PASTED_BYTES: u64 = 16 << 20;
 Examples:
   subnetctl triage vpc-0aa11bb2cc33dd44e
   subnetctl triage --all --format markdown
-  subnetctl triage ci-4812-x7k2p --teardown > teardown.sh")]
+  subnetctl triage ci-4812-x7k2p --teardown > teardown.sh
+  subnetctl triage scratch --accept-unknown throw-away-pattern")]
 pub struct Args {
     /// Network ids, names or clusters' infra ids
     #[arg(value_name = "TARGET", required_unless_present_any = ["stdin", "all"])]
@@ -30,6 +31,9 @@ pub struct Args {
     /// Print, and never run, a script that removes what is safe to delete
     #[arg(long)]
     teardown: bool,
+    /// Let this check pass where it is UNKNOWN, for the networks named as arguments; repeatable
+    #[arg(long, value_name = "CHECK", value_parser = check_named, conflicts_with_all = ["all", "stdin"])]
+    accept_unknown: Vec<&'static str>,
     #[command(flatten)]
     format: FormatArgs<Format>,
 }
@@ -61,7 +65,7 @@ impl Args {
                 "name the network as an argument",
             ));
         }
-        let mut reports = estate.triage(&discovered, &references).await?;
+        let mut reports = estate.triage(&discovered, &references, &self.accept_unknown).await?;
         if !self.teardown {
             reports.iter_mut().for_each(|report| report.teardown = None);
         }

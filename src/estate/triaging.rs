@@ -15,11 +15,13 @@ use crate::text;
 use crate::triage::{self, Case, Liveness, Report};
 
 impl Estate {
-    /// Judges what each reference names: networks, or the leftovers of one that is gone.
+    /// Judges what each reference names: networks, or the leftovers of one that is gone. The
+    /// `accepted` checks pass where they are unknown.
     pub async fn triage(
         &self,
         discovered: &Discovered,
         references: &[String],
+        accepted: &[&'static str],
     ) -> Result<Vec<Report>> {
         let (inventory, ledger) = (&discovered.inventory, self.ledger.load().await?);
         let infra_ids: Vec<_> =
@@ -35,12 +37,15 @@ impl Estate {
             gone.extend(found.is_empty().then(|| infra_id.to_owned()));
             networks.extend(found);
         }
-        let judge =
-            |network, infra_id: &str, evidence: CloudResult<Evidence>, liveness: Vec<Liveness>| {
-                let (scope, ledger) = (&self.scope, &ledger);
-                let case = Case { network, infra_id, evidence, liveness, scope, inventory, ledger };
-                triage::judge(case, Timestamp::now())
-            };
+        let judge = |network,
+                     infra_id: &str,
+                     evidence: CloudResult<Evidence>,
+                     liveness: Vec<Liveness>| {
+            let (scope, ledger) = (&self.scope, &ledger);
+            let case =
+                Case { network, infra_id, evidence, liveness, accepted, scope, inventory, ledger };
+            triage::judge(case, Timestamp::now())
+        };
         let (infra_ids, live, judge) = (&infra_ids, &triage::live_infra_ids(inventory), &judge);
         let present = networks.into_iter().map(|at| {
             let (network, infra_id) = (&inventory.networks[at], &infra_ids[at]);

@@ -214,7 +214,7 @@ impl<'a> Tools<'a> {
             }
             "triage" => {
                 let references = [required()?];
-                let reports = estate.triage(self.discovered().await?, &references).await?;
+                let reports = estate.triage(self.discovered().await?, &references, &[]).await?;
                 let rows = reports.iter().flat_map(|it| {
                     [json!({"id": it.id, "verdict": it.verdict})]
                         .into_iter()

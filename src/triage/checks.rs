@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use subnetctl_core::evidence::{Evidence, Group, Item, is_named_for};
+use subnetctl_core::evidence::{Evidence, Group, Interface, Item, is_named_for};
 use subnetctl_core::{CloudResult, Tags};
 
 use super::Outcome::{Fail, Info, Pass, Unknown};
@@ -17,36 +17,45 @@ use crate::text;
 
 type Row = (Outcome, String);
 
+/// Gives no row where there is nothing to say.
+type Rule = fn(&Case<'_>, &TriageRules, Timestamp) -> Option<Row>;
+
+/// The checks that a verdict turns on.
+const DECIDING: [(&str, Rule); 12] = [
+    ("Protection tags", |case, rules, _| Some(protection_tags(case, rules))),
+    ("Protected name", |case, rules, _| Some(protected_name(case, rules))),
+    ("Protected user", |case, rules, _| Some(protected_user(case, rules))),
+    ("Expiry or age", |case, rules, now| Some(expiry_or_age(case, rules, now))),
+    ("Throw-away pattern", |case, rules, _| Some(pattern(case, rules))),
+    ("Liveness", |case, _, _| Some(liveness(case))),
+    ("Instances", |case, _, _| Some(from_evidence(case, instances))),
+    ("Other workloads", |case, _, _| match &case.evidence {
+        Ok(evidence) => other_workloads(evidence),
+        Err(error) => Some((Unknown, error.to_string())),
+    }),
+    ("Managed by a service", |case, rules, _| Some(from_evidence(case, |it| managed(it, rules)))),
+    ("Still connected or claimed", |case, _, now| Some(connected_or_claimed(case, now))),
+    ("Fresh read", |case, _, _| freshness(case)),
+    ("Not part of another cluster", |case, _, _| namesake(case)),
+];
+
+/// The deciding check of this name, in any case and with dashes or spaces.
+pub fn check_named(given: &str) -> Result<&'static str, String> {
+    let dashed = |name: &str| name.to_lowercase().replace(' ', "-");
+    let names = DECIDING.map(|(name, _)| name);
+    names.into_iter().find(|name| dashed(name) == dashed(given)).ok_or_else(|| {
+        format!("no such check decides a verdict; name one of {}", text::join(names.map(dashed)))
+    })
+}
+
 pub fn all(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Vec<Check> {
-    let from_evidence = |row: &dyn Fn(&Evidence) -> Row| match &case.evidence {
-        Ok(evidence) => row(evidence),
-        Err(error) => (Unknown, error.to_string()),
-    };
-    let deciding = [
-        ("Protection tags", protection_tags(case, rules)),
-        ("Protected name", protected_name(case, rules)),
-        ("Protected user", protected_user(case, rules)),
-        (
-            "Expiry or age",
-            expiry(case, rules, now).unwrap_or_else(|| from_evidence(&|it| age(it, rules, now))),
-        ),
-        ("Throw-away pattern", pattern(case, rules)),
-        ("Liveness", liveness(case)),
-        ("Instances", from_evidence(&instances)),
-        ("Managed by a service", from_evidence(&|evidence| managed(evidence, rules))),
-        (
-            "Still connected or claimed",
-            match (from_evidence(&connected), claimed(case, now)) {
-                (failed @ (Fail, _), _) => failed,
-                (connected, claimed) => claimed.unwrap_or(connected),
-            },
-        ),
-    ];
-    let deciding = deciding.into_iter().chain(freshness(case).map(|row| ("Fresh read", row)));
-    let deciding = deciding.chain(namesake(case).map(|row| ("Not part of another cluster", row)));
-    let mut checks: Vec<_> = deciding
-        .map(|(name, (result, detail))| Check { name, result, detail, informs: false })
-        .collect();
+    let mut checks = Vec::new();
+    for (name, rule) in DECIDING {
+        if let Some((result, detail)) = rule(case, rules, now) {
+            let accepted = result == Unknown && case.accepted.contains(&name);
+            checks.push(Check { name, result, detail, accepted, informs: false });
+        }
+    }
     if let Ok(evidence) = &case.evidence {
         let describing = [
             ("What is in it", listing(&evidence.contents)),
@@ -57,10 +66,18 @@ pub fn all(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Vec<Check> {
             name,
             result,
             detail,
+            accepted: false,
             informs: true,
         }));
     }
     checks
+}
+
+fn from_evidence(case: &Case<'_>, row: impl Fn(&Evidence) -> Row) -> Row {
+    match &case.evidence {
+        Ok(evidence) => row(evidence),
+        Err(error) => (Unknown, error.to_string()),
+    }
 }
 
 fn fail_if(found: Option<String>, otherwise: &str) -> Row {
@@ -76,18 +93,50 @@ fn matching_tag(tags: &Tags, patterns: &Tags) -> Option<String> {
 }
 
 fn protection_tags(case: &Case<'_>, rules: &TriageRules) -> Row {
-    let groups = case.evidence.iter().flat_map(|it| it.contents.iter().chain(&it.leftovers));
-    let on_a_part = groups.flat_map(|group| group.items.iter().flatten()).find_map(|item| {
-        Some(format!("{} has {}", item.id, matching_tag(&item.tags, &rules.protect_tags)?))
-    });
-    match (case.network, network_tags(case)) {
-        (None, _) => fail_if(on_a_part, "the network is gone"),
-        (Some(_), None) => (Unknown, "its tags could not be read".into()),
-        (Some(_), Some(tags)) => {
-            let own = matching_tag(tags, &rules.protect_tags).map(|tag| format!("it has {tag}"));
-            fail_if(own.or(on_a_part), "it has none of `protect_tags`")
+    if let Some(tag) = network_tags(case).and_then(|tags| matching_tag(tags, &rules.protect_tags)) {
+        return (Fail, format!("it has {tag}"));
+    }
+    for item in case.evidence.iter().flat_map(parts) {
+        if let Some(tag) = matching_tag(&item.tags, &rules.protect_tags) {
+            return (Fail, format!("{} has {tag}", item.id));
         }
     }
+    let mut unread = Vec::new();
+    if lacks_network_tags(case) {
+        unread.push("its tags could not be read".to_owned());
+    }
+    if !rules.protect_tags.is_empty() {
+        match &case.evidence {
+            Ok(evidence) => unread.extend(groups(evidence).filter_map(unread_tags)),
+            Err(error) => unread.push(error.to_string()),
+        }
+    }
+    match case.network {
+        _ if !unread.is_empty() => (Unknown, unread.join("; ")),
+        Some(_) => (Pass, "it has none of `protect_tags`".into()),
+        None => (Pass, "the network is gone".into()),
+    }
+}
+
+fn unread_tags(Group { kind, items }: &Group) -> Option<String> {
+    let cause = match items {
+        Ok(items) => items.iter().find_map(|item| item.tags_unknown.clone())?,
+        Err(error) => error.to_string(),
+    };
+    Some(format!("the tags of {kind} could not be read: {cause}"))
+}
+
+fn groups(evidence: &Evidence) -> impl Iterator<Item = &Group> {
+    evidence.contents.iter().chain(&evidence.leftovers)
+}
+
+/// All that is in the network, and all that it left elsewhere.
+fn parts(evidence: &Evidence) -> impl Iterator<Item = &Item> {
+    groups(evidence).flat_map(|group| group.items.iter().flatten())
+}
+
+fn lacks_network_tags(case: &Case<'_>) -> bool {
+    case.network.is_some() && network_tags(case).is_none()
 }
 
 fn network_tags<'a>(case: &'a Case<'_>) -> Option<&'a Tags> {
@@ -115,6 +164,19 @@ fn protected_user(case: &Case<'_>, rules: &TriageRules) -> Row {
         user.map(|user| format!("{} contains {user}", case.infra_id)),
         "its infra id contains none of `protect_users`",
     )
+}
+
+fn expiry_or_age(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Row {
+    if let Some(row) = expiry(case, rules, now) {
+        return row;
+    }
+    match from_evidence(case, |evidence| age(evidence, rules, now)) {
+        (Pass, _) if lacks_network_tags(case) => (
+            Unknown,
+            format!("it is old enough, but its {} tag could not be read", rules.expiry_tag),
+        ),
+        row => row,
+    }
 }
 
 fn expiry(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Option<Row> {
@@ -202,12 +264,42 @@ fn none_of(items: &CloudResult<Vec<Item>>, otherwise: &str) -> Row {
 }
 
 fn instances(evidence: &Evidence) -> Row {
-    let none = if evidence.lists_instances {
-        "none in it or tagged for it"
-    } else {
-        "no address is in use"
+    let none = match (evidence.lists_instances, &evidence.interfaces) {
+        (true, _) => "none in it or tagged for it",
+        (false, Some(_)) => "only its listed interfaces use addresses",
+        (false, None) => "no address is in use",
     };
     none_of(&evidence.workloads, none)
+}
+
+fn other_workloads(evidence: &Evidence) -> Option<Row> {
+    let interfaces = match evidence.interfaces.as_ref()? {
+        Ok(interfaces) => interfaces,
+        Err(error) => return Some((Unknown, error.to_string())),
+    };
+    // What fails "Instances" already is not said twice.
+    let is_reported = |interface: &Interface| {
+        let mut reported = evidence.workloads.iter().flatten();
+        reported.any(|it| it.id == interface.id || interface.holder.name.as_ref() == Some(&it.id))
+    };
+    let (mut in_use, mut unexplained) = (Vec::new(), Vec::new());
+    for interface in interfaces {
+        let described = format!("{} ({})", interface.id, interface.holder);
+        if interface.holder.kind.is_workload() {
+            if !is_reported(interface) {
+                in_use.push(described);
+            }
+        } else if !interface.is_torn_down {
+            unexplained.push(described);
+        }
+    }
+    Some(if !in_use.is_empty() {
+        (Fail, text::some_of(in_use))
+    } else if !unexplained.is_empty() {
+        (Unknown, format!("the teardown would not remove {}", text::some_of(unexplained)))
+    } else {
+        (Pass, "no interface belongs to one".into())
+    })
 }
 
 fn managed(evidence: &Evidence, rules: &TriageRules) -> Row {
@@ -256,12 +348,14 @@ fn claimed(case: &Case<'_>, now: Timestamp) -> Option<Row> {
         .map(|marker| (Unknown, format!("{marker} made a subnet in it, and has another ledger")))
 }
 
-fn connected(evidence: &Evidence) -> Row {
-    let none = match evidence.lists_instances {
-        true => "no peering, transit attachment or claim",
-        false => "no peering or claim; VPNs are not looked for here",
-    };
-    none_of(&evidence.connections, none)
+fn connected_or_claimed(case: &Case<'_>, now: Timestamp) -> Row {
+    let connected = from_evidence(case, |it| none_of(&it.connections, "no connection or claim"));
+    match (connected, claimed(case, now)) {
+        (failed @ (Fail, _), _) => failed,
+        // Whoever accepts the row accepts both.
+        ((Unknown, one), Some((Unknown, other))) => (Unknown, format!("{one}; {other}")),
+        (connected, claimed) => claimed.unwrap_or(connected),
+    }
 }
 
 fn freshness(case: &Case<'_>) -> Option<Row> {
@@ -297,12 +391,8 @@ fn listing(groups: &[Group]) -> Row {
 }
 
 fn stuck(evidence: &Evidence) -> Option<Row> {
-    let items = evidence
-        .contents
-        .iter()
-        .chain(&evidence.leftovers)
-        .flat_map(|group| group.items.iter().flatten());
-    let stuck: Vec<_> =
-        items.filter_map(|item| Some(format!("{} is {}", item.id, item.stuck.as_ref()?))).collect();
+    let stuck: Vec<_> = parts(evidence)
+        .filter_map(|item| Some(format!("{} is {}", item.id, item.stuck.as_ref()?)))
+        .collect();
     (!stuck.is_empty()).then(|| (Info, stuck.join("; ")))
 }

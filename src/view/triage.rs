@@ -34,15 +34,20 @@ fn tables(reports: &[Report], medium: Medium) -> Page {
         let label = with_name(&report.id, report.name.as_deref());
         page.say(Tone::Strong, format!("{label}  {place}").trim_end());
         let rows = report.checks.iter().map(|check| {
-            vec![
-                check.name.into(),
-                format!("{:?}", check.result).to_uppercase(),
-                check.detail.clone(),
-            ]
+            let mut result = format!("{:?}", check.result).to_uppercase();
+            if check.accepted {
+                result.push_str(", accepted");
+            }
+            vec![check.name.into(), result, check.detail.clone()]
         });
         page.table(&["Check", "Result", "Evidence"], &rows.collect::<Vec<_>>(), true);
         let because = text::join(&report.because);
+        let accepted = text::join(&report.accepted_unknown);
         match report.verdict {
+            Verdict::SafeToDelete if !accepted.is_empty() => page.say(
+                Tone::Caution,
+                &format!("Verdict: safe to delete, on a person's decision ({accepted})."),
+            ),
             Verdict::SafeToDelete => page.say(Tone::Good, "Verdict: safe to delete."),
             Verdict::DoNotDelete => {
                 page.say(Tone::Bad, &format!("Verdict: do not delete ({because})."))
@@ -65,9 +70,9 @@ fn commands(reports: &[Report]) -> Vec<String> {
     {
         lines.extend([String::new(), format!("# {}", report.id)]);
         lines.extend(commands.iter().cloned());
-        lines.extend(
-            commands.is_empty().then(|| "# There is nothing to run, as in any sandbox.".into()),
-        );
+        if commands.iter().all(|line| line.starts_with('#')) {
+            lines.push("# There is nothing to run.".into());
+        }
     }
     lines
 }

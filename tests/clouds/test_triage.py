@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from emulators.aws import HUB, REGION, Aws
+from emulators.gcp import Gcp
 from emulators.messages import Reply
 from harness import Subnetctl
 from harness.clouds import AwsCloud
@@ -112,12 +113,14 @@ def listing(action: str, element: str, *items: str) -> Reply:
 
 def test_without_a_tag_the_oldest_thing_gives_the_age(subnetctl: Subnetctl, cloud: AwsCloud):
     vpc = cloud.add_network("ci-1", "10.0.0.0/16")
-    cloud.api.client("ec2").create_vpc_endpoint(VpcId=vpc, ServiceName=f"com.amazonaws.{REGION}.s3")
+    service = f"com.amazonaws.{REGION}.s3"
+    made = cloud.api.client("ec2").create_vpc_endpoint(VpcId=vpc, ServiceName=service)
     assert verdicts(sweep(subnetctl)) == {"ci-1": ("do_not_delete", "Expiry or age")}
 
     attached = f"{datetime.now(UTC) - timedelta(hours=30):%FT%TZ}"
     interface = (
         "<networkInterfaceId>eni-old</networkInterfaceId>"
+        f"<description>VPC Endpoint Interface {made['VpcEndpoint']['VpcEndpointId']}</description>"
         f"<attachment><attachTime>{attached}</attachTime></attachment>"
     )
     cloud.api.on("ec2:DescribeNetworkInterfaces").reply(
@@ -148,7 +151,23 @@ def test_liveness(subnetctl: Subnetctl, cloud: AwsCloud, aws: Aws):
         "ci-alive#x": ("uncertain", "Liveness"),
     }
     assert rows(reports["ci-dead"])["Liveness"][0] == "pass"
-    assert {call.operation for call in aws.calls("s3:*")} == {"s3:HeadObject"}
+    assert {call.operation for call in aws.calls("s3:*")} == {"s3:HeadObject", "s3:GetObject"}
+    assert not aws.calls("s3:GetObject", status=200)
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+def test_a_liveness_bucket_must_exist(subnetctl: Subnetctl, cloud: AwsCloud, gcp: Gcp, scheme):
+    cloud.add_network("ci-1", "10.0.0.0/16", EXPIRED)
+    subnetctl.scope(cloud.account(), rules(liveness_objects=[f"{scheme}://state/{{infra_id}}"]))
+
+    reports = sweep(subnetctl)
+    assert verdicts(reports) == {"ci-1": ("uncertain", "Liveness")}
+    assert "the bucket does not exist" in rows(reports["ci-1"])["Liveness"][1]
+
+    gcp.storage.add_bucket("state")
+    location = {"LocationConstraint": REGION}
+    cloud.api.client("s3").create_bucket(Bucket="state", CreateBucketConfiguration=location)
+    assert rows(sweep(subnetctl, code=0)["ci-1"])["Liveness"][0] == "pass"
 
 
 def test_instances(subnetctl: Subnetctl, cloud: AwsCloud, aws: Aws):

@@ -35,6 +35,14 @@ def add_instance(aws: Aws, subnet: str, tags: dict[str, str] | None = None) -> s
     return str(started["Instances"][0]["InstanceId"])
 
 
+def add_interface(aws: Aws, subnet: str, description: str, **shown: str) -> str:
+    """An interface that a service has attached. `shown` are further elements of its listing."""
+    made = aws.client("ec2").create_network_interface(SubnetId=subnet, Description=description)
+    interface = str(made["NetworkInterface"]["NetworkInterfaceId"])
+    aws.ec2.held[interface] = shown
+    return interface
+
+
 def add_leftovers(aws: Aws, infra_id: str) -> dict[str, str]:
     """What a cluster has outside its VPC: an id for each kind."""
     ec2, iam, route53 = map(aws.client, ("ec2", "iam", "route53"))

@@ -3,7 +3,10 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from emulators.aws import HUB, SPOKE, Aws
+from emulators.aws.ec2 import unsuccessful
 from harness import Subnetctl, find_program
 from harness.clouds import AwsCloud
 from harness.clusters import EXPIRED, add_contents, add_leftovers, rules
@@ -107,3 +110,51 @@ def test_it_stops_under_the_credentials_of_another_account(subnetctl: Subnetctl,
     assert ran.returncode == 1
     assert HUB in ran.stderr
     assert not aws.calls(writes=True)
+
+
+def full_cluster(subnetctl: Subnetctl, aws: Aws) -> dict[str, str]:
+    cloud = AwsCloud(aws)
+    subnetctl.scope(cloud.account(), rules())
+    return add_contents(aws, cloud.add_network("ci-1-vpc", "10.0.0.0/16", EXPIRED), "ci-1")
+
+
+def test_it_gets_past_what_others_hold(subnetctl: Subnetctl, aws: Aws):
+    ids = full_cluster(subnetctl, aws)
+    aws.ec2.managed.add(ids["interface"])
+    aws.ec2.managed_addresses[ids["address"]] = "rnat"
+    aws.ec2.endpoint_connections = {
+        (ids["endpoint service"], "vpce-connected"): "available",
+        (ids["endpoint service"], "vpce-asking"): "pendingAcceptance",
+        ("vpce-svc-other", "vpce-other"): "available",
+    }
+
+    ran = run(subnetctl("triage", "ci-1", "--teardown").stdout, subnetctl)
+
+    assert ran.returncode == 0, (aws.log[-1].operation, ran.stderr)
+    assert list(aws.ec2.endpoint_connections.values()) == ["rejected", "rejected", "available"]
+    left = everything(aws)
+    assert left["Vpcs"] == left["ServiceConfigurations"] == left["NetworkInterfaces"] == []
+    assert not aws.calls("ec2:ReleaseAddress")
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        "DeleteVpcEndpoints",
+        "RejectVpcEndpointConnections",
+        "DeleteVpcEndpointServiceConfigurations",
+    ],
+)
+def test_it_stops_at_a_failure_that_comes_as_a_success(subnetctl: Subnetctl, aws: Aws, action):
+    ids = full_cluster(subnetctl, aws)
+    aws.ec2.endpoint_connections[ids["endpoint service"], "vpce-connected"] = "available"
+    script = subnetctl("triage", "ci-1", "--teardown").stdout
+    # A script that overlooked the failure would wait ten minutes for the endpoint to go.
+    aws.client("ec2").delete_vpc_endpoints(VpcEndpointIds=[ids["endpoint"]])
+    aws.on(f"ec2:{action}").reply(unsuccessful(action, "it", "InvalidState", "not just now"))
+
+    ran = run(script, subnetctl)
+
+    assert ran.returncode == 1
+    assert "not just now" in ran.stderr
+    assert aws.log[-1].operation == f"ec2:{action}"

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use crate::{CloudError, CloudResult, Network, Site, Subnet, Tags};
+use crate::{CloudError, CloudResult, Holder, Network, Site, Subnet, Tags};
 
 #[async_trait]
 pub trait EvidenceReader: Send + Sync {
@@ -50,6 +50,8 @@ pub struct Evidence {
     pub workloads: CloudResult<Vec<Item>>,
     /// Whether `workloads` are instances, with their tags.
     pub lists_instances: bool,
+    /// `None` where a cloud lists none.
+    pub interfaces: Option<CloudResult<Vec<Interface>>>,
     /// The oldest thing in it that has a date.
     pub oldest: CloudResult<Option<(String, Timestamp)>>,
     pub connections: CloudResult<Vec<Item>>,
@@ -58,6 +60,14 @@ pub struct Evidence {
     pub leftovers: Vec<Group>,
     /// Shell lines that remove all of it, in order. They are only ever printed.
     pub teardown: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Interface {
+    pub id: String,
+    pub holder: Holder,
+    /// Whether the teardown deletes it, or what holds it.
+    pub is_torn_down: bool,
 }
 
 #[derive(Debug)]
@@ -72,6 +82,8 @@ pub struct Item {
     pub name: Option<String>,
     pub detail: Option<String>,
     pub tags: Tags,
+    /// Set where `tags` could not be read: the reason.
+    pub tags_unknown: Option<String>,
     /// Set where it is stuck in a deleting or failed state: the state, and what holds it.
     pub stuck: Option<String>,
 }
@@ -85,8 +97,30 @@ impl Item {
         Self {
             name: subnet.name.clone(),
             tags: subnet.tags.clone().unwrap_or_default(),
+            tags_unknown: match subnet.tags {
+                Some(_) => None,
+                None => Some("the inventory lacks them".into()),
+            },
             ..Self::new(&subnet.id)
         }
+    }
+}
+
+/// All that several listings found. One that failed counts only if the others found nothing: a
+/// person can accept an unknown, so it must never hide a find.
+pub fn found_in_any(
+    listings: impl IntoIterator<Item = CloudResult<Vec<Item>>>,
+) -> CloudResult<Vec<Item>> {
+    let (mut found, mut failure) = (Vec::new(), None);
+    for listing in listings {
+        match listing {
+            Ok(items) => found.extend(items),
+            Err(error) => failure = failure.or(Some(error)),
+        }
+    }
+    match failure {
+        Some(error) if found.is_empty() => Err(error),
+        _ => Ok(found),
     }
 }
 
@@ -97,9 +131,10 @@ impl Evidence {
             current_tags: None,
             workloads: Err(error.clone()),
             lists_instances: true,
+            interfaces: Some(Err(error.clone())),
             oldest: Err(error.clone()),
             connections: Err(error.clone()),
-            contents: Vec::new(),
+            contents: vec![Group { kind: "everything", items: Err(error.clone()) }],
             leftovers: Vec::new(),
             teardown: Vec::new(),
         }
@@ -117,26 +152,26 @@ impl Evidence {
         groups.chain([&self.workloads]).find_map(|items| items.as_ref().err())
     }
 
-    /// The evidence of two places as one. What failed in either has failed.
+    /// The evidence of two places as one. What failed in one hides nothing that the other found.
     #[must_use]
     pub fn and(mut self, other: Self) -> Self {
-        fn both(a: CloudResult<Vec<Item>>, b: CloudResult<Vec<Item>>) -> CloudResult<Vec<Item>> {
-            Ok([a?, b?].concat())
-        }
         for group in other.leftovers {
-            match self.leftovers.iter_mut().find(|known| known.kind == group.kind) {
-                Some(known) => known.items = both(known.items.clone(), group.items),
+            let alike = self.leftovers.iter_mut().find(|known| {
+                known.kind == group.kind && known.items.is_ok() == group.items.is_ok()
+            });
+            match alike {
+                Some(known) => known.items = found_in_any([known.items.clone(), group.items]),
                 None => self.leftovers.push(group),
             }
         }
         self.teardown.extend(other.teardown);
         Self {
-            workloads: both(self.workloads, other.workloads),
+            workloads: found_in_any([self.workloads, other.workloads]),
             lists_instances: self.lists_instances || other.lists_instances,
             oldest: self
                 .oldest
                 .and_then(|a| Ok(a.into_iter().chain(other.oldest?).min_by_key(|(_, at)| *at))),
-            connections: both(self.connections, other.connections),
+            connections: found_in_any([self.connections, other.connections]),
             ..self
         }
     }
@@ -168,6 +203,7 @@ impl Evidence {
             current_tags: None,
             workloads: unmeasured.filter(|_| in_use.is_empty()).map_or(Ok(in_use), Err),
             lists_instances: false,
+            interfaces: None,
             oldest: Ok(None),
             connections: peers
                 .map(|peers| peers.iter().map(peering).collect())
@@ -176,5 +212,31 @@ impl Evidence {
             leftovers: Vec::new(),
             teardown: Vec::new(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    fn place(items: CloudResult<Vec<Item>>) -> Evidence {
+        Evidence {
+            workloads: items.clone(),
+            leftovers: vec![Group { kind: "addresses", items }],
+            ..Evidence::unknown(&ErrorKind::Denied.error("denied"))
+        }
+    }
+
+    #[test]
+    fn a_failure_in_one_place_hides_no_find_in_another() {
+        let denied = || place(Err(ErrorKind::Denied.error("denied")));
+        assert!(denied().and(place(Ok(Vec::new()))).workloads.is_err());
+
+        let all = denied().and(place(Ok(vec![Item::new("found")]))).and(denied());
+        assert_eq!(all.workloads.unwrap()[0].id, "found");
+        let counts: Vec<_> =
+            all.leftovers.iter().map(|group| group.items.as_ref().ok().map(Vec::len)).collect();
+        assert_eq!(counts, [None, Some(1)]);
     }
 }

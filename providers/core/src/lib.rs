@@ -15,6 +15,7 @@ mod error;
 pub mod events;
 pub mod evidence;
 pub mod file;
+mod holder;
 mod model;
 mod provider;
 mod renewing;
@@ -28,6 +29,7 @@ pub use addresses::AddressSet;
 pub use calls::{Calls, Pacer, PageGuard};
 pub use environment::variable;
 pub use error::{CloudError, CloudResult, ErrorKind, required, root_cause};
+pub use holder::{Holder, HolderKind};
 pub use model::{
     Hub, NameSlot, Network, Provider, RouteTable, SecondaryRange, Snapshot, Subnet, Target, Zone,
     ZoneState,

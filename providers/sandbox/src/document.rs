@@ -8,8 +8,8 @@ use std::thread;
 use ipnet::IpNet;
 use serde::{Deserialize, Deserializer, Serialize};
 use subnetctl_core::{
-    CloudSettings, Creator, Network, Provider, Snapshot, Subnet, TagStorage, Tags, Target, Zone,
-    tags,
+    CloudSettings, Creator, Holder, Network, Provider, Snapshot, Subnet, TagStorage, Tags, Target,
+    Zone, tags,
 };
 
 use crate::zones;
@@ -23,6 +23,16 @@ pub struct Contents {
     pub creators: BTreeMap<String, Creator>,
     /// By target. They are saved, so that a zone keeps its id when its last subnet goes.
     pub zones: BTreeMap<String, Vec<Zone>>,
+    pub interfaces: Vec<InterfaceRow>,
+}
+
+/// No inventory has these. They are written by hand, for triage.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct InterfaceRow {
+    pub network_id: String,
+    pub id: String,
+    #[serde(flatten)]
+    pub holder: Holder,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -47,6 +57,8 @@ struct Document<N, S> {
     creators: BTreeMap<String, Creator>,
     #[serde(default)]
     zones: BTreeMap<String, Vec<Zone>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    interfaces: Vec<InterfaceRow>,
 }
 
 /// What a row says beyond the model, and which fields it has at all: a field that is left out is
@@ -90,22 +102,36 @@ impl Contents {
         if let Some(version) = hints.format_version.filter(|version| *version > FORMAT_VERSION) {
             return Err(format!("it has format version {version}; upgrade subnetctl to read it"));
         }
-        let Document { source_digest, targets, mut networks, subnets, creators, mut zones, .. } =
-            document.map_err(unreadable)?;
+        let Document {
+            source_digest,
+            targets,
+            mut networks,
+            subnets,
+            creators,
+            mut zones,
+            mut interfaces,
+            ..
+        } = document.map_err(unreadable)?;
 
         for (network, hints) in networks.iter_mut().zip(&hints.networks) {
             fill_network(network, hints, settings)?;
         }
         let positions: HashMap<_, _> =
             networks.iter().enumerate().map(|(at, network)| (network.id.clone(), at)).collect();
+        let position = |row: &str, id: &str, network_id: &str| {
+            let at = positions.get(network_id);
+            at.or_else(|| positions.get(&network_id.to_ascii_lowercase())).copied().ok_or_else(
+                || format!("the {row} `{id}` is in `{network_id}`, which is not among `networks`"),
+            )
+        };
+        for interface in &mut interfaces {
+            let at = position("interface", &interface.id, &interface.network_id)?;
+            interface.network_id.clone_from(&networks[at].id);
+        }
         let mut snapshots = BTreeMap::<Target, Snapshot>::new();
         let mut ids: HashSet<_> = positions.keys().cloned().collect();
         for (mut subnet, hints) in subnets.into_iter().zip(&hints.subnets) {
-            let id = &subnet.network_id;
-            let at = positions.get(id).or_else(|| positions.get(&id.to_ascii_lowercase()));
-            let network = &mut networks[*at.ok_or_else(|| {
-                format!("the subnet `{}` is in `{id}`, which is not among `networks`", subnet.id)
-            })?];
+            let network = &mut networks[position("subnet", &subnet.id, &subnet.network_id)?];
             fill_subnet(&mut subnet, network, hints, settings);
             if subnet.id.is_empty() || !ids.insert(subnet.id.clone()) {
                 return Err(format!("a subnet of {} needs an `id` of its own", network.id));
@@ -120,7 +146,7 @@ impl Contents {
             zones::complete(known, target, &snapshot.subnets);
             zones::fill_in(known, &mut snapshot.subnets);
         }
-        Ok(Self { source_digest, targets, snapshots, creators, zones })
+        Ok(Self { source_digest, targets, snapshots, creators, zones, interfaces })
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -132,6 +158,7 @@ impl Contents {
             subnets: self.snapshots.values().flat_map(|snapshot| &snapshot.subnets).collect(),
             creators: self.creators.clone(),
             zones: self.zones.clone(),
+            interfaces: self.interfaces.clone(),
         };
         Ok(serde_json::to_writer_pretty(out, &document)?)
     }

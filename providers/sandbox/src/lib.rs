@@ -4,6 +4,7 @@
 #![doc(hidden)]
 
 mod document;
+mod evidence;
 mod read;
 mod write;
 mod zones;

@@ -3,7 +3,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use ipnet::IpNet;
-use subnetctl_core::evidence::{Evidence, EvidenceReader, Inquiry};
 use subnetctl_core::{
     Account, CloudResult, Creator, Creators, Directory, ErrorKind, Network, Provider, Reader, Site,
     Snapshot, Target, Zone,
@@ -130,12 +129,5 @@ impl Reader for Sandbox {
 impl Creators for Sandbox {
     async fn creators(&self, _: &Site) -> CloudResult<BTreeMap<String, Creator>> {
         Ok(self.state().contents.creators.clone())
-    }
-}
-
-#[async_trait]
-impl EvidenceReader for Sandbox {
-    async fn evidence(&self, _: &Site, inquiry: &Inquiry<'_>) -> Evidence {
-        Evidence::from_inventory(inquiry)
     }
 }

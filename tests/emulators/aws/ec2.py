@@ -1,4 +1,4 @@
-"""What EC2 does and Moto does not: paging, size limits and eventual consistency."""
+"""What EC2 does and Moto does not: paging, size limits, eventual consistency, other services."""
 
 from collections.abc import Awaitable, Callable
 from urllib.parse import urlencode
@@ -35,6 +35,14 @@ class Ec2:
         """How many of the calls that would show or name a new subnet do not find it."""
         self.hidden: dict[str, int] = {}
         """Subnet ids, and for how many more calls each is hidden."""
+        self.managed: set[str] = set()
+        """Instances and interfaces that are listed only with `IncludeManagedResources`."""
+        self.held: dict[str, dict[str, str]] = {}
+        """Interfaces that a service has attached, each with the elements that it shows anew."""
+        self.managed_addresses: dict[str, str] = {}
+        """Allocation ids, each with the service that alone can release it."""
+        self.endpoint_connections: dict[tuple[str, str], str] = {}
+        """By service id and endpoint id, the state of a connection from another VPC."""
         self._emulator = emulator
         self._forward = forward
 
@@ -50,8 +58,56 @@ class Ec2:
             raise wire.error(call, 412, "DryRunOperation", message)
         if wire.action(call) in LISTINGS:
             return await self._list(call)
-        if wire.action(call) == "CreateSubnet":
-            return await self._create_subnet(call)
+        match wire.action(call):
+            case "CreateSubnet":
+                return await self._create_subnet(call)
+            case "DescribeAddresses" if self.managed_addresses:
+                return await self._list_addresses(call)
+            case "ReleaseAddress" if call.params.get("AllocationId") in self.managed_addresses:
+                message = "You do not have permission to access the specified resource."
+                raise wire.error(call, 400, "AuthFailure", message)
+            case "DescribeVpcEndpointConnections":
+                return self._list_connections(call)
+            case "RejectVpcEndpointConnections":
+                for endpoint in _values(call, "VpcEndpointId"):
+                    self.endpoint_connections[call.params["ServiceId"], endpoint] = "rejected"
+                return _reply(call, "<unsuccessful/>")
+            case "DeleteVpcEndpointServiceConfigurations":
+                return await self._delete_services(call)
+        return await self._forward(call, call.body)
+
+    async def _list_addresses(self, call: Call) -> Reply:
+        root = _parse(await self._forward(call, call.body))
+        for item in root.iterfind("addressesSet/item"):
+            if service := self.managed_addresses.get(item.findtext("allocationId", "")):
+                _set(item, "serviceManaged", service)
+        return _unparse(root)
+
+    def _list_connections(self, call: Call) -> Reply:
+        filters = {
+            name: _values(call, key.replace("Name", "Value"))
+            for key, name in call.params.items()
+            if key.startswith("Filter.") and key.endswith(".Name")
+        }
+        items = "".join(
+            f"<item><serviceId>{service}</serviceId><vpcEndpointId>{endpoint}</vpcEndpointId>"
+            f"<vpcEndpointState>{state}</vpcEndpointState></item>"
+            for (service, endpoint), state in self.endpoint_connections.items()
+            if service in filters.get("service-id", [service])
+            and state in filters.get("vpc-endpoint-state", [state])
+        )
+        return _reply(call, f"<vpcEndpointConnectionSet>{items}</vpcEndpointConnectionSet>")
+
+    async def _delete_services(self, call: Call) -> Reply:
+        for (service, _), state in self.endpoint_connections.items():
+            is_active = state in ("available", "pendingAcceptance")
+            if is_active and service in _values(call, "ServiceId"):
+                return unsuccessful(
+                    wire.action(call),
+                    service,
+                    "ExistingVpcEndpointConnections",
+                    "Service has existing active VPC Endpoint connections!",
+                )
         return await self._forward(call, call.body)
 
     async def _create_subnet(self, call: Call) -> Reply:
@@ -79,23 +135,93 @@ class Ec2:
         reply = await self._forward(call, urlencode(params).encode())
         if reply.status != 200 or by_id:
             return reply
-        root = ElementTree.fromstring(reply.body)
-        for node in root.iter():
-            node.tag = node.tag.rpartition("}")[2]
+        root = _parse(reply)
         if (listing := root.find(element)) is None:
             return reply
 
         items = list(listing)
         if element == "subnetSet":
             items = [item for item in items if not self._hides(item.findtext("subnetId", ""))]
+        if element == "networkInterfaceSet":
+            items = await self._without_terminated(call, items)
+            for item in items:
+                self._show_holder(item)
+        if call.params.get("IncludeManagedResources") != "true":
+            items = [item for item in items if _listed_id(item) not in self.managed]
         listing[:], token = self._emulator.page(items, token, int(size or len(items)))
         if token:
             ElementTree.SubElement(root, "nextToken").text = token
-        root.set("xmlns", NAMESPACE)
-        return Reply.xml(ElementTree.tostring(root, "unicode"))
+        return _unparse(root)
+
+    async def _without_terminated(
+        self, call: Call, interfaces: list[ElementTree.Element]
+    ) -> list[ElementTree.Element]:
+        """Moto leaves an interface attached to an instance that has been terminated."""
+        if not any(it.findtext("attachment/instanceId") for it in interfaces):
+            return interfaces
+        query = {
+            "Action": "DescribeInstances",
+            "Version": call.params["Version"],
+            "Filter.1.Name": "instance-state-name",
+            "Filter.1.Value.1": "terminated",
+        }
+        listed = _parse(await self._forward(call, urlencode(query).encode()))
+        gone = {it.text for it in listed.iterfind(".//instancesSet/item/instanceId")}
+        return [it for it in interfaces if it.findtext("attachment/instanceId", "") not in gone]
+
+    def _show_holder(self, interface: ElementTree.Element) -> None:
+        """Moto attaches an interface to nothing but an instance."""
+        if (shown := self.held.get(interface.findtext("networkInterfaceId", ""))) is None:
+            return
+        attached = {
+            "status": "in-use",
+            "requesterManaged": "true",
+            "attachment/status": "attached",
+            "attachment/instanceOwnerId": "amazon-aws",
+        }
+        for path, text in (attached | shown).items():
+            _set(interface, path, text)
 
     def _hides(self, subnet: str) -> bool:
         if not self.hidden.get(subnet):
             return False
         self.hidden[subnet] -= 1
         return True
+
+
+def unsuccessful(action: str, resource: str, code: str, message: str) -> Reply:
+    """How a call on several resources fails for one: with HTTP 200."""
+    error = f"<error><code>{code}</code><message>{message}</message></error>"
+    item = f"<item><resourceId>{resource}</resourceId>{error}</item>"
+    return Reply.xml(f"<{action}Response><unsuccessful>{item}</unsuccessful></{action}Response>")
+
+
+def _reply(call: Call, body: str) -> Reply:
+    return Reply.xml(f"<{wire.action(call)}Response>{body}</{wire.action(call)}Response>")
+
+
+def _values(call: Call, name: str) -> list[str]:
+    return [value for key, value in call.params.items() if key.startswith(f"{name}.")]
+
+
+def _listed_id(item: ElementTree.Element) -> str | None:
+    return item.findtext("networkInterfaceId") or item.findtext("instancesSet/item/instanceId")
+
+
+def _set(node: ElementTree.Element, path: str, text: str) -> None:
+    for name in path.split("/"):
+        child = node.find(name)
+        node = ElementTree.SubElement(node, name) if child is None else child
+    node.text = text
+
+
+def _parse(reply: Reply) -> ElementTree.Element:
+    root = ElementTree.fromstring(reply.body)
+    for node in root.iter():
+        node.tag = node.tag.rpartition("}")[2]
+    return root
+
+
+def _unparse(root: ElementTree.Element) -> Reply:
+    root.set("xmlns", NAMESPACE)
+    return Reply.xml(ElementTree.tostring(root, "unicode"))

@@ -4,10 +4,12 @@ use aws_sdk_ec2::types as ec2;
 use aws_sdk_elasticloadbalancing::types::LoadBalancerDescription;
 use aws_sdk_elasticloadbalancingv2::types::{LoadBalancer, TargetGroup};
 use jiff::Timestamp;
-use subnetctl_core::CloudResult;
-use subnetctl_core::evidence::{Group, Inquiry, Item};
+use subnetctl_core::evidence::{Group, Inquiry, Interface, Item};
+use subnetctl_core::{CloudResult, Holder, HolderKind};
 
+use super::holder::holder;
 use super::leftovers::Leftovers;
+use super::tags::{FetchedTags, Resource};
 use super::{group, item, timestamp};
 use crate::ec2::{Regional, filter};
 
@@ -123,7 +125,15 @@ impl Contents {
                 ec2.describe_network_acls().filters(in_vpc()),
                 network_acls
             ),
-            at.interfaces(in_vpc()),
+            list!(
+                at,
+                "DescribeNetworkInterfaces",
+                ec2.describe_network_interfaces()
+                    .include_managed_resources(true)
+                    .max_results(1000)
+                    .filters(in_vpc()),
+                network_interfaces
+            ),
             at.route_tables(Some(vec![in_vpc()])),
         );
         let balancers = keep(balancers, |it| it.vpc_id() == Some(vpc));
@@ -145,7 +155,7 @@ impl Contents {
             egress_gateways: keep(egress_gateways, |it| {
                 it.attachments().iter().any(|it| it.vpc_id() == Some(vpc))
             }),
-            acls: keep(acls, |it| it.is_default() != Some(true)),
+            acls,
             balancers,
             internet_gateways,
             security_groups,
@@ -183,35 +193,75 @@ impl Contents {
             })
     }
 
-    /// In a shared VPC, an interface is all that its owner sees of another account's workload.
-    pub fn of_guests(&self, owner: &str) -> impl Iterator<Item = Item> {
-        self.interfaces.iter().flatten().filter_map(move |interface| {
-            let attached = interface.attachment().filter(|it| it.instance_id().is_some());
-            let accounts = [interface.owner_id(), attached.and_then(|it| it.instance_owner_id())];
-            let guest = accounts.into_iter().flatten().find(|id| *id != owner)?;
-            Some(Item {
-                detail: Some(format!("in use by {guest}")),
-                ..item(interface.network_interface_id(), interface.tag_set())
-            })
-        })
+    /// Each interface, with what holds it.
+    pub fn held_interfaces(&self, account: &str) -> CloudResult<Vec<Interface>> {
+        let listed = self.interfaces.as_ref().map_err(Clone::clone)?;
+        let held = listed.iter().map(|interface| {
+            let id = interface.network_interface_id().unwrap_or_default();
+            let holder = holder(interface, account);
+            Interface { id: id.into(), is_torn_down: self.tears_down(id, &holder), holder }
+        });
+        Ok(held.collect())
     }
 
-    pub fn groups(&self, inquiry: &Inquiry<'_>, leftovers: &Leftovers) -> Vec<Group> {
+    /// Its kind is not enough: the script deletes only the holders that were listed.
+    fn tears_down(&self, interface: &str, holder: &Holder) -> bool {
+        if holder.kind.is_workload() {
+            return false;
+        }
+        let is_named = |name: Option<&str>| name.is_some() && name == holder.name.as_deref();
+        let is_balancer = self.balancers.iter().flatten().any(|it| {
+            let arn = it.load_balancer_arn().and_then(|arn| arn.split_once(":loadbalancer/"));
+            is_named(arn.map(|(_, name)| name))
+        });
+        let is_classic_balancer =
+            self.classic_balancers.iter().flatten().any(|it| is_named(it.load_balancer_name()));
+        // An endpoint that a service made is that service's to delete, and may front a workload.
+        let is_endpoint = self.endpoints.iter().flatten().any(|it| {
+            let has_it = it.network_interface_ids().iter().any(|id| id == interface);
+            it.requester_managed() != Some(true) && (has_it || is_named(it.vpc_endpoint_id()))
+        });
+        let is_nat_gateway = self.nat_gateways.iter().flatten().any(|it| {
+            let mut addresses = it.nat_gateway_addresses().iter();
+            addresses.any(|address| address.network_interface_id() == Some(interface))
+                || is_named(it.nat_gateway_id())
+        });
+        holder.kind == HolderKind::Detached
+            || (holder.kind == HolderKind::LoadBalancer && (is_balancer || is_classic_balancer))
+            || is_endpoint
+            || is_nat_gateway
+    }
+
+    pub fn groups(
+        &self,
+        inquiry: &Inquiry<'_>,
+        leftovers: &Leftovers,
+        tags: &FetchedTags,
+    ) -> Vec<Group> {
         let named = |id: Option<&str>, name: Option<&str>| Item {
             name: name.map(Into::into),
             ..Item::new(id.unwrap_or_default())
+        };
+        let balancing = |arn: Option<&str>, item: Item| {
+            tags.onto(&Resource::Balancing(arn.unwrap_or_default().into()), item)
         };
         let interfaces_of =
             |ids: &[String]| format!("it still has the interfaces {}", ids.join(" "));
         vec![
             group("load balancers", &self.balancers, |it| Item {
                 stuck: it.state().and_then(|state| stuck(state.code(), state.reason())),
-                ..named(it.load_balancer_arn(), it.load_balancer_name())
+                ..balancing(
+                    it.load_balancer_arn(),
+                    named(it.load_balancer_arn(), it.load_balancer_name()),
+                )
             }),
             group("classic load balancers", &self.classic_balancers, |it| {
-                named(it.load_balancer_name(), None)
+                let name = it.load_balancer_name().unwrap_or_default();
+                tags.onto(&Resource::ClassicBalancer(name.into()), Item::new(name))
             }),
-            group("target groups", &self.target_groups, |it| named(it.target_group_name(), None)),
+            group("target groups", &self.target_groups, |it| {
+                balancing(it.target_group_arn(), named(it.target_group_name(), None))
+            }),
             group("endpoint services", &self.endpoint_services, |it| Item {
                 stuck: stuck(
                     it.service_state(),
@@ -249,8 +299,9 @@ impl Contents {
                 item(it.egress_only_internet_gateway_id(), it.tags())
             }),
             group("subnets", &Ok(inquiry.subnets.clone()), |it| Item::of_subnet(it)),
-            group("security groups", &self.security_groups, |it| {
-                named(it.group_id(), it.group_name())
+            group("security groups", &self.security_groups, |it| Item {
+                name: it.group_name().map(Into::into),
+                ..item(it.group_id(), it.tags())
             }),
             group("network ACLs", &self.acls, |it| item(it.network_acl_id(), it.tags())),
             group("interfaces", &self.interfaces, |it| Item {

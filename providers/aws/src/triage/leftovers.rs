@@ -8,6 +8,7 @@ use subnetctl_core::CloudResult;
 use subnetctl_core::evidence::{CLUSTER_TAG, Group, Inquiry, Item};
 
 use super::contents::Contents;
+use super::tags::{FetchedTags, Resource};
 use super::{cluster_tag, group, item, timestamp};
 use crate::convert;
 use crate::ec2::Regional;
@@ -34,6 +35,10 @@ pub fn address(address: &Address) -> Item {
         detail: address.public_ip().map(Into::into),
         ..item(address.allocation_id(), address.tags())
     }
+}
+
+pub fn zone_id(zone: &HostedZone) -> &str {
+    zone.id.trim_start_matches("/hostedzone/")
 }
 
 /// An address that was brought to a cluster is in other people's allow lists, and cannot be had
@@ -84,7 +89,19 @@ impl Leftovers {
             .min_by_key(|(_, since)| *since))
     }
 
-    pub fn groups(&self, contents: Option<&Contents>) -> Vec<Group> {
+    /// Those of its roles' profiles that are the cluster's own.
+    pub fn instance_profiles(&self, inquiry: &Inquiry<'_>) -> CloudResult<Vec<String>> {
+        let roles = self.roles.as_ref().map_err(Clone::clone)?;
+        let names = roles.iter().flat_map(|it| &it.instance_profiles);
+        Ok(names.filter(|name| inquiry.owns_name(name)).cloned().collect())
+    }
+
+    pub fn groups(
+        &self,
+        inquiry: &Inquiry<'_>,
+        contents: Option<&Contents>,
+        tags: &FetchedTags,
+    ) -> Vec<Group> {
         let is_unused = |it: &&Address| {
             self.is_orphan(it) && !contents.is_some_and(|contents| contents.uses(it))
         };
@@ -93,14 +110,22 @@ impl Leftovers {
             .as_ref()
             .map(|all| all.iter().filter(is_unused).collect())
             .map_err(Clone::clone);
+        let tagged = |resource: fn(String) -> Resource, id: &str| {
+            tags.onto(&resource(id.into()), Item::new(id))
+        };
         vec![
             group("Route 53 zones", &self.zones, |zone| Item {
                 name: Some(zone.name.clone()),
                 detail: zone.resource_record_set_count.map(|count| format!("{count} records")),
-                ..Item::new(zone.id.trim_start_matches("/hostedzone/"))
+                ..tagged(Resource::Zone, zone_id(zone))
             }),
-            group("OIDC providers", &self.identity_providers, |arn| Item::new(arn)),
-            group("IAM roles", &self.roles, |it| Item::new(&it.role.role_name)),
+            group("OIDC providers", &self.identity_providers, |arn| {
+                tagged(Resource::IdentityProvider, arn)
+            }),
+            group("IAM roles", &self.roles, |it| tagged(Resource::Role, &it.role.role_name)),
+            group("instance profiles", &self.instance_profiles(inquiry), |name| {
+                tagged(Resource::InstanceProfile, name)
+            }),
             group("unused elastic addresses", &unused, |it: &&Address| address(it)),
         ]
     }

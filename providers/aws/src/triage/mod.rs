@@ -2,7 +2,9 @@
 
 mod contents;
 mod elsewhere;
+mod holder;
 mod leftovers;
+mod tags;
 mod teardown;
 
 use std::collections::BTreeMap;
@@ -11,11 +13,14 @@ use async_trait::async_trait;
 use aws_sdk_ec2::types::{self as ec2, InstanceStateName};
 use aws_smithy_types::DateTime;
 use jiff::Timestamp;
-use subnetctl_core::evidence::{CLUSTER_TAG, Evidence, EvidenceReader, Group, Inquiry, Item};
-use subnetctl_core::{CloudResult, Site};
+use subnetctl_core::evidence::{
+    CLUSTER_TAG, Evidence, EvidenceReader, Group, Inquiry, Interface, Item, found_in_any,
+};
+use subnetctl_core::{CloudResult, HolderKind, Site};
 
 use self::contents::Contents;
 use self::leftovers::Leftovers;
+use self::tags::FetchedTags;
 use crate::ec2::{Regional, filter};
 use crate::{Aws, convert};
 
@@ -27,7 +32,7 @@ impl EvidenceReader for Aws {
             Err(error) => return Evidence::unknown(&error),
         };
         let vpc = inquiry.network.map(|network| network.id.as_str());
-        let (mut workloads, mut connections, leftovers) = tokio::join!(
+        let (instances, mut connections, leftovers) = tokio::join!(
             at.instances(vpc, inquiry),
             at.connected_to(vpc),
             Leftovers::read(&at, inquiry)
@@ -36,9 +41,9 @@ impl EvidenceReader for Aws {
             Some(vpc) => Some(Contents::read(&at, vpc).await),
             None => None,
         };
-        if let (Ok(workloads), Some(contents)) = (&mut workloads, &contents) {
-            workloads.extend(contents.of_guests(&site.target.account));
-        }
+        let tags = FetchedTags::read(&at, inquiry, contents.as_ref(), &leftovers).await;
+        let interfaces = contents.as_ref().map(|it| it.held_interfaces(&site.target.account));
+        let guests: Vec<_> = interfaces.iter().flatten().flatten().filter_map(guest).collect();
         let namesakes = match leftovers.has_global() {
             true => self.namesakes_outside_the_scope(site, inquiry.infra_id).await,
             false => Vec::new(),
@@ -52,17 +57,28 @@ impl EvidenceReader for Aws {
         }
         Evidence {
             current_tags: None,
-            workloads,
+            workloads: found_in_any([instances, Ok(guests)]),
             lists_instances: true,
+            interfaces,
             oldest: contents.as_ref().map_or_else(|| leftovers.oldest(), Contents::oldest),
             connections,
             contents: contents
                 .as_ref()
-                .map(|contents| contents.groups(inquiry, &leftovers))
+                .map(|contents| contents.groups(inquiry, &leftovers, &tags))
                 .unwrap_or_default(),
-            leftovers: leftovers.groups(contents.as_ref()),
+            leftovers: leftovers.groups(inquiry, contents.as_ref(), &tags),
             teardown: teardown::script(&site.target, inquiry, contents.as_ref(), &leftovers),
         }
+    }
+}
+
+/// In a shared VPC, an interface is all that its owner sees of another account's instance.
+fn guest(interface: &Interface) -> Option<Item> {
+    match (interface.holder.kind, &interface.holder.name) {
+        (HolderKind::AnotherAccount, Some(account)) => {
+            Some(Item { detail: Some(format!("in use by {account}")), ..Item::new(&interface.id) })
+        }
+        _ => None,
     }
 }
 
@@ -97,7 +113,13 @@ impl Regional<'_> {
             .into_iter()
             .chain([filter("tag-key", &cluster_tag(inquiry))])
         {
-            let request = self.ec2.describe_instances().max_results(1000).filters(only);
+            // Without the flag, an account can hide the instances that a service runs in it.
+            let request = self
+                .ec2
+                .describe_instances()
+                .include_managed_resources(true)
+                .max_results(1000)
+                .filters(only);
             for instance in list!(self, "DescribeInstances", request.clone(), reservations)
                 .await?
                 .iter()
@@ -118,15 +140,33 @@ impl Regional<'_> {
 
     async fn connected_to(&self, vpc: Option<&str>) -> CloudResult<Vec<Item>> {
         let Some(vpc) = vpc else { return Ok(Vec::new()) };
-        let (peerings, attachments) = self.connections().await?;
-        let item = |peer: String| {
-            let detail = match peer.split('-').next() {
-                Some("tgw") => "a transit attachment",
-                Some("vgw") => "a VPN gateway",
-                _ => "an active peering",
-            };
-            Item { detail: Some(detail.into()), ..Item::new(peer) }
-        };
+        let ec2 = &self.ec2;
+        let (peerings, attachments, gateways) = tokio::join!(
+            list!(
+                self,
+                "DescribeVpcPeeringConnections",
+                ec2.describe_vpc_peering_connections().max_results(1000),
+                vpc_peering_connections
+            ),
+            list!(
+                self,
+                "DescribeTransitGatewayVpcAttachments",
+                ec2.describe_transit_gateway_vpc_attachments().max_results(1000),
+                transit_gateway_vpc_attachments
+            ),
+            self.vpn_gateways(vpc),
+        );
+        found_in_any([
+            connections(peerings.map(|it| convert::peers(vpc, &it, &[])), "an active peering"),
+            connections(
+                attachments.map(|it| convert::peers(vpc, &[], &it)),
+                "a transit attachment",
+            ),
+            connections(gateways, "a VPN gateway"),
+        ])
+    }
+
+    async fn vpn_gateways(&self, vpc: &str) -> CloudResult<Vec<String>> {
         let request = self.ec2.describe_vpn_gateways().filters(filter("attachment.vpc-id", vpc));
         let gateways = call!(self, "DescribeVpnGateways", request.clone())
             .await?
@@ -138,7 +178,10 @@ impl Regional<'_> {
         let attached = gateways
             .into_iter()
             .filter(|gateway| gateway.vpc_attachments().iter().any(is_attached));
-        let peers = convert::peers(vpc, &peerings, &attachments).into_iter();
-        Ok(peers.chain(attached.filter_map(|gateway| gateway.vpn_gateway_id)).map(item).collect())
+        Ok(attached.filter_map(|gateway| gateway.vpn_gateway_id).collect())
     }
+}
+
+fn connections(ids: CloudResult<Vec<String>>, detail: &str) -> CloudResult<Vec<Item>> {
+    Ok(ids?.into_iter().map(|id| Item { detail: Some(detail.into()), ..Item::new(id) }).collect())
 }

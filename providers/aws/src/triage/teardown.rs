@@ -4,13 +4,28 @@
 //! controller that loses its credentials early leaves its resources stuck.
 
 use aws_sdk_ec2::types::IpPermission;
+use serde_json::json;
 use subnetctl_core::evidence::Inquiry;
 use subnetctl_core::{Target, shell};
 
 use super::contents::Contents;
-use super::leftovers::{Leftovers, RoleInUse, is_shared};
+use super::leftovers::{Leftovers, RoleInUse, is_shared, zone_id};
 
-const WAIT_FUNCTION: &str = r#"wait_until_none() { n=0; while found=$("$@") || exit 1; [ -n "$found" ]; do n=$((n + 1)); [ "$n" -le 120 ] || { echo "still there: $found" >&2; exit 1; }; sleep 5; done; }"#;
+/// Shell functions, each with its name. A script holds those that it calls.
+const FUNCTIONS: [(&str, &str); 2] = [
+    (
+        "wait_until_none",
+        r#"{ n=0; while found=$("$@") || exit 1; [ -n "$found" ]; do n=$((n + 1)); [ "$n" -le 120 ] || { echo "still there: $found" >&2; exit 1; }; sleep 5; done; }"#,
+    ),
+    // Some calls answer with success, and list what they could not do.
+    (
+        "all_succeed",
+        r#"{ failed=$("$@" --query 'Unsuccessful[].[ResourceId, Error.Message] || `[]`' --output text) || exit 1; [ -z "$failed" ] || { echo "failed: $failed" >&2; exit 1; }; }"#,
+    ),
+];
+
+/// Without the flag, an account can hide the interfaces that a service manages.
+const LIST_INTERFACES: &str = "ec2 describe-network-interfaces --include-managed-resources";
 
 struct Script<'a> {
     region: &'a str,
@@ -30,6 +45,10 @@ impl Script<'_> {
 
     fn run(&mut self, command: &str, options: &[(&str, &str)]) {
         self.lines.push(self.aws(command, options));
+    }
+
+    fn run_checked(&mut self, command: &str, options: &[(&str, &str)]) {
+        self.lines.push(format!("all_succeed {}", self.aws(command, options)));
     }
 
     fn each<'i>(
@@ -63,6 +82,17 @@ pub fn script(
         Script { region: target.region.as_deref().unwrap_or_default(), lines: Vec::new() };
     let network = inquiry.network.zip(contents);
     if let Some((vpc, contents)) = network {
+        let listing = script.ids(
+            LIST_INTERFACES,
+            "--filters",
+            &vpc.id,
+            "NetworkInterfaces[].NetworkInterfaceId",
+        );
+        script
+            .lines
+            .push("# An AWS CLI that is too old stops here, before anything is deleted.".into());
+        script.lines.push(format!("{listing} >/dev/null"));
+        endpoints_and_services(&mut script, &vpc.id, contents);
         users_of_addresses(&mut script, &vpc.id, contents);
     }
     let is_ours =
@@ -75,7 +105,8 @@ pub fn script(
             .iter()
             .flatten()
             .filter(is_ours)
-            .filter(|it| !is_shared(it))
+            // A service releases the addresses that it manages, and nobody else can.
+            .filter(|it| !is_shared(it) && it.service_managed().is_none())
             .map(|it| it.allocation_id()),
     );
     if let Some((vpc, contents)) = network {
@@ -98,20 +129,22 @@ pub fn script(
         "[ \"$({caller})\" = {account} ] || {{ echo use the credentials of the account {account} \
          >&2; exit 1; }}"
     );
-    let waits = script
-        .lines
-        .iter()
-        .any(|line| line.starts_with("wait_until_none"))
-        .then(|| WAIT_FUNCTION.to_owned());
-    ["export AWS_PAGER=".to_owned(), guard].into_iter().chain(waits).chain(script.lines).collect()
+    let mut lines = vec!["export AWS_PAGER=".to_owned(), guard];
+    for (name, body) in FUNCTIONS {
+        if script.lines.iter().any(|line| line.starts_with(name)) {
+            lines.push(format!("{name}() {body}"));
+        }
+    }
+    lines.extend(script.lines);
+    lines
 }
 
-fn users_of_addresses(script: &mut Script<'_>, vpc: &str, contents: &Contents) {
-    let balancers = || contents.balancers.iter().flatten().map(|it| it.load_balancer_arn());
-    let endpoints = || contents.endpoints.iter().flatten().map(|it| it.vpc_endpoint_id());
-    let gateways = || contents.nat_gateways.iter().flatten().map(|it| it.nat_gateway_id());
-    // An endpoint can be a client of this VPC's own service, and a service holds its balancer.
-    script.each("ec2 delete-vpc-endpoints", "--vpc-endpoint-ids", endpoints());
+/// An endpoint can be a client of this VPC's own service, and a service holds its balancer.
+fn endpoints_and_services(script: &mut Script<'_>, vpc: &str, contents: &Contents) {
+    let endpoints = || contents.endpoints.iter().flatten().filter_map(|it| it.vpc_endpoint_id());
+    for endpoint in endpoints() {
+        script.run_checked("ec2 delete-vpc-endpoints", &[("--vpc-endpoint-ids", endpoint)]);
+    }
     if endpoints().next().is_some() {
         let query = "VpcEndpoints[?State!='deleted' && State!='Deleted'].VpcEndpointId";
         script.lines.push(format!(
@@ -119,11 +152,37 @@ fn users_of_addresses(script: &mut Script<'_>, vpc: &str, contents: &Contents) {
             script.ids("ec2 describe-vpc-endpoints", "--filters", vpc, query)
         ));
     }
-    script.each(
-        "ec2 delete-vpc-endpoint-service-configurations",
-        "--service-ids",
-        contents.endpoint_services.iter().flatten().map(|it| it.service_id()),
-    );
+    for service in contents.endpoint_services.iter().flatten().filter_map(|it| it.service_id()) {
+        // A service cannot go while an endpoint elsewhere is connected to it, or asks to be.
+        let filters = json!([
+            {"Name": "service-id", "Values": [service]},
+            {"Name": "vpc-endpoint-state", "Values": ["available", "pendingAcceptance"]},
+        ])
+        .to_string();
+        let connected = script.aws(
+            "ec2 describe-vpc-endpoint-connections",
+            &[
+                ("--filters", filters.as_str()),
+                ("--query", "VpcEndpointConnections[].VpcEndpointId"),
+                ("--output", "text"),
+            ],
+        );
+        let reject =
+            script.aws("ec2 reject-vpc-endpoint-connections", &[("--service-id", service)]);
+        script.lines.push(format!(
+            "for id in $({connected}); do all_succeed {reject} --vpc-endpoint-ids \"$id\"; done"
+        ));
+        script.lines.push(format!("wait_until_none {connected}"));
+        script.run_checked(
+            "ec2 delete-vpc-endpoint-service-configurations",
+            &[("--service-ids", service)],
+        );
+    }
+}
+
+fn users_of_addresses(script: &mut Script<'_>, vpc: &str, contents: &Contents) {
+    let balancers = || contents.balancers.iter().flatten().map(|it| it.load_balancer_arn());
+    let gateways = || contents.nat_gateways.iter().flatten().map(|it| it.nat_gateway_id());
     script.each("elbv2 delete-load-balancer", "--load-balancer-arn", balancers());
     script.each(
         "elb delete-load-balancer",
@@ -141,7 +200,7 @@ fn users_of_addresses(script: &mut Script<'_>, vpc: &str, contents: &Contents) {
 
     // A service takes its interfaces back in its own time; only what is left then is ours to
     // delete.
-    let interfaces = |query| script.ids("ec2 describe-network-interfaces", "--filters", vpc, query);
+    let interfaces = |query| script.ids(LIST_INTERFACES, "--filters", vpc, query);
     let (in_use, left) = (
         interfaces("NetworkInterfaces[?Status=='in-use'].NetworkInterfaceId"),
         interfaces("NetworkInterfaces[].NetworkInterfaceId"),
@@ -191,7 +250,12 @@ fn the_network(script: &mut Script<'_>, vpc: &str, inquiry: &Inquiry<'_>, conten
     script.each(
         "ec2 delete-network-acl",
         "--network-acl-id",
-        contents.acls.iter().flatten().map(|it| it.network_acl_id()),
+        contents
+            .acls
+            .iter()
+            .flatten()
+            .filter(|it| it.is_default() != Some(true))
+            .map(|it| it.network_acl_id()),
     );
 
     // Groups that name each other cannot go in any order until those rules have.
@@ -226,7 +290,7 @@ fn the_network(script: &mut Script<'_>, vpc: &str, inquiry: &Inquiry<'_>, conten
 
 fn outside(script: &mut Script<'_>, inquiry: &Inquiry<'_>, leftovers: &Leftovers) {
     for zone in leftovers.zones.iter().flatten() {
-        let id = zone.id.trim_start_matches("/hostedzone/");
+        let id = zone_id(zone);
         // Every zone has its own SOA and NS records, which go with it.
         if zone.resource_record_set_count.is_none_or(|count| count > 2) {
             let apex = zone.name.replace('\'', "\\'");

@@ -61,7 +61,7 @@ def test_the_demo_sheet(subnetctl: Subnetctl):
     report = subnetctl.json("compare", "subnets.csv", code=2)
 
     by_list = rows(report)
-    assert len(by_list.pop("matched")) == 23
+    assert len(by_list.pop("matched")) == 25
     assert by_list == {
         "different": [7, 21, 24, 28, 29],
         "missing_in_cloud": [8, 39],

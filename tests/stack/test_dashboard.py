@@ -59,12 +59,12 @@ def names(page):
 
 
 def test_the_panels_show_the_demo(demo):
-    expect(demo.locator("#tiles strong")).to_have_text(["31", "2", "7", "1", "6", "6/6"])
+    expect(demo.locator("#tiles strong")).to_have_text(["33", "2", "7", "1", "6", "6/6"])
     expect(demo.locator("#sandbox")).to_be_visible()
     expect(demo.locator("#fullest-list li").first).to_contain_text(re.compile("checkout-a.*94%"))
     expect(demo.locator("#overlaps-list")).to_contain_text("10.51.0.0/22")
     expect(demo.locator("#plan-list")).to_contain_text("payments-a")
-    expect(demo.locator("#maps-list .map")).to_have_count(9)
+    expect(demo.locator("#maps-list .map")).to_have_count(10)
     assert "/subscriptions/" not in demo.inner_text("#overlaps-list")
 
 
@@ -83,7 +83,7 @@ def test_the_cloud_switch_uses_each_clouds_words(demo):
     for cloud, account, network in [
         ("gcp", "project", "1 VPC network"),
         ("azure", "subscription", "2 virtual networks"),
-        ("aws", "account", "5 VPCs"),
+        ("aws", "account", "7 VPCs"),
     ]:
         demo.click(f"#cloud-{cloud}")
         expect(demo.locator("#sort-account")).to_have_text(account, ignore_case=True)
@@ -185,7 +185,7 @@ def test_a_token_a_refresh_and_a_server_that_has_gone(subnetctl, page):
     server.process.kill()
     page.clock.fast_forward(15_100)
     expect(page.locator("#freshness")).to_contain_text("Disconnected")
-    expect(page.locator("#subnet-count")).to_have_text("31 of 31")
+    expect(page.locator("#subnet-count")).to_have_text("33 of 33")
 
 
 @pytest.mark.parametrize("offline", [False, True], ids=["live", "report"])
@@ -203,7 +203,7 @@ def test_markup_in_a_tag_stays_text_and_nothing_else_is_fetched(subnetctl, page,
     expect(names(page).first).to_have_text(MARKUP)
     names(page).first.click()
     expect(page.locator("#details-body")).to_contain_text(f"{MARKUP} = {MARKUP}")
-    expect(page.locator("#tiles strong")).to_have_text(["31", "2", "7", "1", "6", "6/6"])
+    expect(page.locator("#tiles strong")).to_have_text(["33", "2", "7", "1", "6", "6/6"])
     expect(page.locator("#freshness")).to_contain_text("Report" if offline else "Live")
     assert page.locator("img").count() == 0
     assert page.title() == "acme · subnetctl"

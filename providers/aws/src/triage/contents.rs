@@ -125,15 +125,7 @@ impl Contents {
                 ec2.describe_network_acls().filters(in_vpc()),
                 network_acls
             ),
-            list!(
-                at,
-                "DescribeNetworkInterfaces",
-                ec2.describe_network_interfaces()
-                    .include_managed_resources(true)
-                    .max_results(1000)
-                    .filters(in_vpc()),
-                network_interfaces
-            ),
+            at.interfaces(in_vpc()),
             at.route_tables(Some(vec![in_vpc()])),
         );
         let balancers = keep(balancers, |it| it.vpc_id() == Some(vpc));

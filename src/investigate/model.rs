@@ -1,8 +1,9 @@
 //! The OpenAI chat completions protocol, read leniently: local servers leave fields out.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use async_openai::Client;
 use async_openai::config::OpenAIConfig;
-
 use futures::StreamExt;
 use serde_json::{Value, json};
 use subnetctl_core::{root_cause, variable};
@@ -12,11 +13,14 @@ use crate::error::{Error, Result};
 use crate::text::printable;
 
 const MAX_REPLY_BYTES: usize = 256 << 10;
+const EFFORT: &str = "reasoning_effort";
 
 pub struct Model {
     client: Client<OpenAIConfig>,
     name: String,
     key: String,
+    /// The server has said that it takes tools only with reasoning switched off.
+    without_reasoning: AtomicBool,
 }
 
 #[derive(Default)]
@@ -58,7 +62,8 @@ impl Model {
             .with_api_key(&key)
             .with_org_id("")
             .with_project_id("");
-        Ok(Self { client: Client::with_config(config), name, key })
+        let without_reasoning = AtomicBool::new(false);
+        Ok(Self { client: Client::with_config(config), name, key, without_reasoning })
     }
 
     /// One turn. Its text goes to `out` as it comes.
@@ -68,14 +73,21 @@ impl Model {
         tools: &Value,
         out: &Sender<String>,
     ) -> Result<Reply> {
-        let request =
+        let mut request =
             json!({"model": self.name, "stream": true, "messages": messages, "tools": tools});
-        let mut stream = self
-            .client
-            .chat()
-            .create_stream_byot::<_, Value>(request)
-            .await
-            .map_err(|error| self.failure(&root_cause(&error)))?;
+        let without_reasoning = self.without_reasoning.load(Ordering::Relaxed);
+        if without_reasoning {
+            request[EFFORT] = "none".into();
+        }
+        let chat = self.client.chat();
+        let mut started = chat.create_stream_byot::<_, Value>(request.clone()).await;
+        // Newer OpenAI models need the field, and other models refuse it, so it is sent on demand.
+        if !without_reasoning && started.as_ref().is_err_and(|it| it.to_string().contains(EFFORT)) {
+            request[EFFORT] = "none".into();
+            started = chat.create_stream_byot::<_, Value>(request).await;
+            self.without_reasoning.fetch_or(started.is_ok(), Ordering::Relaxed);
+        }
+        let mut stream = started.map_err(|error| self.failure(&root_cause(&error)))?;
         let (mut reply, mut calls, mut size) = (Reply::default(), Vec::<(u64, ToolCall)>::new(), 0);
         while let Some(chunk) = stream.next().await {
             let chunk = chunk.map_err(|error| self.failure(&root_cause(&error)))?;

@@ -7,7 +7,7 @@ import pytest
 
 from emulators.aws import REGION, SPOKE, Aws
 from emulators.messages import Reply
-from emulators.model import KEY, Model, Step, answer, chunk, error, tool_calls
+from emulators.model import KEY, Effort, Model, Step, answer, chunk, error, tool_calls
 from harness import Subnetctl, free_port, table, wait_until
 from harness.clouds import AwsCloud, SandboxCloud
 from harness.clusters import EXPIRED, rules
@@ -173,6 +173,27 @@ def test_the_key_is_never_printed(subnetctl: Subnetctl, model: Model, where: str
 
     assert "Incorrect API key" in result.stderr
     assert KEY not in str(result)
+
+
+def test_reasoning_is_switched_off_for_a_model_that_asks(subnetctl: Subnetctl, model: Model):
+    model.reasoning_effort = Effort.NONE_WITH_TOOLS
+    model.script(tool_calls(("networks", {})), answer("One."))
+
+    assert subnetctl("investigate", "how many?").stdout.endswith("One.\n")
+
+    assert [call.json.get("reasoning_effort") for call in model.log] == [None, "none", "none"]
+
+
+def test_that_is_tried_only_once(subnetctl: Subnetctl, model: Model):
+    model.reasoning_effort = Effort.NEVER_WITH_TOOLS
+    assert "does not support 'none'" in subnetctl("investigate", "why?", code=1).stderr
+    assert len(model.log) == 2
+
+
+def test_no_other_refusal_is_tried_again(subnetctl: Subnetctl, model: Model):
+    model.script(error(400, "The model does not exist"), answer("Unasked."))
+    assert "does not exist" in subnetctl("investigate", "why?", code=1).stderr
+    assert len(model.log) == 1
 
 
 def test_turns_and_calls_are_capped(subnetctl: Subnetctl, model: Model):

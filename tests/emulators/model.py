@@ -25,6 +25,17 @@ class Step(Enum):
     """Waits for `Model.release`."""
 
 
+class Effort(Enum):
+    """How a model takes `reasoning_effort`."""
+
+    REFUSED = auto()
+    """As a model that does not reason."""
+    NONE_WITH_TOOLS = auto()
+    """As OpenAI's newer models: they reason by default, but not with tools in this protocol."""
+    NEVER_WITH_TOOLS = auto()
+    """The same, for a model whose reasoning cannot be switched off."""
+
+
 Turn = list[Json | bytes | Step]
 """One streamed reply. Bytes are sent as they are."""
 
@@ -58,6 +69,8 @@ class Model(Emulator):
         """What it has yet to say, one for each request."""
         self.abandoned = 0
         """How many streams the client left while they were held."""
+        self.reasoning_effort: Effort = Effort.REFUSED
+        """What it makes of that field."""
         self._released = False
 
     @property
@@ -108,7 +121,19 @@ class Model(Emulator):
     def _next_turn(self, call: Call) -> Turn | Reply:
         if fault := _fault_in(call.json["messages"]):
             return error(400, fault)
+        if fault := self._fault_in_effort(call.json):
+            return error(400, fault, param="reasoning_effort")
         return self.turns.popleft() if self.turns else error(400, "The script has ended")
+
+    def _fault_in_effort(self, request: Json) -> str | None:
+        effort = request.get("reasoning_effort")
+        if self.reasoning_effort is Effort.REFUSED:
+            return "Unrecognized request argument supplied: reasoning_effort" if effort else None
+        if effort != "none" and request.get("tools"):
+            return "Function tools with reasoning_effort are not supported in /v1/chat/completions"
+        if effort == "none" and self.reasoning_effort is Effort.NEVER_WITH_TOOLS:
+            return "Unsupported value: 'reasoning_effort' does not support 'none' with this model"
+        return None
 
     async def _stream(self, request: web.Request, turn: Turn) -> web.StreamResponse:
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -132,8 +157,8 @@ class Model(Emulator):
         return response
 
 
-def error(status: int, message: str) -> Reply:
-    fields = {"message": message, "type": "invalid_request_error", "param": None, "code": None}
+def error(status: int, message: str, param: str | None = None) -> Reply:
+    fields = {"message": message, "type": "invalid_request_error", "param": param, "code": None}
     return Reply.json({"error": fields}, status)
 
 

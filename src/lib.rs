@@ -6,6 +6,7 @@
 mod apply;
 mod calendar;
 mod cli;
+mod doctor;
 mod error;
 mod estate;
 mod findings;

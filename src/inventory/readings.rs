@@ -1,6 +1,7 @@
 //! What each target last gave, as it is read and as it is cached.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
@@ -53,12 +54,37 @@ impl TargetState {
     }
 }
 
+/// Why a call failed, in the parts that a diagnosis shows apart.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub kind: ErrorKind,
+    pub cause: String,
+    /// The way out, where it takes more than the one call to know it.
+    pub remedy: Option<String>,
+}
+
+impl From<&CloudError> for Failure {
+    fn from(error: &CloudError) -> Self {
+        Self { kind: error.kind, cause: error.to_string(), remedy: None }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)?;
+        self.remedy.iter().try_for_each(|remedy| write!(f, "; {remedy}"))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     pub state: TargetState,
     pub snapshot: Snapshot,
     #[serde(default)]
     pub unlisted_ranges: Vec<IpNet>,
+    /// Only a read that has just failed has this. The cache keeps its text, in `state`.
+    #[serde(skip)]
+    pub failure: Option<Failure>,
 }
 
 impl Reading {
@@ -73,6 +99,7 @@ impl Reading {
                     state: TargetState { target, status: Status::Ok, error: None, synced_at },
                     snapshot,
                     unlisted_ranges,
+                    failure: None,
                 }
             }
         }
@@ -85,11 +112,24 @@ impl Reading {
             Status::Unreachable
         };
         let state = TargetState { target, status, error: Some(error.to_string()), synced_at: None };
-        Self { state, snapshot: Snapshot::default(), unlisted_ranges: Vec::new() }
+        let failure = Some(Failure::from(error));
+        Self { state, snapshot: Snapshot::default(), unlisted_ranges: Vec::new(), failure }
     }
 
     pub fn directory_failed(provider: Provider, error: &CloudError) -> Self {
         Self::failed(Target { provider, account: DIRECTORY.into(), region: None }, error)
+    }
+
+    pub fn is_denied_by_policy(&self) -> bool {
+        self.failure.as_ref().is_some_and(|failure| failure.kind == ErrorKind::DeniedByPolicy)
+    }
+
+    /// Completes the error of a read that failed.
+    pub fn advise(&mut self, remedy: String) {
+        if let Some(failure) = &mut self.failure {
+            failure.remedy = Some(remedy);
+            self.state.error = Some(failure.to_string());
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Turns results into text, Markdown, JSON and HTML. Nothing here prints.
 
 pub mod compare;
+pub mod doctor;
 pub mod findings;
 pub mod html;
 pub mod inventory;

@@ -64,8 +64,72 @@ def test_a_cloud_that_denies_everything(subnetctl: Subnetctl, emulated: Emulated
     subnetctl.scope(emulated.account())
     emulated.api.on().deny()
     text = subnetctl("doctor", code=1).stdout
-    assert "missing" in text
-    assert f"providers/{emulated.provider}/deploy/read-role" in text
+    assert text.startswith(f"fix: deploy providers/{emulated.provider}/deploy/read-role")
+    assert text.splitlines()[-1].startswith("1 check passed. ")
+
+
+def test_what_passed_is_only_counted(subnetctl: Subnetctl, emulated: EmulatedCloud):
+    with_a_claim(subnetctl, emulated)
+    document = subnetctl.json("doctor")
+    assert document["causes"] == []
+    assert subnetctl("doctor").stdout == (
+        f"{len(document['checks'])} checks passed. Everything that the scope needs works.\n"
+    )
+
+
+def three_spokes(subnetctl: Subnetctl) -> dict[str, str]:
+    """Gives each account's role."""
+    roles = {id_: READ_ROLE.replace(SPOKE, id_) for id_ in (SPOKE, "3" * 12, "4" * 12)}
+    accounts = (table("[[aws.accounts]]", id=id_, role_arn=role) for id_, role in roles.items())
+    subnetctl.scope(table("[aws]", regions=[REGION, "eu-west-1"]), *accounts)
+    return roles
+
+
+def test_places_that_share_a_cause_share_a_line(subnetctl: Subnetctl, aws: Aws):
+    roles = three_spokes(subnetctl)
+    aws.external_ids.update(dict.fromkeys(roles.values(), "not-in-the-scope-file"))
+
+    cause, summary = filter(None, subnetctl("doctor", code=1).stdout.splitlines())
+
+    assert cause.startswith("fix: deploy providers/aws/deploy/read-role.yaml. ")
+    for account in roles:
+        assert f"aws {account} ({REGION}, eu-west-1)" in cause
+    assert summary == "1 check passed. 1 thing to fix."
+
+
+def test_different_causes_stay_apart_and_the_widest_is_first(subnetctl: Subnetctl, aws: Aws):
+    first, second, third = three_spokes(subnetctl)
+    aws.on("ec2:DescribeVpcPeeringConnections", account=first).deny()
+    aws.on("ec2:DescribeRouteTables", account=second, region=REGION).deny()
+    aws.on("ec2:DescribeVpcs", account=third).deny()
+    aws.on("ec2:DescribeSubnets", account=third).deny()
+
+    causes = subnetctl.json("doctor", code=1)["causes"]
+
+    assert [(it["permissions"], len(it["subjects"]), it["optional"]) for it in causes] == [
+        (["ec2:DescribeSubnets", "ec2:DescribeVpcs"], 2, False),
+        (["ec2:DescribeRouteTables"], 1, False),
+        (["ec2:DescribeVpcPeeringConnections"], 2, True),
+    ]
+    assert causes[1]["subjects"] == [f"aws {second} {REGION}"]
+    lines = filter(None, subnetctl("doctor", code=1).stdout.splitlines())
+    assert [line.split()[0] for line in lines][:-1] == ["fix:", "fix:", "optional:"]
+
+
+def test_the_dry_run_has_the_tags_of_a_claim_in_that_place(subnetctl: Subnetctl, aws: Aws):
+    cloud = AwsCloud(aws)
+    network = cloud.add_network("prod", "10.0.0.0/16")
+    subnetctl.scope(
+        cloud.account(),
+        cloud.claim("allocated", network, mode="allocate"),
+        cloud.claim("elsewhere", "another-network"),
+        cloud.claim("web", network, tags={"cost-center": "42"}),
+    )
+
+    subnetctl("doctor")
+
+    [dry_run] = aws.calls("ec2:CreateSubnet")
+    assert {"hs/owner", "team-web", "cost-center", "42"} <= set(dry_run.params.values())
 
 
 @pytest.mark.parametrize(
@@ -151,7 +215,9 @@ def test_a_role_that_cannot_be_assumed(subnetctl: Subnetctl, aws: Aws, role: str
 
 def test_credentials_of_another_account(subnetctl: Subnetctl):
     subnetctl.scope(table("[aws]", regions=[REGION]), table("[[aws.accounts]]", id=SPOKE))
-    assert HUB in subnetctl("doctor", code=1).stdout
+    text = subnetctl("doctor", code=1).stdout
+    assert HUB in text
+    assert "read-role" not in text
 
 
 def test_an_organization_that_cannot_be_listed(subnetctl: Subnetctl, aws: Aws):

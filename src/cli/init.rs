@@ -4,15 +4,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use subnetctl_core::{Provider, shell};
+use subnetctl_core::{Account, Directory, Doctor, Provider, shell};
 
 use super::adapters::Reach;
 use super::context::Session;
 use super::{Context, Exit, console};
+use crate::doctor::{self, Examined};
 use crate::error::{Error, Result};
 use crate::inventory::Inventory;
-use crate::inventory::discovery::Part;
-use crate::scope::{self, Scope, starter};
+use crate::scope::starter::{Obstacle, Starter, Trial};
+use crate::scope::{self, Scope};
 use crate::text::{self, printable};
 
 const DEMO_SCOPE: &str = include_str!("../../examples/demo/subnetctl.toml");
@@ -73,42 +74,78 @@ impl Args {
         Ok(Exit::Done)
     }
 
-    /// Finds the caller's accounts and reads them, to learn which tags the estate uses.
+    /// Finds the accounts at hand and tries each as `doctor` would, to keep those that work.
     async fn survey(&self, context: &Context, path: &Path) -> Result<String> {
-        let Session { mut estate, doctors, .. } =
+        let Session { mut estate, mut doctors, .. } =
             context.open(Scope::parse(path, String::new())?, Reach::Usual)?;
-        let doctors = doctors
-            .iter()
-            .filter(|(provider, _)| self.provider.is_none_or(|only| only == **provider));
-        let mut failures = Vec::new();
-        for (provider, found) in join_all(
-            doctors.map(async |(provider, doctor)| (*provider, doctor.own_accounts().await)),
-        )
-        .await
-        {
-            match found {
-                Ok(accounts) => {
-                    estate.scope.clouds[provider as usize].accounts =
-                        accounts.into_iter().map(Arc::new).collect()
-                }
-                Err(error) => failures.push(format!("{}: {error}", provider.rules().title)),
-            }
+        doctors.retain(|provider, _| self.provider.is_none_or(|only| only == *provider));
+        let found = doctors.iter().map(|(provider, doctor)| at_hand(*provider, doctor.as_ref()));
+        for (provider, (accounts, directory)) in doctors.keys().zip(join_all(found).await) {
+            let cloud = estate.scope.cloud_mut(*provider);
+            cloud.accounts = accounts.into_iter().map(Arc::new).collect();
+            cloud.directory = directory;
         }
-        failures.iter().for_each(|failure| console::note(failure));
         if estate.scope.providers().next().is_none() {
             return Err(Error::hinted(
                 "no cloud's credentials were found",
                 "sign in with a cloud's own CLI, or try `subnetctl init --demo`",
             ));
         }
-        let progress = (estate.progress)("Reading");
-        let (_, readings) = estate.discovery(&Part::everything(), &*progress).run().await;
-        drop(progress);
+
+        let (accounts, examined) = doctor::examine_clouds(&estate, &doctors).await;
+        let (mut trials, mut readings) = (Vec::new(), Vec::new());
+        for Examined { reading, checks } in examined {
+            let target = &reading.state.target;
+            let blocking = doctor::causes(&checks).into_iter().find(|cause| !cause.optional);
+            if let Some(site) = accounts.site(target) {
+                let obstacle = blocking.map(|cause| Obstacle {
+                    cause: format!("{} failed: {}", text::join(&cause.permissions), cause.error),
+                    fix: cause.fix,
+                });
+                trials.push(Trial { site, obstacle });
+                readings.push(reading);
+            } else {
+                // Only an organization that could not be listed has no site.
+                say_not_offered(target.provider, reading.state.cause());
+                estate.scope.cloud_mut(target.provider).directory = None;
+            }
+        }
+
         let inventory = Inventory::new(&estate.scope, readings);
-        crate::view::unreadable(&inventory.targets).iter().for_each(|line| console::warn(line));
         let keys = inventory.resources().flat_map(|it| {
             it.tags().into_iter().flatten().map(move |(key, _)| (it.provider(), key.as_str()))
         });
-        Ok(starter::scope_file(&estate.scope, keys))
+        let starter = Starter::new(&estate.scope, &trials, keys);
+        starter.notes.iter().for_each(|note| console::note(note));
+        if !starter.names_an_account {
+            return Err(Error::hinted(
+                "no account could be read, so nothing was written",
+                "fix what is named above and run it again, or try `subnetctl init --demo`",
+            ));
+        }
+        Ok(starter.text)
     }
+}
+
+/// The caller's own accounts in one cloud, and its organization if it may list that.
+async fn at_hand(provider: Provider, doctor: &dyn Doctor) -> (Vec<Account>, Option<Directory>) {
+    let accounts = match doctor.own_accounts().await {
+        Ok(accounts) => accounts,
+        Err(error) => {
+            console::note(&format!("{}: {error}", provider.rules().title));
+            return (Vec::new(), None);
+        }
+    };
+    let directory = doctor.own_directory().await.unwrap_or_else(|error| {
+        say_not_offered(provider, &error.message);
+        None
+    });
+    (accounts, directory)
+}
+
+fn say_not_offered(provider: Provider, cause: &str) {
+    let title = provider.rules().title;
+    console::note(&format!(
+        "{title}: the organization cannot be listed, so it is left out: {cause}"
+    ));
 }

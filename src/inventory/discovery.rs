@@ -1,6 +1,6 @@
 //! Reads every target at once, as far as `--parallelism` allows.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 
 use super::Reading;
 use crate::progress::Progress;
-use crate::scope::Scope;
+use crate::scope::{Scope, starter};
 
 /// The adapters, for reading only.
 #[derive(Clone, Default)]
@@ -106,7 +106,9 @@ impl Discovery<'_> {
             let readings =
                 join_all(accounts.iter().map(|account| self.read_account(account, &slots))).await;
             let failure = failure.map(|error| Reading::directory_failed(provider, &error));
-            (accounts, readings.into_iter().flatten().chain(failure).collect::<Vec<_>>())
+            let mut readings: Vec<_> = readings.into_iter().flatten().chain(failure).collect();
+            self.advise_on_denied_regions(&mut readings);
+            (accounts, readings)
         };
         let (accounts, readings): (Vec<_>, Vec<_>) =
             join_all(self.scope.providers().map(read_cloud)).await.into_iter().unzip();
@@ -140,6 +142,36 @@ impl Discovery<'_> {
                 (accounts, None)
             }
             Err(error) => (accounts, Some(error)),
+        }
+    }
+
+    /// Tells the regions of one cloud that a policy denies how to leave them out. Accounts under
+    /// the same policy get the same words, which are then shown once. A `regions` line must drop
+    /// nothing else, since what is outside the scope is not known to be taken.
+    fn advise_on_denied_regions(&self, readings: &mut [Reading]) {
+        let allowed = allowed_regions(readings);
+        let all_agree = BTreeSet::from_iter(allowed.values()).len() == 1;
+        for reading in readings {
+            let target = &reading.state.target;
+            if !reading.is_denied_by_policy() || target.region.is_none() {
+                continue;
+            }
+            let in_all_regions =
+                || self.parts.iter().filter(|part| part.region.is_none() && part.covers(target));
+            let remedy = if in_all_regions().next().is_none() {
+                "`subnetctl doctor` tells how to leave the denied regions out".to_owned()
+            } else if let Some(regions) = allowed.get(&target.account) {
+                let place = if all_agree && in_all_regions().any(|part| part.account.is_none()) {
+                    "in the scope file"
+                } else {
+                    "for each such account, since others may allow other regions"
+                };
+                format!("set `{}` {place}", starter::regions_line(regions))
+            } else {
+                // No region of the account works, so the policy is not about regions.
+                continue;
+            };
+            reading.advise(remedy);
         }
     }
 
@@ -203,4 +235,18 @@ impl Discovery<'_> {
             Err(ErrorKind::Malformed.error("the cloud's SDK could not handle the reply"))
         })
     }
+}
+
+/// The regions that no policy denies, of each account in which some region was read.
+fn allowed_regions(readings: &[Reading]) -> BTreeMap<String, BTreeSet<String>> {
+    let read = readings.iter().filter(|reading| reading.state.is_ok());
+    let mut allowed: BTreeMap<_, _> =
+        read.map(|reading| (reading.state.target.account.clone(), BTreeSet::new())).collect();
+    for reading in readings.iter().filter(|reading| !reading.is_denied_by_policy()) {
+        let Target { account, region, .. } = &reading.state.target;
+        if let Some(regions) = allowed.get_mut(account) {
+            regions.extend(region.clone());
+        }
+    }
+    allowed
 }

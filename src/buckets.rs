@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use object_store::{GetOptions, ObjectStore};
-use subnetctl_core::root_cause;
+use subnetctl_core::bucket;
 use url::Url;
 
 use crate::error::{Error, Result};
@@ -34,10 +34,22 @@ impl ReadOnlyBuckets {
     }
 
     pub async fn exists(&self, url: &Url) -> Result<bool> {
+        use object_store::Error::NotFound;
+        let (store, path) = (self.0.open(url).await?, object_path(url)?);
         let head = GetOptions { head: true, ..GetOptions::default() };
-        match self.0.open(url).await?.get_opts(&object_path(url)?, head).await {
+        let mut reply = store.get_opts(&path, head).await;
+        if matches!(reply, Err(NotFound { .. })) {
+            // Only the body of a GET tells a missing object from a missing bucket.
+            reply = store.get_opts(&path, GetOptions::default()).await;
+        }
+        let codes = ["<Code>NoSuchKey</Code>", "<Code>BlobNotFound</Code>"];
+        match reply {
             Ok(_) => Ok(true),
-            Err(object_store::Error::NotFound { .. }) => Ok(false),
+            Err(NotFound { source, .. })
+                if codes.iter().any(|it| source.to_string().contains(it)) =>
+            {
+                Ok(false)
+            }
             Err(error) => Err(bucket_error("read", url, &error)),
         }
     }
@@ -49,12 +61,7 @@ pub fn object_path(url: &Url) -> Result<object_store::path::Path> {
 }
 
 pub fn bucket_error(verb: &str, url: &Url, error: &object_store::Error) -> Error {
-    use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
-    let cause = match error {
-        PermissionDenied { .. } | Unauthenticated { .. } => "access is denied".into(),
-        NotFound { .. } => "the bucket does not exist".into(),
-        _ => root_cause(error),
-    };
+    let cause = bucket::cause(error);
     let hint = "check the bucket's name, and that your own cloud credentials may read and write it";
     Error::hinted(format!("cannot {verb} {url}: {cause}"), hint)
 }

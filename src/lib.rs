@@ -9,6 +9,7 @@ mod calendar;
 mod cli;
 mod clock;
 mod diagnostics;
+mod doctor;
 mod error;
 mod estate;
 mod files;

@@ -37,7 +37,8 @@ impl Args {
         if estate.sandbox {
             console::warn("the sheet is real, and gets the sandbox's rows");
         }
-        let spreadsheets = Real::new(&estate.scope, &context.calls, Reach::Usual).spreadsheets()?;
+        let spreadsheets =
+            Real::new(&estate.scope, &context.calls, Reach::Usual).spreadsheets(&estate.scope)?;
         let inventory = estate.inventory(&Part::everything(), cached).await?;
         console::account_for(&inventory)?;
         let cells = Sheet::export(&inventory, &settings.tag_columns).into_cells();

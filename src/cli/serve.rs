@@ -71,7 +71,7 @@ impl Host for Context {
     }
 
     fn spreadsheets(&self, scope: &Scope) -> Result<Arc<dyn Spreadsheets>> {
-        Real::new(scope, &self.calls, Reach::Usual).spreadsheets()
+        Real::new(scope, &self.calls, Reach::Usual).spreadsheets(scope)
     }
 
     fn calls(&self) -> &Calls {

@@ -7,7 +7,7 @@ mod ownership;
 mod tests;
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use ipnet::IpNet;
 use jiff::Timestamp;
@@ -21,6 +21,7 @@ use crate::inventory::{Inventory, Resource};
 use crate::scope::Scope;
 use crate::store::History;
 use crate::taken::Taken;
+use crate::text;
 
 /// By subnet id. Empty without `--deep`.
 pub type Occupancies = HashMap<String, CloudResult<Occupancy>>;
@@ -130,12 +131,16 @@ fn housekeeping(
         message,
         remedy: remedy.into(),
     };
-    let unreadable = inventory.unreadable().map(move |state| {
-        let message = format!("{} could not be read: {}", state.target, state.cause());
+    let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+    for state in inventory.unreadable() {
+        by_cause.entry((&state.target.account, state.cause())).or_default().push(&state.target);
+    }
+    let unreadable = by_cause.into_iter().map(move |((account, cause), targets)| {
+        let message = format!("{} could not be read: {cause}", text::some_of(targets));
         finding(
             "target_unreadable",
             Severity::Error,
-            state.target.account.clone(),
+            account.clone(),
             message,
             "run `subnetctl doctor`",
         )

@@ -64,5 +64,5 @@ fn reading(range: IpNet, json: &RawValue) -> serde_json::Result<Reading> {
     if held.any(|held| cidr::overlap(*held, range)) {
         return serde_json::from_str(json.get());
     }
-    Ok(Reading { state, snapshot: Snapshot::default(), unlisted_ranges: Vec::new() })
+    Ok(Reading { state, snapshot: Snapshot::default(), unlisted_ranges: Vec::new(), failure: None })
 }

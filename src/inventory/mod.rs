@@ -17,7 +17,7 @@ use subnetctl_core::{Hub, Network, Subnet, Target};
 pub use self::connections::Connections;
 pub use self::filter::Filter;
 pub use self::index::Index;
-pub use self::readings::{Reading, Readings, Status, TargetState};
+pub use self::readings::{Failure, Reading, Readings, Status, TargetState};
 pub use self::rows::{NetworkRow, Resource, SubnetRow};
 pub use self::sources::{OutsideRange, Source};
 use crate::scope::Scope;
@@ -67,7 +67,7 @@ impl Inventory {
     pub fn new(scope: &Scope, readings: impl IntoIterator<Item = Reading>) -> Self {
         let mut inventory = Self { sources: Source::declared_in(scope), ..Self::default() };
         let (mut networks, mut subnets) = (Vec::new(), Vec::new());
-        for Reading { state, snapshot, unlisted_ranges } in readings {
+        for Reading { state, snapshot, unlisted_ranges, .. } in readings {
             let (fresh, reader) = (state.is_ok(), &state.target.account);
             let seen = |row: Network| Sighting { by_owner: row.account == *reader, fresh, row };
             networks.extend(snapshot.networks.into_iter().map(seen));

@@ -202,17 +202,14 @@ fn identities(
     table: &Table<'_>,
     roles: (Option<String>, Option<String>),
 ) -> (Identity, Option<Identity>) {
-    let email = |value: Value<'_>| {
-        let email = word_of(value, "-_.@", "a service account's address")?;
-        value.check(email.contains('@').then_some(email).ok_or(
-            "this is not an address; write it like NAME@PROJECT.iam.gserviceaccount.com".into(),
-        ))
-    };
     let client = |value: Value<'_>| value.parsed(guid);
-    let reader = roles.0.or(table.get("service_account", email)).or(table.get("client_id", client));
+    let reader = roles
+        .0
+        .or(table.get("service_account", service_account))
+        .or(table.get("client_id", client));
     let writer = roles
         .1
-        .or(table.get("write_service_account", email))
+        .or(table.get("write_service_account", service_account))
         .or(table.get("write_client_id", client));
     table.at_most_one_of(&["external_id", "external_id_env"]);
     let from_environment = table.get("external_id_env", |value| value.parsed(variable_name));
@@ -238,6 +235,15 @@ fn identities(
         (None, writable) => writable.unwrap_or_default().then(|| read.clone()),
     };
     (read, write)
+}
+
+pub(super) fn service_account(value: Value<'_>) -> Option<String> {
+    let address = word_of(value, "-_.@", "a service account's address")?;
+    if address.contains('@') {
+        return Some(address);
+    }
+    let fault = "this is not an address; write it like NAME@PROJECT.iam.gserviceaccount.com";
+    value.check(Err(fault.into()))
 }
 
 /// An external id shows in the other account's CloudTrail, so it must not be a credential.

@@ -287,6 +287,7 @@ sections! {
         key("spreadsheet_id", Text, "The id in the spreadsheet's URL."),
         key("tab", Scalar, "The tab, which is created if it is missing. Default: `Subnets`."),
         key("tag_columns", List, "Tags that get a column each."),
+        key("service_account", Text, "Impersonated to write the sheet, since a gcloud login may not."),
     }
     SERVE {
         key("resync_interval", Duration, "The time between full reads. Default: `\"10m\"`."),

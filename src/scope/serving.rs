@@ -12,6 +12,7 @@ pub struct SheetExport {
     pub spreadsheet_id: String,
     pub tab: String,
     pub tag_columns: Vec<String>,
+    pub service_account: Option<String>,
 }
 
 impl SheetExport {
@@ -28,10 +29,12 @@ impl SheetExport {
         };
         let tab = table.get("tab", Value::word).unwrap_or("Subnets".into());
         let tag_columns = table.list("tag_columns", Value::word).unwrap_or_default();
+        let service_account = table.get("service_account", super::clouds::service_account);
         Some(Self {
             spreadsheet_id: table.require("spreadsheet_id", |value| value.parsed(id))?,
             tab,
             tag_columns,
+            service_account,
         })
     }
 }

@@ -22,7 +22,7 @@ pub enum Holder<'a> {
     Unlisted,
     Barred(Provider),
     Pool(&'a str),
-    Outside(&'a Source, &'a OutsideRange),
+    Outside(&'a Source, #[allow(dead_code)] &'a OutsideRange),
     Entry(&'a Entry),
     Quarantined(&'a Quarantined),
     /// By this claim, earlier in the same plan.

@@ -2,6 +2,7 @@
 
 pub mod apply;
 pub mod compare;
+pub mod doctor;
 pub mod findings;
 pub mod html;
 pub mod inventory;

@@ -16,7 +16,7 @@ PROVIDERS = Path(__file__).parents[2] / "providers"
 # How each provider names a call, for its logs and metrics. The doctors also name permissions.
 CALLS = {
     "aws": r'(?:call!|list!|probe!|calls\s*\.\w+)\((?:\s*[&\w.]+,|\s*"[a-z0-9]+",)+\s*"([A-Z]\w+)"',
-    "gcp": r'\.(?:call|pages|rest|rest_pages|run|once)\((?:&[\w.()]+,)?\s*"([\w.]+)"',
+    "gcp": r'\.(?:call|pages|rest\w*|list_\w+|run|once)\((?:&[\w.()]+,)?\s*"([\w.]+)"',
     "azure": r'(?:Exchange::new|\.list|\.send|\.once)\((?:[&\w.]+,)?\s*"(\w+\.\w+)"',
 }
 
@@ -25,11 +25,28 @@ CALLS = {
 NEEDS = {
     "aws": {"GetCallerIdentity": []},
     "gcp": {
+        **{
+            f"{it}.aggregatedList": [f"compute.{it}.list"]
+            for it in (
+                "addresses",
+                "interconnectAttachments",
+                "routers",
+                "targetVpnGateways",
+                "vpnGateways",
+                "vpnTunnels",
+            )
+        },
         "effectiveTags.list": [
+            "compute.addresses.listEffectiveTags",
+            "compute.firewalls.listEffectiveTags",
+            "compute.globalAddresses.listEffectiveTags",
+            "compute.routers.listEffectiveTags",
+            "compute.routes.listEffectiveTags",
             "compute.networks.listEffectiveTags",
             "compute.subnetworks.listEffectiveTags",
         ],
         "entries.list": ["logging.logEntries.list"],
+        "firewalls.list": ["compute.firewalls.list"],
         "folders.get": ["resourcemanager.folders.get"],
         "folders.list": ["resourcemanager.folders.list"],
         "generateAccessToken": [],
@@ -39,13 +56,15 @@ NEEDS = {
         "networks.list": ["compute.networks.list"],
         "networks.listPeeringRoutes": ["compute.networks.listPeeringRoutes"],
         "operations.get": [],
+        "organizations.search": ["resourcemanager.organizations.get"],
         "projects.get": ["compute.projects.get", "resourcemanager.projects.get"],
         "projects.list": ["resourcemanager.projects.list"],
         "projects.search": ["resourcemanager.projects.get"],
         "projects.testIamPermissions": [],
         "regionOperations.get": ["compute.regionOperations.get"],
         "routes.list": ["compute.routes.list"],
-        "searchAllResources": ["cloudasset.assets.searchAllResources"],
+        "searchAllResources": ["cloudasset.assets.searchAllResources", "serviceusage.services.use"],
+        "spokes.list": ["networkconnectivity.spokes.list"],
         "spreadsheets.batchUpdate": [],
         "spreadsheets.get": [],
         "subnetworks.aggregatedList": ["compute.subnetworks.list"],
@@ -58,7 +77,9 @@ NEEDS = {
             "resourcemanager.tagValueBindings.create",
         ],
         "tagKeys.getNamespaced": ["resourcemanager.tagKeys.get"],
+        "tagKeys.testIamPermissions": [],
         "tagValues.getNamespaced": ["resourcemanager.tagValues.get"],
+        "tagValues.testIamPermissions": [],
         "tokeninfo": [],
     },
     "azure": {

@@ -47,6 +47,7 @@ pub fn network(given: &compute::Network, project: &str) -> CloudResult<Network> 
             is_auto.then(|| cidr::from_cloud(AUTO_MODE_RANGE)).transpose()?,
         )),
         is_default: is_auto && name == "default",
+        claim: marker_in(given.description.as_deref()).remove(Provider::Gcp.rules().claim_key),
         assigns_ipv6: Some(given.enable_ula_internal_ipv_6 == Some(true)),
         ..Network::default()
     })

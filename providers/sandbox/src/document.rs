@@ -8,8 +8,8 @@ use std::thread;
 use ipnet::IpNet;
 use serde::{Deserialize, Deserializer, Serialize};
 use subnetctl_core::{
-    CloudSettings, Creator, Holder, Network, Provider, Snapshot, Subnet, TagStorage, Tags, Target,
-    Zone, tags,
+    CloudSettings, Creator, Holder, Hub, Network, Provider, Snapshot, Subnet, TagStorage, Tags,
+    Target, Zone, tags,
 };
 
 use crate::zones;
@@ -53,6 +53,8 @@ struct Document<N, S> {
     networks: Vec<N>,
     #[serde(default = "Vec::new")]
     subnets: Vec<S>,
+    #[serde(default)]
+    hubs: Option<Vec<Hub>>,
     #[serde(default)]
     creators: BTreeMap<String, Creator>,
     #[serde(default)]
@@ -141,6 +143,10 @@ impl Contents {
         for network in networks {
             snapshots.entry(network.target()).or_default().networks.push(network);
         }
+        for hub in hints.hubs.unwrap_or_default() {
+            let target = Target::holding(hub.provider, &hub.account, &hub.region);
+            snapshots.entry(target).or_default().hubs.push(hub);
+        }
         for (target, snapshot) in &mut snapshots {
             let known = zones.entry(target.to_string()).or_default();
             zones::complete(known, target, &snapshot.subnets);
@@ -156,6 +162,7 @@ impl Contents {
             targets: self.targets.clone(),
             networks: self.snapshots.values().flat_map(|snapshot| &snapshot.networks).collect(),
             subnets: self.snapshots.values().flat_map(|snapshot| &snapshot.subnets).collect(),
+            hubs: Some(self.snapshots.values().flat_map(|it| it.hubs.clone()).collect()),
             creators: self.creators.clone(),
             zones: self.zones.clone(),
             interfaces: self.interfaces.clone(),

@@ -1,15 +1,14 @@
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use ipnet::IpNet;
 use subnetctl_core::{
     Account, CloudResult, Creator, Creators, Directory, ErrorKind, Network, Provider, Reader, Site,
     Snapshot, Target, Zone,
 };
 
-use crate::Sandbox;
 use crate::document::Contents;
+use crate::{Sandbox, zones};
 
 impl Sandbox {
     /// The accounts of one cloud that the document mentions.
@@ -44,14 +43,24 @@ impl Contents {
         Ok(())
     }
 
-    fn ranges_of_peers(&self, network: &Network) -> Vec<IpNet> {
-        let peers = network.shares_space_with();
-        if peers.is_empty() {
-            return Vec::new();
+    /// Where peers share one address space, a network sees the ranges of their subnets.
+    fn add_peers_ranges(&self, networks: &mut [Network]) {
+        let mut by_network = HashMap::<_, Vec<_>>::new();
+        if networks.iter().any(|network| !network.shares_space_with().is_empty()) {
+            for subnet in self.snapshots.values().flat_map(|snapshot| &snapshot.subnets) {
+                by_network.entry(&subnet.network_id).or_default().extend(&subnet.cidrs);
+            }
         }
-        let subnets = self.snapshots.values().flat_map(|snapshot| &snapshot.subnets);
-        let theirs = subnets.filter(|subnet| peers.contains(&subnet.network_id));
-        theirs.flat_map(|subnet| subnet.cidrs.iter().copied()).collect()
+        for network in networks {
+            for peer in network.shares_space_with().to_vec() {
+                let Some(ranges) = by_network.get(&peer) else { continue };
+                if let Some(reserved) = &mut network.reserved_ranges {
+                    let all = reserved.drain(..).chain(ranges.iter().copied());
+                    *reserved = BTreeSet::from_iter(all).into_iter().collect();
+                }
+                network.peer_ranges.insert(peer, ranges.clone());
+            }
+        }
     }
 
     fn read(&self, site: &Site, wanted: impl Fn(&Network) -> bool) -> CloudResult<Snapshot> {
@@ -60,16 +69,15 @@ impl Contents {
             return Ok(Snapshot::default());
         };
         let mut networks: Vec<_> = stored.networks.iter().filter(|n| wanted(n)).cloned().collect();
-        for network in &mut networks {
-            let of_peers = self.ranges_of_peers(network);
-            if let Some(reserved) = &mut network.reserved_ranges {
-                *reserved =
-                    BTreeSet::from_iter(reserved.drain(..).chain(of_peers)).into_iter().collect();
-            }
-        }
+        self.add_peers_ranges(&mut networks);
         let ids: HashSet<_> = networks.iter().map(|network| &network.id).collect();
         let subnets = stored.subnets.iter().filter(|subnet| ids.contains(&subnet.network_id));
-        Ok(Snapshot { subnets: subnets.cloned().collect(), networks, ..Snapshot::default() })
+        Ok(Snapshot {
+            subnets: subnets.cloned().collect(),
+            networks,
+            hubs: stored.hubs.clone(),
+            ..Snapshot::default()
+        })
     }
 }
 
@@ -121,7 +129,10 @@ impl Reader for Sandbox {
     }
 
     async fn zones(&self, site: &Site) -> CloudResult<Vec<Zone>> {
-        Ok(self.state().contents.zones.get(&site.target.to_string()).cloned().unwrap_or_default())
+        let known = self.state().contents.zones.get(&site.target.to_string()).cloned();
+        let mut zones = known.unwrap_or_default();
+        zones::complete(&mut zones, &site.target, &[]);
+        Ok(zones)
     }
 }
 

@@ -98,9 +98,11 @@ impl Real {
         }?)
     }
 
-    pub fn spreadsheets(&self) -> Result<Arc<dyn Spreadsheets>> {
+    pub fn spreadsheets(&self, scope: &Scope) -> Result<Arc<dyn Spreadsheets>> {
         #[cfg(feature = "gcp")]
-        return Ok(Arc::new(self.gcp.clone()));
+        return Ok(self
+            .gcp
+            .spreadsheets(scope.sheet.as_ref().and_then(|it| it.service_account.as_deref())));
         #[cfg(not(feature = "gcp"))]
         Err(not_built_in(Provider::Gcp).into())
     }
@@ -119,7 +121,7 @@ impl Buckets for RealBuckets {
         let opened =
             match url.scheme() {
                 #[cfg(feature = "aws")]
-                "s3" => self.real.aws.bucket(url.authority()).await,
+                "s3" => self.real.aws.bucket(url.authority(), self.kms_key.as_deref()).await,
                 #[cfg(feature = "gcp")]
                 "gs" => self.real.gcp.bucket(url.authority()),
                 #[cfg(feature = "azure")]

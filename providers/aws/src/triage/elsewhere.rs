@@ -3,7 +3,7 @@
 
 use futures::future::join_all;
 use subnetctl_core::evidence::{CLUSTER_TAG, Item, is_named_for};
-use subnetctl_core::{CloudResult, ErrorKind, Site};
+use subnetctl_core::{CloudResult, Site};
 
 use super::item;
 use crate::Aws;
@@ -31,7 +31,7 @@ impl Aws {
                     Ok(found) => found,
                     // A region that a policy closes is the usual reason to leave it out of the
                     // scope.
-                    Err(error) if error.kind == ErrorKind::Denied => Vec::new(),
+                    Err(error) if error.is_denial() => Vec::new(),
                     Err(error) => vec![Item::new(format!("perhaps a VPC, as {error}"))],
                 };
             let detail = Some(format!("in {region}, outside the scope"));

@@ -175,7 +175,7 @@ impl World {
             writers: &writers,
             interrupt: CancellationToken::new(),
         }
-        .apply(plan)
+        .apply(plan, None)
         .await
     }
 

@@ -47,6 +47,15 @@ pub fn count(number: usize, noun: &str) -> String {
     }
 }
 
+/// `3d`, `1h 30m`.
+pub fn duration(duration: std::time::Duration) -> String {
+    let (days, rest) = (duration.as_secs() / 86_400, duration.as_secs() % 86_400);
+    let parts = [(days, 'd'), (rest / 3600, 'h'), (rest % 3600 / 60, 'm'), (rest % 60, 's')];
+    let parts =
+        parts.iter().filter(|(number, _)| *number > 0).map(|(it, unit)| format!("{it}{unit}"));
+    parts.reduce(|a, b| format!("{a} {b}")).unwrap_or("0s".into())
+}
+
 pub fn join<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

@@ -8,10 +8,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use subnetctl_core::{Provider, Site, Target};
 
-use super::preflight::Preflight;
 use super::{Outcome, WritersByAccount};
 use crate::error::{Error, Result};
 use crate::estate::Estate;
+use crate::inventory::discovery::Accounts;
 use crate::plan::{Action, ActionKind, ActionRecord, Plan, Verdict};
 use crate::scope::Subject;
 use crate::store::AUDIT_LOG;
@@ -44,17 +44,23 @@ struct Event<'a> {
 }
 
 impl Journal {
-    pub async fn open(
-        estate: &Estate,
-        plan: &Plan,
-        preflight: &Preflight,
-        writers: &WritersByAccount,
-    ) -> Result<Self> {
+    /// For what reads no cloud, and so is done in the name of no cloud's identity.
+    pub fn anonymous(estate: &Estate) -> Result<Self> {
         if estate.audit_log == estate.state.file(AUDIT_LOG) {
             estate.state.create()?;
         }
         let log =
             AuditLog::open(estate.audit_log.clone(), estate.scope.name.clone(), estate.sandbox)?;
+        Ok(Self { log, principals: HashMap::new(), failure: Mutex::default() })
+    }
+
+    pub async fn open(
+        estate: &Estate,
+        plan: &Plan,
+        accounts: &Accounts,
+        writers: &WritersByAccount,
+    ) -> Result<Self> {
+        let journal = Self::anonymous(estate)?;
         let writing = writers.iter().filter_map(|(id, writer)| {
             Some((Some(id.clone()), writer.as_ref().ok()?.principal().to_owned()))
         });
@@ -77,11 +83,11 @@ impl Journal {
         }
         readers.retain(|account, _| !principals.contains_key(account));
         let ask = async |(account, target): (Option<String>, Target)| {
-            let site: Site = preflight.accounts.site(&target)?;
+            let site: Site = accounts.site(&target)?;
             Some((account, estate.clouds.get(target.provider).ok()?.principal(&site).await.ok()?))
         };
         principals.extend(join_all(readers.into_iter().map(ask)).await.into_iter().flatten());
-        Ok(Self { log, principals, failure: Mutex::default() })
+        Ok(Self { principals, ..journal })
     }
 
     pub fn started(&self, action: &Action) -> Result<()> {
@@ -137,6 +143,11 @@ impl Journal {
                 ..Event::default()
             });
         }
+        self.close()
+    }
+
+    /// Fails if any line could not be written.
+    pub fn close(&self) -> Result<()> {
         self.failure.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(()), Err)
     }
 

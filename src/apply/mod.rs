@@ -3,6 +3,7 @@
 mod execute;
 mod format_1;
 mod journal;
+pub mod leases;
 mod outcome;
 mod preflight;
 mod remember;
@@ -21,7 +22,7 @@ pub use self::outcome::{Outcome, Report, Status};
 use self::preflight::Preflight;
 pub use self::remember::remember;
 use crate::error::{Error, Result};
-use crate::estate::Estate;
+use crate::estate::{Discovered, Estate};
 use crate::inventory::discovery::{Accounts, not_built_in};
 use crate::ledger::{Change, Ledger, LedgerStore, Write};
 use crate::plan::checker::{self, Checked};
@@ -39,18 +40,19 @@ pub struct Applier<'a> {
 type WritersByAccount = HashMap<String, CloudResult<Arc<dyn Writer>>>;
 
 impl Applier<'_> {
-    pub async fn apply(&self, plan: &Plan) -> Result<Report> {
+    /// `known` is what the plan was just made from, if the clouds are not to be read again.
+    pub async fn apply(&self, plan: &Plan, known: Option<&Discovered>) -> Result<Report> {
         let mut actions = plan.actions.clone();
         if !plan.names_parents {
             format_1::name_parents(&mut actions, &self.estate.scope, &self.ledger.load().await?);
         }
-        let mut preflight = Preflight::run(self.estate, plan, actions).await?;
+        let mut preflight = Preflight::run(self.estate, plan, actions, known).await?;
         let writers = self.writers_for(&preflight.pending, &preflight.accounts).await;
         preflight.give_up_on(|action| {
             let writer = writers.get(&action.writes_to()?.account)?;
             writer.as_ref().err().map(ToString::to_string)
         });
-        let journal = Journal::open(self.estate, plan, &preflight, &writers).await?;
+        let journal = Journal::open(self.estate, plan, &preflight.accounts, &writers).await?;
         if self.interrupt.is_cancelled() {
             return Err(Error::new("interrupted before anything was written"));
         }
@@ -102,11 +104,11 @@ impl Applier<'_> {
     fn check<'p>(
         &self,
         plan: &Plan,
-        preflight: &'p Preflight,
+        preflight: &'p Preflight<'_>,
         ledger: &Ledger,
     ) -> Result<Checked<'p>> {
         let (scope, now) = (&self.estate.scope, self.estate.clock.now());
-        let (actions, inventory) = (&preflight.pending, &preflight.inventory);
+        let (actions, inventory) = (&preflight.pending, preflight.inventory());
         let checked =
             checker::check(actions, scope, inventory, ledger, now).map_err(Error::Stale)?;
         let holdings = holdings(scope, inventory, ledger, true);

@@ -5,18 +5,22 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use subnetctl_core::{CloudResult, ErrorKind, Snapshot, Target};
 
 use crate::error::{Error, Result};
-use crate::estate::{Estate, join_limited};
+use crate::estate::{Discovered, Estate, join_limited};
 use crate::inventory::discovery::{Accounts, Part};
 use crate::inventory::{Index, Inventory, Reading, Readings, Resource};
-use crate::plan::{Action, Attachment, Creation, Fingerprints, Operation, Plan, Tagging};
+use crate::plan::{
+    Action, ActionKind, Attachment, Creation, Fingerprints, Operation, Plan, Tagging,
+};
 use crate::progress::Silent;
 use crate::scope::{Scope, Subject};
 use crate::taken::coverage;
 
-pub struct Preflight {
+pub struct Preflight<'a> {
     pub accounts: Accounts,
     /// What the actions touch, as it is now.
-    pub inventory: Inventory,
+    inventory: Inventory,
+    /// Stands in for that, but for tags, where a lost race is no reason to read the clouds again.
+    known: Option<&'a Inventory>,
     pub pending: Vec<Action>,
     /// For each pending action that the cloud has had already, the id of what it is about.
     pub found: Vec<Option<String>>,
@@ -26,10 +30,19 @@ pub struct Preflight {
 /// The id of what an action is about if it is done already, or else why the plan is stale.
 type Judgement = Result<Option<String>, String>;
 
-impl Preflight {
-    pub async fn run(estate: &Estate, plan: &Plan, actions: Vec<Action>) -> Result<Self> {
+impl<'a> Preflight<'a> {
+    pub async fn run(
+        estate: &Estate,
+        plan: &Plan,
+        actions: Vec<Action>,
+        known: Option<&'a Discovered>,
+    ) -> Result<Self> {
         check_provenance(estate, plan)?;
-        let (accounts, mut readings) = accounts_and_readings(estate, &actions).await?;
+        let (accounts, mut readings) = match known {
+            Some(known) => (known.accounts.clone(), Readings::default()),
+            None => accounts_and_readings(estate, &actions).await?,
+        };
+        let known = known.map(|known| &known.inventory);
         let fingerprints = Fingerprints::new(&estate.scope, &accounts);
         let changed = actions.iter().filter(|it| fingerprints.of(it) != it.fingerprint);
         let changed: BTreeSet<_> = changed
@@ -39,7 +52,9 @@ impl Preflight {
             return Err(Error::Stale(changed.into_iter().collect()));
         }
 
-        let mut unread = read_networks(estate, &actions, &accounts, &mut readings).await;
+        let is_read_again = |action: &&Action| known.is_none() || action.kind() == ActionKind::Tag;
+        let read_again: Vec<_> = actions.iter().filter(is_read_again).cloned().collect();
+        let mut unread = read_networks(estate, &read_again, &accounts, &mut readings).await;
         let inventory = Inventory::new(&estate.scope, readings.readings);
         for network in
             actions.iter().filter(|it| takes_new_ranges(it)).filter_map(|it| it.network())
@@ -50,26 +65,30 @@ impl Preflight {
                 unread.insert(id.clone(), cause);
             }
         }
-        let missing = coverage(&inventory).err();
+        let missing = coverage(known.unwrap_or(&inventory)).err();
         let found = vec![None; actions.len()];
         let mut preflight =
-            Self { accounts, inventory, pending: actions, found, failed: Vec::new() };
+            Self { accounts, inventory, known, pending: actions, found, failed: Vec::new() };
         preflight.give_up_on(|action| match action.network().and_then(|it| unread.get(&it.id)) {
             Some(cause) if depends_on_cloud(action) => Some(cause.clone()),
             _ if depends_on_everything(action) => missing.clone(),
             _ => None,
         });
 
-        let index = Index::new(&preflight.inventory);
+        let index = Index::new(known.unwrap_or(&preflight.inventory));
         let mut stale = Vec::new();
         for (action, found) in preflight.pending.iter_mut().zip(&mut preflight.found) {
-            match judge(&mut action.operation, &estate.scope, &index) {
+            match judge(&mut action.operation, &estate.scope, &index, &preflight.inventory) {
                 Ok(id) => *found = id,
                 Err(reason) => stale.push(format!("{}: {reason}", action.subject)),
             }
         }
         stale.dedup();
         if stale.is_empty() { Ok(preflight) } else { Err(Error::Stale(stale)) }
+    }
+
+    pub fn inventory(&self) -> &Inventory {
+        self.known.unwrap_or(&self.inventory)
     }
 
     /// Fails every action of each subject that has an obstacle: a claim gets all of its zones or
@@ -224,10 +243,15 @@ async fn read_networks(
 }
 
 /// Whether the cloud has had an action already. Ranges are the checker's to judge.
-fn judge(operation: &mut Operation, scope: &Scope, index: &Index<'_>) -> Judgement {
+fn judge(
+    operation: &mut Operation,
+    scope: &Scope,
+    index: &Index<'_>,
+    fresh: &Inventory,
+) -> Judgement {
     match operation {
         Operation::CreateSubnet(creation) => judge_creation(creation, index),
-        Operation::Tag(tagging) => judge_tagging(tagging, scope, index.inventory),
+        Operation::Tag(tagging) => judge_tagging(tagging, scope, fresh),
         Operation::AttachRouteTable(attachment) => judge_attachment(attachment, index.inventory),
         Operation::Record(booking) => match booking.update.entry.subnet_id() {
             Some(id) if index.inventory.subnet(id).is_none() => Err(gone(id)),

@@ -26,7 +26,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use self::adapters::writing::{apply, ledger};
+use self::adapters::writing::{apply, lease, ledger};
 use self::context::{Context, Options};
 use crate::error::{Error, Result};
 
@@ -59,6 +59,7 @@ enum Command {
     Show(show::Args),
     Apply(apply::Args),
     Output(output::Args),
+    Lease(lease::Args),
     Ledger(ledger::Args),
     Free(free::Args),
     Lookup(lookup::Args),
@@ -135,6 +136,7 @@ impl Command {
             Self::Show(args) => args.run(),
             Self::Apply(args) => args.run(&context).await,
             Self::Output(args) => args.run(&context).await,
+            Self::Lease(args) => args.run(&context).await,
             Self::Ledger(args) => args.run(&context).await,
             Self::Free(args) => args.run(&context).await,
             Self::Lookup(args) => args.run(&context).await,

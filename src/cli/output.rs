@@ -68,7 +68,12 @@ impl Args {
     /// The claims that are asked for. What has left the file but not the ledger is among them,
     /// since Terraform may still build on it.
     fn names<'a>(&self, scope: &'a Scope, ledger: &'a Ledger) -> Result<BTreeSet<&'a str>> {
-        let recorded = ledger.of_scope(scope.ledger_name()).map(|entry| &entry.key.claim);
+        // A lease is its holder's to build, and so is given only to who asks for it as NAME/HOLDER.
+        let asks_for_leases = self.claims.iter().any(|wanted| wanted.contains('/'));
+        let recorded = ledger.of_scope(scope.ledger_name());
+        let recorded = recorded
+            .filter(|entry| entry.lease.is_none() || asks_for_leases)
+            .map(|entry| &entry.key.claim);
         let known: BTreeSet<_> = recorded.chain(scope.claims.keys()).map(String::as_str).collect();
         if self.scope.is_some() && known.is_empty() {
             let scopes: BTreeSet<_> = ledger.entries().map(|entry| &entry.key.scope).collect();

@@ -30,7 +30,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Plan only this: claims.NAME, imports.ID or auto_import. Can be repeated
+    /// Plan only this: claims.NAME, imports.ID, leases or auto_import. Can be repeated
     #[arg(long, value_name = "SUBJECT")]
     target: Vec<String>,
     /// Release reservations that the scope file no longer has, or that it ends early

@@ -19,6 +19,7 @@ impl Args {
             (accounts, "account"),
             (organizations, "organization"),
             (scope.claims.len(), "claim"),
+            (scope.leases.len(), "lease section"),
             (scope.imports.len(), "import"),
             (scope.pools.len(), "pool"),
         ];

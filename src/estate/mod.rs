@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use subnetctl_core::{Cloud, CloudResult, ErrorKind, Site, Target};
 use tokio::sync::Semaphore;
 
+pub use self::planning::Planning;
 use crate::buckets::ReadOnlyBuckets;
 use crate::clock::Clock;
 use crate::error::{Error, Result};

@@ -18,6 +18,14 @@ use crate::text;
 /// A network that was read again.
 type Refreshed = (Site, String, Snapshot);
 
+/// A plan, with all that it was made from.
+pub struct Planning {
+    pub plan: Plan,
+    pub discovered: Discovered,
+    pub ledger: Ledger,
+    pub facts: Facts,
+}
+
 enum Answer {
     Zones(Target, CloudResult<Vec<Zone>>),
     Subnet(String, CloudResult<bool>),
@@ -29,6 +37,22 @@ enum Answer {
 impl Estate {
     /// Reads what the plan depends on, and plans.
     pub async fn plan(&self, options: &Options) -> Result<Plan> {
+        Ok(self.planning(options).await?.plan)
+    }
+
+    /// Plans again on the ledger as it is now. If that is as it was, it is the clouds that have
+    /// changed, and only then are they read again.
+    pub async fn replan(&self, earlier: Planning, options: &Options) -> Result<Planning> {
+        let ledger = self.ledger.load().await?;
+        if ledger == earlier.ledger {
+            return self.planning(options).await;
+        }
+        let Planning { discovered, mut facts, .. } = earlier;
+        let (plan, _) = self.plan_on(&discovered, &ledger, options, &mut facts).await?;
+        Ok(Planning { plan, discovered, ledger, facts })
+    }
+
+    pub async fn planning(&self, options: &Options) -> Result<Planning> {
         // A scope without a name has no claims, so without accounts too it is a file that was cut
         // short.
         if self.scope.name.is_none() {
@@ -37,15 +61,20 @@ impl Estate {
         // The ledger first: whatever it knows to be built, the later read of the cloud has.
         let ledger = self.ledger.load().await?;
         let parts = self.parts_for(options, &ledger)?;
-        let plan = self.plan_parts(&parts, &ledger, options).await?;
+        let planning = self.plan_parts(&parts, &ledger, options).await?;
         let was_misled = |notice: &plan::Notice| notice.reason == Reason::NotFound;
-        if parts != Part::everything() && plan.blocked.iter().any(was_misled) {
+        if parts != Part::everything() && planning.plan.blocked.iter().any(was_misled) {
             return self.plan_parts(&Part::everything(), &ledger, options).await;
         }
-        Ok(plan)
+        Ok(planning)
     }
 
-    async fn plan_parts(&self, parts: &[Part], ledger: &Ledger, options: &Options) -> Result<Plan> {
+    async fn plan_parts(
+        &self,
+        parts: &[Part],
+        ledger: &Ledger,
+        options: &Options,
+    ) -> Result<Planning> {
         let (mut accounts, mut readings) = self.readings(parts).await?;
         // Where peers share one address space, a network cannot be planned on its own.
         let networks = readings.iter().flat_map(|reading| &reading.snapshot.networks);
@@ -68,7 +97,7 @@ impl Estate {
             if refreshed.is_empty() {
                 discovered.inventory.notes.iter().for_each(|note| tracing::warn!("{note}"));
                 plan.cloud_changes = self.cloud_changes(&discovered.inventory)?;
-                return Ok(plan);
+                return Ok(Planning { plan, discovered, ledger: ledger.clone(), facts });
             }
             for (site, network_id, snapshot) in refreshed {
                 known.replace_network(&site, &network_id, snapshot);
@@ -294,7 +323,9 @@ impl Estate {
                     _ => _ = parts.insert(Part::default()),
                 },
                 (_, Some(import)) => parts.extend(last_seen(&import.resource, Part::default())),
-                _ if *subject == Subject::Policy => _ = parts.insert(Part::default()),
+                _ if matches!(subject, Subject::Policy | Subject::Leases) => {
+                    _ = parts.insert(Part::default())
+                }
                 _ if entries.is_empty() => return Err(self.unknown_subject(subject)),
                 _ => {}
             }
@@ -311,7 +342,7 @@ impl Estate {
         let imports = self.scope.imports.iter().map(|import| import.subject());
         let known: Vec<_> = claims.chain(imports).map(String::from).collect();
         let hint = text::did_you_mean(&subject.to_string(), known.iter().map(String::as_str))
-            .unwrap_or_else(|| "a target is claims.NAME, imports.ID or auto_import".into());
+            .unwrap_or_else(|| "a target is claims.NAME, imports.ID, leases or auto_import".into());
         Error::hinted(format!("--target {subject} is in neither the scope nor the ledger"), hint)
     }
 }

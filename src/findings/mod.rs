@@ -1,6 +1,7 @@
 //! What is wrong with the estate. Pure: a function of the inventory, its history and a clock.
 
 mod capacity;
+mod leases;
 mod overlap;
 mod ownership;
 #[cfg(test)]
@@ -102,7 +103,7 @@ impl Inputs<'_, '_> {
 pub fn check(inputs: Inputs<'_, '_>) -> Report {
     let mut report = overlap::report(inputs);
     let others = ownership::findings(inputs).into_iter().chain(capacity::findings(inputs));
-    for finding in others.chain(housekeeping(inputs)) {
+    for finding in others.chain(leases::findings(inputs)).chain(housekeeping(inputs)) {
         // The first id is what the finding is about; any others are in it.
         if inputs.ignores(finding.rule, &finding.resource_ids[0], &finding.ranges) {
             report.ignored += 1;

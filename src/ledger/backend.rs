@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 use std::{fs, io};
 
 use async_trait::async_trait;
 use object_store::{GetOptions, ObjectStore, PutMode, UpdateVersion};
-use subnetctl_core::{Calls, file};
+use subnetctl_core::file;
 use tokio::sync::OnceCell;
 use url::Url;
 
@@ -42,9 +43,8 @@ pub trait Backend: Send + Sync {
 
     async fn swap(&self, expected: Option<&Content>, bytes: Vec<u8>) -> Result<Swap>;
 
-    /// Lets whoever won the last race get on, before this many attempts are followed by another.
-    async fn back_off(&self, attempts: u32) {
-        tokio::time::sleep(Calls::backoff(attempts.min(5)) / 4).await;
+    async fn pause(&self, duration: Duration) {
+        tokio::time::sleep(duration).await;
     }
 }
 

@@ -68,9 +68,12 @@ impl<'a> Write<'a> {
 
     fn quarantined(&self, entry: Entry, refused: bool) -> Quarantined {
         let least = if refused { REFUSAL_HOLDS } else { Duration::ZERO };
-        let length = self.scope.quarantine_of(entry.pool.as_deref()).max(least);
-        let now = Timestamp::from_second(self.now.as_second());
-        let until = now.and_then(|now| now.checked_add(length)).unwrap_or(Timestamp::MAX);
+        let lease = entry.lease.as_ref();
+        let length = self.scope.quarantine_of(entry.pool.as_deref(), lease).max(least);
+        // A lease that ran out has been unused since then, however late it is taken back.
+        let ended = lease.map_or(self.now, |lease| lease.expires_at.min(self.now));
+        let ended = Timestamp::from_second(ended.as_second());
+        let until = ended.and_then(|it| it.checked_add(length)).unwrap_or(Timestamp::MAX);
         Quarantined { entry, until, refused }
     }
 }
@@ -133,6 +136,15 @@ impl Ledger {
                 self.quarantine.extend(before.map(|entry| write.quarantined(entry, false)));
                 continue;
             };
+            // A former name that had no entry left is remembered all the same.
+            let former =
+                write.scope.claims.get(&entry.key.claim).and_then(|it| it.previously.as_ref());
+            let former = former.filter(|name| !write.scope.claims.contains_key(*name));
+            if let Some(former) = former.map(|name| ClaimId::new(&entry.key.scope, name))
+                && !self.renames.contains_key(&former)
+            {
+                renames.insert(former, entry.key.claim.clone());
+            }
             if let Some(before) = before {
                 if before.key.claim != entry.key.claim {
                     renames.insert(before.key.claim_id(), entry.key.claim.clone());
@@ -149,15 +161,9 @@ impl Ledger {
             let mut same =
                 written.get(&(&released.key.scope, released.ranges.cidr)).into_iter().flatten();
             let domains = released.domains();
-            let taken_back =
-                same.find(|entry| entry.domains().iter().any(|it| domains.contains(it)));
-            if let Some(entry) = taken_back
-                && let Some(claim) = write.scope.claims.get(&entry.key.claim)
-                && claim.previously.as_ref() == Some(&released.key.claim)
-            {
-                renames.insert(released.key.claim_id(), entry.key.claim.clone());
-            }
-            *until > write.now && taken_back.is_none()
+            let is_taken_back =
+                same.any(|entry| entry.domains().iter().any(|it| domains.contains(it)));
+            *until > write.now && !is_taken_back
         });
         self.follow(renames);
     }

@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use subnetctl_core::{NameSlot, Provider, Tags, Target};
 
-use crate::scope::{Mode, Subject};
+use crate::calendar::has_passed;
+use crate::scope::{Lease, Mode, Subject};
 
 /// A claim of any scope. Written out, it is the marker on what the claim built.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -280,6 +281,7 @@ pub struct Entry {
     pub allocation: Allocation,
     pub mode: Mode,
     pub expires: Option<Date>,
+    pub lease: Option<Lease>,
     pub owner: Option<String>,
     pub tags: Tags,
 }
@@ -293,6 +295,14 @@ impl Deref for Entry {
 }
 
 impl Entry {
+    pub fn subject(&self) -> Subject {
+        Subject::of(&self.key.claim, self.lease.as_ref())
+    }
+
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        has_passed(self.expires, now) || self.lease.as_ref().is_some_and(|it| it.expires_at <= now)
+    }
+
     /// Whether the ledger alone keeps its ranges from others, and Terraform may have read them.
     pub fn is_reservation(&self) -> bool {
         self.mode == Mode::Allocate || (self.parent().is_some() && self.subnet_id().is_none())

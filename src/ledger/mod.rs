@@ -18,7 +18,7 @@ pub use self::entry::{
     Allocation, ClaimId, Domain, Entry, Key, Location, NetworkRef, Purpose, Quarantined, Ranges,
 };
 pub use self::record::{EntryRecord, KeyRecord, QuarantineRecord};
-pub use self::store::{LedgerStore, ReadOnlyLedger};
+pub use self::store::{LedgerStore, ReadOnlyLedger, back_off};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use subnetctl_core::{Provider, Tags};
 
 use super::{Allocation, Entry, Key, Location, NetworkRef, Purpose, Quarantined, Ranges};
-use crate::scope::{Mode, Subject};
+use crate::scope::{Lease, Mode, Subject};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KeyRecord {
@@ -50,6 +50,8 @@ pub struct EntryRecord {
     pub extends: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires: Option<Date>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lease: Option<Lease>,
     pub owner: Option<String>,
     pub tags: Tags,
 }
@@ -114,8 +116,8 @@ impl From<&Allocation> for EntryRecord {
 impl From<&Entry> for EntryRecord {
     fn from(entry: &Entry) -> Self {
         let (owner, tags) = (entry.owner.clone(), entry.tags.clone());
-        let (mode, expires) = (entry.mode, entry.expires);
-        Self { mode, expires, owner, tags, ..Self::from(&entry.allocation) }
+        let (mode, expires, lease) = (entry.mode, entry.expires, entry.lease.clone());
+        Self { mode, expires, lease, owner, tags, ..Self::from(&entry.allocation) }
     }
 }
 
@@ -150,9 +152,9 @@ impl TryFrom<EntryRecord> for Entry {
                 (None, None) => Purpose::Network { location },
             }
         };
-        let EntryRecord { name, pool, reused, mode, expires, owner, tags, .. } = record;
+        let EntryRecord { name, pool, reused, mode, expires, lease, owner, tags, .. } = record;
         let allocation = Allocation { key, name, ranges, purpose, pool, reused };
-        Ok(Self { allocation, mode, expires, owner, tags })
+        Ok(Self { allocation, mode, expires, lease, owner, tags })
     }
 }
 

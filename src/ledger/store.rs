@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::Ledger;
 use super::backend::{Backend, BucketObject, Content, LocalFile, Swap};
@@ -172,18 +173,29 @@ impl LedgerStore {
     ) -> Result<T> {
         let mut lost_replies = 0;
         for attempt in 1..=MAX_LOST_RACES {
+            let started = Instant::now();
             let (content, stored) = self.read().await?;
             let (ledger, result) = decide(stored)?;
             let Some(mut ledger) = ledger else { return Ok(result) };
             ledger.id.get_or_insert_with(|| uuid::Uuid::new_v4().to_string());
+            tracing::info!("ledger: write {attempt}");
             match self.backend.swap(content.as_ref(), ledger.to_bytes()?).await? {
                 Swap::Done => return Ok(result),
                 Swap::LostRace => {}
                 Swap::Unknown(error) if lost_replies == MAX_LOST_REPLIES => return Err(error),
                 Swap::Unknown(_) => lost_replies += 1,
             }
-            self.backend.back_off(attempt).await;
+            self.backend.pause(back_off(attempt, started.elapsed())).await;
         }
         Err(Error::hinted(format!("the ledger {} keeps changing", self.location), "run again"))
     }
+}
+
+/// How long to wait after this many lost races, the last of which took so long. Only one writer
+/// wins at a time, so a crowd gets through soonest if it spreads out over as many turns as it has
+/// members. Each loss says that the crowd is larger, and a slow try that each turn is longer.
+pub fn back_off(losses: u32, last_try: Duration) -> Duration {
+    let turn = last_try.max(Duration::from_millis(10));
+    let window = turn.saturating_mul(1 << (losses + 1).min(6)).min(Duration::from_secs(12));
+    window.mul_f64(fastrand::f64())
 }

@@ -129,6 +129,13 @@ impl ActionKind {
     }
 }
 
+impl Action {
+    pub fn new(subject: Subject, operation: Operation) -> Self {
+        let (requested_by, network_name, fingerprint) = Default::default();
+        Self { subject, requested_by, network_name, fingerprint, operation }
+    }
+}
+
 impl Deref for Action {
     type Target = Operation;
 

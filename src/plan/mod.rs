@@ -228,12 +228,12 @@ impl<'a> Planner<'a> {
         {
             generations.entry(depth).or_default().insert(name);
         }
-        let claims =
-            |names: &BTreeSet<&str>| Vec::from_iter(names.iter().map(|it| &scope.claims[*it]));
-        while let Some((_, generation)) = generations.pop_first() {
-            let waiting = generations.values().chain([&generation]).flat_map(claims);
-            waiting.for_each(|claim| self.pin(claim));
-            for claim in claims(&generation) {
+        let mut waiting: BTreeMap<_, _> =
+            scope.claims.iter().map(|(name, it)| (&**name, it)).collect();
+        for generation in generations.into_values() {
+            // Also those that are not asked for this time.
+            waiting.values().for_each(|claim| self.pin(claim));
+            for claim in generation.into_iter().filter_map(|name| waiting.remove(name)) {
                 let draft = self.serve(claim);
                 if let (Err(blocked), None) = (&draft, claim.subnets()) {
                     self.reservations.insert(&claim.name, Err(blocked.reason));
@@ -394,11 +394,9 @@ impl<'a> Planner<'a> {
         for operation in draft.operations {
             let network = operation.network().and_then(|it| self.inputs.inventory.network(&it.id));
             self.plan.actions.push(Action {
-                subject: subject.clone(),
                 requested_by: requested_by.cloned(),
                 network_name: network.and_then(|network| network.name.clone()),
-                fingerprint: String::new(),
-                operation,
+                ..Action::new(subject.clone(), operation)
             });
         }
     }

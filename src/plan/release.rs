@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Attempt, Draft, Inputs, Operation, Planner, Reason, Release};
-use crate::calendar::has_passed;
 use crate::ledger::{ClaimId, Entry, Key, Purpose};
 use crate::scope::{Claim, Subject};
 use crate::text;
@@ -27,13 +26,14 @@ impl<'a> Planner<'a> {
         let mut dependents = self.dependents();
         let mut drafts = BTreeMap::new();
         for Unwanted { entry, claim } in unwanted {
-            let subject = claim.map_or_else(|| subject_of(entry), Claim::subject);
-            if !options.includes(&subject) {
+            let subject = claim.map_or_else(|| entry.subject(), Claim::subject);
+            if !options.includes(if entry.lease.is_some() { &Subject::Leases } else { &subject }) {
                 continue;
             }
             let staying = self.staying_under(entry, &dependents);
             let draft = match claim {
                 Some(claim) if claim.has_expired(now) => self.expire(claim, entry, &staying),
+                None if entry.lease.is_some() => Ok(self.take_back(entry)),
                 _ => self.let_go(entry, &staying),
             };
             if draft.as_ref().is_ok_and(|draft| !draft.operations.is_empty())
@@ -112,7 +112,7 @@ impl<'a> Planner<'a> {
         let mut draft = Draft::default();
         self.require_read(&mut draft, entry)?;
         let built = self.taken.built_on(entry).map(|resource| resource.id().to_owned());
-        if let Some(user) = built.or(staying.first().map(|child| subject_of(child).to_string())) {
+        if let Some(user) = built.or(staying.first().map(|child| child.subject().to_string())) {
             draft.warn(
                 Reason::Expired,
                 format!("{}; {user} stays, and so does its entry", expired(claim)),
@@ -120,7 +120,7 @@ impl<'a> Planner<'a> {
             return Ok(draft);
         }
         // An earlier date in the file may only mean that this checkout is old.
-        if entry.is_reservation() && !has_passed(entry.expires, now) && !options.allow_release {
+        if entry.is_reservation() && !entry.has_expired(now) && !options.allow_release {
             let recorded = entry.expires.map_or("no last day".into(), |day| day.to_string());
             return Err(Reason::NotAllowed.because(format!(
                 "{}, but the ledger has {recorded} for {}; if this checkout is current, release \
@@ -133,6 +133,19 @@ impl<'a> Planner<'a> {
         Ok(draft)
     }
 
+    /// A lease is no business of the scope file's, and so never blocks a plan. It goes once it has
+    /// run out and nothing is known to be built on it.
+    fn take_back(&self, entry: &Entry) -> Draft {
+        let mut draft = Draft::default();
+        if entry.has_expired(self.inputs.now)
+            && self.require_read(&mut draft, entry).is_ok()
+            && self.taken.built_on(entry).is_none()
+        {
+            draft.operations.push(self.release_of(entry, true));
+        }
+        draft
+    }
+
     fn let_go(&self, entry: &Entry, staying: &[&Entry]) -> Attempt<Draft> {
         let Inputs { scope, options, now, .. } = self.inputs;
         let mut draft = Draft::default();
@@ -141,7 +154,7 @@ impl<'a> Planner<'a> {
         }
         let built = self.taken.built_on(entry);
         let needs_flag = entry.is_reservation() && !options.allow_release;
-        let has_expired = built.is_none() && staying.is_empty() && has_passed(entry.expires, now);
+        let has_expired = built.is_none() && staying.is_empty() && entry.has_expired(now);
         if needs_flag && !has_expired {
             return Err(Reason::NotAllowed.because(format!(
                 "{} of {} is no longer in the scope file, but may be in use; if this checkout is \
@@ -207,8 +220,4 @@ impl<'a> Planner<'a> {
 
 fn expired(claim: &Claim) -> String {
     format!("it expired on {}", claim.expires.unwrap_or_default())
-}
-
-fn subject_of(entry: &Entry) -> Subject {
-    Subject::Claim(entry.key.claim.clone())
 }

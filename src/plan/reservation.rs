@@ -324,7 +324,14 @@ impl<'a> Planner<'a> {
             tags.entry(key.into()).or_insert_with(|| allocation.name.clone());
         }
         let owner = cloud.first_value(&tags, &cloud.tag_keys.owner).map(Into::into);
-        Ok(Entry { allocation, mode: Mode::Allocate, expires: claim.expires, owner, tags })
+        Ok(Entry {
+            allocation,
+            mode: Mode::Allocate,
+            expires: claim.expires,
+            lease: claim.lease.clone(),
+            owner,
+            tags,
+        })
     }
 }
 

@@ -14,7 +14,7 @@ use subnetctl_core::cidr;
 
 use super::labels::Labels;
 use super::table::{Table, Value};
-use super::{Limits, Scope, Subject, account_of_any_cloud, region_of_any_cloud};
+use super::{Lease, Limits, Scope, Subject, account_of_any_cloud, region_of_any_cloud};
 use crate::calendar::has_passed;
 use crate::text;
 
@@ -48,6 +48,8 @@ pub struct Claim {
     pub name_prefix: Option<String>,
     pub previously: Option<String>,
     pub expires: Option<Date>,
+    /// Set on the claim that a job makes by taking a lease.
+    pub lease: Option<Lease>,
     pub requested_by: Option<String>,
     /// Set on what an included file holds.
     pub limits: Option<Arc<Limits>>,
@@ -208,7 +210,7 @@ impl ClaimKind {
 
 impl Claim {
     pub fn subject(&self) -> Subject {
-        Subject::Claim(self.name.clone())
+        Subject::of(&self.name, self.lease.as_ref())
     }
 
     /// What it calls its network, or starts the names of its subnets with.
@@ -273,7 +275,12 @@ impl Claim {
     }
 
     /// A claim with mistakes is read too, so that those carved from it add none of their own.
-    fn read(name: String, table: &Table<'_>, scope: &Scope, limits: Option<&Arc<Limits>>) -> Self {
+    pub(super) fn read(
+        name: String,
+        table: &Table<'_>,
+        scope: &Scope,
+        limits: Option<&Arc<Limits>>,
+    ) -> Self {
         table.at_most_one_of(&["prefix_length", "hosts", "cidrs"]);
         if !["prefix_length", "hosts", "cidrs"].iter().any(|key| table.has(key)) {
             table.error(
@@ -304,6 +311,7 @@ impl Claim {
             name_prefix: table.get("name_prefix", Value::word),
             previously,
             expires: table.get("expires", Value::date),
+            lease: None,
             requested_by: table.get("requested_by", Value::word),
             limits: limits.cloned(),
             file: table.source.path.clone(),

@@ -93,6 +93,7 @@ sections! {
         key("azure", Table(&AZURE), "Azure."),
         CLAIMS,
         IMPORTS,
+        key("leases", Named(&LEASE), "Terms on which jobs take ranges with `subnetctl lease take`, by name."),
         key("include", Tables(&INCLUDE), "Teams' own files, which hold only claims and imports, and the limits on them."),
         key("pools", Named(&POOL), "Address space to draw new networks from, by name."),
         key("external", Tables(&EXTERNAL), "Ranges in use outside the clouds: on-premises, VPNs, partners."),
@@ -211,6 +212,25 @@ sections! {
         key("previously", Text, "The claim's former name, so that a rename keeps its ranges."),
         key("expires", Date, "The last day, in UTC, on which the claim holds."),
         REQUESTED_BY,
+    }
+    LEASE {
+        key("pool", Text, "Without `network`: each holder gets a range for a network of its own. With it: confines the subnets."),
+        key("network", Text, "Each holder gets subnets' ranges in this network, which is an id, a name or `claims.NAME`."),
+        key("account", Scalar, "As in a claim."),
+        key("region", Text, "As in a claim."),
+        key("prefix_length", Scalar, "The size, as `24` or `\"/24\"`."),
+        key("hosts", Number, "The size, as the usable addresses that are needed."),
+        key("within", List, "Ranges that confine the leases."),
+        key("zones", List, "AWS: zone names or ids, with one range in each."),
+        key("ipv6", Flag, "As in a claim."),
+        key("secondary_ranges", Map, "Google Cloud: names, each with a prefix length."),
+        OWNER,
+        ENV,
+        TIER,
+        TAGS,
+        key("name_prefix", Text, "What names start with, before the holder's. Default: the name of these terms."),
+        key("ttl", Duration, "How long a lease lasts, and the most that a caller may ask for."),
+        key("quarantine", Duration, "Replaces the pool's and the scope's `quarantine` for these leases."),
     }
     IMPORT {
         key("resource", Text, "The id of a network or subnet, or its name if that is unique."),

@@ -9,6 +9,7 @@ mod imports;
 mod include;
 mod keys;
 mod labels;
+mod leases;
 mod policies;
 mod pools;
 pub mod schema;
@@ -32,6 +33,7 @@ pub use self::clouds::Clouds;
 pub use self::ids::{account_of_any_cloud, region_of_any_cloud, resource_id};
 pub use self::imports::Import;
 pub use self::include::Limits;
+pub use self::leases::{Lease, Terms, check_holder};
 pub use self::policies::{AutoImport, AutoImportMode, Checks, Skip, TriageRules};
 pub use self::pools::{External, Pool};
 pub use self::serving::{Serve, SheetExport};
@@ -62,6 +64,7 @@ pub struct Scope {
     pub quarantine: Duration,
     pub clouds: Clouds,
     pub claims: BTreeMap<String, Claim>,
+    pub leases: BTreeMap<String, Terms>,
     pub imports: Vec<Import>,
     pub pools: BTreeMap<String, Pool>,
     pub externals: Vec<External>,
@@ -113,6 +116,7 @@ impl Scope {
             quarantine: root.get("quarantine", Value::duration).unwrap_or(DAY * 7),
             clouds: Clouds::read(root),
             claims: BTreeMap::new(),
+            leases: BTreeMap::new(),
             imports: Vec::new(),
             pools: pools::read_pools(root),
             externals: root.tables("external").iter().filter_map(External::read).collect(),
@@ -135,7 +139,10 @@ impl Scope {
         // A claim can name one in another file, so this waits until all are read.
         carving::link(&mut scope.claims, included.iter().chain([source]));
         included.iter().for_each(|source| source.report_to(diagnostics));
-        if !root.has("name") && (root.has("claims") || !scope.claims.is_empty()) {
+        scope.leases = leases::read(root, &scope);
+        if !root.has("name")
+            && (root.has("claims") || root.has("leases") || !scope.claims.is_empty())
+        {
             let help = "add `name = \"acme\"` at the top, unique in your organization";
             root.error("a scope with claims needs a `name`", help);
         }
@@ -182,10 +189,11 @@ impl Scope {
         self.pools.get(claim.pool()?)
     }
 
-    /// How long a range from this pool is kept from others once it is released.
-    pub fn quarantine_of(&self, pool: Option<&str>) -> Duration {
-        let own = pool.and_then(|name| self.pools.get(name)?.quarantine);
-        own.unwrap_or(self.quarantine)
+    /// How long a range is kept from others once it is released.
+    pub fn quarantine_of(&self, pool: Option<&str>, lease: Option<&Lease>) -> Duration {
+        let of_lease = lease.and_then(|lease| self.leases.get(&lease.name)?.quarantine);
+        let of_pool = pool.and_then(|name| self.pools.get(name)?.quarantine);
+        of_lease.or(of_pool).unwrap_or(self.quarantine)
     }
 }
 

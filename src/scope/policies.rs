@@ -16,6 +16,7 @@ use super::{DAY, account_of_any_cloud, bucket_url, resource_id};
 pub const RULES: &[&str] = &[
     "cidr_overlap",
     "claim_expired",
+    "lease_expired",
     "missing_tags",
     "network_nearly_allocated",
     "no_free_prefix",

@@ -4,10 +4,16 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Lease;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub enum Subject {
     Claim(String),
+    /// By the name of the claim that it amounts to.
+    Lease(String),
+    /// Every lease that has run out.
+    Leases,
     /// By the resource, as the import names it.
     Import(String),
     /// The auto-import policy as a whole.
@@ -23,6 +29,8 @@ impl From<String> for Subject {
     fn from(text: String) -> Self {
         match text.split_once('.') {
             Some(("claims", name)) => Self::Claim(name.into()),
+            Some(("leases", name)) => Self::Lease(name.into()),
+            None if text == "leases" => Self::Leases,
             Some(("imports", resource)) => Self::Import(resource.into()),
             Some(("auto_import", resource)) => Self::AutoImport(resource.into()),
             None if text == "auto_import" => Self::Policy,
@@ -32,13 +40,17 @@ impl From<String> for Subject {
 }
 
 impl Subject {
+    pub fn of(claim: &str, lease: Option<&Lease>) -> Self {
+        if lease.is_some() { Self::Lease(claim.into()) } else { Self::Claim(claim.into()) }
+    }
+
     /// The name in `claims.NAME`, for where a person may leave the prefix out.
     pub fn claim_name_in(text: &str) -> &str {
         text.strip_prefix("claims.").unwrap_or(text)
     }
 
     pub fn claim(&self) -> Option<&str> {
-        if let Self::Claim(name) = self { Some(name) } else { None }
+        if let Self::Claim(name) | Self::Lease(name) = self { Some(name) } else { None }
     }
 }
 
@@ -52,6 +64,8 @@ impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Claim(name) => write!(f, "claims.{name}"),
+            Self::Lease(name) => write!(f, "leases.{name}"),
+            Self::Leases => f.write_str("leases"),
             Self::Import(resource) => write!(f, "imports.{resource}"),
             Self::Policy => f.write_str("auto_import"),
             Self::AutoImport(resource) => write!(f, "auto_import.{resource}"),

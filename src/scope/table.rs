@@ -391,7 +391,7 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
 }
 
 /// Names go into tags, markers and Terraform keys, so they keep to what all of those allow.
-fn check_name(name: &str) -> Result<(), String> {
+pub fn check_name(name: &str) -> Result<(), String> {
     let valid = name.len() <= 63
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));

@@ -189,6 +189,10 @@ impl<'a> Taken<'a> {
         }
     }
 
+    pub fn ledger(&self) -> &'a Ledger {
+        self.ledger
+    }
+
     pub fn built(&self) -> &Built<'a> {
         self.built.get_or_init(|| Built::new(self.scope, self.inventory, self.ledger))
     }

@@ -10,7 +10,6 @@ use subnetctl_core::{CloudResult, Tags};
 
 use super::Outcome::{Fail, Info, Pass, Unknown};
 use super::{Case, Check, Outcome, names};
-use crate::calendar::has_passed;
 use crate::inventory::Resource;
 use crate::scope::{Claim, TriageRules};
 use crate::taken::Built;
@@ -321,7 +320,7 @@ fn managed(evidence: &Evidence, rules: &TriageRules) -> Row {
 
 fn claimed(case: &Case<'_>, now: Timestamp) -> Option<Row> {
     let network = case.network?;
-    let live = case.ledger.entries().filter(|entry| !has_passed(entry.expires, now));
+    let live = case.ledger.entries().filter(|entry| !entry.has_expired(now));
     let built = Built::new(case.scope, case.inventory, case.ledger);
     let live = live.filter(|entry| built.networks_of(entry).iter().any(|it| it.id == network.id));
     let is_on_it = |claim: &&Claim| {

@@ -9,7 +9,7 @@ use subnetctl_core::Tags;
 use super::{Medium, Page, Tone};
 use crate::ledger::{Allocation, Entry, EntryRecord, Quarantined};
 use crate::scope::Subject;
-use crate::taken::Built;
+use crate::taken::Taken;
 use crate::text::{self, count};
 
 /// An entry, and what the last inventory shows on its range.
@@ -36,8 +36,9 @@ impl<'a> Row<'a> {
     }
 
     /// By the inventory, where that has been where the entry's resource would be.
-    pub fn seen(entry: &'a Entry, built: &Built<'a>) -> Self {
-        match built.resource_of(entry) {
+    pub fn seen(entry: &'a Entry, taken: &Taken<'a>) -> Self {
+        let built = taken.built();
+        match built.resource_of(entry).or_else(|| taken.built_on(entry)) {
             Some(resource) => Self { entry, built: Some(true), resource_id: Some(resource.id()) },
             None if built.has_looked_for(entry) => {
                 Self { entry, built: Some(false), resource_id: None }
@@ -51,8 +52,13 @@ impl<'a> Row<'a> {
     }
 }
 
+fn expiry(entry: &Entry) -> Option<String> {
+    let of_lease = entry.lease.as_ref().map(|lease| lease.expires_at.to_string());
+    of_lease.or(entry.expires.map(|day| day.to_string()))
+}
+
 pub fn render(rows: &[Row<'_>], quarantined: &[&Quarantined], medium: Medium) -> String {
-    let has_expiry = rows.iter().any(|row| row.entry.expires.is_some());
+    let has_expiry = rows.iter().any(|row| expiry(row.entry).is_some());
     let cells = |entry: &Entry, state: String| {
         let last_part = |id: &str| id.rsplit('/').next().unwrap_or(id).to_owned();
         let parent = entry.parent().map(|parent| Subject::Claim(parent.name).to_string());
@@ -65,7 +71,7 @@ pub fn render(rows: &[Row<'_>], quarantined: &[&Quarantined], medium: Medium) ->
             place.unwrap_or("-".into()),
         ];
         if has_expiry {
-            cells.push(entry.expires.map_or("-".into(), |day| day.to_string()));
+            cells.push(expiry(entry).unwrap_or("-".into()));
         }
         cells.push(state);
         cells

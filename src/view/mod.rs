@@ -7,6 +7,7 @@ pub mod findings;
 pub mod html;
 pub mod inventory;
 pub mod json;
+pub mod leases;
 pub mod ledger;
 mod page;
 pub mod plan;

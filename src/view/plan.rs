@@ -313,7 +313,7 @@ fn warnings(page: &mut Page, plan: &Plan) {
     let is_shown_already = |notice: &&Notice| match notice.subject {
         Subject::AutoImport(_) => matches!(notice.reason, Reason::DryRun | Reason::NoOwner),
         Subject::Other(_) => notice.reason == Reason::TargetUnreadable,
-        Subject::Claim(_) | Subject::Import(_) | Subject::Policy => false,
+        _ => false,
     };
     let own = plan.warnings.iter().filter(|notice| !is_shown_already(notice));
     let own = own.map(|notice| format!("{}: {}", notice.subject, notice.message));

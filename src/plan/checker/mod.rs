@@ -16,7 +16,7 @@ use self::world::{Occupant, World, is_global};
 use super::{Action, Attachment, Booking, Operation, Release, Tagging};
 use crate::inventory::Inventory;
 use crate::ledger::{Change, Entry, Ledger, Purpose, Update};
-use crate::scope::{Claim, Scope, Subject};
+use crate::scope::{Claim, Scope};
 
 /// Actions that have passed. The executor takes nothing else.
 pub struct Checked<'a>(&'a [Action]);
@@ -113,10 +113,7 @@ impl<'a> Checker<'a> {
     /// The claim that an action is for, which must still want something.
     fn claim_of(&self, action: &Action, update: &Update) -> Result<&'a Claim, String> {
         let name = &update.entry.key.claim;
-        require(
-            action.subject == Subject::Claim(name.clone()),
-            "it changes another claim's entry",
-        )?;
+        require(action.subject == update.entry.subject(), "it changes another claim's entry")?;
         let claim = self.scope.claims.get(name).ok_or("it is not in the scope file")?;
         require(!claim.has_expired(self.now), "it has expired")?;
         Ok(claim)
@@ -145,6 +142,7 @@ impl<'a> Checker<'a> {
             return require(!entries.any(is_shown), "the ledger has its range under another key");
         };
         require(is_shown(entry), "the action disagrees with its ledger entry")?;
+        require(entry.lease.is_none() || entry.has_expired(self.now), "the lease has not run out")?;
         match self.world.built_on(entry) {
             Some(id) if release.expired => Err(format!("{id} was built on the expired range")),
             _ => Ok(()),
@@ -269,7 +267,7 @@ fn overlap(range: IpNet, (taken, other): (IpNet, Occupant<'_>)) -> Verdict {
         Occupant::Subnet(subnet) => subnet.id.clone(),
         Occupant::Other(what) => what.into(),
         Occupant::Outside(source) => source.name.clone(),
-        Occupant::Entry { entry, is_new: true } => Subject::Claim(entry.key.claim.clone()).into(),
+        Occupant::Entry { entry, is_new: true } => entry.subject().into(),
         Occupant::Entry { entry, is_new: false } => format!("the claim {}", entry.key),
         Occupant::Released(entry) => format!("{}, which is in quarantine", entry.key),
     };

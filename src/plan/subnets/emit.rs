@@ -176,6 +176,7 @@ impl<'a> Planner<'a> {
             allocation: request.allocation(slot, name, ranges),
             mode: request.subnets.mode,
             expires: request.claim.expires,
+            lease: request.claim.lease.clone(),
             owner: cloud.first_value(&tags, &cloud.tag_keys.owner).map(Into::into),
             tags,
         }

@@ -98,7 +98,7 @@ async fn list(estate: &Estate, refresh: bool, format: &FormatArgs<TextOrJson>) -
         Inventory::new(&estate.scope, estate.cache()?.unwrap_or_default().readings)
     };
     let taken = estate.taken(&inventory, &ledger);
-    let rows: Vec<_> = ledger.entries().map(|entry| Row::seen(entry, taken.built())).collect();
+    let rows: Vec<_> = ledger.entries().map(|entry| Row::seen(entry, &taken)).collect();
     let quarantine: Vec<_> = ledger.quarantined(estate.clock.now()).collect();
     let body = json!({
         "id": ledger.id,

@@ -2,4 +2,5 @@
 //! writable buckets.
 
 pub mod apply;
+pub mod lease;
 pub mod ledger;

@@ -1,0 +1,54 @@
+//! `lease list`.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::ledger::{self, Row};
+use super::{Medium, Page, Tone};
+use crate::text::{self, count};
+
+#[derive(Serialize)]
+pub struct Item<'a> {
+    holder: &'a str,
+    expires_at: Timestamp,
+    expired: bool,
+    #[serde(flatten)]
+    allocation: ledger::Item<'a>,
+}
+
+pub fn items<'a>(rows: &[Row<'a>], now: Timestamp) -> Vec<Item<'a>> {
+    let item = |row: &Row<'a>| {
+        let lease = row.entry.lease.as_ref()?;
+        let (holder, expires_at) = (&*lease.holder, lease.expires_at);
+        Some(Item {
+            holder,
+            expires_at,
+            expired: row.entry.has_expired(now),
+            allocation: row.item(),
+        })
+    };
+    rows.iter().filter_map(item).collect()
+}
+
+pub fn render(rows: &[Row<'_>], now: Timestamp, medium: Medium) -> String {
+    let cells = |row: &Row<'_>| {
+        let lease = row.entry.lease.as_ref()?;
+        let over = if row.entry.has_expired(now) { " (over)" } else { "" };
+        let nothing = if row.built.is_some() { "nothing" } else { "not known" };
+        Some(vec![
+            lease.name.clone(),
+            lease.holder.clone(),
+            text::join(row.entry.ranges.iter()),
+            format!("{}{over}", lease.expires_at),
+            row.resource_id.unwrap_or(nothing).into(),
+        ])
+    };
+    let mut page = Page::new(medium);
+    if !rows.is_empty() {
+        let table: Vec<_> = rows.iter().filter_map(cells).collect();
+        page.table(&["Lease", "Holder", "CIDR", "Expires", "Built"], &table, false);
+    }
+    let leases = rows.chunk_by(|a, b| a.entry.key.claim == b.entry.key.claim).count();
+    page.say(Tone::Faint, &format!("{}.", count(leases, "lease")));
+    page.finish()
+}

@@ -283,3 +283,23 @@ def test_the_request_log_holds_no_secret(subnetctl: Subnetctl, emulated: Emulate
     secrets = {call.token for call in emulated.api.calls()} - {None}
     for secret in [*secrets, subnetctl.env["AWS_SECRET_ACCESS_KEY"]]:
         assert secret not in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    "permission",
+    [
+        "elasticloadbalancing:DescribeTags",
+        "route53:ListTagsForResource",
+        "iam:ListRoleTags",
+        "iam:ListOpenIDConnectProviderTags",
+        "iam:GetInstanceProfile",
+    ],
+)
+def test_the_tags_that_triage_reads_are_optional(subnetctl: Subnetctl, aws: Aws, permission: str):
+    subnetctl.scope(AwsCloud(aws).account(), table("[triage]", ephemeral_patterns=["^ci-.+$"]))
+    aws.on(permission).deny()
+
+    [check] = failed(subnetctl, code=0).values()
+
+    assert (check["permission"], check["optional"]) == (permission, True)
+    assert_granted_by_its_template(check)

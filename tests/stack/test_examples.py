@@ -19,6 +19,16 @@ RECIPES = ROOT / "examples/ci"
 STACKS = ROOT / "providers/aws/deploy"
 TEMPLATES = sorted(p for p in ROOT.glob("providers/*/deploy/*") if p.suffix != ".sh")
 
+# What the trust policy of an AWS role allows its callers.
+TRUST = {"sts:AssumeRole", "sts:SetSourceIdentity", "sts:TagSession"}
+# These change nothing, though they are not named like reads.
+READING_ACTIONS = {
+    # It lets a project be billed for a call.
+    "serviceusage.services.use",
+    # It is an action because it is a POST.
+    "Microsoft.Network/virtualNetworks/listNetworkManagerEffectiveConnectivityConfigurations/action",
+}
+
 
 def run(*command, cwd=ROOT):
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
@@ -68,8 +78,7 @@ def test_no_template_grants_a_delete(template):
 @pytest.mark.parametrize("template", [p for p in TEMPLATES if p.stem == "read-role"], ids=str)
 def test_a_read_role_only_reads(template):
     reads = re.compile(r":(Describe|Get|List|Lookup)\w+$|\.(get|list\w*|search\w+)$|/read$")
-    # AssumeRole is the role's trust policy.
-    assert {p for p in granted(template) if not reads.search(p)} <= {"sts:AssumeRole"}
+    assert {p for p in granted(template) if not reads.search(p)} <= TRUST | READING_ACTIONS
 
 
 def test_the_permissions_page_lists_exactly_what_the_templates_grant():
@@ -116,7 +125,9 @@ def test_moto_deploys_the_write_roles(aws_client):
         "ec2:CreateTags",
     }
     role = aws_client("iam").get_role(RoleName="write")
-    assert list(values(role, "AWS")) == ["arn:aws:iam::111111111111:role/pipeline"]
+    assert set(values(role, "Action")) == TRUST
+    # Once to assume the role, and once to pass on session tags and a source identity.
+    assert list(values(role, "AWS")) == ["arn:aws:iam::111111111111:role/pipeline"] * 2
     assert list(values(role, "sts:ExternalId")) == ["shared-word"]
 
 
@@ -126,7 +137,7 @@ def test_the_read_role_reaches_beyond_networks_only_when_asked(aws_client):
     assert all(action.startswith("ec2:") for action in default)
     options = {"AllowCreatorLookup": "true", "AllowTriage": "true"}
     full = deploy_role(aws_client, "read-role.yaml", "read-all", **options)
-    assert full == granted(STACKS / "read-role.yaml") - {"sts:AssumeRole"}
+    assert full == granted(STACKS / "read-role.yaml") - TRUST
 
 
 # Monitoring

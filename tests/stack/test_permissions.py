@@ -17,7 +17,7 @@ PROVIDERS = Path(__file__).parents[2] / "providers"
 CALLS = {
     "aws": r'(?:call!|list!|probe!|calls\s*\.\w+)\((?:\s*[&\w.]+,|\s*"[a-z0-9]+",)+\s*"([A-Z]\w+)"',
     "gcp": r'\.(?:call|pages|rest\w*|list_\w+|run|once)\((?:&[\w.()]+,)?\s*"([\w.]+)"',
-    "azure": r'(?:Exchange::new|\.list|\.send|\.once)\((?:[&\w.]+,)?\s*"(\w+\.\w+)"',
+    "azure": r'(?:OPERATION: &str =|\.(?:get|list|send|once)\((?:[&\w.]+,)?)\s*"(\w+\.\w+)"',
 }
 
 # What a call needs. On AWS that is the action of the same name. An empty list means no permission,
@@ -84,6 +84,7 @@ NEEDS = {
     },
     "azure": {
         "activityLogs.list": ["Microsoft.Insights/eventtypes/values/read"],
+        "networkSecurityGroups.get": ["Microsoft.Network/networkSecurityGroups/read"],
         "operations.get": ["Microsoft.Network/locations/operations/read"],
         "permissions.list": ["Microsoft.Authorization/permissions/read"],
         "queue.deleteMessage": [],
@@ -91,6 +92,7 @@ NEEDS = {
         "resources.listByResourceGroup": [
             "Microsoft.Resources/subscriptions/resourceGroups/resources/read"
         ],
+        "routeTables.get": ["Microsoft.Network/routeTables/read"],
         "subnets.createOrUpdate": [
             "Microsoft.Network/virtualNetworks/subnets/write",
             "Microsoft.Network/networkSecurityGroups/join/action",
@@ -99,8 +101,13 @@ NEEDS = {
         "subnets.get": ["Microsoft.Network/virtualNetworks/subnets/read"],
         "subscriptions.list": ["Microsoft.Resources/subscriptions/read"],
         "tags.updateAtScope": ["Microsoft.Resources/tags/write"],
+        "virtualHubs.list": ["Microsoft.Network/virtualHubs/read"],
         "virtualNetworks.get": ["Microsoft.Network/virtualNetworks/read"],
         "virtualNetworks.list": ["Microsoft.Network/virtualNetworks/read"],
+        "virtualNetworks.listConnectivity": [
+            "Microsoft.Network/virtualNetworks/"
+            "listNetworkManagerEffectiveConnectivityConfigurations/action"
+        ],
         "virtualNetworks.listUsage": ["Microsoft.Network/virtualNetworks/usages/read"],
     },
 }

@@ -111,13 +111,18 @@ Resources:
               - ec2:DescribeVpcEndpoints
               - ec2:DescribeVpnGateways
               - elasticloadbalancing:DescribeLoadBalancers
+              - elasticloadbalancing:DescribeTags
               - elasticloadbalancing:DescribeTargetGroups
+              - iam:GetInstanceProfile
               - iam:ListAttachedRolePolicies
               - iam:ListInstanceProfilesForRole
               - iam:ListOpenIDConnectProviders
+              - iam:ListOpenIDConnectProviderTags
               - iam:ListRolePolicies
               - iam:ListRoles
+              - iam:ListRoleTags
               - route53:ListHostedZones
+              - route53:ListTagsForResource
             Resource: "*"
 
 Outputs:

@@ -211,6 +211,8 @@ def _rest_action(service: str, call: Call) -> str:
     if service == "s3":
         return call.method.title() + ("Object" if "/" in call.path.strip("/") else "Bucket")
     if service == "route53" and call.method == "GET":
+        if "/tags/" in call.path:
+            return "ListTagsForResource"
         return {
             "hostedzone": "ListHostedZones",
             "hostedzonesbyname": "ListHostedZonesByName",

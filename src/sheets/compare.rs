@@ -1,6 +1,7 @@
 //! Where a sheet and the cloud disagree. A row is matched for certain, or it is reported.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 
 use ipnet::IpNet;
 use serde::Serialize;
@@ -9,7 +10,6 @@ use unicode_normalization::UnicodeNormalization;
 
 pub use super::records::Place;
 use super::records::{Problem, Record, Records};
-use crate::inventory::Index;
 use crate::inventory::{Inventory, Resource};
 use crate::scope::Scope;
 use crate::store::KnownCreators;
@@ -228,9 +228,35 @@ fn obstacle(record: &Record, resource: Resource<'_>, owner: &str, scope: &Scope)
     resource.provider().check_tag(key, owner).err()
 }
 
+/// Resources by something that they have, each list in the inventory's order.
+struct Lists<'a, K>(HashMap<K, Vec<Resource<'a>>>);
+
+impl<'a, K: Eq + Hash> Lists<'a, K> {
+    fn new(inventory: &'a Inventory, keys_of: impl Fn(Resource<'a>) -> Vec<K>) -> Self {
+        let mut lists: HashMap<K, Vec<Resource<'a>>> = HashMap::new();
+        for resource in inventory.resources() {
+            let mut keys = keys_of(resource);
+            keys.dedup();
+            for key in keys {
+                lists.entry(key).or_default().push(resource);
+            }
+        }
+        Self(lists)
+    }
+
+    fn get(&self, key: &K) -> &[Resource<'a>] {
+        self.0.get(key).map(Vec::as_slice).unwrap_or_default()
+    }
+}
+
 struct Matcher<'a> {
-    index: Index<'a>,
-    by_range: HashMap<IpNet, Vec<Resource<'a>>>,
+    inventory: &'a Inventory,
+    by_range: Lists<'a, IpNet>,
+    /// By id too. Both are in lower case.
+    by_name: Lists<'a, String>,
+    by_account: Lists<'a, String>,
+    /// By the network's id, and by its name in lower case.
+    by_network: Lists<'a, String>,
     // What exists, so that a cell that names another place can be told from one with a nickname.
     accounts: HashSet<String>,
     regions: HashSet<String>,
@@ -239,20 +265,18 @@ struct Matcher<'a> {
 
 impl<'a> Matcher<'a> {
     fn new(inventory: &'a Inventory) -> Self {
-        let mut by_range = HashMap::<_, Vec<_>>::new();
-        for resource in inventory.resources() {
-            resource
-                .cidrs()
-                .iter()
-                .for_each(|range| by_range.entry(*range).or_default().push(resource));
-        }
         let targets = || inventory.targets.iter().map(|state| &state.target);
         let regions = targets().filter_map(|target| target.region.as_deref());
         let regions = regions.chain(inventory.resources().map(Resource::region));
         let names = inventory.networks.iter().filter_map(|network| network.name.as_deref());
         Self {
-            index: Index::new(inventory),
-            by_range,
+            inventory,
+            by_range: Lists::new(inventory, |it| it.cidrs().to_vec()),
+            by_name: Lists::new(inventory, |it| {
+                it.name().into_iter().chain([it.id()]).map(str::to_ascii_lowercase).collect()
+            }),
+            by_account: Lists::new(inventory, |it| vec![it.account().to_owned()]),
+            by_network: Lists::new(inventory, |it| network_keys(inventory, it)),
             accounts: targets().map(|target| target.account.clone()).collect(),
             regions: regions.map(str::to_owned).collect(),
             networks: names.map(str::to_lowercase).collect(),
@@ -265,17 +289,21 @@ impl<'a> Matcher<'a> {
 
     fn candidates(&self, record: &Record) -> Vec<Resource<'a>> {
         if let Some(id) = &record.id {
-            return self.index.inventory.resource(id).into_iter().collect();
+            return self.inventory.resource(id).into_iter().collect();
         }
-        let by_range =
-            record.cidr.and_then(|range| self.by_range.get(&range)).map_or(&[][..], Vec::as_slice);
-        let mut candidates = self.in_place(by_range, record);
+        let mut candidates = match &record.cidr {
+            Some(range) => {
+                self.in_place(record, self.by_range.get(range), |it| it.cidrs().contains(range))
+            }
+            None => Vec::new(),
+        };
         if candidates.iter().any(|resource| resource.subnet().is_some()) {
             candidates.retain(|resource| resource.subnet().is_some());
         }
         let Some(name) = &record.name else { return candidates };
         if candidates.is_empty() {
-            candidates = self.in_place(&self.index.named(name), record);
+            let namesakes = self.by_name.get(&name.to_ascii_lowercase());
+            candidates = self.in_place(record, namesakes, |it| it.goes_by(name));
             candidates.retain(|resource| resource.subnet().is_some());
         }
         let named: Vec<_> =
@@ -283,8 +311,14 @@ impl<'a> Matcher<'a> {
         if named.is_empty() { candidates } else { named }
     }
 
-    /// Those that are where the row says, as far as it says something that can be checked.
-    fn in_place(&self, resources: &[Resource<'a>], record: &Record) -> Vec<Resource<'a>> {
+    /// What `fits` and is where the row says, as far as it says something that can be checked.
+    /// All that fits is among `likely`.
+    fn in_place(
+        &self,
+        record: &Record,
+        likely: &[Resource<'a>],
+        fits: impl Fn(Resource<'a>) -> bool,
+    ) -> Vec<Resource<'a>> {
         let lower = |cell: &Option<String>| cell.as_deref().map(str::to_lowercase);
         let is_network_id = |it: &str| {
             ["vpc-", "projects/", "/subscriptions/"].iter().any(|start| it.starts_with(start))
@@ -295,17 +329,28 @@ impl<'a> Matcher<'a> {
         let network =
             lower(&record.network).filter(|it| self.networks.contains(it) || is_network_id(it));
         let is_there = |resource: &Resource<'_>| {
-            let network_name =
-                || self.index.inventory.network(resource.network_id())?.name.as_ref();
             account.as_ref().is_none_or(|account| account == resource.account())
                 && region
                     .as_ref()
                     .is_none_or(|region| region == resource.region() || region == "global")
-                && network.as_ref().is_none_or(|it| {
-                    it == resource.network_id()
-                        || network_name().is_some_and(|name| name.to_lowercase() == *it)
-                })
+                && network
+                    .as_ref()
+                    .is_none_or(|it| network_keys(self.inventory, *resource).contains(it))
         };
-        resources.iter().copied().filter(is_there).collect()
+        // A thousand networks can have one range, so only the shortest list is searched.
+        let mut lists = vec![likely];
+        lists.extend(account.as_ref().map(|it| self.by_account.get(it)));
+        lists.extend(network.as_ref().map(|it| self.by_network.get(it)));
+        let shortest = lists.into_iter().min_by_key(|list| list.len()).unwrap_or_default();
+        shortest.iter().copied().filter(|resource| fits(*resource)).filter(is_there).collect()
     }
+}
+
+/// What a row can call a resource's network, once the cell is in lower case.
+fn network_keys(inventory: &Inventory, resource: Resource<'_>) -> Vec<String> {
+    let id = resource.network_id();
+    let name = inventory.network(id).and_then(|network| network.name.as_deref());
+    let mut keys = vec![id.to_owned()];
+    keys.extend(name.map(str::to_lowercase));
+    keys
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import select
 import signal
 import subprocess
@@ -66,8 +67,9 @@ def measure(
         tempfile.NamedTemporaryFile("r") as usage,
     ):
         # A child inherits its parent's peak RSS, so the parent must be small: GNU time, not us.
-        timed = [find_program("time"), "--quiet", "--format=%U %S %M", "-o", usage.name, *command]
+        timed = [find_program("time"), "--quiet", "--format=%M", "-o", usage.name, *command]
         served = processes.own_cpu()
+        spent = _cpu_of_children()
         started = time.perf_counter()
         with subprocess.Popen(
             timed,
@@ -84,14 +86,21 @@ def measure(
             finally:
                 os.killpg(child.pid, signal.SIGKILL)
         served = processes.own_cpu() - served
+        spent = _cpu_of_children() - spent
 
         stderr.seek(0)
         name = " ".join([Path(command[0]).name, *map(str, command[1:3])])
         complaint = f"{name} ended with {child.returncode}\n{stderr.read()[-4000:]}"
         require(child.returncode in codes, complaint)
-        user, system, kib = map(float, usage.read().split())
+        kib = float(usage.read())
         stdout.seek(0)
-        return Run(Cost(wall, user + system, max(kib / 1024, together), served), stdout.read())
+        return Run(Cost(wall, spent, max(kib / 1024, together), served), stdout.read())
+
+
+def _cpu_of_children() -> float:
+    """GNU time rounds to 10 ms, which is more than a short run takes."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def _await(leader: int, *, sample: bool) -> float:

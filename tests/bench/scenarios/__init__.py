@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from bench.report import Row
-from bench.scenarios import clouds, moto, offline, organization, serve
+from bench.scenarios import clouds, growth, moto, offline, organization, serve
 from bench.workbench import Workbench
 
 SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
@@ -20,6 +20,7 @@ SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
     "claims": offline.claims,
     "check": offline.check,
     "lookup": offline.lookup,
+    "growth": growth.growth,
     "gcp": clouds.google,
     "azure": clouds.azure,
     "scrape": serve.scrape,

@@ -99,6 +99,36 @@ def test_a_denied_listing_is_not_an_empty_one(subnetctl, gcp, network, listing):
     assert CONNECTED in found["because"]
 
 
+@pytest.mark.parametrize(
+    ("how", "denied"),
+    [
+        ("peering", "*.vpnGateways.*"),
+        ("vpnGateway", "*.spokes.*"),
+        ("hub", "*.routers.*"),
+        ("interconnect", "*.vpnTunnels.*"),
+    ],
+)
+def test_a_denied_listing_hides_no_connection_that_was_found(subnetctl, gcp, network, how, denied):
+    if how == "peering":
+        gcp.estate.peer(network, gcp.estate.add_network("other"))
+    else:
+        connect(gcp.estate, network, how)
+    gcp.on(denied).deny()
+
+    [found] = subnetctl.json("triage", "ci-1", "--accept-unknown", CONNECTED, code=2)["networks"]
+
+    assert (found["verdict"], found["because"]) == ("do_not_delete", [CONNECTED])
+
+
+def test_a_network_that_cannot_be_read_again_keeps_its_peerings(subnetctl, gcp, network):
+    # With `regions`, triage reads the network once more, for the subnetworks that they hide.
+    subnetctl.scope(GcpCloud(gcp).account(regions=[REGION]), rules())
+    gcp.estate.peer(network, gcp.estate.add_network("other"))
+    gcp.on("compute.networks.list", skip=1).deny()
+
+    assert rows(report(subnetctl))[CONNECTED][0] == "fail"
+
+
 def test_a_listing_that_lacks_a_region_is_not_an_empty_one(subnetctl, gcp, network):
     gcp.on("*.vpnGateways.*").reply(Reply.json({"unreachables": ["regions/asia-east1"]}))
 

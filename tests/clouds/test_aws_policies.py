@@ -30,7 +30,10 @@ def test_all_that_a_policy_denies_has_one_message(
 
     denied = [target for target in targets if target["status"] != "ok"]
     assert len({target["account"] for target in denied}) == 3
-    [message] = {target["error"] for target in denied}
+    [message] = {target["error"] for target in denied if target["account"] == third}
+    # Leaving regions out helps only an account in which some region works.
+    [advised] = {target["error"] for target in denied if target["account"] != third}
+    assert advised == f'{message}; set `regions = ["{REGION}"]` in the scope file'
     assert (policy or "a service control policy") in message
     assert "Encoded" not in message
 

@@ -300,8 +300,9 @@ def test_an_orphaned_entry_gets_a_command_and_no_write(subnetctl: Subnetctl, azu
     (finding,) = subnetctl.json("check", code=2)["findings"]
 
     assert finding["rule"] == "orphaned_entry"
+    as_azure_spells_it = azure.estate.networks[network].id
     assert shlex.split(finding["remedy"]) == [
-        *("az", "tag", "update", "--resource-id", network, "--operation", "Delete"),
+        *("az", "tag", "update", "--resource-id", as_azure_spells_it, "--operation", "Delete"),
         *("--tags", "hs-subnet-gone=hs-env=prod;hs-owner=it's us"),
     ]
     assert not azure.calls(writes=True)

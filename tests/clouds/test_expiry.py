@@ -27,12 +27,24 @@ def reserve(cloud: Cloud, name: str, **fields: object) -> str:
     return cloud.claim(name, "prod", mode="allocate", **fields)
 
 
+def let_the_last_day_pass(subnetctl: Subnetctl) -> None:
+    """Moves the ledger's own dates from FUTURE to PAST."""
+    in_sandbox = subnetctl.directory / ".subnetctl/sandbox/ledger.json"
+    path = in_sandbox if in_sandbox.exists() else subnetctl.directory / DEFAULT_LEDGER
+    path.write_text(path.read_text().replace("2999-01-31", "2020-01-31"))
+
+
 def test_an_expired_reservation_is_released_and_can_be_renewed(subnetctl: Subnetctl, cloud: Cloud):
     cloud.add_network("prod", "10.0.0.0/16")
     subnetctl.scope(cloud.account(), reserve(cloud, "pr-12"), FUTURE)
     subnetctl.apply()
 
     subnetctl.scope(cloud.account(), reserve(cloud, "pr-12"), PAST, reserve(cloud, "pr-13"))
+    # The ledger has a later day, so this could be an old checkout.
+    assert "--allow-release" in subnetctl.apply(code=3).stdout
+    assert held(subnetctl) == {"pr-12": "10.0.0.0/24", "pr-13": "10.0.1.0/24"}
+
+    let_the_last_day_pass(subnetctl)
     subnetctl.apply()
     assert held(subnetctl) == {"pr-13": "10.0.1.0/24"}
     plan = subnetctl.json("plan", "--detailed-exitcode")
@@ -52,6 +64,7 @@ def test_what_is_built_outlives_its_claim(
     if mode == "allocate":
         prod.add_subnet(network, "by-terraform", "10.0.0.0/24")
     subnetctl.scope(prod.account(), prod.claim("pr-12", network, mode=mode), PAST)
+    let_the_last_day_pass(subnetctl)
 
     [subnet] = prod.subnets(network)
     [warning] = subnetctl.json("plan", "--detailed-exitcode")["warnings"]
@@ -69,6 +82,7 @@ def test_a_saved_release_is_stale_once_something_is_built(
     subnetctl.scope(prod.account(), reserve(prod, "pr-12"), FUTURE)
     subnetctl.apply()
     subnetctl.scope(prod.account(), reserve(prod, "pr-12"), PAST)
+    let_the_last_day_pass(subnetctl)
     subnetctl("plan", "--out", "plan.json")
     prod.add_subnet(network, "by-terraform", "10.0.0.0/24")
 
@@ -81,10 +95,11 @@ def test_an_expired_range_of_a_pool_stays_while_a_network_has_it(
 ):
     parts = [prod.account(), table("[pools.lab]", cidrs=["10.16.0.0/12"])]
     claims = [table(f"[claims.{name}]", pool="lab", prefix_length=16) for name in "ab"]
-    subnetctl.scope(*parts, *claims)
+    subnetctl.scope(*parts, *(claim + FUTURE for claim in claims))
     subnetctl.apply()
     prod.add_network("a", "10.16.0.0/16")
     subnetctl.scope(*parts, *(claim + PAST for claim in claims))
+    let_the_last_day_pass(subnetctl)
 
     subnetctl.apply()
 
@@ -98,8 +113,7 @@ def test_a_claim_that_left_the_file_expires_too(subnetctl: Subnetctl, prod: Azur
     subnetctl.scope(prod.account())
     subnetctl.apply(code=3)
 
-    path = subnetctl.directory / DEFAULT_LEDGER
-    path.write_text(path.read_text().replace("2999-01-31", "2020-01-31"))
+    let_the_last_day_pass(subnetctl)
     subnetctl.apply()
 
     assert held(subnetctl) == {}

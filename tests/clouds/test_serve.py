@@ -72,7 +72,8 @@ def test_a_throttled_target_backs_off_alone_and_keeps_its_rows(subnetctl, gcp):
     subnet = cloud.add_subnet(cloud.add_network("prod", "10.0.0.0/16"), "web", "10.0.0.0/24")
     gcp.estate.add_network("dev", project="acme-dev")
     subnetctl.scope(cloud.account(), table("[[gcp.projects]]", id="acme-dev"), OFTEN)
-    server = Server(subnetctl)
+    # With the default time-out, a throttled call to Google is retried for over a minute.
+    server = Server(subnetctl, "--timeout", "2s")
     fault = gcp.on(cloud.list_operation, account=PROJECT).throttle()
 
     # Only a full read that passed the target over says this.

@@ -9,6 +9,7 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler
 from ipaddress import ip_address
 from pathlib import Path
+from secrets import token_hex
 from select import select
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from typing import Self
@@ -28,7 +29,8 @@ class Authority:
 
     def __init__(self, directory: Path) -> None:
         self._key = ec.generate_private_key(ec.SECP256R1())
-        self._name = x509.Name.from_rfc4514_string("CN=Acme private CA")
+        # Two CAs of one name would read as a bad signature, not as an unknown issuer.
+        self._name = x509.Name.from_rfc4514_string(f"CN=Acme private CA {token_hex(4)}")
         self.bundle = directory / "ca.pem"
         """What a client must be given to trust it."""
         is_ca = x509.BasicConstraints(ca=True, path_length=None)

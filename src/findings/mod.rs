@@ -8,12 +8,12 @@ mod ownership;
 mod tests;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ipnet::IpNet;
 use jiff::Timestamp;
 use serde::Serialize;
-use subnetctl_core::{CloudResult, Occupancy};
+use subnetctl_core::{CloudResult, Occupancy, Target};
 
 pub use self::overlap::{SetAside, overlaps_by_network};
 pub use self::ownership::orphaned_entries;
@@ -121,9 +121,8 @@ pub fn check(inputs: Inputs<'_, '_>) -> Report {
     report
 }
 
-fn housekeeping(
-    Inputs { scope, inventory, now, .. }: Inputs<'_, '_>,
-) -> impl Iterator<Item = Finding> {
+fn housekeeping(inputs: Inputs<'_, '_>) -> impl Iterator<Item = Finding> {
+    let Inputs { scope, inventory, now, .. } = inputs;
     let finding = |rule, severity, id: String, message, remedy: &str| Finding {
         rule,
         severity,
@@ -132,19 +131,22 @@ fn housekeeping(
         message,
         remedy: remedy.into(),
     };
-    let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+    let mut by_cause = BTreeMap::<_, Vec<&Target>>::new();
     for state in inventory.unreadable() {
-        by_cause.entry((&state.target.account, state.cause())).or_default().push(&state.target);
+        // An account that is ignored must not take the others of its cause along.
+        let is_ignored = inputs.ignores("target_unreadable", &state.target.account, &[]);
+        by_cause.entry((state.cause(), is_ignored)).or_default().push(&state.target);
     }
-    let unreadable = by_cause.into_iter().map(move |((account, cause), targets)| {
-        let message = format!("{} could not be read: {cause}", text::some_of(targets));
-        finding(
-            "target_unreadable",
-            Severity::Error,
-            account.clone(),
-            message,
-            "run `subnetctl doctor`",
-        )
+    let unreadable = by_cause.into_iter().map(move |((cause, _), targets)| {
+        let accounts: BTreeSet<_> = targets.iter().map(|target| target.account.clone()).collect();
+        Finding {
+            rule: "target_unreadable",
+            severity: Severity::Error,
+            resource_ids: accounts.into_iter().collect(),
+            ranges: Vec::new(),
+            message: format!("{} could not be read: {cause}", text::some_of(targets)),
+            remedy: "run `subnetctl doctor`".into(),
+        }
     });
     let expired =
         scope.claims.values().filter(move |claim| claim.has_expired(now)).map(move |claim| {

@@ -28,8 +28,8 @@ pub use self::built::Built;
 pub use self::coverage::coverage;
 pub use self::holder::Holder;
 use self::layer::LayerId;
-use self::space::Shared;
 pub use self::space::Space;
+use self::space::{Cursors, Shared};
 use crate::inventory::{Connections, Inventory, NetworkRow, Resource};
 use crate::ledger::{Allocation, ClaimId, Domain, Entry, Ledger};
 use crate::scope::Scope;
@@ -43,6 +43,7 @@ pub struct Taken<'a> {
     promised: HashMap<LayerId, Vec<(IpNet, Holder<'a>)>>,
     layers: RefCell<HashMap<LayerId, Shared<'a>>>,
     pins: HashMap<LayerId, Shared<'a>>,
+    cursors: Cursors,
     connections: OnceCell<Connections<'a>>,
     built: OnceCell<Built<'a>>,
     /// By network id, the reservations that it was built on.
@@ -86,6 +87,7 @@ impl<'a> Taken<'a> {
             promised,
             layers,
             pins,
+            cursors: Cursors::default(),
             connections,
             built,
             reservations,
@@ -256,7 +258,8 @@ impl<'a> Taken<'a> {
 
     fn space(&self, layers: Vec<LayerId>) -> Space<'a> {
         let pins = layers.iter().filter_map(|id| self.pins.get(id)).cloned().collect();
-        Space { layers: layers.into_iter().map(|id| self.layer(id)).collect(), pins }
+        let layers = layers.into_iter().map(|id| self.layer(id)).collect();
+        Space { layers, pins, cursors: Rc::clone(&self.cursors) }
     }
 
     fn layer(&self, id: LayerId) -> Shared<'a> {

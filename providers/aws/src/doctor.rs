@@ -1,6 +1,7 @@
 use async_trait::async_trait;
 use aws_sdk_ec2::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_ec2::types::Tag;
+use aws_sdk_route53::types::TagResourceType;
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use subnetctl_core::{
     Account, AddressSet, CloudResult, Directory, Doctor, Identity, Needs, Probe, Provider, Site,
@@ -10,6 +11,7 @@ use subnetctl_core::{
 use crate::Aws;
 use crate::ec2::Regional;
 use crate::error::plain;
+use crate::partition::Partition;
 use crate::session::account_of;
 use crate::write::tags_at_creation;
 
@@ -21,6 +23,9 @@ const READ_CREATORS: &str = "aws/deploy/read-role.yaml, with AllowCreatorLookup"
 const READ_TRIAGE: &str = "aws/deploy/read-role.yaml, with AllowTriage";
 const WRITE: &str = "aws/deploy/write-role.yaml";
 const TAG: &str = "aws/deploy/tag-role.yaml";
+
+/// EC2 reports that a dry run would have worked as an error.
+const WOULD_WORK: &str = "DryRunOperation";
 
 /// Makes one call, and names its permission.
 macro_rules! probe {
@@ -78,6 +83,7 @@ impl Doctor for Aws {
                 let mut probes = at.probe_reads(needs).await;
                 if needs.triage {
                     probes.extend(at.probe_triage().await);
+                    probes.extend(at.probe_triage_tags().await);
                 }
                 probes
             }
@@ -184,6 +190,39 @@ impl Regional<'_> {
         ]
     }
 
+    /// Each call names a resource that does not exist, which AWS tells only those who may ask.
+    async fn probe_triage_tags(&self) -> [Probe; 5] {
+        const ABSENT: &str = "subnetctl-doctor";
+        let iam = aws_sdk_iam::Client::new(&self.config);
+        let partition = Partition::of(self.target.region.as_deref().unwrap_or_default()).name;
+        let arn =
+            format!("arn:{partition}:iam::{}:oidc-provider/{ABSENT}.invalid", self.target.account);
+        let balancer = aws_sdk_elasticloadbalancing::Client::new(&self.config)
+            .describe_tags()
+            .load_balancer_names(ABSENT);
+        let zone = aws_sdk_route53::Client::new(&self.config)
+            .list_tags_for_resource()
+            .resource_type(TagResourceType::Hostedzone)
+            .resource_id("Z0SUBNETCTLDOCTOR");
+        let role = iam.list_role_tags().role_name(ABSENT);
+        let profile = iam.get_instance_profile().instance_profile_name(ABSENT);
+        let issuer = iam.list_open_id_connect_provider_tags().open_id_connect_provider_arn(arn);
+
+        macro_rules! absent {
+            ($service:literal, $operation:literal, $request:expr, $code:literal) => {{
+                let result = self.expecting($code, $operation, || $request.clone().send()).await;
+                Probe::new(concat!($service, ":", $operation), READ_TRIAGE, result).optional()
+            }};
+        }
+        [
+            absent!("elasticloadbalancing", "DescribeTags", balancer, "LoadBalancerNotFound"),
+            absent!("route53", "ListTagsForResource", zone, "NoSuchHostedZone"),
+            absent!("iam", "ListRoleTags", role, "NoSuchEntity"),
+            absent!("iam", "GetInstanceProfile", profile, "NoSuchEntity"),
+            absent!("iam", "ListOpenIDConnectProviderTags", issuer, "NoSuchEntity"),
+        ]
+    }
+
     /// A dry run needs a real resource, so a region without a VPC has nothing to try.
     async fn probe_writes(&self, sample: &Snapshot, needs: Needs<'_>) -> Vec<Probe> {
         let rules = Provider::Aws.rules();
@@ -202,7 +241,7 @@ impl Regional<'_> {
         let mut probes = vec![Probe::new(
             "ec2:CreateTags",
             template,
-            self.dry_run("CreateTags", || tag.clone().send()).await,
+            self.expecting(WOULD_WORK, "CreateTags", || tag.clone().send()).await,
         )];
         if !needs.creation {
             return probes;
@@ -230,7 +269,7 @@ impl Regional<'_> {
             probes.push(Probe::new(
                 "ec2:CreateSubnet",
                 WRITE,
-                self.dry_run("CreateSubnet", || create.clone().send()).await,
+                self.expecting(WOULD_WORK, "CreateSubnet", || create.clone().send()).await,
             ));
         }
         if let Some((subnet, table)) =
@@ -245,15 +284,16 @@ impl Regional<'_> {
             probes.push(Probe::new(
                 "ec2:AssociateRouteTable",
                 WRITE,
-                self.dry_run("AssociateRouteTable", || attach.clone().send()).await,
+                self.expecting(WOULD_WORK, "AssociateRouteTable", || attach.clone().send()).await,
             ));
         }
         probes
     }
 
-    /// EC2 reports that a dry run would have worked as an error.
-    async fn dry_run<T, E, F>(
+    /// A call that passes if it fails with this code.
+    async fn expecting<T, E, F>(
         &self,
+        code: &'static str,
         operation: &'static str,
         send: impl Fn() -> F,
     ) -> CloudResult<()>
@@ -263,7 +303,7 @@ impl Regional<'_> {
     {
         let attempt = || async {
             match send().await {
-                Err(error) if error.code() != Some("DryRunOperation") => Err(plain(error)),
+                Err(error) if error.code() != Some(code) => Err(plain(error)),
                 _ => Ok(()),
             }
         };

@@ -1,7 +1,7 @@
 //! AWS's partitions, and the hosts that we choose ourselves. The SDK chooses all others.
 
 pub struct Partition {
-    name: &'static str,
+    pub name: &'static str,
     region_prefix: &'static str,
     /// A region that every account has.
     pub first_region: &'static str,

@@ -64,19 +64,21 @@ impl AddressSet {
 
     /// The lowest aligned block of this length that lies in both the set and `within`.
     pub fn first_fit(&self, length: u8, within: IpNet) -> Option<IpNet> {
-        Self::first_fit_in_all([self].into_iter(), length, within)
+        Self::first_fit_in_all([self].into_iter(), length, within, within.network())
     }
 
-    /// The same, for what lies in every one of the sets.
+    /// The same, for what lies in every one of the sets. The search starts at `from`, which must be
+    /// the start of such a block in `within`.
     pub fn first_fit_in_all<'a>(
         sets: impl Iterator<Item = &'a Self> + Clone,
         length: u8,
         within: IpNet,
+        from: IpAddr,
     ) -> Option<IpNet> {
         if length < within.prefix_len() {
             return None;
         }
-        let mut candidate = IpNet::new(within.network(), length).ok()?;
+        let mut candidate = IpNet::new(from, length).ok()?;
         // Each set that lacks the candidate names the next that it has, until all agree.
         while let Some(set) = sets.clone().find(|set| !set.contains(candidate)) {
             let big_enough = set.starts_by_length.range(within.prefix_len()..=length);

@@ -25,6 +25,13 @@ impl<T> RangeIndex<T> {
         found.flat_map(|(range, holders)| holders.iter().map(|holder| (*range, holder)))
     }
 
+    /// What equals the range or lies around it, innermost first.
+    pub fn containing(&self, range: IpNet) -> impl Iterator<Item = (IpNet, &T)> {
+        let around = std::iter::successors(Some(range.trunc()), IpNet::supernet);
+        let found = around.filter_map(|range| self.0.get_key_value(&range));
+        found.flat_map(|(range, holders)| holders.iter().map(|holder| (*range, holder)))
+    }
+
     /// Everything, lowest first and outermost first.
     pub fn iter(&self) -> impl Iterator<Item = (IpNet, &T)> {
         self.0.iter().flat_map(|(range, holders)| holders.iter().map(|holder| (*range, holder)))

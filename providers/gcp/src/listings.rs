@@ -90,11 +90,12 @@ impl Caller<'_> {
 }
 
 fn require_whole(part: &Value, collection: &str) -> CloudResult<()> {
-    let names_any = |field: &str| part[field].as_array().is_some_and(|places| !places.is_empty());
-    let warning = part["warning"]["code"].as_str();
-    if names_any("unreachables") || names_any("unreachable") || is_partial(warning) {
-        return Err(ErrorKind::Interrupted
-            .error(format!("Google Cloud could not list the {collection} of every region")));
+    let lists = ["unreachables", "unreachable"].into_iter().filter_map(|it| part[it].as_array());
+    let unread: Vec<_> = lists.flatten().map(|it| it.as_str().unwrap_or("a region")).collect();
+    if unread.is_empty() && !is_partial(part["warning"]["code"].as_str()) {
+        return Ok(());
     }
-    Ok(())
+    let places = if unread.is_empty() { "every region".to_owned() } else { unread.join(", ") };
+    Err(ErrorKind::Interrupted
+        .error(format!("Google Cloud could not list the {collection} of {places}")))
 }

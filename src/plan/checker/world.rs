@@ -31,6 +31,8 @@ enum List<'a> {
     Peers(&'a str),
     Carved,
     Company,
+    /// `Company`'s networks and entries, without the subnets that only bind their neighbours.
+    Drawn,
     Outside,
 }
 
@@ -77,6 +79,7 @@ impl<'a> World<'a> {
             let (id, reserved) =
                 (&*network.id, network.reserved_ranges.as_deref().unwrap_or_default());
             add(List::Company, &network.cidrs, Occupant::Network(network));
+            add(List::Drawn, &network.cidrs, Occupant::Network(network));
             add(List::Company, reserved, Occupant::Other("a reserved range"));
             add(List::Reserved(id), reserved, Occupant::Other("a reserved range"));
             for subnet in inventory.subnets_of(network) {
@@ -120,6 +123,9 @@ impl<'a> World<'a> {
             }
             if !entry.is_subnet() || is_global(entry) {
                 add(List::Company, &ranges, occupant);
+                if is_from_pool(entry) || entry.parent().is_some() {
+                    add(List::Drawn, &ranges, occupant);
+                }
             }
         }
         let renamed = renamed.filter(|(_, entry)| !entry.is_subnet());
@@ -201,18 +207,18 @@ impl<'a> World<'a> {
             found.extend(self.on(List::Company, range));
         } else if is_from_pool(entry) || (is_global(entry) && !is_carved) {
             let near: BTreeSet<_> = networks.iter().flat_map(|id| self.around(id)).collect();
-            found.extend(self.on(List::Company, range).into_iter().filter(
-                |(_, other)| match *other {
-                    Occupant::Network(network) => near.contains(&*network.id),
-                    Occupant::Subnet(subnet) => near.contains(&*subnet.network_id),
-                    Occupant::Entry { entry: other, .. } | Occupant::Released(other) => {
-                        (is_from_pool(other) && !other.reused)
-                            || self.root_of(other) == self.root_of(entry)
-                            || self.networks_of(other).iter().any(|id| near.contains(id))
-                    }
-                    Occupant::Other(_) | Occupant::Outside(_) => false,
-                },
-            ));
+            // A subnet has met its neighbours' above, and any number of others can share its range.
+            let list = if entry.is_subnet() { List::Drawn } else { List::Company };
+            found.extend(self.on(list, range).into_iter().filter(|(_, other)| match *other {
+                Occupant::Network(network) => near.contains(&*network.id),
+                Occupant::Subnet(subnet) => near.contains(&*subnet.network_id),
+                Occupant::Entry { entry: other, .. } | Occupant::Released(other) => {
+                    (is_from_pool(other) && !other.reused)
+                        || self.root_of(other) == self.root_of(entry)
+                        || self.networks_of(other).iter().any(|id| near.contains(id))
+                }
+                Occupant::Other(_) | Occupant::Outside(_) => false,
+            }));
         }
         let outside = self.on(List::Outside, range).into_iter();
         found.extend(outside.filter(|&(taken, it)| self.stops(entry, range, taken, it)));

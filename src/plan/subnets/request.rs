@@ -194,7 +194,7 @@ impl<'a> Planner<'a> {
             Want::Exact(range) => Bounds::new([range]),
             Want::Length(_) => request.ipv4_bounds.clone(),
         };
-        let names = self.reserved.overlapping(asked.first()?);
+        let names = self.reserved.containing(asked.first()?);
         let reservations = names.filter_map(|(_, name)| self.reservation_of(name).ok());
         let mut around = reservations.filter(|entry| asked.lie_in(entry.ranges.cidr));
         let filled = around.find(|entry| match entry.purpose {

@@ -10,13 +10,14 @@ use crate::convert::{id_in, last_part};
 use crate::listings::text;
 
 impl Caller<'_> {
-    /// Its VPNs, interconnect attachments and hubs. It fails unless all could be looked for.
+    /// Its VPNs, interconnect attachments and hubs. A listing that failed counts only if the
+    /// others found nothing.
     pub async fn connections(
         self,
         network: &Network,
         listings: &Listings,
     ) -> CloudResult<Vec<Item>> {
-        let (ha_gateways, classic_gateways, tunnels, attachments, spokes) = tokio::try_join!(
+        let (ha_gateways, classic_gateways, tunnels, attachments, spokes) = tokio::join!(
             self.list_aggregated("vpnGateways.aggregatedList", "vpnGateways"),
             self.list_aggregated("targetVpnGateways.aggregatedList", "targetVpnGateways"),
             self.list_aggregated("vpnTunnels.aggregatedList", "vpnTunnels"),
@@ -25,9 +26,13 @@ impl Caller<'_> {
                 "interconnectAttachments"
             ),
             self.list_connectivity("spokes.list", "spokes"),
-        )?;
-        let routers = listings.routers.as_ref().map_err(Clone::clone)?;
-        let routes = listings.routes.as_ref().map_err(Clone::clone)?;
+        );
+        let (routers, routes) = (&listings.routers, &listings.routes);
+        let all =
+            [&ha_gateways, &classic_gateways, &tunnels, &attachments, &spokes, routers, routes];
+        let failure = all.into_iter().find_map(|listing| listing.as_ref().err());
+        let [ha_gateways, classic_gateways, tunnels, attachments, spokes, routers, routes] =
+            all.map(|listing| listing.as_deref().unwrap_or_default());
 
         // By name, since a link can name the project by its number.
         let is_network =
@@ -36,18 +41,18 @@ impl Caller<'_> {
             let inside = resources.iter().filter(|it| is_network(&it["network"]));
             inside.map(|it| id_in(text(it, "selfLink")).to_owned()).collect()
         };
-        let gateways = [ids_in_network(&ha_gateways), ids_in_network(&classic_gateways)].concat();
+        let gateways = [ids_in_network(ha_gateways), ids_in_network(classic_gateways)].concat();
         let routers = ids_in_network(routers);
 
         let mut found: Vec<_> = gateways.iter().map(|id| item(id, "a VPN gateway")).collect();
-        for tunnel in &tunnels {
+        for tunnel in tunnels {
             if links_to(tunnel, "vpnGateway", &gateways)
                 || links_to(tunnel, "targetVpnGateway", &gateways)
             {
                 found.push(item(text(tunnel, "selfLink"), "a VPN tunnel"));
             }
         }
-        for attachment in &attachments {
+        for attachment in attachments {
             if links_to(attachment, "router", &routers)
                 || is_network(&attachment["l2Forwarding"]["network"])
             {
@@ -64,7 +69,10 @@ impl Caller<'_> {
                 found.push(item(hub, "a hub"));
             }
         }
-        Ok(found)
+        match failure {
+            Some(error) if found.is_empty() => Err(error.clone()),
+            _ => Ok(found),
+        }
     }
 }
 

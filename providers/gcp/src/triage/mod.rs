@@ -3,8 +3,10 @@
 mod connections;
 mod parts;
 
+use std::collections::HashSet;
+
 use async_trait::async_trait;
-use subnetctl_core::evidence::{Evidence, EvidenceReader, Group, Inquiry};
+use subnetctl_core::evidence::{Evidence, EvidenceReader, Group, Inquiry, found_in_any};
 use subnetctl_core::{ErrorKind, Network, Reader, Site, Subnet, shell};
 
 use crate::Gcp;
@@ -20,7 +22,10 @@ impl EvidenceReader for Gcp {
         let current = if site.account.regions.is_some() || network.tags_may_lag {
             match self.read_network(site, &network.id).await {
                 Ok(snapshot) => Some(snapshot),
-                Err(error) => return Evidence::unknown(&error),
+                // What the inventory has found still counts.
+                Err(error) => {
+                    return Evidence::unknown(&error).and(Evidence::from_inventory(inquiry));
+                }
             }
         } else {
             None
@@ -50,14 +55,11 @@ impl EvidenceReader for Gcp {
         }
         evidence.oldest =
             made.map(|it| Some(("the network".into(), it.creation_timestamp?.parse().ok()?)));
-        evidence.connections = evidence.connections.and_then(|mut known| {
-            for found in connections? {
-                if known.iter().all(|it| it.id != found.id) {
-                    known.push(found);
-                }
-            }
-            Ok(known)
-        });
+        evidence.connections = found_in_any([evidence.connections, connections]);
+        if let Ok(found) = &mut evidence.connections {
+            let mut seen = HashSet::new();
+            found.retain(|item| seen.insert(item.id.clone()));
+        }
         if let Some(subnet) = inquiry.subnets.iter().find(|it| it.tags.is_none()) {
             let unread = format!("the tags of {} could not be read", subnet.id);
             let items = Err(ErrorKind::Denied.error(unread));

@@ -16,32 +16,56 @@ provider "aws" {
 
 # No default: without the file, an empty map would plan to destroy every subnet.
 variable "subnetctl" {
-  description = "Allocations by claim and zone id, from `subnetctl output --format tfvars`."
+  description = "Allocations by claim and zone id, from `subnetctl output shop 'shop-*' --format tfvars`."
   type = map(map(object({
-    name      = string
-    zone      = optional(string)
-    cidr      = string
-    ipv6_cidr = optional(string)
-    tags      = map(string)
+    name = string
+    zone = optional(string)
+    cidr = string
+    tags = map(string)
   })))
 }
 
-data "aws_vpc" "prod" {
-  tags = { Name = "prod" }
+locals {
+  network = var.subnetctl["shop"]["default"]
+
+  # A claim without zones is a further range, and one with zones is a tier.
+  further_ranges = {
+    for claim, zones in var.subnetctl : claim => zones["default"].cidr
+    if claim != "shop" && contains(keys(zones), "default")
+  }
+  subnets = merge([
+    for claim, zones in var.subnetctl : {
+      for zone_id, subnet in zones : "${claim}/${zone_id}" => merge(subnet, { zone_id = zone_id })
+      if zone_id != "default"
+    }
+  ]...)
 }
 
-resource "aws_subnet" "app" {
-  for_each = var.subnetctl["app"]
+# The tags include Name, and the marker by which subnetctl finds a network or a subnet again.
+resource "aws_vpc" "shop" {
+  cidr_block = local.network.cidr
+  tags       = local.network.tags
+}
 
-  vpc_id               = data.aws_vpc.prod.id
-  availability_zone_id = each.key
+resource "aws_vpc_ipv4_cidr_block_association" "shop" {
+  for_each = local.further_ranges
+
+  vpc_id     = aws_vpc.shop.id
+  cidr_block = each.value
+}
+
+resource "aws_subnet" "shop" {
+  for_each = local.subnets
+
+  vpc_id               = aws_vpc.shop.id
+  availability_zone_id = each.value.zone_id
   cidr_block           = each.value.cidr
-  ipv6_cidr_block      = each.value.ipv6_cidr
+  tags                 = each.value.tags
 
-  # These include the claim marker, by which subnetctl finds the subnet if the ledger is lost.
-  tags = merge({ Name = each.value.name }, each.value.tags)
+  # A tier may be carved from a further range.
+  depends_on = [aws_vpc_ipv4_cidr_block_association.shop]
 }
 
 output "subnet_ids" {
-  value = { for zone_id, subnet in aws_subnet.app : zone_id => subnet.id }
+  value = { for subnet in aws_subnet.shop : subnet.tags["Name"] => subnet.id }
 }

@@ -8,7 +8,7 @@ mod outcome;
 mod preflight;
 mod remember;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -112,6 +112,8 @@ impl Applier<'_> {
         let checked =
             checker::check(actions, scope, inventory, ledger, now).map_err(Error::Stale)?;
         let holdings = holdings(scope, inventory, ledger, true);
+        let changes = plan.actions.iter().filter_map(|action| action.change());
+        let expected: HashSet<_> = changes.filter_map(|it| Some(&it.expects()?.key)).collect();
         let check_change = |change: Change<'_>| {
             if plan.ledger_id.is_some() && plan.ledger_id != ledger.id {
                 return Err("it was planned against another ledger".to_owned());
@@ -123,13 +125,8 @@ impl Applier<'_> {
             // No revision guards a claim that had no entry, yet its name may have been used since.
             let Change::Put(update) = change else { return Ok(()) };
             let Some(holding) = holdings.get(&*update.entry.key.claim) else { return Ok(()) };
-            if holding.entries.iter().any(|entry| entry.key.claim != update.entry.key.claim)
-                && update.replaces.is_none()
-                && plan
-                    .actions
-                    .iter()
-                    .all(|it| it.update().is_none_or(|it| !it.renames_to(&update.entry.key.claim)))
-            {
+            let inherits = holding.entries.iter().any(|it| it.key.claim != update.entry.key.claim);
+            if inherits && !holding.entries.iter().any(|entry| expected.contains(&entry.key)) {
                 return Err("its former name has entries now".into());
             }
             holding.doubt().map_or(Ok(()), |it| Err(it.message.clone()))

@@ -169,15 +169,7 @@ impl Estate {
             ([], true, _) => Ok(taken.map_of_pool(pool)),
             ([network], false, _) => Ok(taken.map_of_network(network)),
             ([], false, [entry]) if !entry.is_subnet() => Ok(taken.map_of_reservation(entry)),
-            ([], false, _) => {
-                let names = inventory.networks.iter().filter_map(|network| network.name.as_deref());
-                let hint = text::did_you_mean(
-                    reference,
-                    names.chain(self.scope.pools.keys().map(String::as_str)),
-                )
-                .unwrap_or_else(|| "`subnetctl inventory --networks` lists the networks".into());
-                Err(Error::hinted(format!("there is no network or pool {reference}"), hint))
-            }
+            ([], false, _) => Err(self.no_map(reference, inventory)),
             (networks, is_pool, _) => {
                 let meanings = networks
                     .iter()
@@ -189,6 +181,26 @@ impl Estate {
                 ))
             }
         }
+    }
+
+    fn no_map(&self, reference: &str, inventory: &Inventory) -> Error {
+        if let Some(claim) = self.scope.claims.get(Subject::claim_name_in(reference)) {
+            return match claim.subnets() {
+                Some(subnets) => Error::hinted(
+                    format!("{} is for subnets, and not for a network", claim.subject()),
+                    format!("`subnetctl free {}` draws the network that it is in", subnets.network),
+                ),
+                None => Error::hinted(
+                    format!("{} has no range yet", claim.subject()),
+                    "run `subnetctl apply` first; `subnetctl plan` shows what will stay free",
+                ),
+            };
+        }
+        let names = inventory.networks.iter().filter_map(|network| network.name.as_deref());
+        let names = names.chain(self.scope.pools.keys().map(String::as_str));
+        let hint = text::did_you_mean(reference, names)
+            .unwrap_or_else(|| "`subnetctl inventory --networks` lists the networks".into());
+        Error::hinted(format!("there is no network or pool {reference}"), hint)
     }
 
     /// The map of every pool, then of every network.

@@ -27,13 +27,6 @@ pub struct Update {
     pub entry: Entry,
 }
 
-impl Update {
-    pub fn renames_to(&self, claim: &str) -> bool {
-        self.entry.key.claim == claim
-            && self.replaces.as_ref().is_some_and(|it| it.key.claim != claim)
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 pub enum Change<'a> {
     Put(&'a Update),
@@ -127,7 +120,7 @@ impl Ledger {
         if changes.is_empty() {
             return;
         }
-        let mut renames = HashMap::new();
+        let mut renames = self.renames_with_nothing_to_move(write.scope);
         let mut written = HashMap::new();
         for change in changes {
             let before = change.expects().and_then(|old| self.entries.remove(&old.key));
@@ -136,15 +129,6 @@ impl Ledger {
                 self.quarantine.extend(before.map(|entry| write.quarantined(entry, false)));
                 continue;
             };
-            // A former name that had no entry left is remembered all the same.
-            let former =
-                write.scope.claims.get(&entry.key.claim).and_then(|it| it.previously.as_ref());
-            let former = former.filter(|name| !write.scope.claims.contains_key(*name));
-            if let Some(former) = former.map(|name| ClaimId::new(&entry.key.scope, name))
-                && !self.renames.contains_key(&former)
-            {
-                renames.insert(former, entry.key.claim.clone());
-            }
             if let Some(before) = before {
                 if before.key.claim != entry.key.claim {
                     renames.insert(before.key.claim_id(), entry.key.claim.clone());
@@ -166,6 +150,20 @@ impl Ledger {
             *until > write.now && !is_taken_back
         });
         self.follow(renames);
+    }
+
+    /// These count as done, so that the former name can be used again.
+    fn renames_with_nothing_to_move(&self, scope: &Scope) -> HashMap<ClaimId, String> {
+        let mut renames = HashMap::new();
+        for claim in scope.claims.values() {
+            let Some(name) = &claim.previously else { continue };
+            let former = ClaimId::new(scope.ledger_name(), name);
+            if self.of_claim(&former.scope, name).is_empty() && !self.renames.contains_key(&former)
+            {
+                renames.insert(former, claim.name.clone());
+            }
+        }
+        renames
     }
 
     /// Notes new names, lets what refers to the old ones follow, and forgets those of claims that

@@ -161,7 +161,7 @@ impl LedgerStore {
             // Taking a typo for an empty ledger would hand out every reserved range again.
             None => Err(Error::hinted(
                 format!("the ledger {location} does not exist"),
-                "check `ledger` in the scope file, or make a new one with `subnetctl ledger init`",
+                "check that location, or make a new one with `subnetctl ledger init`",
             )),
         }
     }

@@ -87,7 +87,7 @@ fn rename_fault(scope: &Scope, claim: &Claim, old_name: &str, has_own: bool) -> 
     scope.claims.contains_key(old_name).then(|| {
         Reason::NameTaken.because(format!(
             "`previously` names {old_name}, which is still a claim; apply the rename before that \
-             name is used again"
+             name is used again, or remove `previously` if it is long done"
         ))
     })
 }
@@ -128,7 +128,10 @@ impl<'a> Names<'a> {
     fn unrecorded_rename(&self, claim: &'a Claim) -> Option<&'a str> {
         let old_name = claim.previously.as_deref()?;
         let is_done = self.renamed_to(old_name) == Some(&claim.name);
-        (self.has_entries(old_name) && !is_done).then_some(old_name)
+        // Before either has an entry, whatever is marked with the old name could be either's.
+        let is_reused_early =
+            self.scope.claims.contains_key(old_name) && !self.has_entries(&claim.name);
+        ((self.has_entries(old_name) || is_reused_early) && !is_done).then_some(old_name)
     }
 
     /// The name under which entries wait for this claim.

@@ -109,6 +109,7 @@ pub enum Reason {
     MissingTags,
     UnusableSize,
     RangeQuota,
+    UnclaimedRange,
     OutsideRange,
     PeerOutOfScope,
     ZoneConstrained,

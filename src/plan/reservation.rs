@@ -1,5 +1,7 @@
 //! A claim on a pool: the range of a network that Terraform will build, or a further range of one.
 
+use std::collections::BTreeSet;
+
 use ipnet::IpNet;
 use subnetctl_core::{Provider, Tags, cidr};
 
@@ -160,7 +162,45 @@ impl<'a> Planner<'a> {
         let (space, place) = (self.space_for_range(request, None), format!("the pool {pool_name}"));
         let search =
             Search { space: &space, bounds: &bounds, place: &place, picked: &[], routes: &[] };
-        Ok((search.pick(want, |_| false)?, None))
+        let range = search.pick(want, |_| false)?;
+        if let Some(unclaimed) = self.unclaimed_range(request, &space) {
+            let message = format!(
+                "its network has {unclaimed} already, which no claim holds; if that is this \
+                 claim's, write `cidrs = [\"{unclaimed}\"]` in place of its size"
+            );
+            draft.warn(Reason::UnclaimedRange, message);
+        }
+        Ok((range, None))
+    }
+
+    /// A further range carries no marker, so this one may be the claim's from a ledger that is lost.
+    fn unclaimed_range(&self, request: &RangeRequest<'a>, space: &Space<'a>) -> Option<IpNet> {
+        let network = request.extended.as_ref()?.network?;
+        let is_claim = |_, holder: Holder<'_>| {
+            matches!(holder, Holder::Entry(_) | Holder::Quarantined(_) | Holder::Planned(_))
+        };
+        for (range, resource) in self.inputs.inventory.footprint(network) {
+            let is_further = resource.cidrs().first() != Some(&range);
+            if is_further && request.is_met_by(range) && space.obstacle(range, is_claim).is_none() {
+                return Some(range);
+            }
+        }
+        None
+    }
+
+    /// What a network has, and what other claims reserve for it. Its first range comes first.
+    fn ranges_beside(&self, claim: &Claim, home: &Home<'a>) -> Vec<IpNet> {
+        let mut ranges = home.network.map(|network| network.cidrs.clone()).unwrap_or_default();
+        ranges.extend(home.parent.iter().map(|parent| parent.ranges.cidr));
+        for other in self.inputs.scope.claims.values() {
+            if other.subnets().is_none()
+                && other.network() == claim.network()
+                && let Ok(entry) = self.reservation_of(&other.name)
+            {
+                ranges.push(entry.ranges.cidr);
+            }
+        }
+        ranges
     }
 
     /// What of the pool the cloud lets this network have beside its other ranges.
@@ -180,8 +220,7 @@ impl<'a> Planner<'a> {
         if request.bounds.first().is_some_and(|bound| cidr::is_ipv4(&bound)) {
             rules.check_network_prefix_length(request.want.length()).map_err(invalid)?;
         }
-        let mut ranges = home.network.map(|network| network.cidrs.clone()).unwrap_or_default();
-        ranges.extend(home.parent.iter().map(|parent| parent.ranges.cidr));
+        let ranges = self.ranges_beside(request.claim, home);
         let barred: Vec<_> =
             rules.barred_beside(&ranges).into_iter().chain(rules.barred_ranges()).collect();
         let bounds = request.bounds.without(&barred);
@@ -197,8 +236,7 @@ impl<'a> Planner<'a> {
                 text::some_of(barred.iter().filter(|it| request.bounds.overlap(**it)))
             )));
         }
-        let count =
-            home.network.iter().flat_map(|it| &it.cidrs).filter(|it| cidr::is_ipv4(it)).count();
+        let count = BTreeSet::from_iter(ranges.into_iter().filter(cidr::is_ipv4)).len();
         if let Some(quota) = rules.usual_range_quota.filter(|quota| count >= *quota) {
             let message =
                 format!("{place} has {count} IPv4 ranges; raise the quota if it is still {quota}");
@@ -313,6 +351,16 @@ impl<'a> Planner<'a> {
             scope.cloud(allocation.provider().or(scope.providers().next()).unwrap_or_default());
         let rules = cloud.provider.rules();
         let mut tags = claim.labels.on(cloud).map_err(invalid)?;
+        // A network that `select` does not match could not be given subnets. An entry that was
+        // made without these tags stays as Terraform has read it.
+        for (key, value) in &cloud.select {
+            if request.extended.is_none()
+                && request.entry.is_none_or(|entry| entry.tags.contains_key(key))
+                && rules.tag(&tags, key).is_none()
+            {
+                tags.insert(key.clone(), value.clone());
+            }
+        }
         check_owners(claim.limits.as_deref(), cloud, &tags)?;
         tags.insert(rules.claim_key.into(), scope.marker(&claim.name));
         // A reservation that was made without a name does not get one, or Terraform would rename

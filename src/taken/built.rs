@@ -129,7 +129,13 @@ impl<'a> Built<'a> {
             if allocation.is_subnet() {
                 return self.inventory.subnet_at(network, range).map(Resource::Subnet);
             }
-            let has_it = network.provider.rules().global_networks || network.cidrs.contains(&range);
+            let has_it = if network.provider.rules().global_networks {
+                // Such a network has a further range by having a subnet in it.
+                matches!(allocation.purpose, Purpose::Network { .. })
+                    || self.inventory.footprint(network).iter().any(|(it, _)| range.contains(it))
+            } else {
+                network.cidrs.contains(&range)
+            };
             has_it.then_some(Resource::Network(network))
         })
     }

@@ -1,7 +1,7 @@
 //! Who holds an address, a range, an id or a name.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use ipnet::IpNet;
 use jiff::Timestamp;
@@ -12,7 +12,7 @@ use super::layer::LayerId;
 use super::{Holder, Taken, promises};
 use crate::error::{Error, Result};
 use crate::inventory::{Inventory, Resource};
-use crate::ledger::{Domain, Entry};
+use crate::ledger::{Domain, Entry, Key};
 use crate::scope::{Subject, resource_id};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -113,6 +113,8 @@ impl Query {
 pub struct Lookup<'a> {
     inventory: &'a Inventory,
     holders: RangeIndex<Holder<'a>>,
+    /// By claim in a reused pool whose entries name no network, the network that it is for.
+    homes: HashMap<String, String>,
 }
 
 impl<'a> Taken<'a> {
@@ -139,7 +141,30 @@ impl<'a> Taken<'a> {
         for (name, pool) in &self.scope.pools {
             pool.cidrs.iter().for_each(|range| holders.insert(*range, Holder::Pool(name)));
         }
-        Lookup { inventory, holders }
+        let reused = self.scope.pools.values().filter(|pool| pool.reused);
+        let reused = Vec::from_iter(reused.flat_map(|pool| pool.cidrs.iter().copied()));
+        let mut homes = HashMap::new();
+        for entry in self.ledger.entries().filter(|entry| entry.network_id().is_none()) {
+            if reused.iter().any(|range| range.contains(&entry.ranges.cidr)) {
+                homes.insert(entry.key.claim_id().to_string(), self.home_of(entry));
+            }
+        }
+        Lookup { inventory, holders, homes }
+    }
+
+    /// The id of an entry's network, or until that is built, of the claim that reserves it.
+    fn home_of(&self, entry: &'a Entry) -> String {
+        if let Some(network) = self.built().networks_of(entry).first() {
+            return network.id.clone();
+        }
+        let ledger = self.ledger;
+        let parent_of = |child: &Entry| {
+            let parent = child.parent()?;
+            ledger.get(&Key::new(&parent.scope, &parent.name, None))
+        };
+        // No entry is more than two steps from its network.
+        let parent = parent_of(entry).unwrap_or(entry);
+        parent_of(parent).unwrap_or(parent).key.claim_id().to_string()
     }
 }
 
@@ -204,6 +229,10 @@ impl Lookup<'_> {
         })
     }
 
+    fn network_of(&self, found: &Match) -> Option<String> {
+        found.network_id.as_ref().or_else(|| self.homes.get(&found.id)).cloned()
+    }
+
     /// What has this name, and what that lies in.
     fn by_name(&self, name: &str) -> Vec<Match> {
         let claim = Subject::claim_name_in(name);
@@ -231,16 +260,14 @@ impl Lookup<'_> {
             self.inventory.resources().filter(|it| it.cidrs().is_empty() && it.goes_by(name));
         named.extend(rangeless.map(|resource| Match::of_resource(resource, None, self.inventory)));
 
-        let networks: HashSet<_> = named.iter().filter_map(|it| it.network_id.clone()).collect();
+        let networks: HashSet<_> = named.iter().filter_map(|it| self.network_of(it)).collect();
         let ranges: HashSet<_> = named.iter().filter_map(|found| found.cidr).collect();
         for range in ranges {
             let around = self.holders.overlapping(range).filter(|(held, _)| held.contains(&range));
             // Another network that happens to use the same addresses does not hold it.
             named.extend(around.flat_map(|it| self.matches(it)).filter(|found| {
-                found
-                    .network_id
-                    .as_ref()
-                    .is_none_or(|id| networks.is_empty() || networks.contains(id))
+                self.network_of(found)
+                    .is_none_or(|id| networks.is_empty() || networks.contains(&id))
             }));
         }
         named

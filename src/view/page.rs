@@ -99,7 +99,13 @@ impl Page {
             return self.line(tone, mark, text);
         };
         let (hanging, mut mark, mut line) = (" ".repeat(mark.width()), mark, String::new());
-        for word in printable(text).split(' ') {
+        // A command in backticks stays on one line, so that it can be copied.
+        let mut is_quoted = false;
+        let ends_word = |c: char| {
+            is_quoted ^= c == '`';
+            c == ' ' && !is_quoted
+        };
+        for word in printable(text).split(ends_word) {
             if !line.is_empty() && mark.width() + line.width() + word.width() > width {
                 self.line(tone, mark, line.trim_end());
                 (mark, line) = (&hanging, String::new());

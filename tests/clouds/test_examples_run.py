@@ -84,10 +84,8 @@ def test_the_readmes_first_inventory(subnetctl: Subnetctl, aws: Aws):
 def test_each_example_converges(checkout: Subnetctl, aws: Aws, path: Path):
     scope = tomllib.loads(path.read_text())
     checkout.directory /= path.parent.relative_to(ROOT)
-    if "sandbox" not in scope:
-        account = scope["aws"]["accounts"][0]["id"]
-        checkout.env |= aws.credentials(account)
-        aws.add_network("10.0.0.0/16", {"Name": "prod"}, account=account)
+    if "aws" in scope and "sandbox" not in scope:
+        checkout.env |= aws.credentials(scope["aws"]["accounts"][0]["id"])
 
     checkout("validate")
     checkout("plan", "--detailed-exitcode", code=2)

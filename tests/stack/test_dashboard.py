@@ -59,7 +59,7 @@ def names(page):
 
 
 def test_the_panels_show_the_demo(demo):
-    expect(demo.locator("#tiles strong")).to_have_text(["33", "2", "7", "1", "6", "6/6"])
+    expect(demo.locator("#tiles strong")).to_have_text(["33", "2", "7", "1", "8", "6/6"])
     expect(demo.locator("#sandbox")).to_be_visible()
     expect(demo.locator("#fullest-list li").first).to_contain_text(re.compile("checkout-a.*94%"))
     expect(demo.locator("#overlaps-list")).to_contain_text("10.51.0.0/22")
@@ -203,7 +203,7 @@ def test_markup_in_a_tag_stays_text_and_nothing_else_is_fetched(subnetctl, page,
     expect(names(page).first).to_have_text(MARKUP)
     names(page).first.click()
     expect(page.locator("#details-body")).to_contain_text(f"{MARKUP} = {MARKUP}")
-    expect(page.locator("#tiles strong")).to_have_text(["33", "2", "7", "1", "6", "6/6"])
+    expect(page.locator("#tiles strong")).to_have_text(["33", "2", "7", "1", "8", "6/6"])
     expect(page.locator("#freshness")).to_contain_text("Report" if offline else "Live")
     assert page.locator("img").count() == 0
     assert page.title() == "acme · subnetctl"

@@ -184,9 +184,11 @@ impl<'a> Checker<'a> {
             let is_own = |other: Occupant<'_>| match other {
                 Occupant::Entry { entry, .. } if entry.key == after.key => true,
                 Occupant::Released(entry)
-                    if entry.key.scope == after.key.scope && is_own_name(&entry.key.claim) =>
+                    if entry.key.scope == after.key.scope
+                        && is_own_name(&entry.key.claim)
+                        && entry.ranges.has(range) =>
                 {
-                    entry.ranges.has(range)
+                    true
                 }
                 other => other.entry().and_then(|it| it.parent()).is_some_and(|parent| {
                     !after.is_subnet()

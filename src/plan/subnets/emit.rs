@@ -57,6 +57,13 @@ impl<'a> Planner<'a> {
         if let (Mode::Create, Some((network, at))) = (subnets.mode, ready) {
             return self.emit_creation(draft, request, slot, (network, at), after);
         }
+        if subnets.mode == Mode::Create && takes_ranges {
+            let message = format!(
+                "it is only reserved until {} is built; the first apply after that creates it",
+                home.label()
+            );
+            draft.warn(Reason::NotBuilt, message);
+        }
         let update = self.inputs.ledger.update(slot.entry, after);
         let booking = Booking { update, dual_stack: claim.ipv6, resource_id: None };
         draft.operations.push(if takes_ranges {

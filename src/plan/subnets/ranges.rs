@@ -141,6 +141,10 @@ impl<'a> Planner<'a> {
                     "; for a further range, add a claim with a `pool`, a size and `extends = {:?}`",
                     request.subnets.network.to_string()
                 );
+                // What is carved from a reservation stays inside it, however the network grows.
+                if request.home.parent.is_some() {
+                    blocked.message += ", and name that claim in `network` for new subnets";
+                }
             }
             blocked
         })?;

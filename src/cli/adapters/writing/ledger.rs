@@ -99,6 +99,10 @@ async fn list(estate: &Estate, refresh: bool, format: &FormatArgs<TextOrJson>) -
     };
     let taken = estate.taken(&inventory, &ledger);
     let rows: Vec<_> = ledger.entries().map(|entry| Row::seen(entry, &taken)).collect();
+    let is_own = |row: &&Row<'_>| row.entry.key.scope == estate.scope.ledger_name();
+    if !refresh && rows.iter().filter(is_own).any(|row| row.built.is_none()) {
+        console::note("What is built has not all been read; --refresh reads it.");
+    }
     let quarantine: Vec<_> = ledger.quarantined(estate.clock.now()).collect();
     let body = json!({
         "id": ledger.id,

@@ -254,7 +254,16 @@ pub fn check_nothing_moved_or_freed(
     permit: &Permit,
 ) -> Verdict {
     for entry in &before.ledger {
-        let mut later = after.ledger.iter().filter(|it| is_same_claim(entry, it, checkout));
+        // A claim that has entries already inherits none from whatever uses its former name.
+        let is_heir = |it: &Entry| {
+            it.claim == entry.claim
+                || !before
+                    .ledger
+                    .iter()
+                    .any(|old| (&old.scope, &old.claim) == (&it.scope, &it.claim))
+        };
+        let mut later =
+            after.ledger.iter().filter(|it| is_same_claim(entry, it, checkout) && is_heir(it));
         let network_is_gone = entry.network_id.is_some() && before.homes(entry).is_empty();
         // A subnet that subnetctl builds is planned anew once it is gone, or someone else is there.
         let is_ours = |it: &Sub| {

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod compatibility;
+mod layers;
 mod screens;
 
 use std::path::Path;

@@ -7,6 +7,8 @@ mod histories;
 mod policy;
 mod pools;
 mod properties;
+mod renames;
+mod sequences;
 mod staleness;
 mod tags;
 

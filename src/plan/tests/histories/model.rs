@@ -479,7 +479,12 @@ pub fn check_settled(applied: &Value, next: &Value) -> Verdict {
         applied["blocked"].as_array().unwrap().iter().any(|it| it["subject"] == item["subject"])
     };
     let mut left = ["actions", "blocked"].into_iter().flat_map(|it| next[it].as_array().unwrap());
-    match left.find(|item| !was_blocked(item)) {
+    // A rename is forgotten with the claim's last entry, and its `previously` must then go.
+    let released = applied["actions"].as_array().unwrap().iter().any(|it| it["kind"] == "release");
+    let is_forgotten = |item: &&Value| {
+        released && item["message"].as_str().is_some_and(|it| it.contains("`previously` names"))
+    };
+    match left.find(|item| !was_blocked(item) && !is_forgotten(item)) {
         Some(_) => Err(format!("the next plan is not settled:\n{}", summary(next))),
         None => Ok(()),
     }

@@ -62,13 +62,19 @@ fn every_toml_block_of_the_manual_is_a_scope_file() {
         std::fs::write(directory.path().join(file), "").unwrap();
     }
     for (page, text) in crate::testing::manual() {
+        let mut first = String::new();
         for block in text.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next()) {
             let top = block.split("\n[").next().filter(|top| !top.starts_with('['));
             let is_named =
                 top.is_some_and(|top| top.lines().any(|line| line.starts_with("name =")));
             let text =
                 if is_named { block.to_owned() } else { format!("name = \"acme\"\n{block}") };
-            if let Err(error) = Scope::parse(&directory.path().join("subnetctl.toml"), text) {
+            // A block stands alone, or goes on from the page's first.
+            let parse = |text| Scope::parse(&directory.path().join("subnetctl.toml"), text);
+            if first.is_empty() {
+                first.clone_from(&text);
+            }
+            if let Err(error) = parse(text).or_else(|_| parse(format!("{first}{block}"))) {
                 panic!("{}: {error}\n{block}", page.display());
             }
         }

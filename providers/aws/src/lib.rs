@@ -16,6 +16,7 @@ mod partition;
 mod profile;
 mod queue;
 mod read;
+mod routes;
 mod session;
 mod transport;
 mod triage;

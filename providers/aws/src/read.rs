@@ -4,13 +4,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use aws_sdk_ec2::types::{self as ec2, Filter, SubnetCidrReservationType};
 use subnetctl_core::{
-    Account, CloudError, CloudResult, Directory, ErrorKind, Occupancy, Reader, Site, Snapshot,
-    Zone, cidr,
+    Account, CloudError, CloudResult, Directory, ErrorKind, Occupancy, Reader, Routes, Site,
+    Snapshot, Zone, cidr,
 };
 
 use crate::Aws;
 use crate::convert::{self, Routing};
 use crate::ec2::{Regional, filter};
+use crate::routes::gateways_in;
 
 const PEERS_DENIED: &str = "ec2:DescribeVpcPeeringConnections or \
                             ec2:DescribeTransitGatewayVpcAttachments is denied, so `peers` is \
@@ -40,6 +41,7 @@ impl Regional<'_> {
                 .iter()
                 .map(|subnet| convert::subnet(subnet, target, &routing))
                 .collect::<CloudResult<_>>()?,
+            gateway_hints: gateways_in(&tables),
             ..Snapshot::default()
         })
     }
@@ -146,6 +148,9 @@ impl Reader for Aws {
                 network.peers = Some(convert::peers(&network.id, peerings, attachments));
                 network.peer_ranges = convert::peer_ranges(&network.id, peerings)?;
             }
+            // A gateway's owner sees the attachments of other accounts' VPCs too.
+            let attached = attachments.iter().filter_map(|it| it.transit_gateway_id.clone());
+            snapshot.gateway_hints.extend(attached);
         }
         Ok(Snapshot { notes, ..snapshot })
     }
@@ -186,6 +191,10 @@ impl Reader for Aws {
             Err(error) => return Err(error),
         };
         Ok(zones.into_iter().collect())
+    }
+
+    async fn routes(&self, site: &Site, hints: &BTreeSet<String>) -> CloudResult<Routes> {
+        self.reading(site).await?.routes(hints).await
     }
 
     async fn occupancy(&self, site: &Site, subnet_id: &str) -> CloudResult<Option<Occupancy>> {

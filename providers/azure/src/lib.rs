@@ -12,6 +12,7 @@ mod error;
 mod hosts;
 mod models;
 mod read;
+mod routes;
 mod storage;
 mod triage;
 mod write;

@@ -6,14 +6,15 @@ use futures::future::join;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use subnetctl_core::{
-    Account, CloudError, CloudResult, Directory, Hub, Identity, Network, Reader, Site, Snapshot,
-    Subnet, required,
+    Account, CloudError, CloudResult, Directory, Hub, Identity, Network, Reader, Routes, Site,
+    Snapshot, Subnet, required,
 };
 
 use crate::Azure;
 use crate::arm::Caller;
 use crate::convert::{self, NetworkId};
 use crate::models::{self, API_VERSION, VirtualHub, VirtualNetwork};
+use crate::routes::gateway_hints;
 
 const HUBS_DENIED: &str = "Microsoft.Network/virtualHubs/read is denied, so a Virtual WAN hub's \
                            range is known only where a network is peered with it";
@@ -41,18 +42,21 @@ impl Reader for Azure {
             Some(hubs) => snapshot.hubs = hubs,
             None => snapshot.hubs_unknown = true,
         }
+        snapshot.gateway_hints = gateway_hints(&snapshot);
         Ok(snapshot)
     }
 
     async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Snapshot> {
         let found = CloudError::allow_missing(self.reading(site).network(network_id).await)?;
-        Ok(found
+        let mut snapshot = found
             .map(|(network, subnets)| Snapshot {
                 networks: vec![network],
                 subnets,
                 ..Snapshot::default()
             })
-            .unwrap_or_default())
+            .unwrap_or_default();
+        snapshot.gateway_hints = gateway_hints(&snapshot);
+        Ok(snapshot)
     }
 
     async fn has_subnet(&self, site: &Site, subnet_id: &str) -> CloudResult<bool> {
@@ -61,6 +65,10 @@ impl Reader for Azure {
 
     async fn principal(&self, site: &Site) -> CloudResult<String> {
         self.who_is(&site.account.read).await
+    }
+
+    async fn routes(&self, site: &Site, hints: &BTreeSet<String>) -> CloudResult<Routes> {
+        self.reading(site).routes(&site.account, hints).await
     }
 }
 

@@ -1,6 +1,6 @@
 //! The traits that an adapter implements. Reading and writing never share one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::evidence::EvidenceReader;
 use crate::{
-    Account, CloudResult, Directory, SecondaryRange, Snapshot, Subnet, Tags, Target, WriteAccess,
-    Zone, cidr,
+    Account, CloudResult, Directory, Routes, SecondaryRange, Snapshot, Subnet, Tags, Target,
+    WriteAccess, Zone, cidr,
 };
 
 /// A target, with the account whose identity reads it.
@@ -74,6 +74,9 @@ pub trait Reader: Send + Sync {
     ) -> CloudResult<Option<String>> {
         Ok(None)
     }
+
+    /// The routes that lead out of the cloud. `hints` are the `gateway_hints` of the site's reads.
+    async fn routes(&self, site: &Site, hints: &BTreeSet<String>) -> CloudResult<Routes>;
 
     /// Which addresses of a subnet are taken, where the cloud tells.
     async fn occupancy(&self, _site: &Site, _subnet_id: &str) -> CloudResult<Option<Occupancy>> {

@@ -15,6 +15,7 @@ mod listings;
 mod organization;
 mod pubsub;
 mod read;
+mod routes;
 mod sheets;
 mod space;
 mod tags;

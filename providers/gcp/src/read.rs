@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use futures::TryFutureExt;
 use google_cloud_compute_v1::model as compute;
 use subnetctl_core::{
-    Account, CloudError, CloudResult, Directory, ErrorKind, Reader, Site, Snapshot,
+    Account, CloudError, CloudResult, Directory, ErrorKind, Reader, Routes, Site, Snapshot,
 };
 
 use crate::Gcp;
@@ -37,6 +37,10 @@ impl Reader for Gcp {
 
     async fn principal(&self, site: &Site) -> CloudResult<String> {
         self.who_is(&site.account.read).await
+    }
+
+    async fn routes(&self, site: &Site, _: &BTreeSet<String>) -> CloudResult<Routes> {
+        self.reading(site).learned_routes().await
     }
 
     async fn missing_tag(
@@ -87,6 +91,8 @@ impl Caller<'_> {
         for network in &mut snapshot.networks {
             network.shared = is_host.unwrap_or(true);
             network.tags_may_lag = !indexed.is_empty();
+            // Nothing on a network tells whether it has a router.
+            snapshot.gateway_hints.insert(network.id.clone());
         }
         self.add_taken_space(&mut snapshot, &networks, spaces.as_ref()).await?;
         self.add_tags(&mut snapshot, &networks, &subnetworks, indexed).await?;

@@ -6,6 +6,7 @@
 mod document;
 mod evidence;
 mod read;
+mod routes;
 mod write;
 mod zones;
 

@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use subnetctl_core::{
-    Account, CloudResult, Creator, Creators, Directory, ErrorKind, Network, Provider, Reader, Site,
-    Snapshot, Target, Zone,
+    Account, CloudResult, Creator, Creators, Directory, ErrorKind, Network, Provider, Reader,
+    Routes, Site, Snapshot, Target, Zone,
 };
 
 use crate::document::Contents;
@@ -76,6 +76,7 @@ impl Contents {
             subnets: subnets.cloned().collect(),
             networks,
             hubs: stored.hubs.clone(),
+            gateway_hints: self.gateways_in(&site.target).into_keys().collect(),
             ..Snapshot::default()
         })
     }
@@ -126,6 +127,11 @@ impl Reader for Sandbox {
 
     async fn principal(&self, _: &Site) -> CloudResult<String> {
         Ok("sandbox".into())
+    }
+
+    async fn routes(&self, site: &Site, _: &BTreeSet<String>) -> CloudResult<Routes> {
+        let gateways = self.state().contents.gateways_in(&site.target);
+        Ok(Routes { gateways, ..Routes::default() })
     }
 
     async fn zones(&self, site: &Site) -> CloudResult<Vec<Zone>> {

@@ -1,0 +1,33 @@
+//! What a cloud has learned, or been told, about the ranges outside it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+
+/// One read of the routes that lead out of a target.
+#[derive(Clone, Debug, Default)]
+pub struct Routes {
+    /// By id.
+    pub gateways: BTreeMap<String, Gateway>,
+    /// What may not be read. If there is any, there can be more than `gateways` has.
+    pub notes: BTreeSet<String>,
+}
+
+/// A gateway, a router or a site, and the ranges behind it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Gateway {
+    /// The ids of the networks, transit gateways or hubs that reach it. Empty if that is unknown.
+    #[serde(default)]
+    pub reached_from: BTreeSet<String>,
+    /// Each destination, with a few words on the route to it.
+    pub routes: BTreeMap<IpNet, String>,
+}
+
+impl Routes {
+    pub fn add(&mut self, gateway: &str, reached_from: Option<&str>, range: IpNet, about: &str) {
+        let gateway = self.gateways.entry(gateway.to_owned()).or_default();
+        gateway.reached_from.extend(reached_from.map(str::to_owned));
+        gateway.routes.entry(range).or_insert_with(|| about.to_owned());
+    }
+}

@@ -1,0 +1,32 @@
+//! The routes that lead out of the sandbox.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use subnetctl_core::{Gateway, Provider, Target};
+
+use crate::document::Contents;
+
+/// No inventory has these. They are written by hand.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct GatewayRow {
+    provider: Provider,
+    account: String,
+    region: String,
+    id: String,
+    #[serde(flatten)]
+    gateway: Gateway,
+}
+
+impl GatewayRow {
+    pub fn target(&self) -> Target {
+        Target::holding(self.provider, &self.provider.rules().fold(&self.account), &self.region)
+    }
+}
+
+impl Contents {
+    pub(crate) fn gateways_in(&self, target: &Target) -> BTreeMap<String, Gateway> {
+        let rows = self.gateways.iter().filter(|row| row.target() == *target);
+        rows.map(|row| (row.id.clone(), row.gateway.clone())).collect()
+    }
+}

@@ -1,30 +1,90 @@
 //! Ranges that are in use outside the clouds, and where that is known from.
 
-use ipnet::IpNet;
+use std::collections::HashSet;
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
 
+use ipnet::{IpNet, Ipv4Net};
+use jiff::Timestamp;
+use subnetctl_core::Target;
+
+use super::Inventory;
 use crate::scope::{External, Scope};
 
-#[derive(Clone, Debug)]
+/// A route to all of one of these tells nothing of what is in use, as a default route does not.
+pub const PRIVATE_BLOCKS: [IpNet; 4] = [
+    IpNet::V4(Ipv4Net::new_assert(Ipv4Addr::new(10, 0, 0, 0), 8)),
+    IpNet::V4(Ipv4Net::new_assert(Ipv4Addr::new(100, 64, 0, 0), 10)),
+    IpNet::V4(Ipv4Net::new_assert(Ipv4Addr::new(172, 16, 0, 0), 12)),
+    IpNet::V4(Ipv4Net::new_assert(Ipv4Addr::new(192, 168, 0, 0), 16)),
+];
+
+/// An `[[external]]` entry, or a gateway with the routes that it has learned.
+#[derive(Clone, Debug, Default)]
 pub struct Source {
+    /// That of the entry, or the gateway's id.
     pub name: String,
     pub ranges: Vec<OutsideRange>,
     /// The account whose ranges these are, for while it cannot be read.
     pub stands_in_for: Option<String>,
+    /// Whether the clouds reach it, if that is known.
+    pub connected: Option<bool>,
+    pub is_learned: bool,
+    /// The ids of the networks, transit gateways or hubs through which a learned source is
+    /// reached. Empty if that is unknown.
+    pub reached_from: Vec<String>,
+    /// Why it could not be read. There can be more than `ranges` has.
+    pub failure: Option<String>,
+    /// The file that lists its ranges.
+    pub file: Option<PathBuf>,
+    /// Where a learned source was read.
+    pub target: Option<Target>,
+    pub read_at: Option<Timestamp>,
+    /// Its ranges are the last known ones.
+    pub is_stale: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct OutsideRange {
     pub cidr: IpNet,
+    pub description: Option<String>,
 }
 
 impl Source {
-    /// The sources that the scope file holds itself.
+    /// The sources that the scope file names. One with a file has failed until that is read.
     pub(super) fn declared_in(scope: &Scope) -> Vec<Self> {
+        let range = |&cidr: &IpNet| OutsideRange { cidr, description: None };
         let source = |external: &External| Self {
             name: external.name.clone(),
-            ranges: external.cidrs.iter().map(|cidr| OutsideRange { cidr: *cidr }).collect(),
+            ranges: external.cidrs.iter().map(range).collect(),
             stands_in_for: external.account.clone(),
+            connected: external.connected,
+            failure: external.file.as_ref().map(|it| format!("{} was not read", it.display())),
+            file: external.file.clone(),
+            ..Self::default()
         };
         scope.externals.iter().map(source).collect()
+    }
+
+    /// Whether it can list the scope's own ranges too, as an export or a routing table does.
+    pub fn may_describe_own(&self) -> bool {
+        self.is_learned || self.file.is_some()
+    }
+
+    /// Whether its ranges block a claim that holds its own already.
+    pub fn blocks_held(&self) -> bool {
+        !self.is_learned && self.stands_in_for.is_none()
+    }
+}
+
+impl Inventory {
+    /// The ranges of the scope's networks, subnets and hubs.
+    pub fn own_ranges(&self) -> HashSet<IpNet> {
+        let of_hubs = self.hubs.iter().flat_map(|hub| &hub.cidrs);
+        self.resources().flat_map(|resource| resource.cidrs()).chain(of_hubs).copied().collect()
+    }
+
+    pub fn sources_are_complete(&self) -> bool {
+        self.sources.iter().all(|source| source.failure.is_none())
     }
 }

@@ -1,6 +1,7 @@
 //! `[pools.NAME]` and `[[external]]`.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ipnet::IpNet;
@@ -29,15 +30,26 @@ pub struct Pool {
 pub struct External {
     pub name: String,
     pub cidrs: Vec<IpNet>,
+    /// In place of `cidrs`. It is read with the clouds, and not with the scope file.
+    pub file: Option<PathBuf>,
     pub account: Option<String>,
+    pub connected: Option<bool>,
 }
 
 impl External {
     pub(super) fn read(table: &Table<'_>) -> Option<Self> {
         let name = table.require("name", Value::word);
-        let cidrs = table.require("cidrs", |value| Some(value.list(Value::cidr)));
+        let directory = table.source.path.parent().unwrap_or(Path::new(""));
+        let file = table.get("file", Value::word).map(|path| directory.join(path));
+        table.at_most_one_of(&["cidrs", "file"]);
+        let cidrs = if table.has("file") {
+            Some(Vec::new())
+        } else {
+            table.require("cidrs", |value| Some(value.list(Value::cidr)))
+        };
+        let connected = table.get("connected", Value::flag);
         let account = table.get("account", Value::word).map(|id| account_of_any_cloud(&id));
-        Some(Self { name: name?, cidrs: cidrs?, account })
+        Some(Self { name: name?, cidrs: cidrs?, file, account, connected })
     }
 }
 

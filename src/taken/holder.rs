@@ -22,7 +22,7 @@ pub enum Holder<'a> {
     Unlisted,
     Barred(Provider),
     Pool(&'a str),
-    Outside(&'a Source, #[allow(dead_code)] &'a OutsideRange),
+    Outside(&'a Source, &'a OutsideRange),
     Entry(&'a Entry),
     Quarantined(&'a Quarantined),
     /// By this claim, earlier in the same plan.
@@ -45,7 +45,11 @@ impl fmt::Display for Holder<'_> {
                 write!(f, "a range that {} does not allow", provider.rules().title)
             }
             Self::Pool(name) => write!(f, "the pool {name}"),
-            Self::Outside(source, _) => write!(f, "the external range {}", source.name),
+            Self::Outside(source, range) => {
+                let kind = if source.is_learned { "the routes of" } else { "the external range" };
+                write!(f, "{kind} {}", source.name)?;
+                range.description.iter().try_for_each(|about| write!(f, " ({about})"))
+            }
             Self::Entry(entry) => write!(f, "the claim {}", entry.key),
             Self::Quarantined(Quarantined { entry, until, refused: false }) => {
                 write!(f, "{}, in quarantine until {until}", entry.key)

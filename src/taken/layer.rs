@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use subnetctl_core::{AddressSet, Provider, RangeIndex};
 
 use super::{Holder, Taken};
-use crate::inventory::{Inventory, NetworkRow, Resource};
+use crate::inventory::{Inventory, NetworkRow, PRIVATE_BLOCKS, Resource, Source};
 use crate::ledger::Domain;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -20,8 +20,14 @@ pub enum LayerId {
     PeersOf(String),
     ChildPoolsOf(String),
     Barred(Provider),
-    /// Every outside range.
+    /// Every outside range, whether it is in anything's way or not.
     Outside,
+    /// The ranges of `[[external]]` entries, but for the rows that describe the scope's own.
+    Declared,
+    /// The same of learned routes, and without those that summarize a whole private block.
+    Learned,
+    /// What of `Learned` is no summary of a block of this pool.
+    LearnedBeside(String),
     /// The outside ranges that are smaller than `area` and lie in it, but for the account's own.
     OutsideIn {
         area: IpNet,
@@ -67,6 +73,14 @@ impl<'a> Layer<'a> {
         let of_peers: HashSet<_> = network.peer_ranges.values().flatten().collect();
         let reserved = network.reserved_ranges.iter().flatten();
         self.take_all(reserved.filter(|it| !of_peers.contains(it)), Holder::ReservedBy(network));
+    }
+
+    fn take_outside(&mut self, inventory: &'a Inventory, counts: impl Fn(&Source, IpNet) -> bool) {
+        for source in &inventory.sources {
+            for range in source.ranges.iter().filter(|range| counts(source, range.cidr)) {
+                self.take(range.cidr, Holder::Outside(source, range));
+            }
+        }
     }
 
     fn take_peers(&mut self, network: &'a NetworkRow, is_wanted: impl Fn(&str) -> bool) {
@@ -117,15 +131,21 @@ impl<'a> Taken<'a> {
                 let barred = provider.rules().barred_ranges();
                 barred.for_each(|range| layer.take(range, Holder::Barred(*provider)));
             }
-            LayerId::Outside => {
-                for source in &inventory.sources {
-                    for range in &source.ranges {
-                        layer.take(range.cidr, Holder::Outside(source, range));
-                    }
-                }
+            LayerId::Outside => layer.take_outside(inventory, |_, _| true),
+            LayerId::Declared => layer.take_outside(inventory, |source, range| {
+                !source.is_learned && !self.describes_own(source, range)
+            }),
+            LayerId::Learned => {
+                layer.take_outside(inventory, |source, range| self.is_route(source, range, &[]));
+            }
+            LayerId::LearnedBeside(pool) => {
+                let blocks = self.scope.pools.get(pool).map_or(&[][..], |pool| &pool.cidrs[..]);
+                layer.take_outside(inventory, |source, range| self.is_route(source, range, blocks));
             }
             LayerId::OutsideIn { area, account } => {
-                for (range, holder) in self.outside(*area, account) {
+                let mut outside = self.outside(LayerId::Declared, *area, account);
+                outside.extend(self.outside(LayerId::Learned, *area, account));
+                for (range, holder) in outside {
                     if !range.contains(area) {
                         layer.take(range, holder);
                     }
@@ -138,11 +158,23 @@ impl<'a> Taken<'a> {
         layer
     }
 
-    /// The outside ranges that overlap an area. One that stands in for an account is that
+    /// Whether a range is learned, is not the scope's own, and summarizes none of these areas.
+    fn is_route(&self, source: &Source, range: IpNet, areas: &[IpNet]) -> bool {
+        source.is_learned
+            && !areas.iter().chain(&PRIVATE_BLOCKS).any(|area| range.contains(area))
+            && !self.describes_own(source, range)
+    }
+
+    /// A layer's outside ranges that overlap an area. One that stands in for an account is that
     /// account's own space, and so nothing to its subnets.
-    pub(super) fn outside(&self, area: IpNet, account: &str) -> Vec<(IpNet, Holder<'a>)> {
+    pub(super) fn outside(
+        &self,
+        id: LayerId,
+        area: IpNet,
+        account: &str,
+    ) -> Vec<(IpNet, Holder<'a>)> {
         let is_own = |holder: &Holder<'_>| matches!(holder, Holder::Outside(it, _) if it.stands_in_for.as_deref() == Some(account));
-        let layer = self.layer(LayerId::Outside);
+        let layer = self.layer(id);
         let layer = layer.borrow();
         let overlapping = layer.holders.overlapping(area).filter(|(_, holder)| !is_own(holder));
         overlapping.map(|(range, holder)| (range, *holder)).collect()

@@ -7,6 +7,10 @@
 //! | A subnet of a network without ranges | The same in all its neighbours, and all that pools have given, but for the reservation that it is carved from |
 //! | A network, or a further range of one | Every network, hub and peer, every reservation and quarantine, and outside ranges |
 //! | The same from a reused pool | Those of the network itself and of its neighbours only |
+//!
+//! An outside range that covers the whole block that is searched is a summary, and no obstacle,
+//! but a declared one stops a range from a pool even then. A route or a file's row that has exactly
+//! the range of something of the scope's own merely describes that.
 
 mod built;
 mod coverage;
@@ -17,7 +21,7 @@ pub mod map;
 mod space;
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use ipnet::IpNet;
@@ -25,12 +29,12 @@ use jiff::Timestamp;
 use subnetctl_core::Provider;
 
 pub use self::built::Built;
-pub use self::coverage::coverage;
+pub use self::coverage::{coverage, require_sources};
 pub use self::holder::Holder;
 use self::layer::LayerId;
 use self::space::Shared;
 pub use self::space::Space;
-use crate::inventory::{Connections, Inventory, NetworkRow, Resource};
+use crate::inventory::{Connections, Inventory, NetworkRow, Resource, Source};
 use crate::ledger::{Allocation, ClaimId, Domain, Entry, Ledger};
 use crate::scope::Scope;
 
@@ -47,6 +51,8 @@ pub struct Taken<'a> {
     built: OnceCell<Built<'a>>,
     /// By network id, the reservations that it was built on.
     reservations: OnceCell<HashMap<&'a str, Vec<ClaimId>>>,
+    /// The ranges of the scope's networks, subnets and hubs, and those in the ledger.
+    own_ranges: OnceCell<HashSet<IpNet>>,
 }
 
 /// Where a new subnet goes.
@@ -77,7 +83,7 @@ impl<'a> Taken<'a> {
                     .extend(entry.ranges.iter().map(|it| (it, holder)));
             }
         }
-        let (layers, pins, connections, built, reservations) = Default::default();
+        let (layers, pins, connections, built, reservations, own_ranges) = Default::default();
         Self {
             scope,
             inventory,
@@ -89,6 +95,7 @@ impl<'a> Taken<'a> {
             connections,
             built,
             reservations,
+            own_ranges,
         }
     }
 
@@ -103,7 +110,8 @@ impl<'a> Taken<'a> {
             let networks = place.network.into_iter().flat_map(|it| self.with_neighbours(it));
             layers.extend(networks.flat_map(|network| self.ranges_of(network)));
             if let Some(pool) = place.pool {
-                layers.extend(beyond_pool(self.is_reused(pool)));
+                layers.push(beyond_pool(self.is_reused(pool)));
+                layers.extend(outside_of(pool));
                 return self.space(layers);
             }
             layers.push(LayerId::Domain(Domain::Pools));
@@ -124,8 +132,7 @@ impl<'a> Taken<'a> {
         network: Option<&'a NetworkRow>,
         claim: Option<ClaimId>,
     ) -> Space<'a> {
-        let mut layers = beyond_pool(reused);
-        layers.push(LayerId::ChildPoolsOf(pool.into()));
+        let mut layers = vec![beyond_pool(reused), LayerId::ChildPoolsOf(pool.into())];
         let names = claim.into_iter().flat_map(|claim| self.built().names_of(claim));
         layers.extend(names.map(|name| LayerId::Domain(Domain::RangesOfClaim(name))));
         if let Some(network) = network {
@@ -135,12 +142,24 @@ impl<'a> Taken<'a> {
                 layers.extend(self.within(network));
             }
         }
+        // Last, so that what is built on a range is met before any route to it.
+        layers.extend(outside_of(pool));
         self.space(layers)
     }
 
-    /// The outside ranges that a subnet in this area overlaps wherever it goes.
+    /// Whether a source's range is only its word for something of the scope's own.
+    pub fn describes_own(&self, source: &Source, range: IpNet) -> bool {
+        let own_ranges = || {
+            let mut own = self.inventory.own_ranges();
+            own.extend(promises(self.ledger, self.now).flat_map(|(entry, _)| entry.ranges.iter()));
+            own
+        };
+        source.may_describe_own() && self.own_ranges.get_or_init(own_ranges).contains(&range)
+    }
+
+    /// The declared ranges that a subnet in this area overlaps wherever it goes.
     pub fn summaries(&self, area: IpNet, account: &str) -> Vec<(IpNet, Holder<'a>)> {
-        let mut outside = self.outside(area, account);
+        let mut outside = self.outside(LayerId::Declared, area, account);
         outside.retain(|(range, _)| range.contains(&area));
         outside
     }
@@ -265,9 +284,14 @@ impl<'a> Taken<'a> {
     }
 }
 
-/// What all that draws from a pool keeps clear of.
-fn beyond_pool(reused: bool) -> Vec<LayerId> {
-    vec![if reused { LayerId::Domain(Domain::Pools) } else { LayerId::Company }, LayerId::Outside]
+/// What all that draws from a pool keeps clear of, in the clouds and in the ledger.
+fn beyond_pool(reused: bool) -> LayerId {
+    if reused { LayerId::Domain(Domain::Pools) } else { LayerId::Company }
+}
+
+/// The same, outside the clouds.
+fn outside_of(pool: &str) -> [LayerId; 2] {
+    [LayerId::Declared, LayerId::LearnedBeside(pool.into())]
 }
 
 fn promises(ledger: &Ledger, now: Timestamp) -> impl Iterator<Item = (&Entry, Holder<'_>)> {

@@ -1,11 +1,11 @@
 //! The checker's own statement of what is taken, in the ledger as the plan would leave it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use ipnet::IpNet;
 
 use super::intervals::{Intervals, holds};
-use crate::inventory::{Inventory, NetworkRow, Source, SubnetRow};
+use crate::inventory::{Inventory, NetworkRow, PRIVATE_BLOCKS, Source, SubnetRow};
 use crate::ledger::{Entry, Purpose};
 use crate::scope::Scope;
 
@@ -41,6 +41,8 @@ pub struct World<'a> {
     /// By scope and claim, under the name before the plan and under that after it.
     reservations: HashMap<(&'a str, &'a str), &'a Entry>,
     links: HashMap<&'a str, BTreeSet<&'a str>>,
+    /// The ranges that the scope has before the plan, which a file or a route may describe.
+    own: HashSet<IpNet>,
 }
 
 pub fn is_global(entry: &Entry) -> bool {
@@ -107,9 +109,16 @@ impl<'a> World<'a> {
                 .iter()
                 .for_each(|it| add(List::Outside, &[it.cidr], Occupant::Outside(source)));
         }
+        let mut own = HashSet::new();
+        if inventory.sources.iter().any(|source| source.is_learned || source.file.is_some()) {
+            own = inventory.own_ranges();
+        }
         let mut reservations = HashMap::new();
         for (occupant, entry) in ledger.into_iter().filter_map(|it| Some((it, it.entry()?))) {
             let ranges = Vec::from_iter(entry.ranges.iter());
+            if !matches!(occupant, Occupant::Entry { is_new: true, .. }) {
+                own.extend(entry.ranges.iter());
+            }
             if !entry.is_subnet() {
                 reservations.insert((&*entry.key.scope, &*entry.key.claim), entry);
             } else if entry.parent().is_some() {
@@ -122,10 +131,14 @@ impl<'a> World<'a> {
                 add(List::Company, &ranges, occupant);
             }
         }
-        let renamed = renamed.filter(|(_, entry)| !entry.is_subnet());
-        reservations.extend(renamed.map(|(old, entry)| ((&*entry.key.scope, old), entry)));
+        for (old, entry) in renamed {
+            own.insert(entry.ranges.cidr);
+            if !entry.is_subnet() {
+                reservations.insert((&*entry.key.scope, old), entry);
+            }
+        }
         let lists = lists.into_iter().map(|(list, items)| (list, Intervals::new(items))).collect();
-        Self { scope, inventory, lists, reservations, links }
+        Self { scope, inventory, lists, reservations, links, own }
     }
 
     fn on(&self, list: List<'a>, range: IpNet) -> Vec<(IpNet, Occupant<'a>)> {
@@ -216,7 +229,19 @@ impl<'a> World<'a> {
         }
         let outside = self.on(List::Outside, range).into_iter();
         found.extend(outside.filter(|&(taken, it)| self.stops(entry, range, taken, it)));
+        let unread = self.inventory.sources.iter().filter(|it| self.could_hold_any(it, entry));
+        found.extend(unread.map(|source| (range, Occupant::Outside(source))));
         found
+    }
+
+    /// A file that was not read could list any range. Routes that were not read stop only what
+    /// comes from a pool, unless something stands in for their account.
+    fn could_hold_any(&self, source: &Source, entry: &Entry) -> bool {
+        let account = source.target.as_ref().map(|target| &target.account);
+        let stands_in = |other: &Source| other.stands_in_for.as_ref() == account;
+        source.failure.is_some()
+            && (!source.is_learned
+                || (is_from_pool(entry) && !self.inventory.sources.iter().any(stands_in)))
     }
 
     /// What overlaps a range among the subnets that share one address space with this entry.
@@ -258,11 +283,20 @@ impl<'a> World<'a> {
     }
 
     /// An outside range stops a subnet unless it is its own account's, or covers all of the block
-    /// that the subnet was sought in.
+    /// that the subnet was sought in. It stops what comes from a pool unless it is learned and
+    /// covers a block of that pool.
     fn stops(&self, entry: &'a Entry, range: IpNet, taken: IpNet, outside: Occupant<'_>) -> bool {
         let Occupant::Outside(source) = outside else { return false };
+        if (source.is_learned || source.file.is_some()) && self.own.contains(&taken) {
+            return false;
+        }
+        let covers_any = |blocks: &[IpNet]| blocks.iter().any(|block| holds(taken, *block));
+        if source.is_learned && covers_any(&PRIVATE_BLOCKS) {
+            return false;
+        }
         if is_from_pool(entry) {
-            return true;
+            let pool = entry.pool.as_ref().and_then(|name| self.scope.pools.get(name));
+            return !(source.is_learned && pool.is_some_and(|pool| covers_any(&pool.cidrs)));
         }
         let network = entry.network_id().and_then(|id| self.inventory.network(id));
         let mut blocks = network.map(|network| network.cidrs.clone()).unwrap_or_default();

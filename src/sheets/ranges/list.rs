@@ -1,0 +1,51 @@
+//! A plain list: on each line some ranges, and then any words that describe them.
+
+use std::net::IpAddr;
+
+use subnetctl_core::cidr;
+
+use super::{Fault, Ranges, description};
+use crate::inventory::OutsideRange;
+
+fn is_separator(c: char) -> bool {
+    c.is_whitespace() || ",;\"".contains(c)
+}
+
+/// The first word of a line, and the rest. There is none in a comment.
+fn split_word(line: &str) -> Option<(&str, &str)> {
+    let line = line.trim_start_matches(is_separator);
+    let end = line.find(|c: char| is_separator(c) || c == '#').unwrap_or(line.len());
+    if end == 0 { None } else { Some(line.split_at(end)) }
+}
+
+/// Whether a word is meant as a range, be it a sound one or not.
+pub fn is_like_a_range(word: &str) -> bool {
+    let address = word.split('/').next().unwrap_or(word);
+    let is_dotted = address.matches('.').count() >= 2
+        && address.chars().all(|c| c.is_ascii_digit() || c == '.');
+    is_dotted || address.parse::<IpAddr>().is_ok()
+}
+
+/// Whether the lines start with a range, where a sheet has its header.
+pub fn is_one<'a>(mut lines: impl Iterator<Item = &'a str>) -> bool {
+    lines.find_map(split_word).is_some_and(|(word, _)| is_like_a_range(word))
+}
+
+pub fn ranges<'a>(lines: impl Iterator<Item = (usize, &'a str)>) -> Ranges {
+    let mut ranges = Vec::new();
+    for (number, line) in lines {
+        let (mut cidrs, mut rest) = (Vec::new(), line);
+        while let Some((word, after)) = split_word(rest) {
+            if !cidrs.is_empty() && !(word.contains('/') && is_like_a_range(word)) {
+                break;
+            }
+            cidrs.push(cidr::parse(word).map_err(|detail| Fault::in_row(number, detail))?);
+            rest = after;
+        }
+        let about = description(rest.trim_matches(|c: char| is_separator(c) || c == '#'));
+        for cidr in cidrs {
+            ranges.push(OutsideRange { cidr, description: about.clone() });
+        }
+    }
+    Ok(ranges)
+}

@@ -1,0 +1,57 @@
+use super::read_ranges;
+
+/// Each range with its description, or the error.
+fn read(text: &str) -> Result<Vec<String>, String> {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("ranges");
+    std::fs::write(&path, text).unwrap();
+    let mut lines = Vec::new();
+    for range in read_ranges(&path, directory.path()).map_err(|error| error.to_string())? {
+        lines.push(format!("{} {}", range.cidr, range.description.unwrap_or("-".into())));
+    }
+    Ok(lines)
+}
+
+#[test]
+fn every_form_gives_the_same_ranges() {
+    for text in [
+        "# Sites\n10.1.0.0/16  Head office\n\n10.2.0.0/16, 10.3.0.0/16\n",
+        "10.1.0.0/16 # Head office\r\n10.2.0.0/16\r\n\"10.3.0.0/16\"\r\n",
+        "ID,Prefix,Status,Prefix (Flat),Description\n1,10.0.0.0/8,Container,10.0.0.0/8,All\n\
+         2,10.1.0.0/16,Active,10.1.0.0/16,Head office\n3,10.2.0.0/16,Deprecated,10.2.0.0/16,\n\
+         4,10.3.0.0/16,Reserved,10.3.0.0/16,\n",
+        "Name;Network address;Mask\nHead office;10.1.0.0;255.255.0.0\n\nCIDR;Owner\n\
+         \"10.2.0.0/16 (old, in use), 10.3.0.0/16\";lab\n",
+        "| Name | CIDR |\n|---|---|\n| Head office | 10.1.0.0/16 |\n| | 10.2.0.0/16 |\n\
+         | | 10.3.0.0/16 |\n",
+        r#"{"count": 4, "next": null, "results": [
+            {"prefix": "10.0.0.0/8", "status": {"value": "container"}},
+            {"prefix": "10.1.0.0/16", "status": {"value": "active"}, "description": "Head office"},
+            {"prefix": "10.2.0.0/16", "description": ""}, {"prefix": "10.3.0.0/16"}]}"#,
+    ] {
+        let expected = ["10.1.0.0/16 Head office", "10.2.0.0/16 -", "10.3.0.0/16 -"];
+        assert_eq!(read(text).unwrap(), expected, "{text}");
+    }
+}
+
+#[test]
+fn no_row_is_passed_over() {
+    for (text, expected) in [
+        ("", "it is empty"),
+        ("# Nothing yet\n", "it is empty"),
+        ("Prefix,Status\n", "it is empty"),
+        ("[]", "it is empty"),
+        ("10.1.0.0/16\n\nthe lab\n", "row 3 cannot be read"),
+        ("10.1.0.0 255.255.0.0\n", "row 1 cannot be read"),
+        ("10.1.0.0/16 10.2.0.1/16\n", "did you mean 10.2.0.0/16?"),
+        ("the lab\n10.1.0.0/16\n", "row 2 cannot be read"),
+        ("Prefix,Status\n10.1.0.0/16,Active\n,Active\n", "row 3 cannot be read"),
+        ("CIDR,Name\n\"10.1.0.0/16, 10.2.0/16\",lab\n", "row 2 cannot be read"),
+        (r#"[{"prefix": "10.1.0.0/16"}, {"id": 7}]"#, "row 2 cannot be read"),
+        (r#"{"count": 51, "results": [{"prefix": "10.1.0.0/16"}]}"#, "only one page"),
+        (r#"{"results": [{"prefix": "10.1.0.0/16"}"#, "line 1 is not"),
+    ] {
+        let error = read(text).expect_err(text);
+        assert!(error.contains(expected), "{text}: {error}");
+    }
+}

@@ -13,7 +13,7 @@ use crate::plan::{
 };
 use crate::progress::Silent;
 use crate::scope::{Scope, Subject};
-use crate::taken::coverage;
+use crate::taken::{coverage, require_sources};
 
 pub struct Preflight<'a> {
     pub accounts: Accounts,
@@ -54,8 +54,11 @@ impl<'a> Preflight<'a> {
 
         let is_read_again = |action: &&Action| known.is_none() || action.kind() == ActionKind::Tag;
         let read_again: Vec<_> = actions.iter().filter(is_read_again).cloned().collect();
+        let is_partial = readings.readings.is_empty();
         let mut unread = read_networks(estate, &read_again, &accounts, &mut readings).await;
-        let inventory = Inventory::new(&estate.scope, readings.readings);
+        let discovered = Discovered { inventory: estate.inventory_of(readings.readings), accounts };
+        let Discovered { inventory, accounts } =
+            with_outside_ranges(estate, &read_again, discovered, is_partial).await;
         for network in
             actions.iter().filter(|it| takes_new_ranges(it)).filter_map(|it| it.network())
         {
@@ -65,7 +68,10 @@ impl<'a> Preflight<'a> {
                 unread.insert(id.clone(), cause);
             }
         }
-        let missing = coverage(known.unwrap_or(&inventory)).err();
+        let whole = known.unwrap_or(&inventory);
+        let missing = coverage(whole).err();
+        let unread_for_subnets = require_sources(whole, false).err();
+        let unread_for_pools = require_sources(whole, true).err();
         let found = vec![None; actions.len()];
         let mut preflight =
             Self { accounts, inventory, known, pending: actions, found, failed: Vec::new() };
@@ -73,6 +79,11 @@ impl<'a> Preflight<'a> {
             Some(cause) if depends_on_cloud(action) => Some(cause.clone()),
             _ if depends_on_everything(action) => missing.clone(),
             _ => None,
+        });
+        preflight.give_up_on(|action| match action.allocation() {
+            _ if !takes_new_ranges(action) => None,
+            Some(allocation) if allocation.draws_from_pool() => unread_for_pools.clone(),
+            _ => unread_for_subnets.clone(),
         });
 
         let index = Index::new(known.unwrap_or(&preflight.inventory));
@@ -151,6 +162,27 @@ fn takes_new_ranges(action: &Action) -> bool {
         | Operation::Tag(_)
         | Operation::AttachRouteTable(_) => false,
     }
+}
+
+/// Adds the learned routes, if any action takes a range that could lie on one.
+async fn with_outside_ranges(
+    estate: &Estate,
+    actions: &[Action],
+    discovered: Discovered,
+    is_partial: bool,
+) -> Discovered {
+    let mut wanted = Vec::new();
+    for action in actions.iter().filter(|it| takes_new_ranges(it)) {
+        wanted.extend(action.allocation().into_iter().flat_map(|it| it.ranges.iter()));
+    }
+    if wanted.is_empty() {
+        return discovered;
+    }
+    let mut discovered = estate.with_routes(discovered).await;
+    if is_partial {
+        estate.drop_own_descriptions(&mut discovered.inventory, &wanted).await;
+    }
+    discovered
 }
 
 fn depends_on_cloud(action: &Action) -> bool {

@@ -147,13 +147,14 @@ impl Context {
         Ok(())
     }
 
-    /// Whether it is a scope file, the ledger or the sandbox's document.
+    /// Whether it is a scope file, a file of ranges, the ledger or the sandbox's document.
     fn is_own_file(&self, Estate { scope, state, .. }: &Estate, path: &Path) -> bool {
         let mut own = vec![self.scope_path(), state.file(SANDBOX_LEDGER)];
         if let LedgerLocation::Default(ledger) | LedgerLocation::File(ledger) = &scope.ledger {
             own.push(ledger.clone());
         }
         own.extend(self.sandbox_path(scope));
+        own.extend(scope.externals.iter().filter_map(|external| external.file.clone()));
         let is_toml = |real: PathBuf| real.extension().is_some_and(|it| it == "toml");
         path.canonicalize().is_ok_and(is_toml) || own.iter().any(|own| is_same_file(path, own))
     }

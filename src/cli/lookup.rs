@@ -26,10 +26,11 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let (query, estate) = (Query::parse(&self.query)?, context.estate()?);
-        let inventory = match query {
+        let discovered = match query {
             Query::Range(range) if self.cached => estate.cached_around(range)?,
-            _ => estate.inventory(&Part::everything(), self.cached).await?,
+            _ => estate.read_or_recall(&Part::everything(), self.cached).await?,
         };
+        let inventory = estate.with_routes(discovered).await.inventory;
         // During an incident, what is known is worth more than an error.
         let read = console::account_for(&inventory);
         if read.is_err() && inventory.targets.iter().all(|state| state.synced_at.is_none()) {
@@ -42,7 +43,8 @@ impl Args {
             }
             other => Some(other?),
         };
-        let complete = inventory.is_complete() && ledger.is_some();
+        let complete =
+            inventory.is_complete() && inventory.sources_are_complete() && ledger.is_some();
         let matches = estate.taken(&inventory, &ledger.unwrap_or_default()).lookup().find(&query);
         let document = json::document(&estate, complete, json::list("matches", &matches));
         self.format.print(&document, |medium| {

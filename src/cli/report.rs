@@ -20,7 +20,7 @@ impl Args {
         let estate = context.estate()?;
         context.check_output(&estate, &self.out)?;
         let ledger = estate.ledger.load().await?;
-        let discovered = estate.read(&Part::everything()).await?;
+        let discovered = estate.with_routes(estate.read(&Part::everything()).await?).await;
         console::account_for(&discovered.inventory)?;
         let mut facts = estate.known_facts()?;
         let plan = estate.plan_everything_on(&discovered, &ledger, &mut facts).await?;

@@ -3,6 +3,7 @@
 
 mod checking;
 mod planning;
+mod sources;
 mod triaging;
 
 use std::collections::{BTreeMap, HashMap};
@@ -66,7 +67,7 @@ impl Estate {
     /// Reads these parts of the scope, and brings the cache up to date.
     pub async fn read(&self, parts: &[Part]) -> Result<Discovered> {
         let (accounts, readings) = self.readings(parts).await?;
-        Ok(Discovered { inventory: Inventory::new(&self.scope, readings), accounts })
+        Ok(Discovered { inventory: self.inventory_of(readings), accounts })
     }
 
     async fn readings(&self, parts: &[Part]) -> Result<(Accounts, Vec<Reading>)> {
@@ -87,6 +88,7 @@ impl Estate {
             return Ok(());
         }
         self.state.save(store::CACHE, known)?;
+        self.fit_routes_to(known)?;
         let now = Timestamp::now();
         let is_current = |at: Timestamp| now.duration_since(at).as_hours() < 1;
         let current = known
@@ -125,9 +127,10 @@ impl Estate {
     }
 
     /// The last known inventory, with rows only from the targets that hold some of this range.
-    pub fn cached_around(&self, range: IpNet) -> Result<Inventory> {
+    pub fn cached_around(&self, range: IpNet) -> Result<Discovered> {
         let known = self.state.load_with(store::CACHE, |cache| excerpt::around(range, cache))?;
-        self.last_known(known, &Part::everything())
+        let inventory = self.last_known(known, &Part::everything())?;
+        Ok(Discovered { inventory, accounts: Accounts::default() })
     }
 
     fn last_known(&self, known: Option<Readings>, parts: &[Part]) -> Result<Inventory> {
@@ -142,7 +145,7 @@ impl Estate {
         known
             .readings
             .retain(|reading| parts.iter().any(|part| part.covers(&reading.state.target)));
-        Ok(Inventory::new(&self.scope, known.readings))
+        Ok(self.inventory_of(known.readings))
     }
 
     fn reach(&self, discovered: &Discovered, target: &Target) -> CloudResult<(&dyn Cloud, Site)> {

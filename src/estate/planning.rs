@@ -88,8 +88,10 @@ impl Estate {
             .flat_map(|it| &it.snapshot.networks)
             .any(|network| network.tags_may_lag);
         let mut known = Readings::of(if may_lag { readings.clone() } else { Vec::new() });
-        let mut discovered =
-            Discovered { inventory: Inventory::new(&self.scope, readings), accounts };
+        let mut discovered = Discovered { inventory: self.inventory_of(readings), accounts };
+        if !self.scope.claims.is_empty() {
+            discovered = self.with_routes(discovered).await;
+        }
         let mut facts = self.known_facts()?;
         loop {
             let (mut plan, refreshed) =
@@ -102,7 +104,10 @@ impl Estate {
             for (site, network_id, snapshot) in refreshed {
                 known.replace_network(&site, &network_id, snapshot);
             }
-            discovered.inventory = Inventory::new(&self.scope, known.readings.clone());
+            let mut inventory = Inventory::new(&self.scope, known.readings.clone());
+            inventory.sources = std::mem::take(&mut discovered.inventory.sources);
+            inventory.notes.append(&mut discovered.inventory.notes);
+            discovered.inventory = inventory;
         }
     }
 

@@ -6,6 +6,7 @@ pub mod excerpt;
 mod filter;
 mod index;
 mod readings;
+mod routes;
 mod rows;
 mod sources;
 
@@ -18,8 +19,9 @@ pub use self::connections::Connections;
 pub use self::filter::Filter;
 pub use self::index::Index;
 pub use self::readings::{Failure, Reading, Readings, Status, TargetState};
+pub use self::routes::KnownRoutes;
 pub use self::rows::{NetworkRow, Resource, SubnetRow};
-pub use self::sources::{OutsideRange, Source};
+pub use self::sources::{OutsideRange, PRIVATE_BLOCKS, Source};
 use crate::scope::Scope;
 
 #[derive(Debug, Default)]
@@ -32,6 +34,8 @@ pub struct Inventory {
     /// Some account may have more hubs than `hubs` has.
     pub hubs_unknown: bool,
     pub sources: Vec<Source>,
+    /// What in each target may have learned routes.
+    pub gateway_hints: HashMap<Target, BTreeSet<String>>,
     /// In use by what was read, but is outside the scope's regions.
     pub unlisted_ranges: Vec<IpNet>,
     pub notes: BTreeSet<String>,
@@ -77,6 +81,7 @@ impl Inventory {
             inventory.hubs_unknown |= snapshot.hubs_unknown;
             inventory.notes.extend(snapshot.notes);
             inventory.unlisted_ranges.extend(unlisted_ranges);
+            inventory.gateway_hints.insert(state.target.clone(), snapshot.gateway_hints);
             inventory.targets.push(state);
         }
         inventory.targets.sort_by(|a, b| a.target.cmp(&b.target));

@@ -257,6 +257,7 @@ impl Readings {
             snapshot.subnets.retain(|subnet| subnet.network_id != network_id);
             snapshot.networks.extend(later.networks);
             snapshot.subnets.extend(later.subnets);
+            snapshot.gateway_hints.extend(later.gateway_hints);
         }
     }
 }

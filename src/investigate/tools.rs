@@ -138,9 +138,11 @@ impl<'a> Tools<'a> {
     }
 
     async fn discovered(&self) -> Result<&Discovered> {
-        self.discovered
-            .get_or_try_init(|| async { self.estate.read(&Part::everything()).await })
-            .await
+        let read = || async {
+            let discovered = self.estate.read(&Part::everything()).await?;
+            Result::Ok(self.estate.with_routes(discovered).await)
+        };
+        self.discovered.get_or_try_init(read).await
     }
 
     async fn items(&self, name: &str, arguments: &str) -> Result<Vec<Value>> {

@@ -51,7 +51,7 @@ use crate::inventory::discovery::Accounts;
 use crate::inventory::{Index, Inventory};
 use crate::ledger::{Entry, Key, Ledger, Quarantined};
 use crate::scope::{Claim, ClaimKind, Scope, Subject};
-use crate::taken::{Holder, Taken, coverage};
+use crate::taken::{Holder, Taken, coverage, require_sources};
 use crate::text;
 
 #[derive(Clone, Copy)]
@@ -368,6 +368,11 @@ impl<'a> Planner<'a> {
              scope file",
             target.account
         )))
+    }
+
+    fn require_sources_read(&self, is_from_pool: bool) -> Attempt<()> {
+        let read = require_sources(self.inputs.inventory, is_from_pool);
+        read.map_err(|cause| Reason::TargetUnreadable.because(cause))
     }
 
     fn require_everything_read(&self, draft: &mut Draft) -> Attempt<()> {

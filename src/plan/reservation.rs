@@ -147,7 +147,11 @@ impl<'a> Planner<'a> {
         let RangeRequest { claim, pool_name, pool, want, .. } = *request;
         check_pool_allows(pool_name, pool, want.length())?;
         self.require_everything_read(draft)?;
-        if let Some((range, built)) = self.former_range(request) {
+        let former = self.former_range(request);
+        if former.is_none_or(|(_, built)| built.is_none()) {
+            self.require_sources_read(true)?;
+        }
+        if let Some((range, built)) = former {
             if let Some((limits, built)) = claim.limits.as_deref().zip(built) {
                 limits.allow_account(built.account()).map_err(not_allowed)?;
                 let cloud = self.inputs.scope.cloud(built.provider());
@@ -325,7 +329,14 @@ impl<'a> Planner<'a> {
                 !(is_replaced || (other.is_subnet() && (is_held || is_own(other))))
             }
             Holder::Quarantined(held) => !is_held && !is_own(&held.entry),
-            Holder::Outside(source, _) => !is_held || source.stands_in_for.is_none(),
+            // Without the ledger, it is what was built that shows the range to be the claim's.
+            Holder::Outside(source, _) if built.is_some() && source.is_learned => false,
+            Holder::Outside(source, _)
+                if built.is_some() && taken == range && source.file.is_some() =>
+            {
+                false
+            }
+            Holder::Outside(source, _) => !is_held || source.blocks_held(),
             Holder::Peer { id, .. } => !is_held && networks.iter().all(|it| it.id != id),
             Holder::ReservedBy(_)
             | Holder::Unlisted

@@ -259,7 +259,9 @@ sections! {
     }
     EXTERNAL {
         key("name", Text, "What uses the ranges."),
-        key("cidrs", List, "The ranges."),
+        key("cidrs", List, "The ranges, unless `file` lists them."),
+        key("file", Text, "A NetBox export, a sheet or a plain list that has the ranges."),
+        key("connected", Flag, "Whether the clouds have a route to these ranges. Default: it is unknown."),
         key("account", Scalar, "The account that these ranges stand in for while it cannot be read."),
     }
     CHECKS {

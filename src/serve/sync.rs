@@ -76,7 +76,7 @@ impl Synchronizer {
 
     pub async fn run(mut self) {
         if !self.known.readings.is_empty() {
-            self.publish().await;
+            self.publish(&[]).await;
         }
         let (sender, mut changes) = mpsc::channel(4096);
         let mut listeners = self.listen(&sender);
@@ -203,7 +203,7 @@ impl Synchronizer {
             .remember(&self.known)
             .and_then(|()| self.estate.state.save(store::CREATORS, &self.facts.creators));
         saved.unwrap_or_else(|error| tracing::warn!("{error}"));
-        let inventory = self.publish().await;
+        let inventory = self.publish(parts).await;
         self.export(&inventory)
             .await
             .unwrap_or_else(|error| tracing::warn!("the sheet was not refreshed: {error}"));
@@ -228,12 +228,14 @@ impl Synchronizer {
         }
     }
 
-    async fn publish(&mut self) -> Inventory {
+    /// `read` are the parts that have just been read.
+    async fn publish(&mut self, read: &[Part]) -> Inventory {
         let estate = Arc::clone(&self.estate);
         let discovered = Discovered {
-            inventory: Inventory::new(&estate.scope, self.known.readings.clone()),
+            inventory: estate.inventory_of(self.known.readings.clone()),
             accounts: self.accounts.clone(),
         };
+        let discovered = estate.with_routes_read_in(read, discovered).await;
         // What is served from the cache at a restart waits for nothing, not even for a bucket.
         let ledger = match self.last_read {
             None => Err(FIRST_READ.to_owned()),

@@ -4,6 +4,7 @@ mod columns;
 pub mod compare;
 pub mod export;
 mod headers;
+mod ranges;
 mod read;
 mod records;
 #[cfg(test)]
@@ -11,6 +12,7 @@ mod tests;
 
 pub use self::columns::{Column, Sheet, SortKey};
 pub use self::headers::Choice;
+pub use self::ranges::read_ranges;
 pub use self::records::read_records;
 
 /// Every row is named by a number of its own, and by one that the text has.

@@ -9,7 +9,7 @@ use super::export::FORMULA_STARTS;
 use crate::error::{Error, Result};
 use crate::text;
 
-const MAX_FILE_MIB: u64 = 128;
+pub(super) const MAX_FILE_MIB: u64 = 128;
 const MAX_UNPACKED_MIB: u64 = 512;
 const MAX_COLUMNS: usize = 256;
 const MAX_CELLS: usize = 20_000_000;

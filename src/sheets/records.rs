@@ -113,7 +113,7 @@ pub(super) fn records(tabs: Vec<Tab>, choices: &[Choice]) -> Result<Records, Str
 }
 
 /// The first row that reads as a header, unless that is a one-word title over a fuller one.
-fn find_header(
+pub(super) fn find_header(
     rows: &[(usize, Vec<String>)],
     choices: &[Choice],
 ) -> Result<Option<(usize, Layout)>, String> {
@@ -172,7 +172,7 @@ fn further_ranges(cell: &str) -> Vec<IpNet> {
 }
 
 /// The first range of a cell. Its length may be a netmask, and may be in a column of its own.
-fn range(cell: &str, mask: Option<&str>) -> Result<IpNet, String> {
+pub(super) fn range(cell: &str, mask: Option<&str>) -> Result<IpNet, String> {
     let first = cell.split([',', ';', '\n', '(']).next().unwrap_or(cell).trim();
     let (address, length) = match first.split_once(['/', ' ']).or(mask.map(|mask| (first, mask))) {
         Some((address, length)) => (address, length.trim_start_matches(['/', ' ', '\u{a0}'])),

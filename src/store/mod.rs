@@ -24,6 +24,8 @@ const MAX_FILE_MIB: u64 = 2048;
 pub const CACHE: &str = "inventory.json";
 /// The readings as the last `apply` left them.
 pub const BASELINE: &str = "baseline.json";
+/// The last known routes out of the clouds.
+pub const ROUTES: &str = "routes.json";
 pub const HISTORY: &str = "history.json";
 pub const CREATORS: &str = "creators.json";
 pub const AUDIT_LOG: &str = "audit.jsonl";

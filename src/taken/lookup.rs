@@ -223,7 +223,15 @@ impl Lookup<'_> {
             Holder::Entry(entry) => Match::of_entry(entry, range, None),
             Holder::Quarantined(held) => Match::of_entry(&held.entry, range, Some(held.until)),
             Holder::Pool(name) => Match::new(Kind::Pool, name, Some(range)),
-            Holder::Outside(source, _) => Match::new(Kind::External, &source.name, Some(range)),
+            Holder::Outside(source, outside) => Match {
+                name: outside.description.clone(),
+                provider: source.target.as_ref().map(|target| target.provider),
+                account: source.target.as_ref().map(|target| target.account.clone()),
+                region: source.target.as_ref().and_then(|target| target.region.clone()),
+                synced_at: source.read_at,
+                stale: source.is_stale,
+                ..Match::new(Kind::External, &source.name, Some(range))
+            },
             Holder::Unlisted => Match::new(Kind::Network, &holder.to_string(), Some(range)),
             Holder::Barred(_) | Holder::Planned(_) => return None,
         })

@@ -62,6 +62,7 @@ NEEDS = {
         "projects.search": ["resourcemanager.projects.get"],
         "projects.testIamPermissions": [],
         "regionOperations.get": ["compute.regionOperations.get"],
+        "routers.getRouterStatus": ["compute.routers.get"],
         "routes.list": ["compute.routes.list"],
         "searchAllResources": ["cloudasset.assets.searchAllResources", "serviceusage.services.use"],
         "spokes.list": ["networkconnectivity.spokes.list"],
@@ -84,11 +85,13 @@ NEEDS = {
     },
     "azure": {
         "activityLogs.list": ["Microsoft.Insights/eventtypes/values/read"],
+        "localNetworkGateways.list": ["Microsoft.Network/localNetworkGateways/read"],
         "networkSecurityGroups.get": ["Microsoft.Network/networkSecurityGroups/read"],
         "operations.get": ["Microsoft.Network/locations/operations/read"],
         "permissions.list": ["Microsoft.Authorization/permissions/read"],
         "queue.deleteMessage": [],
         "queue.receiveMessages": [],
+        "resources.list": ["Microsoft.Resources/subscriptions/resources/read"],
         "resources.listByResourceGroup": [
             "Microsoft.Resources/subscriptions/resourceGroups/resources/read"
         ],
@@ -109,6 +112,7 @@ NEEDS = {
             "listNetworkManagerEffectiveConnectivityConfigurations/action"
         ],
         "virtualNetworks.listUsage": ["Microsoft.Network/virtualNetworks/usages/read"],
+        "vpnSites.list": ["Microsoft.Network/vpnSites/read"],
     },
 }
 

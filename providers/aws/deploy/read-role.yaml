@@ -69,6 +69,13 @@ Resources:
                   - ec2:DescribeVpcPeeringConnections
                   - ec2:DescribeVpcs
                 Resource: "*"
+              - Sid: LearnedRoutes
+                Effect: Allow
+                Action:
+                  - ec2:DescribeTransitGatewayRouteTables
+                  - ec2:GetManagedPrefixListEntries
+                  - ec2:SearchTransitGatewayRoutes
+                Resource: "*"
               - Sid: DeepCheck
                 Effect: Allow
                 Action:

@@ -138,6 +138,7 @@ impl Regional<'_> {
             )
             .optional(),
         ];
+        probes.extend(self.probe_routes(READ).await);
         if needs.creators {
             probes.push(probe!(
                 self,

@@ -16,8 +16,12 @@ const HUBS: &str = "Microsoft.Network/virtualHubs/read";
 const CONNECTIVITY: &str = "Microsoft.Network/virtualNetworks/listNetworkManagerEffectiveConnectivityConfigurations/action";
 const ROUTE_TABLES: &str = "Microsoft.Network/routeTables/read";
 const SECURITY_GROUPS: &str = "Microsoft.Network/networkSecurityGroups/read";
+const SITES: &str = "Microsoft.Network/vpnSites/read";
+const LOCAL_GATEWAYS: &str = "Microsoft.Network/localNetworkGateways/read";
+const RESOURCES: &str = "Microsoft.Resources/subscriptions/resources/read";
 /// Without one of these something stays unknown, and no command fails.
-const OPTIONAL: [&str; 5] = [USAGE, HUBS, CONNECTIVITY, ROUTE_TABLES, SECURITY_GROUPS];
+const OPTIONAL: [&str; 8] =
+    [USAGE, HUBS, CONNECTIVITY, ROUTE_TABLES, SECURITY_GROUPS, SITES, LOCAL_GATEWAYS, RESOURCES];
 
 #[async_trait]
 impl Doctor for Azure {
@@ -54,6 +58,9 @@ impl Doctor for Azure {
             "Microsoft.Network/virtualNetworks/subnets/read",
             USAGE,
             HUBS,
+            SITES,
+            LOCAL_GATEWAYS,
+            RESOURCES,
         ];
         to_read.extend(needs.creators.then_some("Microsoft.Insights/eventtypes/values/read"));
         if needs.triage {

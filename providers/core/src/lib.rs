@@ -20,6 +20,7 @@ mod model;
 mod provider;
 mod range_index;
 mod renewing;
+mod routes;
 mod rules;
 mod settings;
 pub mod sheet;
@@ -41,6 +42,7 @@ pub use provider::{
 };
 pub use range_index::RangeIndex;
 pub use renewing::Renewing;
+pub use routes::{Gateway, Routes};
 pub use rules::{Rules, TagStorage};
 pub use settings::{
     Account, AzureEnvironment, CloudSettings, Directory, Identity, Secret, TagKeys, WriteAccess,

@@ -301,6 +301,9 @@ pub struct Snapshot {
     /// The identity may not list hubs, so there can be more than `hubs` has.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hubs_unknown: bool,
+    /// The ids of gateways, or of what may have one. Without any, no routes are read.
+    #[serde(skip)]
+    pub gateway_hints: BTreeSet<String>,
     /// Why a field is unknown. Equal notes of several targets are shown once.
     #[serde(default)]
     pub notes: BTreeSet<String>,

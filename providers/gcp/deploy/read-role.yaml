@@ -15,6 +15,9 @@ includedPermissions:
   - compute.networks.listPeeringRoutes
   - compute.routes.list
   - networkconnectivity.internalRanges.list
+  # The routes that Cloud Routers have learned.
+  - compute.routers.get
+  - compute.routers.list
   # Tags.
   - cloudasset.assets.searchAllResources
   - compute.networks.listEffectiveTags
@@ -25,7 +28,6 @@ includedPermissions:
   # Only for triage: what connects a network, what it holds, and the tags that protect those.
   - compute.firewalls.list
   - compute.interconnectAttachments.list
-  - compute.routers.list
   - compute.targetVpnGateways.list
   - compute.vpnGateways.list
   - compute.vpnTunnels.list

@@ -12,11 +12,13 @@ const READ: &str = "gcp/deploy/read-role.yaml";
 const WRITE: &str = "gcp/deploy/write-role.yaml";
 
 const TO_READ: [&str; 2] = ["compute.networks.list", "compute.subnetworks.list"];
-const TO_READ_FULLY: [&str; 6] = [
+const TO_READ_FULLY: [&str; 8] = [
     "compute.networks.listEffectiveTags",
     "compute.subnetworks.listEffectiveTags",
     "compute.projects.get",
     "compute.addresses.list",
+    "compute.routers.list",
+    "compute.routers.get",
     "cloudasset.assets.searchAllResources",
     "serviceusage.services.use",
 ];
@@ -27,10 +29,9 @@ const TO_ALLOCATE: [&str; 4] = [
     "networkconnectivity.internalRanges.list",
 ];
 /// Without one of these, a verdict is uncertain.
-const TO_TRIAGE: [&str; 12] = [
+const TO_TRIAGE: [&str; 11] = [
     "compute.firewalls.list",
     "compute.interconnectAttachments.list",
-    "compute.routers.list",
     "compute.targetVpnGateways.list",
     "compute.vpnGateways.list",
     "compute.vpnTunnels.list",

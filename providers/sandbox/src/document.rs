@@ -12,6 +12,7 @@ use subnetctl_core::{
     Target, Zone, tags,
 };
 
+use crate::routes::GatewayRow;
 use crate::zones;
 
 const FORMAT_VERSION: u32 = 1;
@@ -24,6 +25,7 @@ pub struct Contents {
     /// By target. They are saved, so that a zone keeps its id when its last subnet goes.
     pub zones: BTreeMap<String, Vec<Zone>>,
     pub interfaces: Vec<InterfaceRow>,
+    pub gateways: Vec<GatewayRow>,
 }
 
 /// No inventory has these. They are written by hand, for triage.
@@ -61,6 +63,8 @@ struct Document<N, S> {
     zones: BTreeMap<String, Vec<Zone>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     interfaces: Vec<InterfaceRow>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    gateways: Vec<GatewayRow>,
 }
 
 /// What a row says beyond the model, and which fields it has at all: a field that is left out is
@@ -112,6 +116,7 @@ impl Contents {
             creators,
             mut zones,
             mut interfaces,
+            gateways,
             ..
         } = document.map_err(unreadable)?;
 
@@ -147,12 +152,15 @@ impl Contents {
             let target = Target::holding(hub.provider, &hub.account, &hub.region);
             snapshots.entry(target).or_default().hubs.push(hub);
         }
+        for gateway in &gateways {
+            snapshots.entry(gateway.target()).or_default();
+        }
         for (target, snapshot) in &mut snapshots {
             let known = zones.entry(target.to_string()).or_default();
             zones::complete(known, target, &snapshot.subnets);
             zones::fill_in(known, &mut snapshot.subnets);
         }
-        Ok(Self { source_digest, targets, snapshots, creators, zones, interfaces })
+        Ok(Self { source_digest, targets, snapshots, creators, zones, interfaces, gateways })
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -166,6 +174,7 @@ impl Contents {
             creators: self.creators.clone(),
             zones: self.zones.clone(),
             interfaces: self.interfaces.clone(),
+            gateways: self.gateways.clone(),
         };
         Ok(serde_json::to_writer_pretty(out, &document)?)
     }

@@ -66,7 +66,7 @@ impl<'a> Planner<'a> {
             Holder::Resource(resource) => built.is_none_or(|own| own.id != resource.id()),
             Holder::Peer { id, .. } => request.home.network.is_none_or(|own| own.id != id),
             Holder::Quarantined(held) => !is_held && !released.contains(&held),
-            Holder::Outside(source, _) => !is_held || source.stands_in_for.is_none(),
+            Holder::Outside(source, _) => !is_held || source.blocks_held(),
             Holder::Pool(_) | Holder::Unlisted => !is_held,
             Holder::ReservedBy(_) | Holder::Hub(_) | Holder::Barred(_) | Holder::Planned(_) => true,
         };
@@ -166,6 +166,7 @@ impl<'a> Planner<'a> {
         draft: &mut Draft,
         request: &Request<'a>,
     ) -> Attempt<()> {
+        self.require_sources_read(request.draws_from_pool())?;
         let Some(network) = request.home.network else { return Ok(()) };
         if network.reserved_ranges.is_none() {
             return Err(Reason::TargetUnreadable.because(format!(

@@ -178,6 +178,8 @@ _LISTINGS: dict[str, tuple[str, Callable[[Networks], Iterator[str]]]] = {
     "DescribeRouteTables": ("routeTableSet", _route_tables),
     "DescribeVpcPeeringConnections": ("vpcPeeringConnectionSet", _peerings),
     "DescribeTransitGatewayVpcAttachments": ("transitGatewayVpcAttachments", _attachments),
+    # Its gateways belong to an account outside the estate, and only an owner sees the tables.
+    "DescribeTransitGatewayRouteTables": ("transitGatewayRouteTables", lambda _: iter(())),
 }
 
 

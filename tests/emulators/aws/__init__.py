@@ -17,6 +17,7 @@ from yarl import URL
 from emulators.aws import wire
 from emulators.aws.cloudtrail import CloudTrail
 from emulators.aws.ec2 import Ec2
+from emulators.aws.routes import TransitRoutes
 from emulators.aws.s3 import S3
 from emulators.messages import Call, Reply
 from emulators.server import Emulator
@@ -40,6 +41,7 @@ class Aws(Emulator):
         self.ec2 = Ec2(self, self._forward)
         self.cloudtrail = CloudTrail(self)
         self.s3 = S3()
+        self.transit = TransitRoutes(self)
         self.keys: dict[str, str] = {}
         """The access keys that are accepted, and the ARN of the user or role behind each."""
         self.external_ids: dict[str, str] = {}
@@ -131,6 +133,8 @@ class Aws(Emulator):
     async def perform(self, call: Call) -> Reply:
         if not call.identity or (call.account, call.region) in self.disabled_regions:
             raise wire.unauthenticated(call)
+        if call.operation == "ec2:SearchTransitGatewayRoutes" and self.transit.has_table_of(call):
+            return self.transit.search(call)
         if wire.service(call) == "ec2":
             return await self.ec2.perform(call)
         match call.operation:

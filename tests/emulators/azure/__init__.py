@@ -4,6 +4,7 @@ from emulators.azure import wire
 from emulators.azure.activity import ActivityLog
 from emulators.azure.estate import GROUP, REGION, SUBSCRIPTION, TENANT, Estate
 from emulators.azure.networks import Networks
+from emulators.azure.premises import Premises
 from emulators.azure.resources import Resources
 from emulators.azure.tags import Tags
 from emulators.azure.topology import Topology
@@ -22,6 +23,7 @@ class Azure(RestEmulator):
         self.networks = Networks(self, self.estate)
         self.tags = Tags(self, self.estate)
         self.topology = Topology(self, self.estate)
+        self.premises = Premises(self)
         self.activity = ActivityLog(self)
         self.resources = Resources(self, self.estate)
         self.estate.add_subscription(SUBSCRIPTION)

@@ -8,6 +8,7 @@ from emulators.gcp.estate import PROJECT, REGION, Estate
 from emulators.gcp.hierarchy import ORGANIZATION, Hierarchy
 from emulators.gcp.inserts import Inserts
 from emulators.gcp.oauth import OAuth
+from emulators.gcp.routers import Routers
 from emulators.gcp.sheets import Sheets
 from emulators.gcp.storage import Storage
 from emulators.gcp.tags import Tags
@@ -26,6 +27,7 @@ class Gcp(RestEmulator):
         self.tags = Tags(self, self.hierarchy)
         self.estate = Estate(self.hierarchy, self.tags)
         self.compute = Compute(self, self.hierarchy, self.estate)
+        self.routers = Routers(self, self.estate)
         self.inserts = Inserts(self, self.estate, self.tags)
         self.assets = Assets(self, self.hierarchy, self.estate, self.tags)
         self.oauth = OAuth(self)

@@ -1,12 +1,13 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::console::{self, Format, FormatArgs};
 use super::{Context, Exit};
 use crate::error::Result;
 use crate::estate::require_any_read;
-use crate::plan::{Options, PlanDocument};
-use crate::scope::{Subject, resource_id};
-use crate::view;
+use crate::findings::weakening::{Listed, weakenings};
+use crate::plan::{Notice, Options, PlanDocument};
+use crate::scope::{Base, Scope, Subject, resource_id};
+use crate::{sheets, view};
 
 /// Show what apply would do
 #[derive(clap::Args)]
@@ -14,11 +15,15 @@ use crate::view;
 Examples:
   subnetctl plan
   subnetctl plan --target claims.payments --out plan.json
-  subnetctl plan --format markdown --detailed-exitcode")]
+  subnetctl plan --format markdown --detailed-exitcode
+  subnetctl plan --base ../main/subnetctl.toml")]
 pub struct Args {
     /// Save the plan, for `apply FILE` and `show FILE`
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Warn of all that makes the scope less safe than this earlier version of its file
+    #[arg(long, value_name = "FILE")]
+    base: Option<PathBuf>,
     #[command(flatten)]
     format: FormatArgs<Format>,
     #[command(flatten)]
@@ -56,7 +61,12 @@ impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let estate = context.estate()?;
         self.out.iter().try_for_each(|out| context.check_output(&estate, out))?;
-        let plan = estate.plan(&self.selection.options()).await?;
+        let weakened = match &self.base {
+            Some(base) => weakened_since(base, &estate.scope)?,
+            None => Vec::new(),
+        };
+        let mut plan = estate.plan(&self.selection.options()).await?;
+        plan.warnings.splice(..0, weakened);
         let read = require_any_read(&plan.targets);
         let document = PlanDocument::from(&plan);
         if let (Some(path), Ok(())) = (&self.out, &read) {
@@ -69,4 +79,20 @@ impl Args {
             Exit::of(!plan.blocked.is_empty(), self.detailed_exitcode && !plan.actions.is_empty())
         })
     }
+}
+
+fn weakened_since(base: &Path, scope: &Scope) -> Result<Vec<Notice>> {
+    let base = Base::load(base)?;
+    let mut listed = Listed::new();
+    for version in base.scope.iter().chain([scope]) {
+        for file in version.externals.iter().filter_map(|external| external.file.as_ref()) {
+            match sheets::read_ranges(file, &version.directory) {
+                Ok(ranges) => {
+                    listed.insert(file.clone(), ranges.iter().map(|range| range.cidr).collect());
+                }
+                Err(error) => console::warn(&format!("a file's ranges are not compared: {error}")),
+            }
+        }
+    }
+    Ok(weakenings(&base, scope, &listed))
 }

@@ -1,5 +1,6 @@
 //! `[[include]]`: teams' own files, and the limits that they are held to.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,9 +9,24 @@ use subnetctl_core::Network;
 
 use super::table::{Source, Table, Value};
 use super::{
-    MAX_FILE_MIB, Scope, Subject, account_of_any_cloud, claims, globs, imports, keys, pools,
+    MAX_FILE_MIB, Pool, Scope, Subject, account_of_any_cloud, claims, globs, imports, keys, pools,
 };
 use crate::{files, hash};
+
+#[derive(Clone, Debug)]
+pub struct Include {
+    /// The globs, as they are written.
+    pub files: Vec<String>,
+    pub limits: Arc<Limits>,
+}
+
+impl Include {
+    /// Reads the entry alone, and looks for none of its files.
+    pub(super) fn read(table: &Table<'_>, pools: &BTreeMap<String, Pool>) -> Self {
+        let files = table.require("files", |value| value.nonempty_list(Value::word));
+        Self { files: files.unwrap_or_default(), limits: Arc::new(Limits::read(table, pools)) }
+    }
+}
 
 /// `None` is no limit.
 #[derive(Debug, Serialize)]
@@ -22,6 +38,26 @@ pub struct Limits {
 }
 
 impl Limits {
+    fn read(table: &Table<'_>, known: &BTreeMap<String, Pool>) -> Self {
+        let account = |value: Value<'_>| value.word().map(|id| account_of_any_cloud(&id));
+        Self {
+            accounts: table.require("accounts", |value| value.list_or_all(account)),
+            networks: table.list("networks", Value::id),
+            pools: table.list("pools", |value| pools::known_pool(value, known)),
+            owners: table.list("owners", Value::word),
+        }
+    }
+
+    /// Each limit, with the kind of thing that it lists.
+    pub fn by_kind(&self) -> [(&'static str, Option<&[String]>); 4] {
+        [
+            ("account", self.accounts.as_deref()),
+            ("network", self.networks.as_deref()),
+            ("pool", self.pools.as_deref()),
+            ("owner", self.owners.as_deref()),
+        ]
+    }
+
     pub fn allow_account(&self, account: &str) -> Result<(), String> {
         allow(&self.accounts, "account", account, |allowed| allowed == account)
     }
@@ -67,18 +103,16 @@ fn allow(
 
 /// Gives the files that it read, which hold their own faults.
 pub fn read_into(scope: &mut Scope, table: &Table<'_>) -> Vec<Source> {
-    let account = |value: Value<'_>| value.word().map(|id| account_of_any_cloud(&id));
-    let limits = Arc::new(Limits {
-        accounts: table.require("accounts", |value| value.list_or_all(account)),
-        networks: table.list("networks", Value::id),
-        pools: table.list("pools", |value| pools::known_pool(value, &scope.pools)),
-        owners: table.list("owners", Value::word),
-    });
+    let limits = Arc::new(Limits::read(table, &scope.pools));
     let optional = table.flag("optional");
-    let matches =
-        |value: Value<'_>| value.parsed(|glob| matching_files(&scope.directory, glob, optional));
-    let mut paths =
-        table.require("files", |value| value.nonempty_list(matches)).unwrap_or_default().concat();
+    let matches = |value: Value<'_>| {
+        value
+            .parsed(|glob| Ok((glob.to_owned(), matching_files(&scope.directory, glob, optional)?)))
+    };
+    let matched = table.require("files", |value| value.nonempty_list(matches)).unwrap_or_default();
+    let (patterns, paths): (Vec<String>, Vec<Vec<PathBuf>>) = matched.into_iter().unzip();
+    scope.includes.push(Include { files: patterns, limits: Arc::clone(&limits) });
+    let mut paths = paths.concat();
     paths.sort();
     paths.dedup();
     // `*.toml` beside the scope file matches the scope file too.

@@ -23,6 +23,14 @@ POLICY = table("[auto_import]", mode="apply") + table(
 )
 BLOCKED = table("[claims.huge]", network="prod", prefix_length=16, owner="team-web")
 
+BRANCH_OFF = """
+git add --all
+git commit --quiet --allow-empty --message base
+git tag --force base
+git commit --quiet --allow-empty --message change
+"""
+"""Makes the files as they are the merge base of a pull request."""
+
 Shell = Callable[..., int]
 
 
@@ -38,16 +46,26 @@ def shell(subnetctl: Subnetctl, tmp_path_factory: pytest.TempPathFactory) -> She
         shutil.copy(RECIPES.parent / "demo" / name, subnetctl.directory)
     programs = tmp_path_factory.mktemp("bin")
     (programs / "subnetctl").symlink_to(subnetctl.binary)
-    for name in ("bash", "cat", "jq", "rm"):
+    for name in ("bash", "cat", "git", "jq", "mktemp", "rm", "touch", "wc"):
         (programs / name).symlink_to(find_program(name))
-    files = {"GITHUB_OUTPUT": "outputs", "GITHUB_STEP_SUMMARY": "summary.md"}
+    common = {
+        "PATH": str(programs),
+        "TMPDIR": str(tmp_path_factory.mktemp("runner")),
+        "GITHUB_OUTPUT": "outputs",
+        "GITHUB_STEP_SUMMARY": "summary.md",
+        "CI_MERGE_REQUEST_DIFF_BASE_SHA": "base",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_AUTHOR_NAME": "someone",
+        "GIT_COMMITTER_NAME": "someone",
+        "EMAIL": "someone@example.com",
+    }
 
     def run(script: str, **variables: str) -> int:
-        # GitLab's API is not here: no merge request is found, and a comment goes nowhere.
-        command = ["bash", "-eo", "pipefail", "-c", f"api() {{ :; }}\n{script}"]
-        variables |= {"PATH": str(programs), **files}
-        return subprocess.run(command, cwd=subnetctl.directory, env=variables).returncode
+        # The forges' APIs are not here: no merge request is found, and a comment goes nowhere.
+        command = ["bash", "-eo", "pipefail", "-c", f"api() {{ :; }}\ngh() {{ :; }}\n{script}"]
+        return subprocess.run(command, cwd=subnetctl.directory, env=common | variables).returncode
 
+    assert run(f"git init --quiet --initial-branch main\n{BRANCH_OFF}") == 0
     return run
 
 
@@ -70,9 +88,61 @@ def extend_scope(subnetctl: Subnetctl, text: str) -> None:
     subnetctl.write("subnetctl.toml", read(subnetctl, "subnetctl.toml") + text)
 
 
-@pytest.mark.parametrize(
+in_both_reviews = pytest.mark.parametrize(
     "script", [github(PLAN["plan"], "plan"), gitlab("subnetctl-plan")], ids=["github", "gitlab"]
 )
+
+
+def delete_head_office(subnetctl: Subnetctl) -> None:
+    entry = table("[[external]]", name="head office", cidrs=["10.0.0.0/16"])
+    subnetctl.write("subnetctl.toml", read(subnetctl, "subnetctl.toml").replace(entry, ""))
+
+
+@in_both_reviews
+def test_the_pull_request_that_deletes_head_office_says_so(subnetctl: Subnetctl, shell, script):
+    assert shell(script) == 0
+    assert "lowers safety" not in read(subnetctl, "plan.md")
+
+    delete_head_office(subnetctl)
+
+    assert shell(script) == 0
+    assert read(subnetctl, "plan.md").startswith(
+        "**This change lowers safety**\n\n```diff\n"
+        "!  external: head office is removed, so a claim can be given 10.0.0.0/16\n```"
+    )
+
+
+@in_both_reviews
+def test_a_range_that_leaves_a_file_is_in_the_comment(subnetctl: Subnetctl, shell: Shell, script):
+    extend_scope(subnetctl, table("[[external]]", name="shops", file="shops.txt"))
+    subnetctl.write("shops.txt", "192.168.1.0/24\n192.168.7.0/24\n")
+    assert shell(BRANCH_OFF) == 0
+    subnetctl.write("shops.txt", "192.168.1.0/24\n")
+
+    assert shell(script) == 0
+    assert "a claim can be given 192.168.7.0/24" in read(subnetctl, "plan.md")
+
+
+@in_both_reviews
+def test_the_first_pull_request_has_no_scope_file_in_its_base(subnetctl: Subnetctl, shell, script):
+    scope = read(subnetctl, "subnetctl.toml")
+    assert shell(f"rm subnetctl.toml\n{BRANCH_OFF}") == 0
+    subnetctl.write("subnetctl.toml", scope)
+
+    assert shell(script) == 0
+    assert "the account 111111111111 is made writable" in read(subnetctl, "plan.md")
+
+
+def test_a_comment_that_is_too_long_still_warns(subnetctl: Subnetctl, shell: Shell):
+    delete_head_office(subnetctl)
+    assert shell(github(PLAN["plan"], "plan")) == 0
+    subnetctl.write("plan.md", "x" * 70_000)
+
+    assert shell(github(PLAN["plan"], "comment")) == 0
+    assert read(subnetctl, "plan.md").startswith("**This change lowers safety.**\nThe plan is too")
+
+
+@in_both_reviews
 def test_a_blocked_claim_is_in_the_comment(subnetctl: Subnetctl, shell: Shell, script: str):
     extend_scope(subnetctl, BLOCKED)
     assert shell(script) == 0

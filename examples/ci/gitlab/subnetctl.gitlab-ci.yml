@@ -11,7 +11,7 @@
     paths: [.subnetctl/]
     when: always
   before_script:
-    - apt-get update -qq && apt-get install -qq --no-install-recommends ca-certificates curl jq
+    - apt-get update -qq && apt-get install -qq --no-install-recommends ca-certificates curl git jq
     - curl --fail --silent --show-error --location --retry 3 --output /tmp/subnetctl.tar.gz "$SUBNETCTL_URL"
     - echo "$SUBNETCTL_SHA256  /tmp/subnetctl.tar.gz" | sha256sum --check
     - tar -xzf /tmp/subnetctl.tar.gz -C /usr/local/bin --strip-components 1 --wildcards '*/subnetctl'
@@ -40,9 +40,18 @@ subnetctl-plan:
   extends: .subnetctl
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  variables:
+    # The merge base can be any number of commits back.
+    GIT_DEPTH: "0"
   script:
+    # The whole tree, so that the files of [[external]] entries are compared too.
+    # The first variable is set only in a merged results pipeline, which checks out the merge.
+    - base=$(mktemp -d)
+    - git worktree add --quiet --detach "$base" "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
+    # The merge request that adds the scope file is compared with an empty one.
+    - touch "$base/subnetctl.toml"
     # 3: one team's blocked claim must not stop every other team's merge request.
-    - subnetctl plan --out plan.json || [ $? -eq 3 ]
+    - subnetctl plan --base "$base/subnetctl.toml" --out plan.json || [ $? -eq 3 ]
     - subnetctl show plan.json --format markdown >plan.md
     - api "merge_requests/$CI_MERGE_REQUEST_IID/notes" --data-urlencode body@plan.md >/dev/null
   artifacts:

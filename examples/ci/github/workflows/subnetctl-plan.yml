@@ -20,6 +20,8 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+          # What is checked out is the merge, whose first parent is its base.
+          fetch-depth: 2
       - uses: ./.github/actions/subnetctl
         with:
           url: ${{ vars.SUBNETCTL_URL }}
@@ -28,8 +30,13 @@ jobs:
           region: ${{ vars.AWS_REGION }}
       - id: plan
         run: |
+          # The whole tree, so that the files of [[external]] entries are compared too.
+          base=$(mktemp -d)
+          git worktree add --quiet --detach "$base" HEAD^1
+          # The pull request that adds the scope file is compared with an empty one.
+          touch "$base/subnetctl.toml"
           status=0
-          subnetctl plan --out plan.json || status=$?
+          subnetctl plan --base "$base/subnetctl.toml" --out plan.json || status=$?
           case $status in
             0) ;;
             # One team's blocked claim must not stop every other team's pull request.
@@ -38,14 +45,16 @@ jobs:
           esac
           subnetctl show plan.json --format markdown >plan.md
           cat plan.md >>"$GITHUB_STEP_SUMMARY"
-      - name: Comment
+      - id: comment
+        name: Comment
         env:
           GH_TOKEN: ${{ github.token }}
           PULL_REQUEST: ${{ github.event.number }}
         run: |
           # A comment holds 65,536 characters, and part of a plan would pass for the whole.
           if [ "$(wc -c <plan.md)" -gt 65000 ]; then
-            echo "The plan is too long for a comment: [read it here]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID)." >plan.md
+            jq --raw-output 'select(any(.warnings[]; .reason == "weakened")) | "**This change lowers safety.**"' plan.json >plan.md
+            echo "The plan is too long for a comment: [read it here]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID)." >>plan.md
           fi
           gh pr comment "$PULL_REQUEST" --body-file plan.md --edit-last --create-if-none
       - uses: actions/upload-artifact@v6

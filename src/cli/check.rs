@@ -1,9 +1,15 @@
+use clap::builder::PossibleValuesParser;
+
 use super::console::{self, Format, FormatArgs};
+use super::inventory::FilterArgs;
 use super::{Context, Exit};
-use crate::error::Result;
-use crate::estate::require_any_read;
+use crate::error::{Error, Result};
+use crate::estate::{Discovered, Estate, require_any_read};
+use crate::findings::connect::{Answer, connect};
 use crate::findings::{Occupancies, Severity};
+use crate::inventory::Filter;
 use crate::inventory::discovery::Part;
+use crate::scope::RULES;
 use crate::view;
 
 /// Report missing owners, full subnets, overlaps and drift
@@ -11,11 +17,20 @@ use crate::view;
 #[command(after_help = "\
 Examples:
   subnetctl check
-  subnetctl check --deep --fail-on error --format markdown")]
+  subnetctl check --deep --fail-on error --format markdown
+  subnetctl check --rule subnet_full --rule subnet_nearly_full --owner team-payments
+  subnetctl check --connect acquired tgw-0a1b2c3d4e5f60718")]
 pub struct Args {
     /// Exit 2 on a finding of this severity or worse
     #[arg(long, value_enum, default_value = "warning", value_name = "SEVERITY")]
     fail_on: Severity,
+    /// Only this rule, and reads that failed. Can be repeated
+    #[arg(long, value_name = "RULE", value_parser = PossibleValuesParser::new(RULES.iter().copied()))]
+    rule: Vec<String>,
+    /// List what would collide if two networks, transit gateways, hubs or externals were joined
+    #[arg(long, num_args = 2, value_names = ["A", "B"], action = clap::ArgAction::Set)]
+    #[arg(conflicts_with_all = ["fail_on", "rule", "deep"])]
+    connect: Vec<String>,
     /// Also read which addresses each AWS subnet uses, at two calls a subnet
     #[arg(long)]
     deep: bool,
@@ -24,25 +39,62 @@ pub struct Args {
     cached: bool,
     #[command(flatten)]
     format: FormatArgs<Format>,
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let (estate, everything) = (context.estate()?, Part::everything());
-        let (occupancies, inventory) = if self.deep {
-            let discovered = estate.read(&everything).await?;
-            (estate.occupancies(&discovered).await, discovered.inventory)
-        } else {
-            (Occupancies::new(), estate.inventory(&everything, self.cached).await?)
-        };
-        require_any_read(&inventory.targets)?;
-        inventory.notes.iter().for_each(|note| console::warn(note));
-        let report =
-            estate.findings(&inventory, &estate.ledger_if_readable().await, &occupancies)?;
-        self.format
-            .print(&view::json::document(&estate, inventory.is_complete(), &report), |medium| {
-                view::findings::render(&report, medium)
-            })?;
+        let filter = Filter::from(&self.filter);
+        if !self.connect.is_empty() && filter != Filter::default() {
+            let cause = "--connect counts all that each side reaches, so it takes no filter";
+            return Err(Error::hinted(cause, "leave the filter out"));
+        }
+        let estate = context.estate()?;
+        // Whatever the filter, since what it leaves out can overlap what it keeps.
+        let mut discovered = estate.read_or_recall(&Part::everything(), self.cached).await?;
+        let notes_before = discovered.inventory.notes.len();
+        if !self.cached {
+            discovered = estate.with_routes(discovered).await;
+        }
+        // A read of routes that is denied fails nothing, and leaves only a note.
+        let has_all_routes = !self.cached && discovered.inventory.notes.len() == notes_before;
+        require_any_read(&discovered.inventory.targets)?;
+        discovered.inventory.notes.iter().for_each(|note| console::warn(note));
+        match &self.connect[..] {
+            [first, second] => {
+                let mut answer = connect(&estate.scope, &discovered.inventory, first, second)?;
+                if !has_all_routes {
+                    answer.unknown.push("not all learned routes were read".into());
+                }
+                self.show_collisions(&estate, &answer)
+            }
+            _ => self.show_findings(&estate, &discovered, &filter).await,
+        }
+    }
+
+    async fn show_findings(
+        &self,
+        estate: &Estate,
+        discovered: &Discovered,
+        filter: &Filter,
+    ) -> Result<Exit> {
+        let inventory = &discovered.inventory;
+        let occupancies =
+            if self.deep { estate.occupancies(discovered).await } else { Occupancies::new() };
+        let mut report =
+            estate.findings(inventory, &estate.ledger_if_readable().await, &occupancies)?;
+        report.narrow(&self.rule, filter, inventory);
+        let document = view::json::document(estate, inventory.is_complete(), &report);
+        self.format.print(&document, |medium| view::findings::render(&report, medium))?;
         Ok(Exit::of(false, report.findings.iter().any(|finding| finding.severity >= self.fail_on)))
+    }
+
+    fn show_collisions(&self, estate: &Estate, answer: &Answer<'_>) -> Result<Exit> {
+        let (is_certain, collides) = (answer.unknown.is_empty(), !answer.collisions.is_empty());
+        let document = view::json::document(estate, is_certain, answer);
+        self.format.print(&document, |medium| view::connect::render(answer, medium))?;
+        // A collision settles the question, whatever else is unknown.
+        Ok(Exit::of(!is_certain && !collides, collides))
     }
 }

@@ -1,7 +1,11 @@
 use super::console::{self, FormatArgs, TextOrJson};
 use super::{Context, Exit};
 use crate::error::Result;
+use crate::estate::Estate;
+use crate::findings::pool_usage;
+use crate::inventory::Inventory;
 use crate::inventory::discovery::Part;
+use crate::ledger::Ledger;
 use crate::view;
 use crate::view::json::FreeBody;
 
@@ -9,12 +13,14 @@ use crate::view::json::FreeBody;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  subnetctl free
   subnetctl free prod --prefix-length 22
   subnetctl free pools.prod-eu --cached --json")]
 pub struct Args {
-    /// A network's id or name, a pool, or claims.NAME for the inside of a reservation
+    /// A network's id or name, a pool, or claims.NAME for the inside of a reservation.
+    /// Without it, the pools are listed
     #[arg(value_name = "NETWORK|POOL")]
-    name: String,
+    name: Option<String>,
     /// Say how many ranges of this size fit
     #[arg(long, value_name = "N", value_parser = prefix_length)]
     prefix_length: Option<u8>,
@@ -36,23 +42,52 @@ fn prefix_length(text: &str) -> Result<u8, &'static str> {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let estate = context.estate()?;
-        let (ledger, inventory) = (
-            estate.ledger.load().await?,
-            estate.inventory(&Part::everything(), self.cached).await?,
-        );
-        console::account_for(&inventory)?;
-        let map = estate.map(&self.name, &inventory, &ledger)?;
-        let is_certain = match inventory.network(&map.id) {
-            Some(network) => !network.stale && network.reserved_ranges.is_some(),
-            None => inventory.is_complete(),
+        let ledger = estate.ledger.load().await?;
+        let mut discovered = estate.read_or_recall(&Part::everything(), self.cached).await?;
+        if !self.cached {
+            discovered = estate.with_routes(discovered).await;
+        }
+        let inventory = &discovered.inventory;
+        console::account_for(inventory)?;
+        let is_certain = match &self.name {
+            Some(name) => self.draw(name, &estate, inventory, &ledger)?,
+            None => self.list_pools(&estate, inventory, &ledger)?,
         };
         if !is_certain {
             console::warn("not everything was read, so what shows as free may be taken");
         }
+        Ok(Exit::of(!is_certain, false))
+    }
+
+    /// Gives whether all that takes the space was read.
+    fn draw(
+        &self,
+        name: &str,
+        estate: &Estate,
+        inventory: &Inventory,
+        ledger: &Ledger,
+    ) -> Result<bool> {
+        let map = estate.map(name, inventory, ledger)?;
+        let is_read = match inventory.network(&map.id) {
+            Some(network) => !network.stale && network.reserved_ranges.is_some(),
+            None => inventory.is_complete(),
+        };
+        let is_certain = is_read && inventory.sources_are_complete();
         let document =
-            view::json::document(&estate, is_certain, FreeBody::new(&map, self.prefix_length));
+            view::json::document(estate, is_certain, FreeBody::new(&map, self.prefix_length));
         self.format
             .print(&document, |medium| view::space::render_map(&map, self.prefix_length, medium))?;
-        Ok(Exit::of(!is_certain, false))
+        Ok(is_certain)
+    }
+
+    /// Gives whether all that takes their space was read.
+    fn list_pools(&self, estate: &Estate, inventory: &Inventory, ledger: &Ledger) -> Result<bool> {
+        let pools = pool_usage(&estate.scope, &estate.taken(inventory, ledger), self.prefix_length);
+        let is_certain = inventory.is_complete() && inventory.sources_are_complete();
+        let document = view::json::document(estate, is_certain, view::json::list("pools", &pools));
+        self.format.print(&document, |medium| {
+            view::space::render_pools(&pools, self.prefix_length, medium)
+        })?;
+        Ok(is_certain)
     }
 }

@@ -1,13 +1,18 @@
 //! What is wrong with the estate. Pure: a function of the inventory, its history and a clock.
 
 mod capacity;
+pub mod connect;
 mod overlap;
 mod ownership;
+mod pools;
+mod selection;
 #[cfg(test)]
 mod tests;
+mod unreadable;
+pub mod weakening;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
@@ -16,12 +21,12 @@ use subnetctl_core::{CloudResult, Occupancy};
 
 pub use self::overlap::{SetAside, overlaps_by_network};
 pub use self::ownership::orphaned_entries;
+pub use self::pools::{PoolUsage, pool_usage};
 use crate::calendar::has_passed;
 use crate::inventory::{Inventory, Resource};
 use crate::scope::Scope;
 use crate::store::History;
 use crate::taken::Taken;
-use crate::text;
 
 /// By subnet id. Empty without `--deep`.
 pub type Occupancies = HashMap<String, CloudResult<Occupancy>>;
@@ -101,8 +106,9 @@ impl Inputs<'_, '_> {
 
 pub fn check(inputs: Inputs<'_, '_>) -> Report {
     let mut report = overlap::report(inputs);
+    unreadable::add_to(&mut report, inputs);
     let others = ownership::findings(inputs).into_iter().chain(capacity::findings(inputs));
-    for finding in others.chain(housekeeping(inputs)) {
+    for finding in others.chain(pools::findings(inputs)).chain(expired_claims(inputs)) {
         // The first id is what the finding is about; any others are in it.
         if inputs.ignores(finding.rule, &finding.resource_ids[0], &finding.ranges) {
             report.ignored += 1;
@@ -120,42 +126,15 @@ pub fn check(inputs: Inputs<'_, '_>) -> Report {
     report
 }
 
-fn housekeeping(
-    Inputs { scope, inventory, now, .. }: Inputs<'_, '_>,
-) -> impl Iterator<Item = Finding> {
-    let finding = |rule, severity, id: String, message, remedy: &str| Finding {
-        rule,
-        severity,
-        resource_ids: vec![id],
+fn expired_claims(Inputs { scope, now, .. }: Inputs<'_, '_>) -> Vec<Finding> {
+    let expired = scope.claims.values().filter(|claim| claim.has_expired(now));
+    let findings = expired.map(|claim| Finding {
+        rule: "claim_expired",
+        severity: Severity::Warning,
+        resource_ids: vec![claim.subject().into()],
         ranges: Vec::new(),
-        message,
-        remedy: remedy.into(),
-    };
-    let mut by_cause = BTreeMap::<_, Vec<_>>::new();
-    for state in inventory.unreadable() {
-        by_cause.entry((&state.target.account, state.cause())).or_default().push(&state.target);
-    }
-    let unreadable = by_cause.into_iter().map(move |((account, cause), targets)| {
-        let message = format!("{} could not be read: {cause}", text::some_of(targets));
-        finding(
-            "target_unreadable",
-            Severity::Error,
-            account.clone(),
-            message,
-            "run `subnetctl doctor`",
-        )
+        message: format!("{} expired on {}", claim.subject(), claim.expires.unwrap_or_default()),
+        remedy: "remove the claim, or move its `expires`".into(),
     });
-    let expired =
-        scope.claims.values().filter(move |claim| claim.has_expired(now)).map(move |claim| {
-            let message =
-                format!("{} expired on {}", claim.subject(), claim.expires.unwrap_or_default());
-            finding(
-                "claim_expired",
-                Severity::Warning,
-                claim.subject().into(),
-                message,
-                "remove the claim, or move its `expires`",
-            )
-        });
-    unreadable.chain(expired)
+    findings.collect()
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use subnetctl_core::RangeIndex;
 
 use super::{Finding, Inputs, Report, Severity};
-use crate::inventory::{Connections, Inventory, NetworkRow, Resource};
+use crate::inventory::{Connections, Inventory, NetworkRow, Resource, Source};
 use crate::scope::Scope;
 use crate::text;
 
@@ -20,21 +20,60 @@ pub struct SetAside {
     pub reused_ranges: usize,
 }
 
-/// A network or an `[[external]]` entry, with its ranges that count.
+/// A network or a source of outside ranges, with its ranges that count.
 struct Party<'a> {
     id: &'a str,
-    network: Option<&'a NetworkRow>,
+    origin: Origin<'a>,
     ranges: Vec<IpNet>,
     index: RangeIndex<()>,
 }
 
+#[derive(Clone, Copy)]
+enum Origin<'a> {
+    Network(&'a NetworkRow),
+    Source(&'a Source),
+}
+
+/// Where the same parties meet.
+#[derive(Default)]
+struct Group {
+    outermost: Vec<IpNet>,
+    disputed: BTreeSet<IpNet>,
+}
+
 impl<'a> Party<'a> {
-    fn new(id: &'a str, network: Option<&'a NetworkRow>, ranges: Vec<IpNet>) -> Self {
-        Self { id, network, index: index_of(ranges.iter().copied()), ranges }
+    fn new(origin: Origin<'a>, ranges: Vec<IpNet>) -> Self {
+        let id = match origin {
+            Origin::Network(network) => network.id.as_str(),
+            Origin::Source(source) => source.name.as_str(),
+        };
+        Self { id, origin, index: index_of(ranges.iter().copied()), ranges }
+    }
+
+    /// Only its part in one group. A source can have a great many ranges, and be in every group.
+    fn within(&self, group: &Group) -> Self {
+        let ranges = group.outermost.iter().flat_map(|range| self.index.overlapping(*range));
+        Self::new(self.origin, ranges.map(|(range, _)| range).collect())
+    }
+
+    fn network(&self) -> Option<&'a NetworkRow> {
+        if let Origin::Network(network) = self.origin { Some(network) } else { None }
+    }
+
+    fn source(&self) -> Option<&'a Source> {
+        if let Origin::Source(source) = self.origin { Some(source) } else { None }
+    }
+
+    fn label(&self) -> String {
+        match self.origin {
+            Origin::Network(network) => Resource::Network(network).label(),
+            Origin::Source(source) if source.is_learned => format!("the routes of {}", source.name),
+            Origin::Source(source) => format!("the external range {}", source.name),
+        }
     }
 
     fn peers(&self) -> &[String] {
-        self.network.and_then(|network| network.peers.as_deref()).unwrap_or_default()
+        self.network().and_then(|network| network.peers.as_deref()).unwrap_or_default()
     }
 
     fn overlaps(&self, other: &Self) -> bool {
@@ -61,38 +100,54 @@ fn parties<'a>(scope: &'a Scope, inventory: &'a Inventory) -> (Vec<Party<'a>>, S
             let mut peers = connections.peers(&network.id).map(|peer| &footprints[&*peer.id]);
             peers.any(|theirs| theirs.overlapping(range).next().is_some())
         };
-        let is_reused =
-            |range: &IpNet| scope.checks.reused_ranges.iter().any(|reused| reused.contains(range));
-        let (aside, ranges): (Vec<_>, Vec<_>) = ranges_of(network)
-            .partition(|range| (network.is_default || is_reused(range)) && !meets_a_peer(*range));
+        let (aside, ranges): (Vec<_>, Vec<_>) = ranges_of(network).partition(|range| {
+            (network.is_default || scope.checks.is_reused(*range)) && !meets_a_peer(*range)
+        });
         if network.is_default {
             default_networks += usize::from(!aside.is_empty());
         } else {
             reused.extend(aside);
         }
-        parties.push(Party::new(&network.id, Some(network), ranges));
+        parties.push(Party::new(Origin::Network(network), ranges));
     }
-    // An entry that stands in for an account would only meet that account's own networks.
-    let accounts: HashSet<_> = inventory.networks.iter().map(|network| &network.account).collect();
-    for source in &inventory.sources {
-        if source.stands_in_for.as_ref().is_none_or(|id| !accounts.contains(id)) {
-            let ranges = source.ranges.iter().map(|range| range.cidr).collect();
-            parties.push(Party::new(&source.name, None, ranges));
-        }
+    // A learned range that lies in no network's is a summary, or meets nothing.
+    let of_networks: HashSet<IpNet> = parties.iter().flat_map(|it| &it.ranges).copied().collect();
+    let lies_in_a_network = |range: IpNet| {
+        std::iter::successors(Some(range), IpNet::supernet).any(|it| of_networks.contains(&it))
+    };
+    let own = inventory.own_ranges();
+    for (_, source) in sources_that_count(inventory) {
+        let ranges = foreign_ranges(source, &own);
+        let ranges = ranges.filter(|range| !source.is_learned || lies_in_a_network(*range));
+        parties.push(Party::new(Origin::Source(source), ranges.collect()));
     }
     (parties, SetAside { default_networks, reused_ranges: reused.len() })
 }
 
-/// For each outermost range that more than one party uses: those parties, and the ranges in
-/// dispute.
+/// With their positions. One that stands in for an account would only meet that account's own
+/// networks, if those were read.
+pub(super) fn sources_that_count(inventory: &Inventory) -> impl Iterator<Item = (usize, &Source)> {
+    let accounts: HashSet<_> = inventory.networks.iter().map(|network| &network.account).collect();
+    inventory.sources.iter().enumerate().filter(move |(_, source)| {
+        source.stands_in_for.as_ref().is_none_or(|id| !accounts.contains(id))
+    })
+}
+
+/// Without the rows of a file that only describe what is the scope's `own`.
+pub(super) fn foreign_ranges(source: &Source, own: &HashSet<IpNet>) -> impl Iterator<Item = IpNet> {
+    let ranges = source.ranges.iter().map(|range| range.cidr);
+    ranges.filter(move |range| source.file.is_none() || !own.contains(range))
+}
+
+/// The outermost ranges that more than one party uses, by those parties.
 fn groups<'a>(
     parties: impl Iterator<Item = (usize, &'a Party<'a>)>,
-) -> BTreeMap<BTreeSet<usize>, BTreeSet<IpNet>> {
+) -> BTreeMap<BTreeSet<usize>, Group> {
     let mut ranges: Vec<_> = parties
         .flat_map(|(at, party)| party.ranges.iter().map(move |range| (*range, at)))
         .collect();
     ranges.sort();
-    let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut groups = BTreeMap::<_, Group>::new();
     let mut rest = &ranges[..];
     while let [(outermost, owner), ..] = rest {
         let (nested, later) =
@@ -101,7 +156,9 @@ fn groups<'a>(
         if members.len() > 1 {
             let disputed =
                 nested.iter().filter(|(_, party)| party != owner).map(|(range, _)| *range);
-            groups.entry(members).or_default().extend(disputed);
+            let group = groups.entry(members).or_default();
+            group.outermost.push(*outermost);
+            group.disputed.extend(disputed);
         }
         rest = later;
     }
@@ -111,18 +168,17 @@ fn groups<'a>(
 pub fn report(inputs: Inputs<'_, '_>) -> Report {
     let (parties, set_aside) = parties(inputs.scope, inputs.inventory);
     let mut report = Report { findings: Vec::new(), ignored: 0, set_aside };
-    for (members, disputed) in groups(parties.iter().enumerate()) {
-        let members = Vec::from_iter(members.into_iter().map(|at| &parties[at]));
-        if members.iter().all(|party| party.network.is_none()) {
+    for (members, group) in groups(parties.iter().enumerate()) {
+        if members.iter().all(|at| parties[*at].network().is_none()) {
             continue;
         }
+        let members = Vec::from_iter(members.into_iter().map(|at| parties[at].within(&group)));
         // Ignoring one member accepts its overlaps, and not those among the others.
-        let ranges = Vec::from_iter(disputed.iter().copied());
-        let heeded = members.iter().filter(|party| !inputs.ignores(RULE, party.id, &ranges));
-        let mut left = groups(heeded.copied().enumerate()).into_values().flatten();
-        let in_dispute = index_of(ranges.iter().copied());
-        if left.any(|range| in_dispute.overlapping(range).next().is_some()) {
-            report.findings.push(finding(&members, disputed));
+        let ranges = Vec::from_iter(group.disputed);
+        let heeded = members.iter().enumerate();
+        let left = groups(heeded.filter(|(_, party)| !inputs.ignores(RULE, party.id, &ranges)));
+        if left.keys().flatten().any(|at| members[*at].network().is_some()) {
+            report.findings.push(finding(&members, ranges));
         } else {
             report.ignored += 1;
         }
@@ -130,56 +186,66 @@ pub fn report(inputs: Inputs<'_, '_>) -> Report {
     report
 }
 
-fn finding(members: &[&Party<'_>], ranges: BTreeSet<IpNet>) -> Finding {
-    let labels = members.iter().map(|party| match party.network {
-        Some(network) => Resource::Network(network).label(),
-        None => format!("the external range {}", party.id),
-    });
-    let (severity, connection, remedy) = match connection(members) {
-        Some(connection) => (
-            Severity::Error,
-            connection,
-            "traffic to these addresses cannot be routed: move one side to a free range",
-        ),
-        None if members
-            .iter()
-            .any(|party| party.network.is_some_and(|network| network.peers.is_none())) =>
-        {
-            (
-                Severity::Warning,
-                "whether they are connected is unknown".into(),
-                "allow the peering reads that `subnetctl doctor` names",
-            )
-        }
-        None => (
-            Severity::Warning,
-            unconnected(members).into(),
-            "move one to a free range before they are connected, or accept it in [[checks.ignore]]",
-        ),
-    };
+fn finding(members: &[Party<'_>], ranges: Vec<IpNet>) -> Finding {
+    let (severity, connection, remedy) = judge(members);
     Finding {
         rule: RULE,
         severity,
         resource_ids: members.iter().map(|party| party.id.to_owned()).collect(),
         message: format!(
             "{} overlap in {}; {connection}",
-            text::some_of(labels),
+            text::some_of(members.iter().map(Party::label)),
             text::some_of(&ranges)
         ),
-        ranges: ranges.into_iter().collect(),
+        ranges,
         remedy: remedy.into(),
     }
 }
 
-fn unconnected(members: &[&Party<'_>]) -> &'static str {
-    let networks = members.iter().filter_map(|party| party.network);
-    let unlisted = networks.filter(|network| network.provider.rules().has_unlisted_connections);
-    if unlisted.count() > 1 { "no peering connects them" } else { "they are not connected" }
+/// The severity, what is known of a connection, and the remedy.
+fn judge(members: &[Party<'_>]) -> (Severity, String, &'static str) {
+    const UNKNOWN: &str = "whether they are connected is unknown";
+    if let Some(connection) = connection(members).or_else(|| connected_source(members)) {
+        let remedy = "traffic to these addresses cannot be routed: move one side to a free range";
+        return (Severity::Error, connection, remedy);
+    }
+    let networks = || members.iter().filter_map(Party::network);
+    let (connection, remedy) = if networks().any(|network| network.peers.is_none()) {
+        (UNKNOWN, "allow the peering reads that `subnetctl doctor` names")
+    } else if members.iter().filter_map(Party::source).any(|source| source.connected.is_none()) {
+        (UNKNOWN, "set `connected` to true or false in the [[external]] entry")
+    } else {
+        let unlisted = networks().filter(|it| it.provider.rules().has_unlisted_connections);
+        (
+            if unlisted.count() > 1 {
+                "no peering connects them"
+            } else {
+                "they are not connected"
+            },
+            "move one to a free range before they are connected, or accept it in [[checks.ignore]]",
+        )
+    };
+    (Severity::Warning, connection.into(), remedy)
 }
 
-/// How two members that overlap each other are connected, if any are.
-fn connection(members: &[&Party<'_>]) -> Option<String> {
-    let by_id: HashMap<_, _> = members.iter().map(|party| (party.id, *party)).collect();
+/// Names a connected source that overlaps one of the networks.
+fn connected_source(members: &[Party<'_>]) -> Option<String> {
+    let networks = members.iter().filter(|party| party.network().is_some());
+    let of_networks = index_of(networks.flat_map(|party| &party.ranges).copied());
+    let meets_one = |range: &IpNet| of_networks.overlapping(*range).next().is_some();
+    let meeting = members.iter().filter(|party| party.ranges.iter().any(meets_one));
+    let source = meeting.filter_map(Party::source).find(|it| it.connected == Some(true))?;
+    Some(if source.is_learned {
+        "a route leads out of the cloud for these addresses".to_owned()
+    } else {
+        format!("{} is connected", source.name)
+    })
+}
+
+/// How two networks that overlap each other are connected, if any are.
+fn connection(members: &[Party<'_>]) -> Option<String> {
+    let networks = members.iter().filter(|party| party.network().is_some());
+    let by_id: HashMap<_, _> = networks.map(|party| (party.id, party)).collect();
     let mut hubs = BTreeMap::<_, Vec<_>>::new();
     for party in members {
         for peer in party.peers() {
@@ -189,8 +255,9 @@ fn connection(members: &[&Party<'_>]) -> Option<String> {
             {
                 return Some(format!("{} is peered with {peer}", party.id));
             }
-            if party.network.is_some_and(|network| network.provider.rules().is_transit_hub(peer)) {
-                hubs.entry(peer).or_default().push(*party);
+            if party.network().is_some_and(|network| network.provider.rules().is_transit_hub(peer))
+            {
+                hubs.entry(peer).or_default().push(party);
             }
         }
     }

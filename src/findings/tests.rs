@@ -4,6 +4,7 @@ use subnetctl_core::Occupancy;
 
 use super::capacity::free_prefixes;
 use super::{Inputs, Occupancies, Report, SetAside, check};
+use crate::inventory::{OutsideRange, Source};
 use crate::ledger::Ledger;
 use crate::store::History;
 use crate::testing::{World, subnet, vpc, with};
@@ -138,4 +139,83 @@ async fn a_forecast_needs_enough_history() {
     assert!(capacity(100, &history(2), None).await.findings.is_empty());
     let forecast = capacity(100, &history(4), None).await;
     assert!(forecast.findings[0].message.contains("runs out around 2027-01-20"), "{forecast:?}");
+}
+
+/// The routes of a transit gateway.
+pub(super) fn learned(gateway: &str, ranges: &[&str]) -> Source {
+    let range = |text: &&str| OutsideRange { cidr: text.parse().unwrap(), description: None };
+    Source {
+        name: gateway.into(),
+        ranges: ranges.iter().map(range).collect(),
+        connected: Some(true),
+        is_learned: true,
+        reached_from: vec![gateway.into()],
+        ..Source::default()
+    }
+}
+
+/// The severity and message of each finding about a network with 10.1.0.0/16.
+async fn beside(scope: &str, routes: &[Source]) -> Vec<String> {
+    let (estate, mut discovered) = World::new(&[vpc("a", &["10.1.0.0/16"])], &[]).read(scope).await;
+    discovered.inventory.sources.extend_from_slice(routes);
+    let report = estate.findings(&discovered.inventory, &Ledger::default(), &Occupancies::new());
+    report.unwrap().findings.iter().map(|it| format!("{:?}: {}", it.severity, it.message)).collect()
+}
+
+#[tokio::test]
+async fn an_overlap_with_an_external_says_what_is_known_of_the_connection() {
+    for (key, severity, connection) in [
+        ("connected = true", "Error", "dc is connected"),
+        ("connected = false", "Warning", "they are not connected"),
+        ("", "Warning", "whether they are connected is unknown"),
+    ] {
+        let scope = format!("[[external]]\nname = 'dc'\ncidrs = '10.1.0.0/20'\n{key}");
+        assert_eq!(
+            beside(&scope, &[]).await,
+            [format!("{severity}: a, the external range dc overlap in 10.1.0.0/20; {connection}")]
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_learned_route_is_an_error_unless_it_is_a_summary() {
+    for (range, errors) in [("10.1.4.0/22", 1), ("10.1.0.0/16", 1), ("10.0.0.0/8", 0)] {
+        let found = beside("", &[learned("tgw-1", &[range])]).await;
+        assert!(
+            found.len() == errors && found.iter().all(|it| it.starts_with("Error")),
+            "{found:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn sources_that_overlap_only_each_other_are_no_finding() {
+    let ignore = "[[checks.ignore]]\nrule = 'cidr_overlap'\nresource = 'a'\nreason = 'agreed'";
+    let routes = ["tgw-1", "tgw-2"].map(|id| learned(id, &["10.1.4.0/22", "10.9.0.0/16"]));
+    assert_eq!(beside(ignore, &routes).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_source_that_cannot_be_read_is_a_finding() {
+    let failed = |id| Source { failure: Some("it timed out".into()), ..learned(id, &[]) };
+    assert_eq!(
+        beside("", &[failed("tgw-1"), failed("tgw-2")]).await,
+        ["Error: tgw-1, tgw-2 could not be read: it timed out"]
+    );
+}
+
+#[tokio::test]
+async fn a_pool_is_judged_without_its_children() {
+    let parent = "[pools.all]\ncidrs = '10.0.0.0/15'\n";
+    let child = |range: &str| format!("{parent}[pools.eu]\nparent = 'all'\ncidrs = '{range}'");
+    assert_eq!(beside(parent, &[]).await, [""; 0]);
+    assert_eq!(
+        beside(&format!("{parent}[checks]\npool_nearly_full = 0.5"), &[]).await,
+        ["Warning: the pool all is 50% full; the largest free block is 10.0.0.0/16"]
+    );
+    assert_eq!(beside(&child("10.0.0.0/15"), &[]).await, [""; 0]);
+    assert_eq!(
+        beside(&child("10.1.0.0/16"), &[]).await,
+        ["Warning: the pool eu is 100% full; nothing is free"]
+    );
 }

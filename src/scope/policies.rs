@@ -20,6 +20,7 @@ pub const RULES: &[&str] = &[
     "network_nearly_allocated",
     "no_free_prefix",
     "orphaned_entry",
+    "pool_nearly_full",
     "subnet_filling",
     "subnet_full",
     "subnet_nearly_full",
@@ -34,6 +35,7 @@ pub const RULES: &[&str] = &[
 pub struct Checks {
     pub subnet_nearly_full: f64,
     pub network_nearly_allocated: f64,
+    pub pool_nearly_full: f64,
     pub subnet_filling: Duration,
     pub tag_budget_low: u64,
     pub reused_ranges: Vec<IpNet>,
@@ -63,6 +65,7 @@ impl Checks {
             network_nearly_allocated: table
                 .get("network_nearly_allocated", Value::share)
                 .unwrap_or(0.8),
+            pool_nearly_full: table.get("pool_nearly_full", Value::share).unwrap_or(0.8),
             subnet_filling: table.get("subnet_filling", Value::duration).unwrap_or(DAY * 30),
             tag_budget_low: table.get("tag_budget_low", Value::number).unwrap_or(45),
             reused_ranges: table
@@ -70,6 +73,11 @@ impl Checks {
                 .unwrap_or_else(shared_address_space),
             ignore: table.tables("ignore").iter().filter_map(ignore).collect(),
         }
+    }
+
+    /// Whether the range overlaps others on purpose.
+    pub fn is_reused(&self, range: IpNet) -> bool {
+        self.reused_ranges.iter().any(|reused| reused.contains(&range))
     }
 }
 
@@ -93,7 +101,7 @@ pub struct AutoImport {
     pub account_defaults: Vec<(String, Tags)>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Skip {
     pub tag_key: Option<String>,
     pub tag_value: Option<String>,

@@ -4,6 +4,7 @@ use ipnet::IpNet;
 use subnetctl_core::cidr;
 
 use super::{Medium, Page, Tone, with_name};
+use crate::findings::PoolUsage;
 use crate::taken::lookup::Match;
 use crate::taken::map::{Block, Map, State};
 use crate::text::{self, count};
@@ -58,6 +59,30 @@ pub fn render_map(map: &Map, prefix_length: Option<u8>, medium: Medium) -> Strin
         }
     };
     page.say(Tone::Strong, &summary);
+    page.finish()
+}
+
+pub fn render_pools(pools: &[PoolUsage<'_>], prefix_length: Option<u8>, medium: Medium) -> String {
+    let mut page = Page::new(medium);
+    if pools.is_empty() {
+        page.say(Tone::Plain, "The scope has no pools. Name a network to see its free space.");
+        return page.finish();
+    }
+    let room = prefix_length.map(|length| format!("Room for /{length}"));
+    let header = ["Pool", "Parent", "Ranges", "Used", "Largest free"];
+    let header = Vec::from_iter(header.into_iter().chain(room.as_deref()));
+    let row = |pool: &PoolUsage<'_>| {
+        let mut cells = vec![
+            pool.name.to_owned(),
+            pool.parent.unwrap_or("-").to_owned(),
+            text::some_of(pool.cidrs),
+            pool.utilization.map_or("-".into(), |share| format!("{:.0}%", (share * 100.0).floor())),
+            pool.largest_free_block.map_or("-".into(), |block| block.to_string()),
+        ];
+        cells.extend(pool.fits.map(|fits| fits.to_string()));
+        cells
+    };
+    page.table(&header, &Vec::from_iter(pools.iter().map(row)), false);
     page.finish()
 }
 

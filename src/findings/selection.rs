@@ -1,0 +1,34 @@
+//! Narrows a report to some rules and some resources.
+
+use super::{Finding, Report, unreadable};
+use crate::inventory::{Filter, Inventory, TargetState};
+
+impl Report {
+    /// No rules are all of them. A failed read stays if it could hide what is asked for.
+    pub fn narrow(&mut self, rules: &[String], filter: &Filter, inventory: &Inventory) {
+        let is_unfiltered = *filter == Filter::default();
+        self.findings.retain(|finding| {
+            let is_failed_read = finding.rule == unreadable::RULE;
+            let is_wanted = rules.is_empty() || rules.iter().any(|rule| rule == finding.rule);
+            (is_wanted || is_failed_read) && (is_unfiltered || concerns(finding, filter, inventory))
+        });
+    }
+}
+
+fn concerns(finding: &Finding, filter: &Filter, inventory: &Inventory) -> bool {
+    finding.resource_ids.iter().any(|id| match inventory.resource(id) {
+        Some(resource) => filter.matches(resource, inventory),
+        None => finding.rule == unreadable::RULE && could_hide_a_match(id, filter, inventory),
+    })
+}
+
+/// `id` is an account or a source that could not be read.
+fn could_hide_a_match(id: &str, filter: &Filter, inventory: &Inventory) -> bool {
+    let could_hold_one = |state: &TargetState| {
+        state.target.account == id
+            && filter.provider.is_none_or(|provider| provider == state.target.provider)
+            && state.could_hold(filter.account.as_deref(), filter.region.as_deref())
+    };
+    inventory.unreadable().any(could_hold_one)
+        || inventory.sources.iter().any(|source| source.name == id)
+}

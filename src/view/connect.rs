@@ -1,0 +1,52 @@
+//! `check --connect`.
+
+use super::{Medium, Page, Tone};
+use crate::findings::connect::{Answer, Collision, Side};
+use crate::text::{self, count};
+
+pub fn render(answer: &Answer<'_>, medium: Medium) -> String {
+    let mut page = Page::new(medium);
+    for Side { place, reaches } in &answer.sides {
+        let reaches = match reaches[..] {
+            [] => "nothing else that is known".to_owned(),
+            _ => text::some_of(reaches),
+        };
+        page.say(Tone::Plain, &format!("One side is {place}, which reaches {reaches}."));
+    }
+    if !answer.collisions.is_empty() {
+        page.say(Tone::Strong, "Would collide");
+        collisions(&mut page, &answer.collisions);
+    }
+    if !answer.unknown.is_empty() {
+        page.say(Tone::Strong, "Unknown");
+        answer.unknown.iter().for_each(|gap| page.wrapped(Tone::Caution, "  ? ", gap));
+    }
+    page.say(Tone::Strong, &summary(answer));
+    page.finish()
+}
+
+fn collisions(page: &mut Page, collisions: &[Collision<'_>]) {
+    if page.medium == Medium::Markdown {
+        let row = |Collision { a, b, ranges }: &Collision<'_>| {
+            vec![a.to_string(), b.to_string(), text::some_of(ranges)]
+        };
+        let rows = Vec::from_iter(collisions.iter().map(row));
+        return page.table(&["One side", "The other", "Ranges"], &rows, false);
+    }
+    for Collision { a, b, ranges } in collisions {
+        page.wrapped(Tone::Bad, "  ! ", &format!("{a} and {b} in {}", text::some_of(ranges)));
+    }
+}
+
+fn summary(answer: &Answer<'_>) -> String {
+    let verdict = match (answer.collisions.len(), answer.unknown.is_empty()) {
+        (0, true) => "Nothing would collide.".to_owned(),
+        (0, false) => "Whether anything would collide is unknown.".to_owned(),
+        (found, true) => format!("{}.", count(found, "collision")),
+        (found, false) => format!("{}, and there could be more.", count(found, "collision")),
+    };
+    match answer.set_aside.reused_ranges {
+        0 => verdict,
+        reused => format!("{verdict} Set aside: {}.", count(reused, "reused range")),
+    }
+}

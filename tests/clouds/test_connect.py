@@ -1,0 +1,166 @@
+"""`check --connect`, narrowing `check`, and how full pools are."""
+
+import json
+
+import pytest
+
+from harness import Subnetctl, table
+from harness.clouds import AwsCloud
+
+ACCOUNT, SECOND, THIRD, REGION = "111111111111", "222222222222", "333333333333", "eu-central-1"
+PLACE = {"provider": "aws", "account": ACCOUNT, "region": REGION}
+
+
+def vpc(name: str, *cidrs: str, **fields) -> dict:
+    return {**PLACE, "id": f"vpc-{name}", "name": name, "cidrs": cidrs, **fields}
+
+
+def denied(*accounts: str) -> list[dict]:
+    return [{**PLACE, "account": it, "status": "unreachable", "error": "no"} for it in accounts]
+
+
+def estate(subnetctl: Subnetctl, networks: list, *parts: str, **lists: list) -> None:
+    subnetctl.write("estate.json", json.dumps({"networks": networks, **lists}))
+    accounts = [table("[[aws.accounts]]", id=it) for it in (ACCOUNT, SECOND, THIRD)]
+    subnetctl.scope(table("[aws]", regions=[REGION]), *accounts, *parts, sandbox="estate.json")
+
+
+def collisions(answer: dict) -> list[tuple]:
+    return [(it["a"]["id"], it["b"]["id"], *it["ranges"]) for it in answer["collisions"]]
+
+
+def found(report: dict) -> list[tuple]:
+    return [(it["rule"], *it["resource_ids"]) for it in report["findings"]]
+
+
+def test_an_acquired_network_against_a_transit_gateway_and_its_data_centre(subnetctl: Subnetctl):
+    routes = {"172.20.8.0/22": "the data centre", "10.0.0.0/8": "a summary"}
+    networks = [
+        vpc("acquired", "10.20.0.0/16", "172.20.0.0/16"),
+        vpc("clean", "10.30.0.0/16"),
+        vpc("prod", "10.20.128.0/17", peers=["tgw-1"]),
+    ]
+    gateway = {**PLACE, "id": "tgw-1", "reached_from": ["tgw-1"], "routes": routes}
+    estate(subnetctl, networks, gateways=[gateway])
+    ask = ("check", "--connect", "acquired", "tgw-1")
+
+    answer = subnetctl.json(*ask, code=2)
+
+    assert collisions(answer) == [
+        ("vpc-acquired", "vpc-prod", "10.20.128.0/17"),
+        ("vpc-acquired", "tgw-1", "172.20.8.0/22"),
+    ]
+    assert answer["complete"]
+    assert "and the routes of tgw-1 in 172.20.8.0/22" in subnetctl(*ask, code=2).stdout
+    assert "| 172.20.8.0/22 |" in subnetctl(*ask, "--format", "markdown", code=2).stdout
+    assert "Nothing would collide." in subnetctl("check", "--connect", "clean", "tgw-1").stdout
+    subnetctl("check", "--connect", "clean", "tgw-1", "--cached", code=3)
+
+
+def test_the_same_on_aws_with_a_declared_data_centre(subnetctl: Subnetctl, aws):
+    cloud, ec2 = AwsCloud(aws), aws.client("ec2")
+    acquired = cloud.add_network("acquired", "10.20.0.0/16")
+    prod = cloud.add_network("prod", "10.20.128.0/17")
+    gateway = ec2.create_transit_gateway()["TransitGateway"]["TransitGatewayId"]
+    subnet = cloud.add_subnet(prod, "transit", "10.20.128.0/28")
+    ec2.create_transit_gateway_vpc_attachment(
+        TransitGatewayId=gateway, VpcId=prod, SubnetIds=[subnet]
+    )
+    centre = table("[[external]]", name="data centre", cidrs=["10.20.8.0/22"], connected=True)
+    subnetctl.scope(cloud.account(), centre)
+
+    answer = subnetctl.json("check", "--connect", "acquired", gateway, code=2)
+
+    assert collisions(answer) == [
+        (acquired, prod, "10.20.128.0/17"),
+        (acquired, "data centre", "10.20.8.0/22"),
+    ]
+    assert not aws.calls(writes=True)
+
+
+def test_what_was_not_read_is_never_a_clean_answer(subnetctl: Subnetctl):
+    networks = [vpc("a", "10.1.0.0/16"), vpc("b", "10.2.0.0/16"), vpc("twin", "10.1.0.0/16")]
+    estate(subnetctl, networks, targets=denied(SECOND))
+
+    text = subnetctl("check", "--connect", "a", "b", code=3).stdout
+
+    assert f"{SECOND} {REGION} could not be read" in text
+    assert "Nothing would collide" not in text
+    assert not subnetctl.json("check", "--connect", "a", "twin", code=2)["complete"]
+
+
+def test_a_file_that_lists_the_scopes_own_networks(subnetctl: Subnetctl):
+    netbox = table("[[external]]", name="netbox", file="ranges.txt", connected=True)
+    estate(subnetctl, [vpc("a", "10.1.0.0/16"), vpc("b", "10.2.0.0/16")], netbox)
+    assert found(subnetctl.json("check", code=2)) == [("target_unreadable", "netbox")]
+    subnetctl("check", "--connect", "a", "b", code=3)
+
+    subnetctl.write("ranges.txt", "10.1.0.0/16\n10.2.0.0/16\n10.9.0.0/16\n")
+    subnetctl("check")
+    subnetctl("check", "--connect", "a", "b")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error"),
+    [
+        (["--connect", "prod", "stagin"], "did you mean `staging`?"),
+        (["--connect", "prod", "vpc-prod"], "are the same"),
+        (["--connect", "prod", "staging", "--owner", "web"], "takes no filter"),
+        (["--rule", "subnet_ful"], "subnet_full"),
+    ],
+)
+def test_mistakes(subnetctl: Subnetctl, arguments: list[str], error: str):
+    estate(subnetctl, [vpc("prod", "10.1.0.0/16"), vpc("staging", "10.2.0.0/16")])
+    assert error in subnetctl("check", *arguments, code=1).stderr
+
+
+def test_rules_and_filters(subnetctl: Subnetctl):
+    networks = [vpc("a", "10.1.0.0/16"), vpc("b", "10.1.0.0/16", account=SECOND)]
+    subnet = {"id": "subnet-x", "network_id": "vpc-a", "cidr": "10.1.0.0/24", "owner": "web"}
+    estate(subnetctl, networks, subnets=[{**subnet, "available_ips": 0}])
+    full, overlap = ("subnet_full", "subnet-x"), ("cidr_overlap", "vpc-a", "vpc-b")
+
+    def check(*arguments: str) -> list[tuple]:
+        return found(subnetctl.json("check", *arguments, code=2))
+
+    assert check("--rule", "cidr_overlap") == [overlap]
+    assert check("--rule", "cidr_overlap", "--rule", "subnet_full") == [full, overlap]
+    assert check("--owner", "web") == [full]
+    assert check("--account", SECOND) == [overlap]
+    subnetctl("check", "--account", SECOND, "--rule", "subnet_full")
+
+
+def test_one_cause_is_one_finding_and_no_rule_hides_it(subnetctl: Subnetctl):
+    networks, targets = [vpc("a", "10.1.0.0/16")], denied(SECOND, THIRD)
+    estate(subnetctl, networks, targets=targets)
+
+    assert subnetctl("check", code=2).stdout.count("could not be read") == 1
+    report = subnetctl.json("check", "--rule", "subnet_full", code=2)
+    assert found(report) == [("target_unreadable", SECOND, THIRD)]
+    subnetctl("check", "--account", THIRD, code=2)
+    subnetctl("check", "--account", ACCOUNT)
+
+    ignore = table("[[checks.ignore]]", rule="target_unreadable", resource=SECOND, reason="closed")
+    estate(subnetctl, networks, ignore, targets=targets)
+    report = subnetctl.json("check", code=2)
+    assert (found(report), report["ignored"]) == ([("target_unreadable", THIRD)], 1)
+
+
+def test_pools_are_listed_and_checked(subnetctl: Subnetctl):
+    pools = table("[pools.eu]", cidrs=["10.0.0.0/14"]), table("[pools.v6]", cidrs=["fd00::/32"])
+    networks = [vpc(f"n{n}", f"10.{n}.0.0/16") for n in range(3)]
+    estate(subnetctl, networks, *pools)
+
+    eu, v6 = subnetctl.json("free", "--prefix-length", "18")["pools"]
+
+    assert (eu["utilization"], eu["largest_free_block"], eu["fits"]) == (0.75, "10.3.0.0/16", 4)
+    assert (v6["utilization"], v6["largest_free_block"]) == (0, "fd00::/32")
+    row = subnetctl("free").stdout.splitlines()[1]
+    assert row.split() == ["eu", "-", "10.0.0.0/14", "75%", "10.3.0.0/16"]
+    subnetctl("check")
+
+    estate(subnetctl, networks, *pools, table("[checks]", pool_nearly_full="75%"))
+    assert found(subnetctl.json("check", code=2)) == [("pool_nearly_full", "pools.eu")]
+
+    estate(subnetctl, networks, *pools, targets=denied(SECOND))
+    assert not subnetctl.json("free", code=3)["complete"]

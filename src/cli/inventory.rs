@@ -58,7 +58,7 @@ enum Format {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
-struct FilterArgs {
+pub(super) struct FilterArgs {
     /// Only this cloud
     #[arg(long, ignore_case = true, value_parser = provider())]
     provider: Option<Provider>,

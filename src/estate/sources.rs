@@ -126,7 +126,7 @@ impl Estate {
     }
 }
 
-/// Whether a file or a route has some of these ranges, in more detail than a summary.
+/// Whether a file has some of these ranges, in more detail than a summary.
 fn has_row_on(inventory: &Inventory, wanted: &[IpNet]) -> bool {
     let mut index = RangeIndex::default();
     wanted.iter().for_each(|range| index.insert(*range, ()));

@@ -5,7 +5,7 @@ use super::discovery::Part;
 use super::{Inventory, Resource};
 
 /// Which rows to show. Every field that is set must match.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Filter {
     pub provider: Option<Provider>,

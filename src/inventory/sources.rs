@@ -66,9 +66,9 @@ impl Source {
         scope.externals.iter().map(source).collect()
     }
 
-    /// Whether it can list the scope's own ranges too, as an export or a routing table does.
+    /// Whether it can list the scope's own ranges too, as an export does.
     pub fn may_describe_own(&self) -> bool {
-        self.is_learned || self.file.is_some()
+        self.file.is_some()
     }
 
     /// Whether its ranges block a claim that holds its own already.

@@ -112,6 +112,7 @@ pub enum Reason {
     UnclaimedRange,
     OutsideRange,
     PeerOutOfScope,
+    Weakened,
     ZoneConstrained,
     NotBuilt,
     KeyCase,

@@ -267,6 +267,7 @@ sections! {
     CHECKS {
         key("subnet_nearly_full", Scalar, "The share of a subnet's addresses in use, as `0.8`, `80` or `\"80%\"`, the default."),
         key("network_nearly_allocated", Scalar, "The share of a network's IPv4 space that is taken. Default: `\"80%\"`."),
+        key("pool_nearly_full", Scalar, "The share of a pool that is taken, apart from its child pools. Default: `\"80%\"`."),
         key("subnet_filling", Duration, "How far ahead to warn of a subnet that runs out. Default: `\"30d\"`."),
         key("tag_budget_low", Number, "How many of an Azure network's 50 tags may be in use. Default: 45."),
         key("reused_ranges", List, "Ranges that overlap on purpose. Default: `[\"100.64.0.0/10\"]`."),

@@ -1,5 +1,6 @@
 //! The scope file: what is wanted.
 
+mod base;
 mod carving;
 mod claims;
 mod clouds;
@@ -28,13 +29,14 @@ use std::time::Duration;
 use subnetctl_core::{CloudSettings, Provider};
 use url::Url;
 
+pub use self::base::Base;
 pub use self::claims::{Claim, ClaimKind, Mode, NetworkName, Size, Subnets};
 pub use self::clouds::Clouds;
 pub use self::ids::{account_of_any_cloud, region_of_any_cloud, resource_id};
 pub use self::imports::Import;
-pub use self::include::Limits;
+pub use self::include::{Include, Limits};
 pub use self::leases::{Lease, Terms, check_holder};
-pub use self::policies::{AutoImport, AutoImportMode, Checks, Skip, TriageRules};
+pub use self::policies::{AutoImport, AutoImportMode, Checks, Ignore, RULES, Skip, TriageRules};
 pub use self::pools::{External, Pool};
 pub use self::serving::{Serve, SheetExport};
 pub use self::subject::Subject;
@@ -66,6 +68,7 @@ pub struct Scope {
     pub claims: BTreeMap<String, Claim>,
     pub leases: BTreeMap<String, Terms>,
     pub imports: Vec<Import>,
+    pub includes: Vec<Include>,
     pub pools: BTreeMap<String, Pool>,
     pub externals: Vec<External>,
     pub checks: Checks,
@@ -101,10 +104,11 @@ impl Scope {
         }
     }
 
-    fn read(root: &Table<'_>, source: &Source, diagnostics: &mut Diagnostics) -> Self {
+    /// All but the claims, imports and includes.
+    fn read_settings(root: &Table<'_>, source: &Source) -> Self {
         let directory = source.path.parent().unwrap_or(Path::new("")).to_owned();
         let required_tags = root.list("required_tags", Value::word).unwrap_or(vec!["owner".into()]);
-        let mut scope = Self {
+        Self {
             name: root.get("name", Value::name),
             ledger: root
                 .get("ledger", |value| {
@@ -118,6 +122,7 @@ impl Scope {
             claims: BTreeMap::new(),
             leases: BTreeMap::new(),
             imports: Vec::new(),
+            includes: Vec::new(),
             pools: pools::read_pools(root),
             externals: root.tables("external").iter().filter_map(External::read).collect(),
             checks: Checks::read(&root.table("checks")),
@@ -129,7 +134,11 @@ impl Scope {
             required_tags,
             states_required_tags: root.has("required_tags"),
             directory,
-        };
+        }
+    }
+
+    fn read(root: &Table<'_>, source: &Source, diagnostics: &mut Diagnostics) -> Self {
+        let mut scope = Self::read_settings(root, source);
         claims::read_into(&mut scope, root, None);
         imports::read_into(&mut scope, root, None);
         let mut included = Vec::new();

@@ -26,6 +26,13 @@ pub struct Pool {
     pub quarantine: Option<Duration>,
 }
 
+impl Pool {
+    /// What its child pools leave it.
+    pub fn own_space(&self) -> AddressSet {
+        AddressSet::from_iter(self.cidrs.iter().copied()).without(self.carved_out.iter().copied())
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct External {
     pub name: String,

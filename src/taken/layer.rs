@@ -136,11 +136,12 @@ impl<'a> Taken<'a> {
                 !source.is_learned && !self.describes_own(source, range)
             }),
             LayerId::Learned => {
-                layer.take_outside(inventory, |source, range| self.is_route(source, range, &[]));
+                layer.take_outside(inventory, |source, range| Self::is_route(source, range, &[]));
             }
             LayerId::LearnedBeside(pool) => {
                 let blocks = self.scope.pools.get(pool).map_or(&[][..], |pool| &pool.cidrs[..]);
-                layer.take_outside(inventory, |source, range| self.is_route(source, range, blocks));
+                layer
+                    .take_outside(inventory, |source, range| Self::is_route(source, range, blocks));
             }
             LayerId::OutsideIn { area, account } => {
                 let mut outside = self.outside(LayerId::Declared, *area, account);
@@ -158,11 +159,10 @@ impl<'a> Taken<'a> {
         layer
     }
 
-    /// Whether a range is learned, is not the scope's own, and summarizes none of these areas.
-    fn is_route(&self, source: &Source, range: IpNet, areas: &[IpNet]) -> bool {
-        source.is_learned
-            && !areas.iter().chain(&PRIVATE_BLOCKS).any(|area| range.contains(area))
-            && !self.describes_own(source, range)
+    /// Whether a range is learned and summarizes none of these areas. One that is the scope's own
+    /// counts too: the route shows that its network is connected.
+    fn is_route(source: &Source, range: IpNet, areas: &[IpNet]) -> bool {
+        source.is_learned && !areas.iter().chain(&PRIVATE_BLOCKS).any(|area| range.contains(area))
     }
 
     /// A layer's outside ranges that overlap an area. One that stands in for an account is that

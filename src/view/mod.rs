@@ -2,6 +2,7 @@
 
 pub mod apply;
 pub mod compare;
+pub mod connect;
 pub mod doctor;
 pub mod findings;
 pub mod html;
@@ -13,6 +14,7 @@ mod page;
 pub mod plan;
 pub mod space;
 pub mod triage;
+mod weakenings;
 
 pub use self::page::{Medium, Page, Tone};
 use crate::inventory::TargetState;

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use subnetctl_core::{AddressSet, Provider, cidr};
 
-use super::{Medium, Page, SANDBOX, Tone, import_block};
+use super::{Medium, Page, SANDBOX, Tone, import_block, weakenings};
 use crate::ledger::{Allocation, NetworkRef, Purpose};
 use crate::plan::{
     Action, ActionKind, Booking, CloudChange, CloudChangeKind, Creation, Decision, Notice,
@@ -13,6 +13,7 @@ use crate::text::{self, count};
 
 pub fn render(plan: &Plan, medium: Medium) -> String {
     let mut page = Page::new(medium);
+    weakenings::list(&mut page, plan);
     // In a terminal the command has said so already; a pasted plan must say it itself.
     if plan.sandbox && medium == Medium::Markdown {
         page.say(Tone::Caution, SANDBOX);
@@ -41,7 +42,7 @@ pub fn render(plan: &Plan, medium: Medium) -> String {
             page.wrapped(Tone::Bad, "  ! ", &format!("{subject}: {message} [{reason}]"));
         }
     }
-    page.say(Tone::Strong, &summary(plan));
+    page.say(Tone::Strong, &format!("{}{}", summary(plan), weakenings::tally(plan)));
     page.finish()
 }
 
@@ -311,6 +312,7 @@ fn decisions(page: &mut Page, decisions: &[Decision]) {
 
 fn warnings(page: &mut Page, plan: &Plan) {
     let is_shown_already = |notice: &&Notice| match notice.subject {
+        _ if notice.reason == Reason::Weakened => true,
         Subject::AutoImport(_) => matches!(notice.reason, Reason::DryRun | Reason::NoOwner),
         Subject::Other(_) => notice.reason == Reason::TargetUnreadable,
         _ => false,

@@ -76,7 +76,9 @@ pub trait Reader: Send + Sync {
     }
 
     /// The routes that lead out of the cloud. `hints` are the `gateway_hints` of the site's reads.
-    async fn routes(&self, site: &Site, hints: &BTreeSet<String>) -> CloudResult<Routes>;
+    async fn routes(&self, _site: &Site, _hints: &BTreeSet<String>) -> CloudResult<Routes> {
+        Ok(Routes::default())
+    }
 
     /// Which addresses of a subnet are taken, where the cloud tells.
     async fn occupancy(&self, _site: &Site, _subnet_id: &str) -> CloudResult<Option<Occupancy>> {

@@ -293,7 +293,7 @@ impl<'a> World<'a> {
     /// covers a block of that pool.
     fn stops(&self, entry: &'a Entry, range: IpNet, taken: IpNet, outside: Occupant<'_>) -> bool {
         let Occupant::Outside(source) = outside else { return false };
-        if (source.is_learned || source.file.is_some()) && self.own.contains(&taken) {
+        if source.file.is_some() && self.own.contains(&taken) {
             return false;
         }
         let covers_any = |blocks: &[IpNet]| blocks.iter().any(|block| holds(taken, *block));

@@ -36,7 +36,8 @@ pub fn ranges<'a>(lines: impl Iterator<Item = (usize, &'a str)>) -> Ranges {
     for (number, line) in lines {
         let (mut cidrs, mut rest) = (Vec::new(), line);
         while let Some((word, after)) = split_word(rest) {
-            if !cidrs.is_empty() && !(word.contains('/') && is_like_a_range(word)) {
+            let is_further_range = word.contains('/') && is_like_a_range(word);
+            if !cidrs.is_empty() && !is_further_range {
                 break;
             }
             cidrs.push(cidr::parse(word).map_err(|detail| Fault::in_row(number, detail))?);

@@ -12,10 +12,11 @@ use crate::plan::{self, Action, Inputs, Notice, Operation, Options, Reason, Rele
 use crate::scope::{Lease, Subject};
 use crate::text;
 
-/// What a plan for one lease is about.
+/// What must be read to take a lease. That is more than its own network: the leases that have run
+/// out are taken back too, and something could be built on those anywhere.
 pub fn options(lease: &Lease) -> Options {
-    let subject = Subject::Lease(Lease::claim_name(&lease.name, &lease.holder));
-    Options { subjects: [subject].into(), allow_release: false }
+    let own = Subject::Lease(Lease::claim_name(&lease.name, &lease.holder));
+    Options { subjects: [own, Subject::Leases].into(), allow_release: false }
 }
 
 /// Gives the lease's entries. The scope holds its claim, and `planning` is a plan for that.
@@ -29,13 +30,14 @@ pub async fn take(
     let journal = Journal::open(estate, first, &discovered.accounts, &HashMap::new()).await?;
     let (scope, inventory, accounts) = (&estate.scope, &discovered.inventory, &discovered.accounts);
     let name = Lease::claim_name(&lease.name, &lease.holder);
-    let expired = Options { subjects: [Subject::Leases].into(), allow_release: false };
+    // What has run out goes first, so that its range can be the one.
+    let steps = [Subject::Leases, Subject::Lease(name.clone())]
+        .map(|subject| Options { subjects: [subject].into(), allow_release: false });
     let write = Write::new(scope, estate.clock.now());
     let mut log = Log { journal, made: Vec::new() };
     let edit = |ledger: &mut Ledger| {
         let mut actions = Vec::new();
-        // What has run out goes first, so that its range can be the one.
-        for options in [&expired, &options(lease)] {
+        for options in &steps {
             let now = write.now;
             let (mut plan, _) =
                 plan::plan(Inputs { scope, inventory, accounts, ledger, facts, options, now });
@@ -99,11 +101,14 @@ struct Log {
 impl Log {
     /// A try that has nothing to do has found the work of one whose reply was lost.
     fn attempt(&mut self, actions: Vec<Action>) -> Result<()> {
+        if actions.is_empty() {
+            return Ok(());
+        }
         let is_new = |it: &&Action| self.made.iter().all(|made| made.subject != it.subject);
         actions.iter().filter(is_new).try_for_each(|action| self.journal.started(action))?;
-        if !actions.is_empty() {
-            self.made = actions;
-        }
+        let mut dropped = std::mem::replace(&mut self.made, actions);
+        dropped.retain(|old| self.made.iter().all(|made| made.subject != old.subject));
+        self.journal.refused(&dropped, &Error::new("another run changed that lease first"));
         Ok(())
     }
 
@@ -118,6 +123,11 @@ impl Log {
 fn refusal(estate: &Estate, ledger: &Ledger, lease: &Lease, notice: &Notice) -> Error {
     let (scope, now) = (&estate.scope, estate.clock.now());
     let cause = format!("{}: {}", notice.subject, notice.message);
+    if notice.reason == Reason::Immutable {
+        let hint =
+            "to move it to the new terms, destroy what is on it, release it and take it again";
+        return Error::hinted(cause, hint);
+    }
     if notice.reason != Reason::NoSpace {
         return Error::new(cause);
     }
@@ -141,6 +151,7 @@ fn refusal(estate: &Estate, ledger: &Ledger, lease: &Lease, notice: &Notice) -> 
             "{} of {} frees next, at {at}; until then, release a lease or give the terms more room",
             entry.ranges.cidr, entry.key.claim
         ),
+        None if holders.is_empty() => "give the terms more room, or smaller leases".into(),
         None => {
             "nothing frees by itself; `subnetctl check` names the leases that have run out".into()
         }

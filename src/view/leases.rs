@@ -9,25 +9,14 @@ use crate::text::{self, count};
 
 #[derive(Serialize)]
 pub struct Item<'a> {
-    holder: &'a str,
-    expires_at: Timestamp,
     expired: bool,
     #[serde(flatten)]
     allocation: ledger::Item<'a>,
 }
 
 pub fn items<'a>(rows: &[Row<'a>], now: Timestamp) -> Vec<Item<'a>> {
-    let item = |row: &Row<'a>| {
-        let lease = row.entry.lease.as_ref()?;
-        let (holder, expires_at) = (&*lease.holder, lease.expires_at);
-        Some(Item {
-            holder,
-            expires_at,
-            expired: row.entry.has_expired(now),
-            allocation: row.item(),
-        })
-    };
-    rows.iter().filter_map(item).collect()
+    let item = |row: &Row<'a>| Item { expired: row.entry.has_expired(now), allocation: row.item() };
+    rows.iter().map(item).collect()
 }
 
 pub fn render(rows: &[Row<'_>], now: Timestamp, medium: Medium) -> String {

@@ -1,0 +1,100 @@
+"""The shell steps of examples/ci/preview, run with OpenTofu against Moto."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from platform import machine
+
+import pytest
+import yaml
+
+from emulators.aws import REGION, Aws
+from harness import Subnetctl, find_program
+from harness.ledgers import held
+
+RECIPES = Path(__file__).parents[2] / "examples/ci"
+WORKFLOW = RECIPES / "preview/subnetctl-preview.yml"
+STEPS = yaml.safe_load(WORKFLOW.read_text())["jobs"]["preview"]["steps"]
+ACCOUNT = "123456789012"
+PROVIDER = "registry.opentofu.org/hashicorp/aws"
+
+Job = Callable[[str, str], None]
+
+
+@pytest.fixture
+def job(subnetctl: Subnetctl, aws: Aws, tmp_path_factory: pytest.TempPathFactory) -> Job:
+    """Runs the workflow's `open` or `close` for a holder, each time in a fresh checkout."""
+    programs = tmp_path_factory.mktemp("bin")
+    (programs / "subnetctl").symlink_to(subnetctl.binary)
+    for name in ("bash", "tofu"):
+        (programs / name).symlink_to(find_program(name))
+    # `tofu init` is content with a mirror's empty file, and so neither asks a registry nor hashes
+    # a gigabyte. The override is what runs.
+    system = f"{sys.platform}_{'arm64' if machine() in ('arm64', 'aarch64') else 'amd64'}"
+    subnetctl.write(f"mirror/{PROVIDER}/6.0.0/{system}/terraform-provider-aws", "")
+    plugins = Path(find_program("terraform-provider-aws")).resolve().parent
+    settings = subnetctl.write(
+        "tofurc",
+        f"""provider_installation {{
+          dev_overrides {{ "hashicorp/aws" = {json.dumps(str(plugins))} }}
+          filesystem_mirror {{ path = {json.dumps(str(subnetctl.directory / "mirror"))} }}
+        }}""",
+    )
+
+    subnetctl.env |= aws.credentials(ACCOUNT)
+    subnetctl.env |= {f"AWS_ENDPOINT_URL_{service}": aws.url for service in ("IAM", "S3", "STS")}
+    place = {"LocationConstraint": REGION}
+    aws.client("s3", account=ACCOUNT).create_bucket(
+        Bucket="acme-net", CreateBucketConfiguration=place
+    )
+    shutil.copy(RECIPES / "preview/scope.toml", subnetctl.directory / "subnetctl.toml")
+    subnetctl("ledger", "init")
+
+    def run(step: str, holder: str) -> None:
+        checkout = tmp_path_factory.mktemp("checkout")
+        shutil.copy(RECIPES / "preview/main.tf", checkout)
+        shutil.copy(subnetctl.directory / "subnetctl.toml", checkout)
+        script = "".join(it["run"] for it in STEPS if it.get("id") in ("workspace", step))
+        variables = {"PATH": str(programs), "TF_CLI_CONFIG_FILE": str(settings), "HOLDER": holder}
+        done = subprocess.run(
+            ["bash", "-e", "-c", script],
+            cwd=checkout,
+            env=subnetctl.env | variables | {"TF_INPUT": "false"},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    return run
+
+
+def test_previews_open_close_and_reopen(subnetctl: Subnetctl, job: Job):
+    def built() -> dict[str, str]:
+        rows = subnetctl.json("inventory", "--owner", "team-web")["networks"]
+        return {row["name"]: row["cidrs"][0] for row in rows}
+
+    job("open", "pr-11")
+    job("open", "pr-12")
+    both = {"previews-pr-11": "10.64.0.0/24", "previews-pr-12": "10.64.1.0/24"}
+    assert built() == both
+    assert [row["built"] for row in subnetctl.json("lease", "list")["leases"]] == [True, True]
+    assert subnetctl.json("plan", "--detailed-exitcode")["warnings"] == []
+
+    job("close", "pr-12")
+    assert built() == {"previews-pr-11": "10.64.0.0/24"}
+    assert held(subnetctl, "quarantine") == {"previews/pr-12": "10.64.1.0/24"}
+
+    job("open", "pr-12")
+    assert built() == both
+    assert held(subnetctl, "quarantine") == {}
+
+
+def test_actionlint(tmp_path: Path):
+    shutil.copytree(RECIPES / "github/actions", tmp_path / ".github/actions")
+    (tmp_path / ".github/workflows").mkdir()
+    shutil.copy(WORKFLOW, tmp_path / ".github/workflows")
+    subprocess.run([find_program("git"), "init", "--quiet"], cwd=tmp_path, check=True)
+    subprocess.run([find_program("actionlint")], cwd=tmp_path, check=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from bench.report import Row
-from bench.scenarios import clouds, growth, moto, offline, organization, serve
+from bench.scenarios import clouds, crowds, growth, moto, offline, organization, serve
 from bench.workbench import Workbench
 
 SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
@@ -17,6 +17,8 @@ SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
     "hung": organization.hung,
     "plan-target": organization.plan_target,
     "opentofu": moto.against_opentofu,
+    "leases": crowds.leases,
+    "replans": crowds.replans,
     "claims": offline.claims,
     "check": offline.check,
     "lookup": offline.lookup,

@@ -2,13 +2,14 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use subnetctl_core::Provider;
+use ipnet::IpNet;
+use subnetctl_core::{AddressSet, Provider, Target};
 
 use super::console::{self, FormatArgs};
 use super::{Context, Exit};
 use crate::error::Result;
 use crate::estate::Estate;
-use crate::inventory::{Filter, Inventory};
+use crate::inventory::{Filter, Inventory, Resource};
 use crate::scope::{account_of_any_cloud, region_of_any_cloud, resource_id};
 use crate::sheets::{Column, Sheet, SortKey, export};
 use crate::view::json::{self, InventoryBody};
@@ -21,6 +22,7 @@ Examples:
   subnetctl inventory --unowned
   subnetctl inventory --sort=-utilization --columns name,cidr,owner,utilization
   subnetctl inventory --format xlsx --out subnets.xlsx --tag-columns cost-center
+  subnetctl inventory --owner team-data --owner team-ml --format cidrs
   subnetctl inventory --json > snapshot.json")]
 pub struct Args {
     /// List networks instead of subnets
@@ -54,38 +56,52 @@ enum Format {
     Markdown,
     Csv,
     Xlsx,
+    Cidrs,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
-struct FilterArgs {
-    /// Only this cloud
+pub(super) struct FilterArgs {
+    /// Only this cloud. Any filter with a value can be repeated, to take each of the values
     #[arg(long, ignore_case = true, value_parser = provider())]
-    provider: Option<Provider>,
+    provider: Vec<Provider>,
     /// Only this account, project or subscription
     #[arg(long)]
-    account: Option<String>,
+    account: Vec<String>,
     /// Only this region
     #[arg(long)]
-    region: Option<String>,
+    region: Vec<String>,
     /// Only this network, by id or name
     #[arg(long)]
-    network: Option<String>,
+    network: Vec<String>,
     /// Only this owner
     #[arg(long)]
-    owner: Option<String>,
+    owner: Vec<String>,
     /// Only this environment
     #[arg(long)]
-    env: Option<String>,
+    env: Vec<String>,
     /// Only this tier
     #[arg(long)]
-    tier: Option<String>,
+    tier: Vec<String>,
+    /// Only what has this tag
+    #[arg(long, value_name = "KEY=VALUE", value_parser = tag)]
+    tag: Vec<(String, String)>,
     /// Only what `select` does not match
     #[arg(long)]
     unmanaged: bool,
     /// Only what has no owner
     #[arg(long)]
     unowned: bool,
+    /// Leave out default networks and their subnets
+    #[arg(long)]
+    no_defaults: bool,
+}
+
+fn tag(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.into(), value.into())),
+        _ => Err("write it as KEY=VALUE, such as cost-center=42"),
+    }
 }
 
 pub(super) fn provider() -> impl TypedValueParser<Value = Provider> {
@@ -101,15 +117,17 @@ pub(super) fn provider() -> impl TypedValueParser<Value = Provider> {
 impl From<&FilterArgs> for Filter {
     fn from(args: &FilterArgs) -> Self {
         Self {
-            provider: args.provider,
-            account: args.account.as_deref().map(account_of_any_cloud),
-            region: args.region.as_deref().map(region_of_any_cloud),
-            network: args.network.as_deref().map(resource_id),
+            provider: args.provider.clone(),
+            account: args.account.iter().map(String::as_str).map(account_of_any_cloud).collect(),
+            region: args.region.iter().map(String::as_str).map(region_of_any_cloud).collect(),
+            network: args.network.iter().map(String::as_str).map(resource_id).collect(),
             owner: args.owner.clone(),
             env: args.env.clone(),
             tier: args.tier.clone(),
+            tags: args.tag.clone(),
             unmanaged: args.unmanaged,
             unowned: args.unowned,
+            no_defaults: args.no_defaults,
         }
     }
 }
@@ -119,8 +137,17 @@ impl Args {
         let (estate, filter) = (context.estate()?, Filter::from(&self.filter));
         estate.require_accounts()?;
         self.out.iter().try_for_each(|out| context.check_output(&estate, out))?;
-        let inventory = estate.inventory(&[filter.part()], self.cached).await?;
+        let inventory = estate.inventory(&filter.parts(), self.cached).await?;
         let accounted_for = console::account_for(&inventory);
+        if accounted_for.is_ok() {
+            let misses = filter.misses(&inventory, || known_targets(&estate));
+            misses.iter().for_each(|miss| console::warn(miss));
+        }
+        if self.format() == Format::Cidrs {
+            let ranges = covering(&inventory, self.wanted(&inventory, &filter));
+            self.show_ranges(&ranges)?;
+            return accounted_for.map(|()| Exit::of(!inventory.is_complete(), ranges.is_empty()));
+        }
         // Rows that are only stale are still worth showing, but never worth replacing a file with
         // nothing.
         if accounted_for.is_ok()
@@ -141,6 +168,24 @@ impl Args {
         }
     }
 
+    fn wanted<'a>(&self, inventory: &'a Inventory, filter: &Filter) -> Vec<Resource<'a>> {
+        let of_kind = inventory.resources().filter(|it| it.network().is_some() == self.networks);
+        of_kind.filter(|it| filter.matches(*it, inventory)).collect()
+    }
+
+    fn show_ranges(&self, ranges: &[IpNet]) -> Result<()> {
+        // Some firewalls take an empty list to mean any address.
+        if ranges.is_empty() {
+            console::warn("no range was chosen, so nothing is written");
+            return Ok(());
+        }
+        let lines = ranges.iter().map(|range| range.to_string() + "\n").collect::<String>();
+        match &self.out {
+            Some(path) => console::save(path, |out| out.write_all(lines.as_bytes())),
+            None => console::print_bytes(lines.as_bytes()),
+        }
+    }
+
     fn show(&self, estate: &Estate, inventory: &Inventory, filter: &Filter) -> Result<()> {
         let format = self.format();
         if format == Format::Json {
@@ -154,10 +199,7 @@ impl Args {
                 None => console::print_json(&document),
             };
         }
-        let wanted = inventory
-            .resources()
-            .filter(|it| it.network().is_some() == self.networks && filter.matches(*it, inventory));
-        let wanted: Vec<_> = wanted.collect();
+        let wanted = self.wanted(inventory, filter);
         let mut columns = self.columns.clone();
         if columns.is_empty() {
             columns = Column::defaults(self.networks, format != Format::Text);
@@ -189,4 +231,26 @@ impl Args {
             None => console::print_bytes(&bytes),
         }
     }
+}
+
+/// The fewest ranges that hold every address of these resources, and no other.
+fn covering(inventory: &Inventory, resources: Vec<Resource<'_>>) -> Vec<IpNet> {
+    let mut addresses = AddressSet::default();
+    for resource in resources {
+        match resource {
+            Resource::Subnet(row) => row.cidrs.iter().for_each(|range| addresses.insert(*range)),
+            Resource::Network(row) => {
+                inventory.footprint(row).into_iter().for_each(|(range, _)| addresses.insert(range));
+            }
+        }
+    }
+    addresses.blocks()
+}
+
+/// Those that the scope names or an earlier read found. They only serve a suggestion.
+fn known_targets(estate: &Estate) -> Vec<Target> {
+    let mut known = estate.cache().ok().flatten().unwrap_or_default();
+    known.fit_to(&estate.scope);
+    let states = known.readings.into_iter().map(|reading| reading.state);
+    states.filter(|state| !state.is_directory()).map(|state| state.target).collect()
 }

@@ -17,11 +17,13 @@ mod findings;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod hash;
+mod history;
 mod inventory;
 mod investigate;
 mod ledger;
 mod plan;
 mod progress;
+mod scan;
 mod scope;
 mod serve;
 mod sheets;

@@ -1,33 +1,66 @@
-use super::console::{self, FormatArgs, TextOrJson};
+use std::io::{self, Read};
+
+use clap::ValueEnum;
+use jiff::Timestamp;
+
+use super::console::{self, FormatArgs};
 use super::{Context, Exit};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::estate::Estate;
+use crate::inventory::Inventory;
 use crate::inventory::discovery::Part;
 use crate::scope::LedgerLocation;
-use crate::taken::lookup::Query;
-use crate::view;
+use crate::sheets::export;
+use crate::taken::lookup::{Answer, Match, Query};
 use crate::view::json;
+use crate::{calendar, files, scan, text, view};
+
+const MAX_INPUT_MIB: u64 = 1024;
 
 /// Find every subnet, network, pool and claim that holds an address
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   subnetctl lookup 10.20.3.17
-  subnetctl lookup payments-a --cached --json")]
+  subnetctl lookup payments-a --cached --json
+  subnetctl lookup --stdin --format csv < flow.log
+  subnetctl lookup 10.20.3.17 --at 2026-03-17T14:00Z")]
 pub struct Args {
-    /// An address, a range, an id or a name
-    query: String,
+    /// Addresses, ranges, ids or names
+    #[arg(value_name = "QUERY", required_unless_present = "stdin")]
+    queries: Vec<String>,
+    /// Look up every address and range in the text on standard input
+    #[arg(long)]
+    stdin: bool,
+    /// Answer for a time in the past, such as "2026-03-17 14:00" (UTC) or 3d
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    at: Option<Timestamp>,
     /// Read no cloud, and go by what was last read
     #[arg(long)]
     cached: bool,
     #[command(flatten)]
-    format: FormatArgs<TextOrJson>,
+    format: FormatArgs<Format>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Csv,
+}
+
+/// Each query, after the text that it is shown as.
+type Queries = Vec<(String, Query)>;
+
+fn time(text: &str) -> Result<Timestamp, String> {
+    calendar::parse_past(text, Timestamp::now())
 }
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let (query, estate) = (Query::parse(&self.query)?, context.estate()?);
-        let inventory = match query {
-            Query::Range(range) if self.cached => estate.cached_around(range)?,
+        let (estate, queries) = (context.estate()?, self.all_queries()?);
+        let inventory = match queries[..] {
+            [(_, Query::Range(range))] if self.cached => estate.cached_around(range)?,
             _ => estate.inventory(&Part::everything(), self.cached).await?,
         };
         // During an incident, what is known is worth more than an error.
@@ -35,19 +68,124 @@ impl Args {
         if read.is_err() && inventory.targets.iter().all(|state| state.synced_at.is_none()) {
             return read.map(|()| Exit::Failed);
         }
-        let ledger = match estate.ledger.load().await {
-            Err(error) if matches!(estate.scope.ledger, LedgerLocation::Bucket(_)) => {
-                console::warn(&format!("reservations are left out: {error}"));
-                None
-            }
-            other => Some(other?),
+        let (answers, complete) = match self.at {
+            Some(at) => answer_for_the_past(&estate, &inventory, queries, at)?,
+            None => answer_for_now(&estate, &inventory, queries).await?,
         };
-        let complete = inventory.is_complete() && ledger.is_some();
-        let matches = estate.taken(&inventory, &ledger.unwrap_or_default()).lookup().find(&query);
-        let document = json::document(&estate, complete, json::list("matches", &matches));
-        self.format.print(&document, |medium| {
-            view::space::render_matches(&matches, &self.query, medium)
-        })?;
-        read.map(|()| Exit::of(!complete, matches.is_empty()))
+        self.show(&estate, &answers, complete)?;
+        read.map(|()| Exit::of(!complete, answers.iter().any(|answer| answer.matches.is_empty())))
     }
+
+    fn all_queries(&self) -> Result<Queries> {
+        let mut queries = Queries::new();
+        for query in &self.queries {
+            queries.push((query.clone(), Query::parse(query)?));
+        }
+        if self.stdin {
+            queries.extend(queries_in(&read_stdin()?)?);
+        }
+        Ok(queries)
+    }
+
+    fn show(&self, estate: &Estate, answers: &[Answer], complete: bool) -> Result<()> {
+        match self.format.format {
+            Format::Text => console::print(&view::lookup::render(
+                answers,
+                self.at,
+                complete,
+                console::terminal(),
+            )),
+            Format::Json => {
+                let body = view::lookup::Body::new(answers, self.at);
+                console::print_json(&json::document(estate, complete, body))
+            }
+            Format::Csv => console::print_bytes(&export::csv_of(view::lookup::cells(answers))?),
+        }
+    }
+}
+
+fn read_stdin() -> Result<String> {
+    let (limit, mut bytes) = (MAX_INPUT_MIB << 20, Vec::new());
+    let read = io::stdin().take(limit + 1).read_to_end(&mut bytes);
+    read.map_err(|error| Error::new(format!("cannot read the standard input: {error}")))?;
+    if bytes.len() as u64 > limit {
+        return Err(files::too_large("the standard input", MAX_INPUT_MIB));
+    }
+    Ok(text::decode_or_windows(bytes))
+}
+
+fn queries_in(input: &str) -> Result<Queries> {
+    let found = scan::addresses(input);
+    // A log can hold such numbers for other reasons, as a browser's version is one.
+    if !found.malformed.is_empty() {
+        console::warn(&format!(
+            "not an address, and left out: {}",
+            text::some_of(&found.malformed)
+        ));
+    }
+    if found.ranges.is_empty() {
+        let hint = "pass plain text, not a compressed file; ids and names go on the command line";
+        return Err(Error::hinted("the standard input has no address", hint));
+    }
+    let queries = found.ranges.into_iter().map(|range| {
+        let is_address = range.prefix_len() == range.max_prefix_len();
+        (if is_address { range.addr().to_string() } else { range.to_string() }, Query::Range(range))
+    });
+    Ok(queries.collect())
+}
+
+/// The answers, and whether they are complete.
+async fn answer_for_now(
+    estate: &Estate,
+    inventory: &Inventory,
+    queries: Queries,
+) -> Result<(Vec<Answer>, bool)> {
+    let ledger = match estate.ledger.load().await {
+        Err(error) if matches!(estate.scope.ledger, LedgerLocation::Bucket(_)) => {
+            console::warn(&format!("reservations are left out: {error}"));
+            None
+        }
+        other => Some(other?),
+    };
+    let complete = inventory.is_complete() && ledger.is_some();
+    let ledger = ledger.unwrap_or_default();
+    let taken = estate.taken(inventory, &ledger);
+    let lookup = taken.lookup();
+    let answers = answer_each(queries, |query| lookup.find(query))?;
+    Ok((answers, complete))
+}
+
+fn answer_for_the_past(
+    estate: &Estate,
+    inventory: &Inventory,
+    queries: Queries,
+    at: Timestamp,
+) -> Result<(Vec<Answer>, bool)> {
+    let log = estate.change_log()?;
+    let targets = inventory.targets.iter().map(|state| &state.target);
+    let unknown = Vec::from_iter(targets.filter(|target| !log.covers(target, at)));
+    if !unknown.is_empty() {
+        let why = match log.known_since() {
+            Some(first) if at < first => format!("the log starts at {first}"),
+            Some(_) => "that takes a read before it and a read after it".to_owned(),
+            None => "the log starts with the next read".to_owned(),
+        };
+        console::warn(&format!("{at} is not known for {}: {why}", text::some_of(&unknown)));
+    }
+    let past = log.at(at);
+    let answers = answer_each(queries, |query| past.find(query))?;
+    Ok((answers, unknown.is_empty()))
+}
+
+fn answer_each(queries: Queries, find: impl Fn(&Query) -> Vec<Match>) -> Result<Vec<Answer>> {
+    let mut answers = Vec::with_capacity(queries.len());
+    for (shown, query) in queries {
+        let mut matches = find(&query);
+        if matches.is_empty() {
+            query.refuse_if_malformed()?;
+        }
+        matches.shrink_to_fit();
+        answers.push(Answer { query: shown, matches });
+    }
+    Ok(answers)
 }

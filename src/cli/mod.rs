@@ -9,6 +9,7 @@ mod doctor;
 mod export;
 mod free;
 mod generate;
+mod history;
 mod init;
 mod inventory;
 mod investigate;
@@ -63,6 +64,7 @@ enum Command {
     Ledger(ledger::Args),
     Free(free::Args),
     Lookup(lookup::Args),
+    History(history::Args),
     Check(check::Args),
     Compare(compare::Args),
     Export(export::Args),
@@ -140,6 +142,7 @@ impl Command {
             Self::Ledger(args) => args.run(&context).await,
             Self::Free(args) => args.run(&context).await,
             Self::Lookup(args) => args.run(&context).await,
+            Self::History(args) => args.run(&context).await,
             Self::Check(args) => args.run(&context).await,
             Self::Compare(args) => args.run(&context).await,
             Self::Export(args) => args.run(&context).await,

@@ -3,6 +3,7 @@
 
 mod checking;
 mod planning;
+mod recalling;
 mod triaging;
 
 use std::collections::{BTreeMap, HashMap};
@@ -71,6 +72,7 @@ impl Estate {
 
     async fn readings(&self, parts: &[Part]) -> Result<(Accounts, Vec<Reading>)> {
         let (accounts, fresh) = self.discovery(parts, &*(self.progress)("Reading")).run().await;
+        self.log_changes(&fresh)?;
         let whole = parts.contains(&Part::default());
         let replaces_all = whole && fresh.iter().all(|reading| reading.state.is_ok());
         let mut known: Readings =

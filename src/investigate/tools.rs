@@ -29,7 +29,7 @@ const FILTER: &[(&str, &str)] = &[
 /// Name, purpose, parameters, and whether those are required. Every parameter is a string.
 type Tool = (&'static str, &'static str, &'static [(&'static str, &'static str)], bool);
 
-const TOOLS: [Tool; 8] = [
+const TOOLS: [Tool; 9] = [
     ("subnets", "Subnets with their owners and free addresses, the fullest first.", FILTER, false),
     ("networks", "Networks with their ranges, peers and largest free block.", FILTER, false),
     (
@@ -47,6 +47,12 @@ const TOOLS: [Tool; 8] = [
     (
         "lookup",
         "What holds an address, range, id or name.",
+        &[("query", "such as 10.20.3.17")],
+        true,
+    ),
+    (
+        "history",
+        "Who had an address, range, id or name before: each change, between two reads, newest first.",
         &[("query", "such as 10.20.3.17")],
         true,
     ),
@@ -188,6 +194,15 @@ impl<'a> Tools<'a> {
                         .lookup()
                         .find(&query),
                 )
+            }
+            "history" => {
+                let query = Query::parse(&required()?)?;
+                // The read brings the log up to date.
+                self.discovered().await?;
+                let log = estate.change_log()?;
+                let mut items = vec![json!({"not_known_before": log.known_since()})];
+                items.extend(values(log.changes(&query).iter().rev()));
+                items
             }
             "plan" => {
                 let ledger = estate.ledger.load().await?;

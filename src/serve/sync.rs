@@ -194,6 +194,7 @@ impl Synchronizer {
                 Facts { creators: std::mem::take(&mut self.facts.creators), ..Facts::default() };
             self.facts.creators.forget_expired(Timestamp::now());
         }
+        self.estate.log_changes(&fresh).unwrap_or_else(|error| tracing::warn!("{error}"));
         for target in self.known.update(fresh, whole) {
             self.facts.creator_lookups.remove(&target);
         }

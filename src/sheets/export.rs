@@ -11,6 +11,10 @@ use crate::text::printable;
 pub(super) const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
 
 pub fn csv(sheet: Sheet) -> Result<Vec<u8>> {
+    csv_of(sheet.into_cells())
+}
+
+pub fn csv_of(rows: impl IntoIterator<Item = Vec<Cell>>) -> Result<Vec<u8>> {
     let field = |cell: &Cell| match cell {
         Cell::Unknown => String::new(),
         Cell::Flag(flag) => flag.to_string(),
@@ -22,7 +26,7 @@ pub fn csv(sheet: Sheet) -> Result<Vec<u8>> {
         Cell::Text(text) => printable(text).into(),
     };
     let mut writer = csv::Writer::from_writer(Vec::new());
-    for row in sheet.into_cells() {
+    for row in rows {
         writer.write_record(row.iter().map(field)).map_err(Error::new)?;
     }
     writer.into_inner().map_err(Error::new)

@@ -25,6 +25,8 @@ pub const CACHE: &str = "inventory.json";
 /// The readings as the last `apply` left them.
 pub const BASELINE: &str = "baseline.json";
 pub const HISTORY: &str = "history.json";
+/// What networks and subnets were like, read by read.
+pub const CHANGES: &str = "changes.json";
 pub const CREATORS: &str = "creators.json";
 pub const AUDIT_LOG: &str = "audit.jsonl";
 
@@ -61,6 +63,13 @@ impl StateDir {
         let previous = self.path.with_extension("previous");
         fs::remove_dir_all(&previous).ok();
         fs::rename(&self.path, previous).map_err(|error| Error::file("move", &self.path, &error))
+    }
+
+    /// Keeps other runs from changing a file until the result is dropped. Where no lock can be
+    /// had, a run goes on without one.
+    pub fn lock(&self, name: &str) -> Option<fs::File> {
+        self.create().ok()?;
+        file::lock(&self.file(name)).ok()
     }
 
     /// A damaged file is a warning and reads as absent. One from a newer release is an error.

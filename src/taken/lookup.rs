@@ -1,7 +1,8 @@
 //! Who holds an address, a range, an id or a name.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::{HashMap, HashSet};
+use std::net::SocketAddr;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
@@ -10,10 +11,11 @@ use subnetctl_core::{Provider, RangeIndex, cidr};
 
 use super::layer::LayerId;
 use super::{Holder, Taken, promises};
+use crate::calendar::Window;
 use crate::error::{Error, Result};
 use crate::inventory::{Inventory, Resource};
 use crate::ledger::{Domain, Entry, Key};
-use crate::scope::{Subject, resource_id};
+use crate::scope::{Scope, Subject, resource_id};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -28,6 +30,20 @@ pub enum Kind {
     External,
 }
 
+impl Kind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Subnet => "subnet",
+            Self::Network => "network",
+            Self::Hub => "hub",
+            Self::Peer => "peer",
+            Self::Reservation => "reservation",
+            Self::Pool => "pool",
+            Self::External => "external",
+        }
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct Match {
     pub kind: Kind,
@@ -35,6 +51,8 @@ pub struct Match {
     pub name: Option<String>,
     pub cidr: Option<IpNet>,
     pub owner: Option<String>,
+    pub env: Option<String>,
+    pub tier: Option<String>,
     pub provider: Option<Provider>,
     pub account: Option<String>,
     pub region: Option<String>,
@@ -42,16 +60,61 @@ pub struct Match {
     pub synced_at: Option<Timestamp>,
     pub stale: bool,
     pub quarantined_until: Option<Timestamp>,
+    /// Only a match in the past has this.
+    #[serde(flatten)]
+    pub tenure: Option<Tenure>,
+}
+
+/// For how long a match was as it is shown.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Tenure {
+    /// The reads on both sides of the time that was asked for showed it.
+    pub certain: bool,
+    pub began: Window,
+    pub ended: Option<Window>,
+}
+
+pub fn most_specific_first(a: &Match, b: &Match) -> Ordering {
+    let place = |it: &Match| (Reverse(it.cidr.map(|cidr| cidr.prefix_len())), it.kind, it.cidr);
+    place(a).cmp(&place(b)).then_with(|| (&a.id, &a.network_id).cmp(&(&b.id, &b.network_id)))
+}
+
+/// A query as it was written, and its matches with the most specific first.
+pub struct Answer {
+    pub query: String,
+    pub matches: Vec<Match>,
+}
+
+impl Answer {
+    /// The best match, and any that are as good, as where two networks use the same addresses.
+    pub fn candidates(&self) -> Vec<&Match> {
+        let subnet = self.matches.iter().find(|found| found.kind == Kind::Subnet);
+        let Some(best) = subnet.or(self.matches.first()) else { return Vec::new() };
+        // Pools and reservations nest, and the innermost says most.
+        let nests = matches!(best.kind, Kind::Pool | Kind::Reservation | Kind::External);
+        let is_rival = |it: &&Match| it.kind == best.kind && (!nests || it.cidr == best.cidr);
+        // One resource matches once for each of its ranges.
+        let mut seen = HashSet::new();
+        let mut candidates = Vec::new();
+        for found in self.matches.iter().filter(is_rival) {
+            if seen.insert((&found.id, &found.network_id, found.tenure.map(|it| it.began.latest))) {
+                candidates.push(found);
+            }
+        }
+        candidates
+    }
 }
 
 impl Match {
-    fn new(kind: Kind, id: &str, cidr: Option<IpNet>) -> Self {
+    pub fn new(kind: Kind, id: &str, cidr: Option<IpNet>) -> Self {
         Self {
             kind,
             id: id.into(),
             name: None,
             cidr,
             owner: None,
+            env: None,
+            tier: None,
             provider: None,
             account: None,
             region: None,
@@ -59,6 +122,7 @@ impl Match {
             synced_at: None,
             stale: false,
             quarantined_until: None,
+            tenure: None,
         }
     }
 
@@ -67,6 +131,8 @@ impl Match {
         Self {
             name: resource.name().map(Into::into),
             owner: resource.ownership().owner.clone(),
+            env: resource.ownership().env.clone(),
+            tier: resource.ownership().tier.clone(),
             provider: Some(resource.provider()),
             account: Some(resource.account().into()),
             region: Some(resource.region().into()),
@@ -77,11 +143,21 @@ impl Match {
         }
     }
 
-    fn of_entry(entry: &Entry, cidr: IpNet, quarantined_until: Option<Timestamp>) -> Self {
+    fn of_entry(
+        entry: &Entry,
+        cidr: IpNet,
+        quarantined_until: Option<Timestamp>,
+        scope: &Scope,
+    ) -> Self {
         let location = entry.location();
+        // Without an account, the tags are spelled for the scope's first cloud.
+        let cloud = scope.cloud(location.provider.or(scope.providers().next()).unwrap_or_default());
+        let tag = |keys: &[String]| cloud.first_value(&entry.tags, keys).map(str::to_owned);
         Self {
             name: Some(entry.name.clone()),
             owner: entry.owner.clone(),
+            env: tag(&cloud.tag_keys.env),
+            tier: tag(&cloud.tag_keys.tier),
             provider: location.provider,
             account: location.account,
             region: location.region,
@@ -99,6 +175,15 @@ pub enum Query {
 
 impl Query {
     pub fn parse(text: &str) -> Result<Self> {
+        if text.trim().is_empty() {
+            return Err(Error::hinted(
+                "a query is empty",
+                "give an address, a range, an id or a name",
+            ));
+        }
+        if let Ok(socket) = text.trim().trim_end_matches(',').parse::<SocketAddr>() {
+            return Ok(Self::Range(socket.ip().into()));
+        }
         let numeric = text.contains('.')
             && text.trim().chars().all(|c| c.is_ascii_digit() || "./".contains(c));
         match cidr::parse_range_or_address(text) {
@@ -107,10 +192,29 @@ impl Query {
             Err(_) => Ok(Self::Name(resource_id(text))),
         }
     }
+
+    /// For a query without a match. It cannot be refused sooner, because subnets do have names
+    /// such as `10.0.1.0-private`.
+    pub fn refuse_if_malformed(&self) -> Result<()> {
+        let Self::Name(name) = self else { return Ok(()) };
+        let is_number = |part: &&str| part.parse::<u32>().is_ok();
+        let like_ipv4 = name.starts_with(|c: char| c.is_ascii_digit())
+            && name.split('.').take(4).filter(is_number).count() >= 2;
+        let like_ipv6 = name.matches(':').count() >= 2
+            && name.chars().all(|c| c.is_ascii_hexdigit() || ":/[],".contains(c));
+        if like_ipv4 || like_ipv6 {
+            return Err(Error::hinted(
+                format!("`{name}` is not an address or a range, and nothing has that name"),
+                "write it as 10.20.3.17 or 10.20.0.0/16; `lookup --stdin` picks addresses out of text",
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// Every holder of a range, wherever it holds it.
 pub struct Lookup<'a> {
+    scope: &'a Scope,
     inventory: &'a Inventory,
     holders: RangeIndex<Holder<'a>>,
     /// By claim in a reused pool whose entries name no network, the network that it is for.
@@ -149,7 +253,7 @@ impl<'a> Taken<'a> {
                 homes.insert(entry.key.claim_id().to_string(), self.home_of(entry));
             }
         }
-        Lookup { inventory, holders, homes }
+        Lookup { scope: self.scope, inventory, holders, homes }
     }
 
     /// The id of an entry's network, or until that is built, of the claim that reserves it.
@@ -171,18 +275,14 @@ impl<'a> Taken<'a> {
 impl Lookup<'_> {
     /// The most specific first.
     pub fn find(&self, query: &Query) -> Vec<Match> {
-        let mut matches = match query {
+        let mut matches: Vec<Match> = match query {
             Query::Range(range) => {
                 self.holders.overlapping(*range).flat_map(|it| self.matches(it)).collect()
             }
             Query::Name(name) => self.by_name(name),
         };
-        let order = |found: &Match| {
-            let length = found.cidr.map(|cidr| cidr.prefix_len());
-            (Reverse(length), found.kind, found.cidr, found.id.clone(), found.network_id.clone())
-        };
-        matches.sort_by_cached_key(order);
-        matches.dedup_by(|a, b| order(a) == order(b));
+        matches.sort_by(most_specific_first);
+        matches.dedup_by(|a, b| most_specific_first(a, b).is_eq());
         matches
     }
 
@@ -220,8 +320,10 @@ impl Lookup<'_> {
                 region: Some(hub.region.clone()),
                 ..Match::new(Kind::Hub, &hub.id, Some(range))
             },
-            Holder::Entry(entry) => Match::of_entry(entry, range, None),
-            Holder::Quarantined(held) => Match::of_entry(&held.entry, range, Some(held.until)),
+            Holder::Entry(entry) => Match::of_entry(entry, range, None, self.scope),
+            Holder::Quarantined(held) => {
+                Match::of_entry(&held.entry, range, Some(held.until), self.scope)
+            }
             Holder::Pool(name) => Match::new(Kind::Pool, name, Some(range)),
             Holder::Outside(source, _) => Match::new(Kind::External, &source.name, Some(range)),
             Holder::Unlisted => Match::new(Kind::Network, &holder.to_string(), Some(range)),

@@ -85,7 +85,7 @@ pub fn render_matches(matches: &[Match], query: &str, medium: Medium) -> String 
         page.say(Tone::Plain, &format!("Nothing holds {query}."));
     }
     for found in matches {
-        let kind = format!("{:?}", found.kind).to_lowercase();
+        let kind = found.kind.as_str();
         let range = found.cidr.map_or("-".into(), |range| range.to_string());
         let label = with_name(&found.id, found.name.as_deref());
         page.line(Tone::Strong, "", &format!("{kind:11}  {range:18}  {label}"));
@@ -97,6 +97,8 @@ pub fn render_matches(matches: &[Match], query: &str, medium: Medium) -> String 
             .chain(found.region.clone());
         let details = [
             found.owner.as_ref().map(|owner| format!("owner {owner}")),
+            found.env.as_ref().map(|env| format!("env {env}")),
+            found.tier.as_ref().map(|tier| format!("tier {tier}")),
             Some(place.collect::<Vec<_>>().join(" ")).filter(|place| !place.is_empty()),
             found.synced_at.map(|at| format!("read {at}")),
             found.stale.then(|| "stale".into()),
@@ -105,6 +107,14 @@ pub fn render_matches(matches: &[Match], query: &str, medium: Medium) -> String 
         let details = text::join(details.into_iter().flatten());
         if !details.is_empty() {
             page.wrapped(Tone::Plain, &" ".repeat(13), &details);
+        }
+        if let Some(tenure) = found.tenure {
+            let (tone, doubt) =
+                if tenure.certain { (Tone::Plain, "") } else { (Tone::Caution, "not certain: ") };
+            let ended =
+                tenure.ended.map(|ended| format!(", and ended {ended}")).unwrap_or_default();
+            let sentence = format!("{doubt}this began {}{ended}", tenure.began);
+            page.wrapped(tone, &" ".repeat(13), &sentence);
         }
     }
     page.finish()

@@ -59,9 +59,11 @@ def measure(
     *,
     codes: Collection[int] = (0,),
     forks: bool = False,
+    stdin: Path = Path(os.devnull),
 ) -> Run:
     """Runs a command to its end. With `forks`, its memory is that of all its processes."""
     with (
+        stdin.open("rb") as source,
         tempfile.TemporaryFile() as stdout,
         tempfile.TemporaryFile("w+", errors="replace") as stderr,
         tempfile.NamedTemporaryFile("r") as usage,
@@ -75,7 +77,7 @@ def measure(
             timed,
             cwd=directory,
             env=env,
-            stdin=subprocess.DEVNULL,
+            stdin=source,
             stdout=stdout,
             stderr=stderr,
             process_group=0,

@@ -12,7 +12,17 @@ from harness import Subnetctl, free_port, table, wait_until
 from harness.clouds import AwsCloud, SandboxCloud
 from harness.clusters import EXPIRED, rules
 
-TOOLS = ["subnets", "networks", "findings", "free", "lookup", "plan", "triage", "audit_log"]
+TOOLS = [
+    "subnets",
+    "networks",
+    "findings",
+    "free",
+    "lookup",
+    "history",
+    "plan",
+    "triage",
+    "audit_log",
+]
 
 
 @pytest.fixture
@@ -45,10 +55,12 @@ def test_every_tool_answers_and_only_reads(subnetctl: Subnetctl, model: Model, a
         "findings": {"rule": "cidr_overlap"},
         "free": {"name": "prod"},
         "lookup": {"query": "10.0.0.7"},
+        "history": {"query": "web-a"},
         "triage": {"network": "ci-1"},
         "audit_log": {"contains": "claims.web"},
     }
-    model.script(tool_calls(*((it, arguments.get(it, {})) for it in TOOLS)), answer("All ", "well"))
+    calls = [(it, arguments.get(it, {})) for it in TOOLS]
+    model.script(tool_calls(*calls[:5]), tool_calls(*calls[5:]), answer("All ", "well"))
 
     lines = subnetctl("investigate", "how are we?").stdout.splitlines()
 
@@ -62,6 +74,9 @@ def test_every_tool_answers_and_only_reads(subnetctl: Subnetctl, model: Model, a
     assert [set(it["resource_ids"]) for it in got["findings"]] == [{prod, leak}]
     assert "10.0.128.0/17" in json.dumps(got["free"])
     assert got["lookup"][0]["owner"] == "team-web"
+    start, change = got["history"]
+    assert (change["change"], change["owner"]) == ("added", "team-web")
+    assert start["not_known_before"] == change["earliest"]
     assert (got["plan"][0]["subject"], got["plan"][0]["cidr"]) == ("claims.db", "10.0.1.0/24")
     assert got["triage"][0] == {"id": leak, "verdict": "safe_to_delete"}
     assert len(got["audit_log"]) >= 2

@@ -20,6 +20,7 @@ SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
     "claims": offline.claims,
     "check": offline.check,
     "lookup": offline.lookup,
+    "lookup-many": offline.lookup_many,
     "growth": growth.growth,
     "gcp": clouds.google,
     "azure": clouds.azure,

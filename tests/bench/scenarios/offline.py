@@ -1,5 +1,6 @@
 """Work that calls no cloud, at sizes where anything quadratic shows."""
 
+import csv
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from ipaddress import IPv4Address
 from bench.ec2.stand_in import StandIn, accounts
 from bench.ec2.traffic import Conditions
 from bench.estate import Counts, Estate, Network, network, subnet
-from bench.measure import Cost, require
+from bench.measure import Cost, measure, require
 from bench.report import Row
 from bench.workbench import Workbench, check_inventory, check_plan, timed
 from harness import Subnetctl, table
@@ -61,6 +62,40 @@ def lookup(bench: Workbench) -> Iterator[Row]:
         cost = bench.median(look)
         require(not server.traffic().actions, "`lookup --cached` called the cloud")
     yield Row(f"`lookup --cached`, {estate.counts}", "300 ms", cost, met=cost.wall < 0.3)
+
+
+def lookup_many(bench: Workbench) -> Iterator[Row]:
+    """`lookup --stdin` of a flow log with 100,000 addresses, on ten times the estate."""
+    estate, total = bench.estate.times(10), 2_000 if bench.small else 100_000
+    subnets = [each for holder in estate for each in holder.subnets]
+    expected = {}
+    for number in range(total):
+        # A stride keeps neighbouring lines out of neighbouring subnets.
+        holder = subnets[number * 7919 % len(subnets)]
+        address = IPv4Address(holder.cidr.partition("/")[0]) + 4 + number // len(subnets)
+        expected[str(address)] = holder.id
+    require(len(expected) == total, "the addresses are not all different")
+
+    with StandIn(estate) as server:
+        subnetctl = bench.subnetctl(server.environment, accounts(estate))
+        server.begin(Conditions(latency=0))
+        check_inventory(timed(subnetctl, "inventory", "--json"), estate.counts)
+        lines = (
+            f"2 eni-0a1b2c3d {address} 443 49152 6 20 4249 ACCEPT OK\n" for address in expected
+        )
+        log = subnetctl.write("flow.log", "".join(lines))
+        command = [str(subnetctl.binary), "lookup", "--stdin", "--cached", "--format", "csv"]
+
+        def look() -> Cost:
+            run = measure(command, subnetctl.directory, subnetctl.env, stdin=log)
+            rows = csv.DictReader(run.stdout.decode().splitlines())
+            found = {row["query"]: row["id"] for row in rows}
+            require(found == expected, "`lookup` put an address in the wrong subnet")
+            return run.cost
+
+        cost = bench.median(look)
+    work = f"`lookup --stdin --cached`, {total:,} addresses over {estate.subnets:,} subnets"
+    yield Row(work, "2 s", cost, met=cost.wall < 2)
 
 
 def _scaling(work: str, whole: Cost, part: Cost) -> Row:

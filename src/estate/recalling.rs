@@ -1,0 +1,28 @@
+//! Keeps the log of changes.
+
+use super::Estate;
+use crate::error::Result;
+use crate::history::ChangeLog;
+use crate::inventory::Reading;
+use crate::store;
+
+impl Estate {
+    pub fn change_log(&self) -> Result<ChangeLog> {
+        Ok(self.state.load(store::CHANGES)?.unwrap_or_default())
+    }
+
+    /// Takes only what was just read: the cache also holds what an `apply` expects to find.
+    pub fn log_changes(&self, fresh: &[Reading]) -> Result<()> {
+        if !fresh.iter().any(|reading| reading.state.is_ok()) {
+            return Ok(());
+        }
+        // Unlike the cache, the log cannot be read again from the clouds if two runs race.
+        let _lock = self.state.lock(store::CHANGES);
+        let mut log = self.change_log()?;
+        for reading in fresh {
+            log.record(reading, self.scope.cloud(reading.state.target.provider));
+        }
+        log.forget_old(self.clock.now());
+        self.state.save(store::CHANGES, &log)
+    }
+}

@@ -1,0 +1,144 @@
+//! `lookup`: every match of one query, or a row for each of many.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use subnetctl_core::sheet::Cell;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Medium, Page, Tone, space};
+use crate::taken::lookup::{Answer, Match};
+use crate::text::{count, printable};
+
+#[derive(Serialize)]
+pub struct Body<'a> {
+    at: Option<Timestamp>,
+    matches: Vec<Item<'a>>,
+    unmatched: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Item<'a> {
+    query: &'a str,
+    #[serde(flatten)]
+    found: &'a Match,
+}
+
+impl<'a> Body<'a> {
+    pub fn new(answers: &'a [Answer], at: Option<Timestamp>) -> Self {
+        let (mut matches, mut unmatched) = (Vec::new(), Vec::new());
+        for answer in answers {
+            let query = answer.query.as_str();
+            matches.extend(answer.matches.iter().map(|found| Item { query, found }));
+            if answer.matches.is_empty() {
+                unmatched.push(query);
+            }
+        }
+        Self { at, matches, unmatched }
+    }
+}
+
+type Field = fn(&Match) -> Option<String>;
+
+const COLUMNS: [(&str, Field); 13] = [
+    ("kind", |it| Some(it.kind.as_str().to_owned())),
+    ("id", |it| Some(it.id.clone())),
+    ("name", |it| it.name.clone()),
+    ("cidr", |it| it.cidr.map(|cidr| cidr.to_string())),
+    ("owner", |it| it.owner.clone()),
+    ("env", |it| it.env.clone()),
+    ("tier", |it| it.tier.clone()),
+    ("provider", |it| it.provider.map(|provider| provider.as_str().to_owned())),
+    ("account", |it| it.account.clone()),
+    ("region", |it| it.region.clone()),
+    ("network_id", |it| it.network_id.clone()),
+    ("stale", |it| Some(it.stale.to_string())),
+    ("certain", |it| it.tenure.map(|tenure| tenure.certain.to_string())),
+];
+
+/// What all of the candidates have in common. To pick one of them could name a wrong owner.
+fn agreed(candidates: &[&Match], field: Field) -> Option<String> {
+    let (first, rest) = candidates.split_first()?;
+    let value = field(first);
+    if rest.iter().all(|other| field(other) == value) { value } else { None }
+}
+
+/// A header, then a row for each query.
+pub fn cells(answers: &[Answer]) -> impl Iterator<Item = Vec<Cell>> {
+    let titles = ["query"].into_iter().chain(COLUMNS.map(|(title, _)| title)).chain(["candidates"]);
+    let header = Vec::from_iter(titles.map(|title| Cell::Text(title.into())));
+    let rows = answers.iter().map(|answer| {
+        let candidates = answer.candidates();
+        let mut row = Vec::with_capacity(COLUMNS.len() + 2);
+        row.push(Cell::Text(answer.query.clone()));
+        for (_, field) in COLUMNS {
+            row.push(agreed(&candidates, field).map_or(Cell::Unknown, Cell::Text));
+        }
+        row.push(Cell::Count(candidates.len() as u64));
+        row
+    });
+    std::iter::once(header).chain(rows)
+}
+
+pub fn render(answers: &[Answer], at: Option<Timestamp>, complete: bool, medium: Medium) -> String {
+    let mut page = Page::new(medium);
+    match (answers, at) {
+        ([only], Some(at)) if only.matches.is_empty() && complete => {
+            page.say(Tone::Plain, &format!("No network or subnet held {} at {at}.", only.query));
+        }
+        ([only], Some(at)) if only.matches.is_empty() => {
+            page.say(Tone::Plain, &format!("What held {} at {at} is not known.", only.query));
+        }
+        ([only], _) => return space::render_matches(&only.matches, &only.query, medium),
+        _ => {
+            table(&mut page, &Vec::from_iter(answers.iter().map(|it| row(it, complete))));
+            let matched = answers.iter().filter(|answer| !answer.matches.is_empty()).count();
+            page.say(
+                Tone::Strong,
+                &format!("{matched} of {} matched.", count(answers.len(), "query")),
+            );
+        }
+    }
+    page.finish()
+}
+
+fn row(answer: &Answer, complete: bool) -> Vec<String> {
+    let candidates = answer.candidates();
+    let cell = |field: Field| agreed(&candidates, field).unwrap_or_else(|| "-".into());
+    let holder = match candidates[..] {
+        [] if complete => "nothing".to_owned(),
+        [] => "not known".to_owned(),
+        [only] => {
+            let doubt = if only.tenure.is_some_and(|it| !it.certain) { "perhaps " } else { "" };
+            let stale = if only.stale { ", stale" } else { "" };
+            let name = only.name.as_deref().unwrap_or(&only.id);
+            format!("{doubt}{} {name}{stale}", only.kind.as_str())
+        }
+        [first, ..] => format!("one of {}", count(candidates.len(), first.kind.as_str())),
+    };
+    vec![
+        answer.query.clone(),
+        cell(|it| it.owner.clone()),
+        cell(|it| it.env.clone()),
+        cell(|it| it.account.clone()),
+        holder,
+    ]
+}
+
+/// Lighter than `Page::table`, since a flow log can have a hundred thousand rows.
+fn table(page: &mut Page, rows: &[Vec<String>]) {
+    let header = ["QUERY", "OWNER", "ENV", "ACCOUNT", "HELD BY"];
+    let widths = Page::column_widths(&header, rows);
+    let line = |cells: &[String]| {
+        let mut line = String::new();
+        for (cell, width) in cells.iter().zip(&widths) {
+            let cell = printable(cell);
+            line.push_str(&cell);
+            line.push_str(&" ".repeat(width.saturating_sub(cell.width())));
+        }
+        line
+    };
+    page.line(Tone::Strong, "", line(&header.map(String::from)).trim_end());
+    for row in rows {
+        page.line(Tone::Plain, "", line(row).trim_end());
+    }
+}

@@ -1,0 +1,72 @@
+"""`lookup` of many addresses at once."""
+
+import csv
+
+import pytest
+
+from harness import Subnetctl
+from harness.clouds import SandboxCloud
+
+WEB = {"hs/owner": "team-web", "hs/env": "prod", "hs/tier": "public"}
+
+
+@pytest.fixture(autouse=True)
+def sandbox(subnetctl: Subnetctl) -> SandboxCloud:
+    cloud = SandboxCloud(subnetctl.directory)
+    network = cloud.add_network("prod", "10.0.0.0/16")
+    cloud.add_subnet(network, "web", "10.0.0.0/24", WEB)
+    cloud.add_subnet(network, "10.0.1.0-private", "10.0.1.0/24", {"hs/owner": "=team-db"})
+    subnetctl.scope(cloud.account())
+    return cloud
+
+
+def rows(text: str, *columns: str) -> list[tuple[str, ...]]:
+    return [tuple(row[it] for it in columns) for row in csv.DictReader(text.splitlines())]
+
+
+def test_each_match_carries_its_query(subnetctl: Subnetctl, sandbox: SandboxCloud):
+    found = subnetctl.json("lookup", "10.0.0.7:443", "prod", "192.0.2.1", code=2)
+
+    assert [(it["query"], it["name"]) for it in found["matches"]] == [
+        ("10.0.0.7:443", "web"),
+        ("10.0.0.7:443", "prod"),
+        ("prod", "prod"),
+    ]
+    web = found["matches"][0]
+    assert (web["env"], web["tier"], web["account"]) == ("prod", "public", sandbox.account_id)
+    assert found["unmatched"] == ["192.0.2.1"]
+    lines = subnetctl("lookup", "10.0.0.7", "10.0.9.9", "--cached").stdout.splitlines()
+    assert lines[1].split() == ["10.0.0.7", "team-web", "prod", sandbox.account_id, "subnet", "web"]
+    assert lines[-1] == "2 of 2 queries matched."
+
+
+def test_a_log_gives_a_row_for_each_address(subnetctl: Subnetctl):
+    log = "2 eni-0a1 10.0.0.7 192.0.2.1 443 ACCEPT\n10.0.1.9:443, 10.0.0.7 10.0.9.9 10.0.0.256\n"
+
+    result = subnetctl("lookup", "--stdin", "--format", "csv", stdin=log, code=2)
+
+    assert rows(result.stdout, "query", "kind", "owner", "candidates") == [
+        ("10.0.0.7", "subnet", "team-web", "1"),
+        ("192.0.2.1", "", "", "0"),
+        ("10.0.1.9", "subnet", "'=team-db", "1"),
+        ("10.0.9.9", "network", "", "1"),
+    ]
+    assert "10.0.0.256" in result.stderr
+
+
+def test_a_row_does_not_guess_between_networks(subnetctl: Subnetctl, sandbox: SandboxCloud):
+    twin = sandbox.add_network("twin", "10.0.0.0/16")
+    sandbox.add_subnet(twin, "other", "10.0.0.0/20", {**WEB, "hs/owner": "team-other"})
+
+    text = subnetctl("lookup", "10.0.0.7", "--format", "csv").stdout
+
+    assert rows(text, "owner", "env", "candidates") == [("", "prod", "2")]
+
+
+def test_malformed_input_is_an_error(subnetctl: Subnetctl):
+    for query in ("10.0.0.256", "10.0.0.x", "10.0.0.1,10.0.0.2", "2001:db8:1:2", ""):
+        result = subnetctl("lookup", "10.0.0.7", query, code=1)
+        assert not result.stdout
+        assert "unexpected argument" not in result.stderr
+    assert "has no address" in subnetctl("lookup", "--stdin", stdin="hello", code=1).stderr
+    assert subnetctl.json("lookup", "10.0.1.0-private")["matches"][0]["cidr"] == "10.0.1.0/24"

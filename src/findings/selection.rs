@@ -1,6 +1,7 @@
 //! Narrows a report to some rules and some resources.
 
 use super::{Finding, Report, unreadable};
+use crate::inventory::discovery::Part;
 use crate::inventory::{Filter, Inventory, TargetState};
 
 impl Report {
@@ -24,10 +25,13 @@ fn concerns(finding: &Finding, filter: &Filter, inventory: &Inventory) -> bool {
 
 /// `id` is an account or a source that could not be read.
 fn could_hide_a_match(id: &str, filter: &Filter, inventory: &Inventory) -> bool {
+    let parts = filter.parts();
     let could_hold_one = |state: &TargetState| {
-        state.target.account == id
-            && filter.provider.is_none_or(|provider| provider == state.target.provider)
-            && state.could_hold(filter.account.as_deref(), filter.region.as_deref())
+        let is_in = |part: &Part| {
+            part.provider.is_none_or(|provider| provider == state.target.provider)
+                && state.could_hold(part.account.as_deref(), part.region.as_deref())
+        };
+        state.target.account == id && parts.iter().any(is_in)
     };
     inventory.unreadable().any(could_hold_one)
         || inventory.sources.iter().any(|source| source.name == id)

@@ -22,6 +22,7 @@ SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
     "claims": offline.claims,
     "check": offline.check,
     "lookup": offline.lookup,
+    "lookup-many": offline.lookup_many,
     "outside-ranges": outside.ranges,
     "growth": growth.growth,
     "gcp": clouds.google,

@@ -11,7 +11,7 @@ pub fn parse(parser: &str, input: &[u8]) {
     match parser {
         "events" => Provider::ALL.into_iter().for_each(|cloud| _ = events::parse(cloud, input)),
         "entries" => entry(&text),
-        "sheets" => crate::sheets::check_rows_are_numbered(&text),
+        "sheets" => crate::sheets::check_rows_are_accounted_for(&text),
         "ranges" => range(&text),
         _ => panic!("there is no parser {parser}"),
     }

@@ -2,10 +2,10 @@ use std::path::PathBuf;
 
 use super::console::{self, Format, FormatArgs};
 use super::{Context, Exit};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::inventory::discovery::Part;
 use crate::sheets::compare::compare;
-use crate::sheets::{Choice, read_records};
+use crate::sheets::{Choice, read_tabs};
 use crate::text::count;
 use crate::view;
 
@@ -16,9 +16,10 @@ Examples:
   subnetctl compare subnets.xlsx
   subnetctl compare subnets.csv --column owner=Squad --emit-imports > imports.toml")]
 pub struct Args {
-    /// A CSV, TSV or xlsx file
+    /// A CSV, TSV, Markdown, xlsx, xls or ods file
     file: PathBuf,
-    /// Say which column is the id, cidr, mask, name, network, account, region or owner
+    /// Say which column is the id, cidr, mask, ipv6_cidr, name, network, network_cidr, account,
+    /// region, owner or status
     #[arg(long, value_name = "FIELD=TITLE")]
     column: Vec<Choice>,
     /// Print [[imports]] blocks for the owners that only the sheet knows
@@ -33,11 +34,16 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let (estate, records) = (context.estate()?, read_records(&self.file, &self.column)?);
+        let (estate, tabs) = (context.estate()?, read_tabs(&self.file)?);
         let discovered = estate.read_or_recall(&Part::everything(), self.cached).await?;
         let inventory = &discovered.inventory;
         console::account_for(inventory)?;
-        let mut comparison = compare(records, &estate.scope, inventory);
+        let mut comparison =
+            compare(&tabs, &self.column, &estate.scope, inventory).map_err(|message| {
+                let (cause, hint) =
+                    message.rsplit_once("; ").unwrap_or((&message, "check the file"));
+                Error::hinted(format!("{}: {cause}", self.file.display()), hint)
+            })?;
         if self.emit_imports {
             let creators = estate
                 .creators(&discovered, comparison.to_import().filter(|_| !self.cached))
@@ -47,6 +53,9 @@ impl Args {
                 &comparison,
                 &self.file.file_name().unwrap_or_default().to_string_lossy(),
             ))?;
+            for line in view::compare::how_it_was_read(&comparison.reading) {
+                console::note(&line);
+            }
             let imports = comparison.to_import().count();
             console::note(&format!("The sheet alone knows {}.", count(imports, "owner")));
             comparison.unreadable.iter().for_each(|problem| {

@@ -1,19 +1,22 @@
 //! Where a sheet and the cloud disagree. A row is matched for certain, or it is reported.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::Hash;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Bound;
 
 use ipnet::IpNet;
 use serde::Serialize;
 use subnetctl_core::{Creator, Provider, tags};
-use unicode_normalization::UnicodeNormalization;
 
-pub use super::records::Place;
-use super::records::{Problem, Record, Records};
+use super::cells::Mark;
+use super::matcher::{Matcher, is_owner};
+use super::read::Tab;
+use super::records::{About, Problem, Record, Records, records};
+pub use super::records::{Place, Reading, TableReading};
+use super::titles::{Choice, Field};
 use crate::inventory::{Inventory, Resource};
 use crate::scope::Scope;
 use crate::store::KnownCreators;
-use crate::text::{self, printable};
+use crate::text;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Comparison {
@@ -21,9 +24,11 @@ pub struct Comparison {
     pub missing_in_cloud: Vec<Record>,
     pub missing_in_sheet: Vec<Unlisted>,
     pub different: Vec<Pair>,
+    pub address_space: Vec<Space>,
     /// Rows that cannot be read, or cannot be told to be one subnet.
     pub unreadable: Vec<Problem>,
-    pub skipped_tabs: Vec<String>,
+    #[serde(flatten)]
+    pub reading: Reading,
 }
 
 /// A row, and the resource that it is about.
@@ -55,6 +60,8 @@ pub struct Import {
 
 #[derive(Debug, Serialize)]
 pub struct Unlisted {
+    /// `subnet` or `network`.
+    pub kind: &'static str,
     pub id: String,
     pub name: Option<String>,
     pub cidr: Option<IpNet>,
@@ -62,6 +69,16 @@ pub struct Unlisted {
     pub provider: Provider,
     pub account: String,
     pub region: String,
+}
+
+/// A row that is right to have no resource.
+#[derive(Debug, Serialize)]
+pub struct Space {
+    #[serde(flatten)]
+    pub place: Place,
+    pub cidr: Option<IpNet>,
+    /// `free`, `pool` or `parent`.
+    pub kind: &'static str,
 }
 
 const BY_TERRAFORM: &str =
@@ -92,265 +109,318 @@ impl Comparison {
     }
 }
 
-pub fn compare(sheet: Records, scope: &Scope, inventory: &Inventory) -> Comparison {
+/// An error is a cause and a way out, with `; ` between them.
+pub fn compare(
+    tabs: &[Tab],
+    choices: &[Choice],
+    scope: &Scope,
+    inventory: &Inventory,
+) -> Result<Comparison, String> {
     let matcher = Matcher::new(inventory);
-    let mut comparison = Comparison {
-        unreadable: sheet.problems,
-        skipped_tabs: sheet.skipped_tabs,
-        ..Comparison::default()
-    };
+    let Records { records, problems, reading } = records(tabs, choices, &matcher)?;
+    let mut comparison = Comparison { unreadable: problems, reading, ..Comparison::default() };
+    let judge = Judge::new(&records, scope, &matcher);
     let mut found = Vec::new();
-    for record in sheet.records {
-        let message = match matcher.candidates(&record)[..] {
-            [only] => match record.further_cidrs.iter().find(|it| !only.cidrs().contains(it)) {
-                Some(other) => format!(
-                    "{other} is not a range of {}; give each subnet a row of its own",
-                    only.id()
-                ),
-                None => {
-                    found.push((record, only));
-                    continue;
-                }
-            },
-            [] => match inventory
-                .unreadable()
-                .find(|state| state.could_hold(matcher.known_account(&record), None))
-            {
-                Some(state) => format!(
-                    "it was not found, but could be in {}, which could not be read",
-                    state.target
-                ),
-                None => {
-                    comparison.missing_in_cloud.push(record);
-                    continue;
-                }
-            },
-            ref several => format!(
-                "it fits {}; add a column of subnet ids or accounts",
-                text::some_of(several.iter().map(|it| it.id()))
-            ),
-        };
-        comparison.unreadable.push(Problem { place: record.place, message });
-    }
-
-    let mut owners = HashMap::<_, HashSet<_>>::new();
-    for (record, resource) in &found {
-        owners
-            .entry(resource.id())
-            .or_default()
-            .extend(record.owner.as_ref().map(|owner| owner.to_lowercase()));
-    }
-    let mut imported = HashSet::new();
-    for (record, resource) in found {
-        if owners[resource.id()].len() > 1 {
-            let message = format!("{} is in several rows, with different owners", resource.id());
-            comparison.unreadable.push(Problem { place: record.place, message });
-            continue;
+    for record in &records {
+        let place = record.place.clone();
+        match judge.verdict(record) {
+            Verdict::Found(resources) => found.push((record, resources)),
+            Verdict::Gone => comparison.missing_in_cloud.push(record.clone()),
+            Verdict::Space(kind) => {
+                comparison.address_space.push(Space { place, cidr: record.cidr, kind });
+            }
+            Verdict::Unknown(message) => comparison.unreadable.push(Problem { place, message }),
         }
-        let differences = differences(&record, resource);
-        let owner = record
-            .owner
-            .as_ref()
-            .filter(|_| resource.is_unowned() && imported.insert(resource.id()));
-        let import = owner.map(|owner| Import {
-            obstacle: obstacle(&record, resource, owner, scope),
-            owner: owner.clone(),
-        });
-        let list = if differences.is_empty() {
-            &mut comparison.matched
-        } else {
-            &mut comparison.different
-        };
-        list.push(Pair {
-            place: record.place,
-            id: resource.id().into(),
-            cidr: resource.cidrs().first().copied(),
-            differences,
-            import,
-        });
     }
-    let unlisted =
-        inventory.subnets.iter().filter(|subnet| !owners.contains_key(subnet.id.as_str()));
-    comparison.missing_in_sheet.extend(unlisted.map(|subnet| Unlisted {
-        id: subnet.id.clone(),
-        name: subnet.name.clone(),
-        cidr: subnet.cidrs.first().copied(),
-        owner: subnet.ownership.owner.clone(),
-        provider: subnet.provider,
-        account: subnet.account.clone(),
-        region: subnet.region.clone(),
-    }));
+    comparison.missing_in_sheet = unlisted(&found, &comparison.reading, inventory);
+    comparison.add_pairs(&found, &judge);
     comparison
         .unreadable
         .sort_by(|a, b| (&a.place.tab, a.place.row).cmp(&(&b.place.tab, b.place.row)));
-    comparison
+    Ok(comparison)
+}
+
+/// A row, and what it is about: one resource, or one for each of its ranges.
+type Found<'a> = (&'a Record, Vec<Resource<'a>>);
+
+enum Verdict<'a> {
+    Found(Vec<Resource<'a>>),
+    Gone,
+    Space(&'static str),
+    Unknown(String),
+}
+
+struct Judge<'a> {
+    scope: &'a Scope,
+    matcher: &'a Matcher<'a>,
+    pools: HashSet<IpNet>,
+    /// Each range of the sheet, under its row's network and under none.
+    ranges: BTreeSet<(Option<&'a str>, IpNet)>,
+}
+
+impl<'a> Judge<'a> {
+    fn new(records: &'a [Record], scope: &'a Scope, matcher: &'a Matcher<'a>) -> Self {
+        let pools = scope.pools.values().flat_map(|pool| pool.cidrs.iter().copied()).collect();
+        let mut ranges = BTreeSet::new();
+        for record in records {
+            for range in &record.ranges {
+                ranges.extend([(None, *range), (record.network.as_deref(), *range)]);
+            }
+        }
+        Self { scope, matcher, pools, ranges }
+    }
+
+    fn verdict(&self, record: &Record) -> Verdict<'a> {
+        let matcher = self.matcher;
+        let is_free = record.mark == Some(Mark::Free);
+        if let Some(resource) = record.id.as_deref().and_then(|id| matcher.resource(id)) {
+            return Verdict::Found(vec![resource]);
+        }
+        if is_free {
+            if let Some(occupant) = matcher.occupant(record) {
+                return Verdict::Found(vec![occupant]);
+            }
+        } else if record.id.is_none()
+            && let Some(verdict) = self.without_id(record)
+        {
+            return verdict;
+        }
+        match matcher.blind_spot(record) {
+            Some(state) if is_free => Verdict::Unknown(format!(
+                "it is marked free, but could be in use in {}, which could not be read",
+                state.target
+            )),
+            Some(state) => Verdict::Unknown(format!(
+                "it was not found, but could be in {}, which could not be read",
+                state.target
+            )),
+            None if is_free => Verdict::Space("free"),
+            None => Verdict::Gone,
+        }
+    }
+
+    /// `None` if nothing fits the row, and something should.
+    fn without_id(&self, record: &Record) -> Option<Verdict<'a>> {
+        let (mut found, mut has_stray_range) = (Vec::<Resource<'a>>::new(), false);
+        let mut covered: HashSet<IpNet> = HashSet::new();
+        for range in &record.ranges {
+            if covered.contains(range) {
+                continue;
+            }
+            match self.matcher.on_range(record, *range)[..] {
+                [] => has_stray_range = true,
+                [only] => {
+                    covered.extend(only.cidrs());
+                    found.push(only);
+                }
+                ref several => return Some(ambiguous(several)),
+            }
+        }
+        if found.len() > 1 && has_stray_range {
+            let message = "only some of its ranges are in the cloud; give each a row of its own";
+            return Some(Verdict::Unknown(message.into()));
+        }
+        if !found.is_empty() {
+            return Some(Verdict::Found(found));
+        }
+        let could_be_space = record.about != About::Subnet || record.name.is_none();
+        let is_pool = could_be_space && record.ranges.iter().all(|it| self.pools.contains(it));
+        if is_pool || record.mark == Some(Mark::Pool) {
+            return Some(Verdict::Space("pool"));
+        }
+        match self.matcher.namesakes(record)[..] {
+            [] if could_be_space && self.is_parent(record) => Some(Verdict::Space("parent")),
+            [] => None,
+            [only] => Some(Verdict::Found(vec![only])),
+            ref several => Some(ambiguous(several)),
+        }
+    }
+
+    fn is_parent(&self, record: &Record) -> bool {
+        let network = record.network.as_deref();
+        let ranges: &BTreeSet<(Option<&str>, IpNet)> = &self.ranges;
+        record.ranges.iter().all(|range| {
+            // What lies in a range sorts right after it.
+            let next = ranges.range((Bound::Excluded((network, *range)), Bound::Unbounded)).next();
+            next.is_some_and(|(its_network, it)| *its_network == network && range.contains(it))
+        })
+    }
+
+    /// Why the row's owner should not be written to the resource without a look.
+    fn obstacle(&self, record: &Record, resource: Resource<'_>, owner: &str) -> Option<String> {
+        if resource.tags().is_some_and(tags::say_terraform) {
+            return Some(BY_TERRAFORM.into());
+        }
+        if let Some(doubt) = self.doubt(record, resource) {
+            return Some(doubt.into());
+        }
+        let key = self.scope.cloud(resource.provider()).tag_keys.owner.first()?;
+        resource.provider().check_tag(key, owner).err()
+    }
+
+    fn doubt(&self, record: &Record, resource: Resource<'_>) -> Option<&'static str> {
+        let matcher = self.matcher;
+        let has_range = record.ranges.iter().any(|it| resource.cidrs().contains(it));
+        let has_name = record.name.as_deref().map(|name| resource.goes_by(name));
+        let names_subnet = record.name.as_deref().is_some_and(|it| matcher.is_subnet_name(it));
+        let is_network = resource.network().is_some();
+        if is_network && matches!(record.about, About::Subnet | About::NetworkOfSubnets) {
+            return Some(
+                "The table is about subnets, so the owner may not be the whole network's.",
+            );
+        }
+        if record.id.is_some() {
+            if !has_range && !record.ranges.is_empty() {
+                return Some("The row has another range, so its id may be another row's.");
+            }
+            return None;
+        }
+        let in_network =
+            record.network.as_deref().and_then(|it| matcher.agrees(resource, Field::Network, it));
+        let is_shared = record.cidr.is_some_and(|range| {
+            let network = matcher.resource(resource.network_id());
+            !is_network && network.is_some_and(|it| it.cidrs().contains(&range))
+        });
+        if !has_range {
+            Some("Only the name matches, so the row may be about an earlier subnet.")
+        } else if has_name == Some(false) && (is_network || names_subnet) {
+            Some("The range matches, but the row has the name of something else.")
+        } else if in_network == Some(false) {
+            Some("The range matches, but the row names another network.")
+        } else if is_shared && record.about == About::Either && has_name != Some(true) {
+            Some("The subnet and its network have this range, and the row could be about either.")
+        } else if matcher.blind_spot(record).is_some() {
+            Some("A target that could not be read may have this range too.")
+        } else {
+            None
+        }
+    }
+}
+
+fn ambiguous<'a>(several: &[Resource<'_>]) -> Verdict<'a> {
+    let ids = text::some_of(several.iter().map(|it| it.id()));
+    Verdict::Unknown(format!("it fits {ids}; add a column of subnet ids or accounts"))
+}
+
+impl Comparison {
+    fn add_pairs(&mut self, found: &[Found<'_>], judge: &Judge<'_>) {
+        let mut owners = HashMap::<&str, HashSet<String>>::new();
+        for (record, resources) in found.iter().filter(|(it, _)| it.mark != Some(Mark::Free)) {
+            for resource in resources {
+                let owner = record.owner.as_deref().map(str::to_lowercase);
+                owners.entry(resource.id()).or_default().extend(owner);
+            }
+        }
+        let mut imported = HashSet::new();
+        for (record, resources) in found {
+            let is_free = record.mark == Some(Mark::Free);
+            let disputed =
+                resources.iter().find(|it| owners.get(it.id()).is_some_and(|all| all.len() > 1));
+            if let Some(resource) = disputed
+                && !is_free
+            {
+                let message =
+                    format!("{} is in several rows, with different owners", resource.id());
+                self.unreadable.push(Problem { place: record.place.clone(), message });
+                continue;
+            }
+            for resource in resources.iter().copied() {
+                let mut import = None;
+                if let Some(owner) = &record.owner
+                    && !is_free
+                    && resource.is_unowned()
+                    && imported.insert(resource.id())
+                {
+                    let obstacle = judge.obstacle(record, resource, owner);
+                    import = Some(Import { owner: owner.clone(), obstacle });
+                }
+                let differences = differences(record, resource, resources.len() > 1);
+                let list =
+                    if differences.is_empty() { &mut self.matched } else { &mut self.different };
+                list.push(Pair {
+                    place: record.place.clone(),
+                    id: resource.id().into(),
+                    cidr: resource.cidrs().first().copied(),
+                    differences,
+                    import,
+                });
+            }
+        }
+    }
 }
 
 /// A blank cell says nothing, and so does not differ.
-fn differences(record: &Record, resource: Resource<'_>) -> Vec<Difference> {
-    let range =
-        record.cidr.filter(|range| !resource.cidrs().contains(range)).map(|range| Difference {
-            field: "cidr",
-            sheet: range.to_string(),
-            cloud: resource.cidrs().first().map(IpNet::to_string),
-        });
+fn differences(record: &Record, resource: Resource<'_>, shares_row: bool) -> Vec<Difference> {
+    if record.mark == Some(Mark::Free) {
+        return vec![Difference {
+            field: "status",
+            sheet: "free".into(),
+            cloud: Some("in use".into()),
+        }];
+    }
+    let mut differences = Vec::new();
+    if !shares_row
+        && let Some(range) = record.ranges.iter().find(|it| !resource.cidrs().contains(it))
+    {
+        let cloud = resource.cidrs().first().map(IpNet::to_string);
+        differences.push(Difference { field: "cidr", sheet: range.to_string(), cloud });
+    }
     let cloud = &resource.ownership().owner;
-    let differs = |owner: &&String| {
-        // Our own CSV spells control characters out.
-        let is_it = |held: &str| [held, &printable(held)].map(words).contains(&words(owner));
-        resource.tags().is_some() && !cloud.as_deref().is_some_and(is_it)
+    if let Some(owner) = &record.owner
+        && resource.tags().is_some()
+        && !cloud.as_deref().is_some_and(|held| is_owner(held, owner))
+    {
+        differences.push(Difference { field: "owner", sheet: owner.clone(), cloud: cloud.clone() });
+    }
+    differences
+}
+
+/// What the sheet lacks, of the kinds that it lists.
+fn unlisted(found: &[Found<'_>], reading: &Reading, inventory: &Inventory) -> Vec<Unlisted> {
+    let is_global = |resource: Resource<'_>| resource.provider().rules().global_networks;
+    let (mut listed, mut mentioned) = (HashSet::new(), HashSet::new());
+    let (mut has_networks, mut has_subnets, mut has_global_subnets) = (false, false, false);
+    // For each table, how many more networks than subnets it has.
+    let mut leads = vec![0_i64; reading.tables.len()];
+    for (record, resources) in found {
+        for resource in resources.iter().copied() {
+            if record.mark == Some(Mark::Free) {
+                if record.ranges.iter().any(|it| resource.cidrs().contains(it)) {
+                    listed.insert(resource.id());
+                }
+                continue;
+            }
+            listed.insert(resource.id());
+            mentioned.insert(resource.network_id());
+            match resource {
+                Resource::Network(_) => has_networks = true,
+                // Where networks have no range, a register can only list their subnets.
+                Resource::Subnet(_) if is_global(resource) => has_global_subnets = true,
+                Resource::Subnet(_) => has_subnets = true,
+            }
+            leads[record.table] += if resource.network().is_some() { 1 } else { -1 };
+        }
+    }
+    let mut tables = reading.tables.iter().zip(leads);
+    let has_register = tables.any(|(table, lead)| lead > 0 && !table.header_rows.is_empty());
+    let is_wanted = |resource: Resource<'_>| match resource {
+        Resource::Network(_) if has_register && !is_global(resource) => true,
+        Resource::Network(_) => has_networks && !mentioned.contains(resource.id()),
+        Resource::Subnet(_) => {
+            !has_networks || has_subnets || (has_global_subnets && is_global(resource))
+        }
     };
-    let owner = record.owner.as_ref().filter(differs);
-    range
-        .into_iter()
-        .chain(owner.map(|owner| Difference {
-            field: "owner",
-            sheet: owner.clone(),
-            cloud: cloud.clone(),
-        }))
+    let lacking = inventory.resources().filter(|it| !listed.contains(it.id()) && is_wanted(*it));
+    lacking
+        .map(|resource| Unlisted {
+            kind: resource.kind(),
+            id: resource.id().into(),
+            name: resource.name().map(str::to_owned),
+            cidr: resource.cidrs().first().copied(),
+            owner: resource.ownership().owner.clone(),
+            provider: resource.provider(),
+            account: resource.account().into(),
+            region: resource.region().into(),
+        })
         .collect()
-}
-
-/// What is left of a name however a spreadsheet program or a Mac has saved it.
-fn words(name: &str) -> Vec<String> {
-    let words = name.trim_start_matches('\'').split_whitespace();
-    words.map(|word| word.to_lowercase().nfc().collect()).collect()
-}
-
-fn obstacle(record: &Record, resource: Resource<'_>, owner: &str, scope: &Scope) -> Option<String> {
-    if resource.tags().is_some_and(tags::say_terraform) {
-        return Some(BY_TERRAFORM.into());
-    }
-    if record.id.is_none() && record.cidr.is_some_and(|range| !resource.cidrs().contains(&range)) {
-        return Some("Only the name matches, so the row may be about an earlier subnet.".into());
-    }
-    let key = scope.cloud(resource.provider()).tag_keys.owner.first()?;
-    resource.provider().check_tag(key, owner).err()
-}
-
-/// Resources by something that they have, each list in the inventory's order.
-struct Lists<'a, K>(HashMap<K, Vec<Resource<'a>>>);
-
-impl<'a, K: Eq + Hash> Lists<'a, K> {
-    fn new(inventory: &'a Inventory, keys_of: impl Fn(Resource<'a>) -> Vec<K>) -> Self {
-        let mut lists: HashMap<K, Vec<Resource<'a>>> = HashMap::new();
-        for resource in inventory.resources() {
-            let mut keys = keys_of(resource);
-            keys.dedup();
-            for key in keys {
-                lists.entry(key).or_default().push(resource);
-            }
-        }
-        Self(lists)
-    }
-
-    fn get(&self, key: &K) -> &[Resource<'a>] {
-        self.0.get(key).map(Vec::as_slice).unwrap_or_default()
-    }
-}
-
-struct Matcher<'a> {
-    inventory: &'a Inventory,
-    by_range: Lists<'a, IpNet>,
-    /// By id too. Both are in lower case.
-    by_name: Lists<'a, String>,
-    by_account: Lists<'a, String>,
-    /// By the network's id, and by its name in lower case.
-    by_network: Lists<'a, String>,
-    // What exists, so that a cell that names another place can be told from one with a nickname.
-    accounts: HashSet<String>,
-    regions: HashSet<String>,
-    networks: HashSet<String>,
-}
-
-impl<'a> Matcher<'a> {
-    fn new(inventory: &'a Inventory) -> Self {
-        let targets = || inventory.targets.iter().map(|state| &state.target);
-        let regions = targets().filter_map(|target| target.region.as_deref());
-        let regions = regions.chain(inventory.resources().map(Resource::region));
-        let names = inventory.networks.iter().filter_map(|network| network.name.as_deref());
-        Self {
-            inventory,
-            by_range: Lists::new(inventory, |it| it.cidrs().to_vec()),
-            by_name: Lists::new(inventory, |it| {
-                it.name().into_iter().chain([it.id()]).map(str::to_ascii_lowercase).collect()
-            }),
-            by_account: Lists::new(inventory, |it| vec![it.account().to_owned()]),
-            by_network: Lists::new(inventory, |it| network_keys(inventory, it)),
-            accounts: targets().map(|target| target.account.clone()).collect(),
-            regions: regions.map(str::to_owned).collect(),
-            networks: names.map(str::to_lowercase).collect(),
-        }
-    }
-
-    fn known_account<'r>(&self, record: &'r Record) -> Option<&'r str> {
-        record.account.as_deref().filter(|account| self.accounts.contains(*account))
-    }
-
-    fn candidates(&self, record: &Record) -> Vec<Resource<'a>> {
-        if let Some(id) = &record.id {
-            return self.inventory.resource(id).into_iter().collect();
-        }
-        let mut candidates = match &record.cidr {
-            Some(range) => {
-                self.in_place(record, self.by_range.get(range), |it| it.cidrs().contains(range))
-            }
-            None => Vec::new(),
-        };
-        if candidates.iter().any(|resource| resource.subnet().is_some()) {
-            candidates.retain(|resource| resource.subnet().is_some());
-        }
-        let Some(name) = &record.name else { return candidates };
-        if candidates.is_empty() {
-            let namesakes = self.by_name.get(&name.to_ascii_lowercase());
-            candidates = self.in_place(record, namesakes, |it| it.goes_by(name));
-            candidates.retain(|resource| resource.subnet().is_some());
-        }
-        let named: Vec<_> =
-            candidates.iter().copied().filter(|resource| resource.goes_by(name)).collect();
-        if named.is_empty() { candidates } else { named }
-    }
-
-    /// What `fits` and is where the row says, as far as it says something that can be checked.
-    /// All that fits is among `likely`.
-    fn in_place(
-        &self,
-        record: &Record,
-        likely: &[Resource<'a>],
-        fits: impl Fn(Resource<'a>) -> bool,
-    ) -> Vec<Resource<'a>> {
-        let lower = |cell: &Option<String>| cell.as_deref().map(str::to_lowercase);
-        let is_network_id = |it: &str| {
-            ["vpc-", "projects/", "/subscriptions/"].iter().any(|start| it.starts_with(start))
-        };
-        let account = lower(&record.account)
-            .filter(|it| self.accounts.contains(it) || it.bytes().all(|b| b.is_ascii_digit()));
-        let region = lower(&record.region).filter(|it| self.regions.contains(it));
-        let network =
-            lower(&record.network).filter(|it| self.networks.contains(it) || is_network_id(it));
-        let is_there = |resource: &Resource<'_>| {
-            account.as_ref().is_none_or(|account| account == resource.account())
-                && region
-                    .as_ref()
-                    .is_none_or(|region| region == resource.region() || region == "global")
-                && network
-                    .as_ref()
-                    .is_none_or(|it| network_keys(self.inventory, *resource).contains(it))
-        };
-        // A thousand networks can have one range, so only the shortest list is searched.
-        let mut lists = vec![likely];
-        lists.extend(account.as_ref().map(|it| self.by_account.get(it)));
-        lists.extend(network.as_ref().map(|it| self.by_network.get(it)));
-        let shortest = lists.into_iter().min_by_key(|list| list.len()).unwrap_or_default();
-        shortest.iter().copied().filter(|resource| fits(*resource)).filter(is_there).collect()
-    }
-}
-
-/// What a row can call a resource's network, once the cell is in lower case.
-fn network_keys(inventory: &Inventory, resource: Resource<'_>) -> Vec<String> {
-    let id = resource.network_id();
-    let name = inventory.network(id).and_then(|network| network.name.as_deref());
-    let mut keys = vec![id.to_owned()];
-    keys.extend(name.map(str::to_lowercase));
-    keys
 }

@@ -1,24 +1,47 @@
-//! A CSV, TSV or xlsx file as numbered rows of text.
+//! A workbook or a file of text as numbered rows of text.
 
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use calamine::{DataRef, Reader, Xlsx, XlsxError};
+use calamine::{Data, Ods, Reader, Xls, XlsOptions, Xlsx, XlsxError};
 
 use super::export::FORMULA_STARTS;
+use super::{markdown, titles};
 use crate::error::{Error, Result};
 use crate::text;
 
 const MAX_FILE_MIB: u64 = 128;
 const MAX_UNPACKED_MIB: u64 = 512;
-const MAX_COLUMNS: usize = 256;
+pub(super) const MAX_COLUMNS: usize = 256;
 const MAX_CELLS: usize = 20_000_000;
+/// How many rows the delimiter is judged by.
+const EARLY_ROWS: usize = 50;
 
+pub struct Row {
+    /// The one that a spreadsheet program shows.
+    pub number: usize,
+    pub cells: Vec<String>,
+}
+
+impl Row {
+    pub fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", String::as_str)
+    }
+
+    /// The cells that are not empty, each with its column.
+    pub fn filled(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.cells.iter().map(String::as_str).enumerate().filter(|(_, cell)| !cell.is_empty())
+    }
+}
+
+#[derive(Default)]
 pub struct Tab {
     /// `None` for a file that has no tabs.
     pub name: Option<String>,
-    /// Those that are not blank, each with the number that a spreadsheet program shows.
-    pub rows: Vec<(usize, Vec<String>)>,
+    /// Those that are not blank.
+    pub rows: Vec<Row>,
+    /// The numbers of a Markdown file's lines that are in no table.
+    pub prose: Vec<usize>,
 }
 
 pub fn read(path: &Path) -> Result<Vec<Tab>> {
@@ -27,16 +50,14 @@ pub fn read(path: &Path) -> Result<Vec<Tab>> {
         Error::hinted(format!("cannot read {}: {cause}", path.display()), "save it as xlsx or CSV")
     };
     match bytes[..] {
-        [b'P', b'K', 3, 4, ..] => workbook(&bytes).map_err(unreadable),
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            Err(unreadable("it is an old or an encrypted Excel file".into()))
-        }
-        _ => Ok(vec![delimited(&text::decode_or_windows(bytes)).map_err(unreadable)?]),
+        [b'P', b'K', 3, 4, ..] => archive(&bytes).map_err(unreadable),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => xls(&bytes).map_err(unreadable),
+        _ => Ok(vec![plain(&text::decode_or_windows(bytes)).map_err(unreadable)?]),
     }
 }
 
 /// Without the spaces around it, and without the `'` that kept it from being a formula.
-fn clean(cell: &str) -> String {
+pub(super) fn clean(cell: &str) -> String {
     let cell =
         cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}'));
     let unguarded = cell.strip_prefix('\'').filter(|rest| {
@@ -46,7 +67,11 @@ fn clean(cell: &str) -> String {
     unguarded.or(as_formula).unwrap_or(cell).to_owned()
 }
 
-pub(super) fn delimited(text: &str) -> Result<Tab, String> {
+pub(super) fn plain(text: &str) -> Result<Tab, String> {
+    markdown::tables(text).map_or_else(|| delimited(text), Ok)
+}
+
+fn delimited(text: &str) -> Result<Tab, String> {
     let records = |delimiter: u8| {
         let mut reader = csv::ReaderBuilder::new();
         reader
@@ -56,19 +81,18 @@ pub(super) fn delimited(text: &str) -> Result<Tab, String> {
             .from_reader(text.as_bytes())
             .into_records()
     };
-    // The delimiter is the one that turns some early row into the most of a header.
-    let header_cells = |delimiter: &u8| {
-        let rows = records(*delimiter).flatten().take(super::headers::SEARCHED_ROWS);
-        rows.map(|row| super::headers::known_cells(&row.iter().map(clean).collect::<Vec<_>>()))
-            .max()
+    // The delimiter is the one that makes the most of a header, or else splits the most rows.
+    let fitness = |delimiter: &u8| {
+        let rows = records(*delimiter).flatten().take(EARLY_ROWS);
+        let rows: Vec<Vec<String>> =
+            rows.map(|row| row.iter().take(MAX_COLUMNS).map(clean).collect()).collect();
+        let titles = rows.iter().map(|row| titles::known_cells(row)).max();
+        (titles, rows.iter().filter(|row| row.len() > 1).count())
     };
     let early_count =
         |delimiter: &u8| text.bytes().take(1 << 16).filter(|byte| byte == delimiter).count();
-    let delimiter = b"|\t;,"
-        .iter()
-        .max_by_key(|it| (header_cells(it), early_count(it)))
-        .copied()
-        .unwrap_or(b',');
+    let delimiter =
+        b"|\t;,".iter().max_by_key(|it| (fitness(it), early_count(it))).copied().unwrap_or(b',');
 
     let (mut rows, mut number) = (Vec::new(), 0);
     for record in records(delimiter) {
@@ -88,10 +112,10 @@ pub(super) fn delimited(text: &str) -> Result<Tab, String> {
         let cells: Vec<_> =
             record.iter().take(MAX_COLUMNS).map(|cell| clean(unquoted(cell))).collect();
         if cells.iter().any(|cell| !cell.is_empty()) {
-            rows.push((number, cells));
+            rows.push(Row { number, cells });
         }
     }
-    Ok(Tab { name: None, rows })
+    Ok(Tab { rows, ..Tab::default() })
 }
 
 /// A space after the delimiter hides a field's quotes from the reader.
@@ -101,51 +125,96 @@ fn unquoted(cell: &str) -> &str {
     quoted.unwrap_or(cell)
 }
 
-fn workbook(bytes: &[u8]) -> Result<Vec<Tab>, String> {
-    check_unpacked_size(bytes)?;
+/// A workbook's tabs, as they are filled cell by cell.
+#[derive(Default)]
+struct Workbook {
+    tabs: Vec<Tab>,
+    cells: usize,
+}
+
+impl Workbook {
+    fn start_tab(&mut self, name: String) {
+        self.tabs.push(Tab { name: Some(name), ..Tab::default() });
+    }
+
+    /// Rows and columns count from 0.
+    fn put(&mut self, row: usize, column: usize, value: &Data) -> Result<(), String> {
+        let (number, value) = (row + 1, clean(&value.to_string()));
+        let Some(Tab { rows, .. }) = self.tabs.last_mut() else { return Ok(()) };
+        if value.is_empty() || column >= MAX_COLUMNS {
+            return Ok(());
+        }
+        if rows.last().is_none_or(|last| last.number != number) {
+            rows.push(Row { number, cells: Vec::new() });
+        }
+        if let Some(Row { cells, .. }) = rows.last_mut() {
+            self.cells += (column + 1).saturating_sub(cells.len()) + value.len() / 24;
+            cells.resize(cells.len().max(column + 1), String::new());
+            cells[column] = value;
+        }
+        if self.cells > MAX_CELLS {
+            return Err(format!("it has more than the limit of {MAX_CELLS} cells"));
+        }
+        Ok(())
+    }
+}
+
+fn archive(bytes: &[u8]) -> Result<Vec<Tab>, String> {
+    let mut archive =
+        zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| error.to_string())?;
+    check_unpacked_size(&mut archive)?;
+    if archive.index_for_name("content.xml").is_none() {
+        return xlsx(bytes);
+    }
+    whole_tabs(Ods::new(Cursor::new(bytes)).map_err(|error| error.to_string())?)
+}
+
+fn xlsx(bytes: &[u8]) -> Result<Vec<Tab>, String> {
     let failed = |error: XlsxError| error.to_string();
-    let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(failed)?;
-    let (mut tabs, mut cells_so_far) = (Vec::new(), 0);
-    for name in workbook.sheet_names() {
+    let mut reader = Xlsx::new(Cursor::new(bytes)).map_err(failed)?;
+    let mut workbook = Workbook::default();
+    for name in reader.sheet_names() {
         // Cell by cell: one stray value in a far corner would make a whole range enormous.
-        let mut cells = match workbook.worksheet_cells_reader(&name) {
+        let mut cells = match reader.worksheet_cells_reader(&name) {
             Err(XlsxError::NotAWorksheet(_)) => continue,
             other => other.map_err(failed)?,
         };
-        let mut rows: Vec<(usize, Vec<String>)> = Vec::new();
+        workbook.start_tab(name.clone());
         while let Some(cell) = cells.next_cell().map_err(failed)? {
-            let (number, column) =
-                (cell.get_position().0 as usize + 1, cell.get_position().1 as usize);
-            let value = clean(&shown(cell.get_value()));
-            if value.is_empty() || column >= MAX_COLUMNS {
-                continue;
-            }
-            if rows.last().is_none_or(|(last, _)| *last != number) {
-                rows.push((number, Vec::new()));
-            }
-            if let Some((_, row)) = rows.last_mut() {
-                cells_so_far += (column + 1).saturating_sub(row.len()) + value.len() / 24;
-                row.resize(row.len().max(column + 1), String::new());
-                row[column] = value;
-            }
-            if cells_so_far > MAX_CELLS {
-                return Err(format!("it has more than the limit of {MAX_CELLS} cells"));
-            }
+            let (row, column) = cell.get_position();
+            workbook.put(row as usize, column as usize, &Data::from(cell.get_value().clone()))?;
         }
-        tabs.push(Tab { name: Some(name), rows });
     }
-    Ok(tabs)
+    Ok(workbook.tabs)
 }
 
-fn shown(value: &DataRef<'_>) -> String {
-    calamine::Data::from(value.clone()).to_string()
+fn xls(bytes: &[u8]) -> Result<Vec<Tab>, String> {
+    let mut options = XlsOptions::default();
+    options.max_cells = MAX_CELLS;
+    let reader = Xls::new_with_options(Cursor::new(bytes), options);
+    whole_tabs(reader.map_err(|error| format!("it is encrypted or damaged ({error})"))?)
+}
+
+fn whole_tabs<'a>(mut reader: impl Reader<Cursor<&'a [u8]>>) -> Result<Vec<Tab>, String> {
+    let mut workbook = Workbook::default();
+    for (name, range) in reader.worksheets() {
+        workbook.start_tab(name);
+        let (top, left) = range.start().unwrap_or_default();
+        for (row, column, value) in range.used_cells() {
+            workbook.put(top as usize + row, left as usize + column, value)?;
+        }
+    }
+    // The reader gives them by name.
+    let order = reader.sheet_names();
+    workbook
+        .tabs
+        .sort_by_cached_key(|tab| order.iter().position(|it| Some(it) == tab.name.as_ref()));
+    Ok(workbook.tabs)
 }
 
 /// An archive states its own size, and can lie about it.
-fn check_unpacked_size(bytes: &[u8]) -> Result<(), String> {
+fn check_unpacked_size(archive: &mut zip::ZipArchive<Cursor<&[u8]>>) -> Result<(), String> {
     let too_large = || format!("it unpacks to more than the limit of {MAX_UNPACKED_MIB} MiB");
-    let mut archive =
-        zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| error.to_string())?;
     let mut left = MAX_UNPACKED_MIB << 20;
     for at in 0..archive.len() {
         let mut file = archive.by_index(at).map_err(|error| error.to_string())?;

@@ -1,32 +1,17 @@
-//! What each row of a sheet says about a subnet.
+//! What each row of a sheet says, and an account of how the sheet was read.
 
-use std::net::Ipv4Addr;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::IpNet;
 use serde::Serialize;
-use subnetctl_core::cidr;
 
-use super::headers::{self, Choice, Field, Layout};
-use super::read::{self, Tab};
-use crate::error::{Error, Result};
-use crate::scope::{account_of_any_cloud, region_of_any_cloud, resource_id};
-
-/// What people write where they do not know.
-const PLACEHOLDERS: [&str; 12] = [
-    "",
-    "n/a",
-    "na",
-    "#n/a",
-    "none",
-    "null",
-    "tbd",
-    "tbc",
-    "todo",
-    "unknown",
-    "unassigned",
-    "nobody",
-];
+use super::cells::{self, Mark};
+use super::layout::Layout;
+use super::matcher::Matcher;
+use super::read::{Row, Tab};
+use super::tables::{self, Table};
+use super::titles::{Choice, Field};
+use crate::scope::region_of_any_cloud;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Place {
@@ -34,20 +19,40 @@ pub struct Place {
     pub row: usize,
 }
 
+/// What a row is about, as far as the sheet tells.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum About {
+    Subnet,
+    /// A row of a register, which may have a subnet among its networks.
+    LikelyNetwork,
+    /// A row of a table of subnets in which only the network's columns are filled.
+    NetworkOfSubnets,
+    Either,
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Record {
     #[serde(flatten)]
     pub place: Place,
     pub id: Option<String>,
+    /// The first of `ranges`.
     pub cidr: Option<IpNet>,
-    /// The other ranges in the same cell.
-    #[serde(skip)]
-    pub further_cidrs: Vec<IpNet>,
     pub name: Option<String>,
     pub network: Option<String>,
     pub account: Option<String>,
     pub region: Option<String>,
     pub owner: Option<String>,
+    #[serde(skip)]
+    pub ranges: Vec<IpNet>,
+    #[serde(skip)]
+    pub network_ranges: Vec<IpNet>,
+    #[serde(skip)]
+    pub about: About,
+    #[serde(skip)]
+    pub mark: Option<Mark>,
+    /// Its table's position in [`Reading::tables`].
+    #[serde(skip)]
+    pub table: usize,
 }
 
 #[derive(Debug, Serialize)]
@@ -57,132 +62,179 @@ pub struct Problem {
     pub message: String,
 }
 
+#[derive(Debug, Serialize)]
+pub struct TableReading {
+    pub tab: Option<String>,
+    pub header_rows: Vec<usize>,
+    pub first_row: Option<usize>,
+    pub last_row: Option<usize>,
+    /// How many rows were compared or reported.
+    pub rows: usize,
+    pub columns: BTreeMap<Field, String>,
+    pub ignored_columns: Vec<String>,
+}
+
+/// How the sheet was read.
+#[derive(Debug, Default, Serialize)]
+pub struct Reading {
+    pub tables: Vec<TableReading>,
+    pub decorations: Vec<Place>,
+    /// Those with no table. Their rows are decorations.
+    pub skipped_tabs: Vec<String>,
+}
+
 #[derive(Debug, Default)]
 pub struct Records {
     pub records: Vec<Record>,
     pub problems: Vec<Problem>,
-    pub skipped_tabs: Vec<String>,
+    pub reading: Reading,
 }
 
-pub fn read_records(path: &Path, choices: &[Choice]) -> Result<Records> {
-    records(read::read(path)?, choices).map_err(|message| {
-        let (cause, hint) = message.rsplit_once("; ").unwrap_or((&message, "check the file"));
-        Error::hinted(format!("{}: {cause}", path.display()), hint)
-    })
-}
-
-pub(super) fn records(tabs: Vec<Tab>, choices: &[Choice]) -> Result<Records, String> {
+/// An error is a cause and a way out, with `; ` between them.
+pub fn records(tabs: &[Tab], choices: &[Choice], matcher: &Matcher<'_>) -> Result<Records, String> {
     if tabs.iter().all(|tab| tab.rows.is_empty()) {
         return Err("it is empty; check that it is the right file".into());
     }
-    let (mut all, mut has_header) = (Records::default(), false);
-    let mut unused: Vec<_> = choices.iter().collect();
-    for Tab { name, rows } in tabs.into_iter().filter(|tab| !tab.rows.is_empty()) {
-        let Some((at, mut layout)) = find_header(&rows, choices)? else {
-            all.skipped_tabs.extend(name);
-            continue;
-        };
-        has_header = true;
-        unused.retain(|choice| !layout.has(choice, &rows[at].1));
-        for (at, (number, cells)) in rows.iter().enumerate().skip(at + 1) {
-            let place = Place { tab: name.clone(), row: *number };
-            match record(&place, cells, &layout) {
-                Ok(record) if record.cidr.is_some() || headers::known_cells(cells) < 2 => {
-                    all.records.push(record)
-                }
-                // A second table under the first has a header of its own.
-                read => match Layout::of(cells, &rows[at + 1..], choices)? {
-                    Some(next) => layout = next,
-                    None => match read {
-                        Ok(record) => all.records.push(record),
-                        Err(message) => all.problems.push(Problem { place, message }),
-                    },
-                },
+    let (mut all, mut used) = (Records::default(), BTreeSet::new());
+    for tab in tabs.iter().filter(|tab| !tab.rows.is_empty()) {
+        let (tables, mut decorations) = tables::split(&tab.rows, choices, matcher);
+        let mut has_table = false;
+        for table in &tables {
+            let layout = Layout::of(table, choices, matcher);
+            let layout = layout.map_err(|doubt| format!("{}: {doubt}", start_of(tab, table)))?;
+            let has_data =
+                || table.body.iter().any(|row| tables::key_column(row, matcher).is_some());
+            if layout.is_none() && !has_table && !has_data() {
+                decorations.extend(table.header_rows());
+                decorations.extend(table.body.iter().map(|row| row.number));
+                continue;
             }
+            has_table = true;
+            used.extend(layout.iter().flat_map(|it| it.used_choices.iter().copied()));
+            all.add(tab, table, layout, matcher);
         }
+        if !has_table {
+            all.reading.skipped_tabs.extend(tab.name.clone());
+        }
+        decorations.extend(&tab.prose);
+        decorations.sort_unstable();
+        let places = decorations.into_iter().map(|row| Place { tab: tab.name.clone(), row });
+        all.reading.decorations.extend(places);
     }
-    match (has_header, unused.first()) {
-        (false, _) => Err("no header has a column of ranges or subnet ids; name it with --column \
-                           cidr=TITLE or --column id=TITLE"
-            .into()),
-        (true, Some(choice)) => {
+    if all.reading.tables.iter().all(|table| table.columns.is_empty()) {
+        return Err(format!("no table has a column of ranges or subnet ids; {NAME_THE_COLUMN}"));
+    }
+    match choices.iter().enumerate().find(|(position, _)| !used.contains(position)) {
+        Some((_, choice)) => {
             Err(format!("there is no column {:?}; check --column against the header", choice.title))
         }
-        (true, None) => Ok(all),
+        None => Ok(all),
     }
 }
 
-/// The first row that reads as a header, unless that is a one-word title over a fuller one.
-fn find_header(
-    rows: &[(usize, Vec<String>)],
-    choices: &[Choice],
-) -> Result<Option<(usize, Layout)>, String> {
-    let mut one_word = None;
-    for (at, (_, cells)) in rows.iter().enumerate().take(headers::SEARCHED_ROWS) {
-        if cells.iter().any(|cell| cidr::parse(cell).is_ok()) && one_word.is_some() {
-            break;
-        }
-        match Layout::of(cells, &rows[at + 1..], choices)? {
-            Some(layout) if headers::known_cells(cells) > 1 => return Ok(Some((at, layout))),
-            Some(layout) => one_word = Some((at, layout)),
-            None => {}
-        }
-    }
-    Ok(one_word)
+const NAME_THE_COLUMN: &str = "name it with --column cidr=TITLE or --column id=TITLE";
+
+fn start_of(tab: &Tab, table: &Table<'_>) -> Place {
+    let first = table.header.first().or(table.body.first());
+    Place { tab: tab.name.clone(), row: first.map_or(1, |row| row.number) }
 }
 
-fn record(place: &Place, cells: &[String], layout: &Layout) -> Result<Record, String> {
-    let get = |field| {
-        let is_known = |cell: &&str| {
-            !PLACEHOLDERS
-                .contains(&cell.to_lowercase().trim_matches(['-', '?', '–', '—', '.', ' ']))
-        };
-        layout.get(cells, field).filter(is_known)
+impl Records {
+    fn add(&mut self, tab: &Tab, table: &Table<'_>, layout: Option<Layout>, matcher: &Matcher<'_>) {
+        let position = self.reading.tables.len();
+        for row in &table.body {
+            let place = Place { tab: tab.name.clone(), row: row.number };
+            let read = match &layout {
+                Some(layout) => record(place.clone(), position, row, layout, matcher),
+                None => Err(format!("its table has no column of ranges or ids; {NAME_THE_COLUMN}")),
+            };
+            match read {
+                Ok(record) => self.records.push(record),
+                Err(message) => self.problems.push(Problem { place, message }),
+            }
+        }
+        let layout = layout.unwrap_or_default();
+        self.reading.tables.push(TableReading {
+            tab: tab.name.clone(),
+            header_rows: table.header_rows(),
+            first_row: table.body.first().map(|row| row.number),
+            last_row: table.body.last().map(|row| row.number),
+            rows: table.body.len(),
+            columns: layout.labels,
+            ignored_columns: layout.ignored,
+        });
+    }
+}
+
+fn record(
+    place: Place,
+    table: usize,
+    row: &Row,
+    layout: &Layout,
+    matcher: &Matcher<'_>,
+) -> Result<Record, String> {
+    let get = |field: Field| layout.get(row, field);
+    let mut id = get(Field::Id).map(cells::reference);
+    id.take_if(|id| !cells::could_be_id(id) && !matcher.is_id(id));
+    let mut ranges = match get(Field::Cidr).or(get(Field::Ipv6Cidr)) {
+        Some(cell) => cells::ranges(cell, get(Field::Mask))?,
+        None => Vec::new(),
     };
-    let record = Record {
-        place: place.clone(),
-        // No cloud tells two ids apart by their case.
-        id: get(Field::Id).map(|id| resource_id(id).to_lowercase()),
-        cidr: get(Field::Cidr).map(|cell| range(cell, get(Field::Mask))).transpose()?,
-        further_cidrs: get(Field::Cidr).map(further_ranges).unwrap_or_default(),
-        name: get(Field::Name).map(Into::into),
-        network: get(Field::Network).map(resource_id),
-        account: get(Field::Account).map(account),
+    let network = get(Field::Network).map(cells::reference);
+    let network_ranges =
+        cells::ranges(layout.cell(row, Field::NetworkCidr), None).unwrap_or_default();
+
+    // A free range is often marked where its name or its owner would be.
+    let (mut name, mut owner) = (get(Field::Name), get(Field::Owner));
+    let is_free = |cell: &str| cells::mark(cell) == Some(Mark::Free);
+    let for_name = name.take_if(|it| is_free(it) && !matcher.is_subnet_name(it));
+    let for_owner = owner.take_if(|it| is_free(it));
+    let mut status = get(Field::Status);
+    status.take_if(|it| id.is_some() && cells::is_cloud_state(it));
+    let mark = [status, for_name, for_owner].into_iter().flatten().find_map(cells::mark);
+
+    let names_subnet = name.is_some() && layout.has_subnet_names;
+    let mut about = if names_subnet || layout.has_subnet_ranges {
+        About::Subnet
+    } else if layout.is_register {
+        About::LikelyNetwork
+    } else {
+        About::Either
+    };
+    if id.is_none() && ranges.is_empty() {
+        let is_blank = [Field::Id, Field::Cidr].map(|it| cells::is_blank(layout.cell(row, it)));
+        if names_subnet || is_blank.contains(&false) {
+            return Err(NO_KEY.into());
+        } else if !network_ranges.is_empty() && !name.is_some_and(|it| matcher.is_subnet_name(it)) {
+            ranges.clone_from(&network_ranges);
+            about = About::NetworkOfSubnets;
+        } else if layout.is_register && network.as_deref().is_some_and(|it| matcher.is_id(it)) {
+            id.clone_from(&network);
+        } else {
+            return Err(NO_KEY.into());
+        }
+    }
+    Ok(Record {
+        place,
+        id,
+        cidr: ranges.first().copied(),
+        name: name.map(str::to_owned),
+        network: get(Field::Network).map(network_as_written),
+        account: get(Field::Account).map(cells::account),
         region: get(Field::Region).map(region_of_any_cloud),
-        owner: get(Field::Owner)
-            .map(|owner| owner.split_whitespace().collect::<Vec<_>>().join(" ")),
-    };
-    if record.id.is_none() && record.cidr.is_none() {
-        return Err("it has neither a range nor a subnet id".into());
-    }
-    Ok(record)
+        owner: owner.map(|owner| owner.split_whitespace().collect::<Vec<_>>().join(" ")),
+        ranges,
+        network_ranges,
+        about,
+        mark,
+        table,
+    })
 }
 
-/// A spreadsheet program takes an AWS account id for a number, and drops its leading zeros.
-fn account(cell: &str) -> String {
-    match cell.replace([',', ' '], "").trim_end_matches(".0").parse::<u64>() {
-        Ok(number) => format!("{number:012}"),
-        Err(_) => account_of_any_cloud(cell),
-    }
-}
+const NO_KEY: &str = "it has neither a range nor a subnet id";
 
-fn further_ranges(cell: &str) -> Vec<IpNet> {
-    let before_remark = cell.split('(').next().unwrap_or(cell);
-    before_remark.split([',', ';', '\n']).skip(1).flat_map(cidr::parse).collect()
-}
-
-/// The first range of a cell. Its length may be a netmask, and may be in a column of its own.
-fn range(cell: &str, mask: Option<&str>) -> Result<IpNet, String> {
-    let first = cell.split([',', ';', '\n', '(']).next().unwrap_or(cell).trim();
-    let (address, length) = match first.split_once(['/', ' ']).or(mask.map(|mask| (first, mask))) {
-        Some((address, length)) => (address, length.trim_start_matches(['/', ' ', '\u{a0}'])),
-        None => return cidr::parse(first),
-    };
-    let from_netmask =
-        length.parse::<Ipv4Addr>().ok().and_then(|mask| ipnet::ipv4_mask_to_prefix(mask).ok());
-    match from_netmask {
-        Some(length) => cidr::parse(&format!("{address}/{length}")),
-        None if length.parse::<u8>().is_ok() => cidr::parse(&format!("{address}/{length}")),
-        None => cidr::parse(first),
-    }
+/// An id as the inventory spells it, or a name as the sheet does.
+fn network_as_written(cell: &str) -> String {
+    let reference = cells::reference(cell);
+    if cells::could_be_id(&reference) { reference } else { cell.to_owned() }
 }

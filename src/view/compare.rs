@@ -1,6 +1,6 @@
 use super::{Medium, Page, Tone, import_block};
-use crate::sheets::compare::{Comparison, Place};
-use crate::text::{self, printable};
+use crate::sheets::compare::{Comparison, Place, Reading, TableReading};
+use crate::text::{self, count, printable};
 
 impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -15,8 +15,9 @@ pub fn render(comparison: &Comparison, medium: Medium) -> String {
         missing_in_cloud,
         missing_in_sheet,
         different,
+        address_space,
         unreadable,
-        skipped_tabs,
+        reading,
     } = comparison;
     let mut page = Page::new(medium);
     let mut section = |title: &str, tone, mark, lines: Vec<String>| {
@@ -25,6 +26,7 @@ pub fn render(comparison: &Comparison, medium: Medium) -> String {
             lines.iter().for_each(|line| page.wrapped(tone, mark, line));
         }
     };
+    section("How the sheet was read", Tone::Plain, "    ", how_it_was_read(reading));
     let gone = missing_in_cloud.iter().map(|row| {
         let names = [row.id.clone(), row.name.clone(), row.cidr.map(|range| range.to_string())];
         format!("{}: {}", row.place, text::join(names.into_iter().flatten()))
@@ -46,14 +48,29 @@ pub fn render(comparison: &Comparison, medium: Medium) -> String {
         })
     });
     section("Different", Tone::Caution, "  ~ ", differences.collect());
+    let space = address_space.iter().map(|row| {
+        let what = match row.kind {
+            "pool" => "a pool",
+            "parent" => "the parent of other rows",
+            other => other,
+        };
+        let range = row.cidr.map_or("it".to_owned(), |range| range.to_string());
+        format!("{}: {range} is {what}", row.place)
+    });
+    section("Address space, with no resource of its own", Tone::Plain, "    ", space.collect());
     let problems =
         unreadable.iter().map(|problem| format!("{}: {}", problem.place, problem.message));
-    let tabs = skipped_tabs
+    let tabs = reading
+        .skipped_tabs
         .iter()
         .map(|tab| format!("the tab {tab} has no column of ranges or subnet ids"));
     section("Not compared", Tone::Caution, "  ? ", problems.chain(tabs).collect());
+    let space = match address_space.len() {
+        0 => String::new(),
+        rows => format!(", {} of address space", count(rows, "row")),
+    };
     let summary = format!(
-        "{} matched, {} different, {} not in the cloud, {} not in the sheet, {} not compared.",
+        "{} matched, {} different, {} not in the cloud, {} not in the sheet, {} not compared{space}.",
         matched.len(),
         different.len(),
         missing_in_cloud.len(),
@@ -62,6 +79,40 @@ pub fn render(comparison: &Comparison, medium: Medium) -> String {
     );
     page.say(Tone::Strong, &summary);
     page.finish()
+}
+
+/// A line for each table, and one for the rows that are in none.
+pub fn how_it_was_read(reading: &Reading) -> Vec<String> {
+    let mut lines: Vec<String> = reading.tables.iter().map(table_line).collect();
+    if !reading.decorations.is_empty() {
+        let rows = text::some_of(&reading.decorations);
+        lines.push(format!("headings, notes and rules: {rows}"));
+    }
+    lines
+}
+
+fn table_line(table: &TableReading) -> String {
+    let mut line = table.tab.as_ref().map(|tab| format!("{tab}, ")).unwrap_or_default();
+    line += &match table.first_row.zip(table.last_row) {
+        Some((first, last)) if first < last => format!("rows {first} to {last}"),
+        Some((only, _)) => format!("row {only}"),
+        None => "no rows".to_owned(),
+    };
+    line += &match table.header_rows[..] {
+        [] => ", with no header".to_owned(),
+        [only] => format!(", under the header in row {only}"),
+        _ => format!(", under the header in rows {}", text::some_of(&table.header_rows)),
+    };
+    if !table.columns.is_empty() {
+        let columns = table.columns.iter();
+        let columns = columns.map(|(field, title)| format!("{} is {title:?}", field.name()));
+        line += &format!(": {}", text::join(columns));
+    }
+    if !table.ignored_columns.is_empty() {
+        let titles = table.ignored_columns.iter().map(|title| format!("{title:?}"));
+        line += &format!("; not read: {}", text::some_of(titles));
+    }
+    line
 }
 
 /// A block for each owner that only the sheet knows.

@@ -1,0 +1,214 @@
+//! What one cell says, in the ways that people and consoles write it.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use ipnet::IpNet;
+use subnetctl_core::cidr;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::scope::{account_of_any_cloud, resource_id};
+
+/// What people write where they do not know.
+const PLACEHOLDERS: [&str; 11] =
+    ["n/a", "na", "#n/a", "none", "null", "tbd", "tbc", "todo", "unknown", "unassigned", "nobody"];
+const FREE: [&str; 8] =
+    ["free", "available", "unused", "unallocated", "spare", "vacant", "not used", "not in use"];
+const POOL: [&str; 4] = ["pool", "container", "supernet", "aggregate"];
+
+fn is_one_of(cell: &str, words: &[&str]) -> bool {
+    let cell = cell.trim_matches(|c: char| c.is_ascii_punctuation() || c == ' ');
+    words.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
+/// Empty, or only a dash.
+pub fn is_blank(cell: &str) -> bool {
+    cell.chars().all(|c| matches!(c, '-' | '–' | '—' | ' '))
+}
+
+pub fn says_nothing(cell: &str) -> bool {
+    let cell = cell.trim_matches(['-', '?', '–', '—', '.', ' ']);
+    cell.is_empty() || PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
+/// A row's word that its range is no resource.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mark {
+    Free,
+    Pool,
+}
+
+pub fn mark(cell: &str) -> Option<Mark> {
+    if is_one_of(cell, &FREE) {
+        Some(Mark::Free)
+    } else if is_one_of(cell, &POOL) {
+        Some(Mark::Pool)
+    } else {
+        None
+    }
+}
+
+/// What AWS calls a subnet that exists.
+pub fn is_cloud_state(cell: &str) -> bool {
+    is_one_of(cell, &["available", "pending"])
+}
+
+pub fn is_total(cell: &str) -> bool {
+    is_one_of(cell, &["total", "totals", "subtotal", "grand total", "sum"])
+}
+
+/// What is left of a name however a spreadsheet program or a Mac has saved it.
+pub fn words(name: &str) -> Vec<String> {
+    let words = name.trim_start_matches('\'').split_whitespace();
+    words.map(|word| word.to_lowercase().nfc().collect()).collect()
+}
+
+/// A spreadsheet program takes an AWS account id for a number, and drops its leading zeros.
+pub fn account(cell: &str) -> String {
+    match cell.replace([',', ' '], "").trim_end_matches(".0").parse::<u64>() {
+        Ok(number) => format!("{number:012}"),
+        Err(_) => account_of_any_cloud(cell),
+    }
+}
+
+/// The id in `ID | name`, `name (ID)`, an ARN or a URL, or else the cell. It is in lower case, as
+/// no cloud tells two ids apart by their case.
+pub fn reference(cell: &str) -> String {
+    let cell = resource_id(cell).to_lowercase();
+    if cell.starts_with("arn:") {
+        return cell.rsplit('/').next().unwrap_or_default().to_owned();
+    }
+    if is_path(&cell) {
+        return cell.split(" | ").next().unwrap_or_default().to_owned();
+    }
+    let parts = || cell.split(['|', '(', ')']).map(str::trim);
+    let id = parts().find(|part| is_id(part)).or_else(|| parts().find(|part| could_be_id(part)));
+    id.unwrap_or(cell.as_str()).to_owned()
+}
+
+fn is_path(reference: &str) -> bool {
+    let kinds = ["/networks/", "/subnetworks/", "/virtualnetworks/"];
+    (reference.starts_with("projects/") || reference.starts_with("/subscriptions/"))
+        && kinds.iter().any(|kind| reference.contains(kind))
+}
+
+/// Whether it has the whole form of an id, which `subnet-db` has not.
+pub fn is_id(reference: &str) -> bool {
+    let hex = reference.strip_prefix("subnet-").or(reference.strip_prefix("vpc-"));
+    hex.is_some_and(|hex| hex.len() >= 8 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        || is_path(reference)
+}
+
+pub fn could_be_id(reference: &str) -> bool {
+    reference.starts_with("subnet-") || reference.starts_with("vpc-") || is_path(reference)
+}
+
+pub fn is_subnet_id(reference: &str) -> bool {
+    reference.starts_with("subnet-")
+        || reference.contains("/subnets/")
+        || reference.contains("/subnetworks/")
+}
+
+/// Whether it starts as an address does, though it may have a slip in it.
+pub fn starts_with_address(cell: &str) -> bool {
+    let cell = cell.trim_start_matches(['[', '{', '"', '\'', ' ', '\n']);
+    let ends = |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '.' | ':' | '*' | '?');
+    let (word, rest) = cell.split_at(cell.find(ends).unwrap_or(cell.len()));
+    if word.contains(':') {
+        return word.parse::<Ipv6Addr>().is_ok();
+    }
+    let dots = word.trim_end_matches('.').matches('.').count();
+    word.starts_with(|c: char| c.is_ascii_digit())
+        && (dots >= 3 || (dots == 2 && rest.starts_with('/')))
+}
+
+/// `/24` or `255.255.255.0`, which can be nothing else.
+pub fn is_mask(cell: &str) -> bool {
+    netmask(cell).is_some() || cell.strip_prefix('/').is_some_and(|it| it.parse::<u8>().is_ok())
+}
+
+fn netmask(text: &str) -> Option<u8> {
+    let mask: Ipv4Addr = text.parse().ok()?;
+    if mask.octets()[0] != 255 {
+        return None;
+    }
+    ipnet::ipv4_mask_to_prefix(mask).ok()
+}
+
+/// The ranges of a cell, of which there is at least one. An address alone takes its length or its
+/// last address from `mask`. Words after the first range are remarks.
+pub fn ranges(cell: &str, mask: Option<&str>) -> Result<Vec<IpNet>, String> {
+    if let Ok(range) = cidr::parse(cell) {
+        return Ok(vec![range]);
+    }
+    if !starts_with_address(cell) {
+        return cidr::parse(cell).map(|range| vec![range]);
+    }
+    let spaced = spaced(cell);
+    let words: Vec<&str> = spaced.split_whitespace().collect();
+    let (mut rest, mut found) = (words.as_slice(), Vec::new());
+    while let [address, after @ ..] = rest {
+        let is_range =
+            starts_with_address(address) || (address.contains('.') && after.first() == Some(&"/"));
+        if !is_range && !found.is_empty() {
+            rest = after;
+            continue;
+        }
+        let (end, taken) = match after {
+            ["/" | "-" | "to" | "mask" | "netmask", end, ..] => (Some(*end), 2),
+            [end, ..] if netmask(end).is_some() || end.parse::<u8>().is_ok() => (Some(*end), 1),
+            _ => (mask, 0),
+        };
+        found.push(match end {
+            // In `10.0.0.0-31` the number is no length.
+            Some(end) if taken == 2 && matches!(after[0], "-" | "to") => {
+                match address.rsplit_once('.') {
+                    Some((stem, _)) if !end.contains('.') => {
+                        block(address, &format!("{stem}.{end}"))?
+                    }
+                    _ => block(address, end)?,
+                }
+            }
+            Some(end) => ending_at(address, end.trim_start_matches(['/', ' ']))?,
+            None => cidr::parse(address)?,
+        });
+        rest = &after[taken..];
+    }
+    Ok(found)
+}
+
+/// The cell without its remarks in brackets, and with spaces between its parts.
+fn spaced(cell: &str) -> String {
+    let (mut out, mut in_remark) = (String::new(), false);
+    for c in cell.chars() {
+        match c {
+            '(' | ')' => {
+                in_remark = c == '(';
+                out.push(' ');
+            }
+            _ if in_remark => {}
+            '/' => out.push_str(" / "),
+            '-' | '–' | '—' | '~' => out.push_str(" - "),
+            ',' | ';' | '|' | '&' | '+' | '[' | ']' | '{' | '}' | '"' | '\'' => out.push(' '),
+            _ => out.push(c),
+        }
+    }
+    out
+}
+
+/// `end` is a length, a netmask or the last address.
+fn ending_at(address: &str, end: &str) -> Result<IpNet, String> {
+    match netmask(end) {
+        Some(length) => cidr::parse(&format!("{address}/{length}")),
+        None if end.parse::<IpAddr>().is_ok() => block(address, end),
+        None => cidr::parse(&format!("{address}/{end}")),
+    }
+}
+
+fn block(first: &str, last: &str) -> Result<IpNet, String> {
+    let whole = || {
+        let (first, last) = (first.parse::<IpAddr>().ok()?, last.parse::<IpAddr>().ok()?);
+        let mut around = std::iter::successors(Some(IpNet::from(first)), IpNet::supernet);
+        around.find(|range| range.network() == first && range.broadcast() == last)
+    };
+    whole().ok_or_else(|| format!("`{first} - {last}` is not a whole block such as 10.20.0.0/16"))
+}

@@ -1,0 +1,391 @@
+//! Which column means what, judged by its cells, their agreement with the inventory, and its title.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::cells;
+use super::evidence::{Column, Ranges};
+use super::matcher::Matcher;
+use super::read::Row;
+use super::tables::Table;
+use super::titles::{Choice, Field, bare};
+use crate::inventory::Resource;
+
+/// How many resources with a row's range are asked whether they agree with its other cells.
+const ASKED_TWINS: usize = 50;
+/// How many columns of ranges are weighed against each other.
+const WEIGHED_COLUMNS: usize = 16;
+
+#[derive(Debug, Default)]
+pub struct Layout {
+    columns: BTreeMap<Field, usize>,
+    pub labels: BTreeMap<Field, String>,
+    pub ignored: Vec<String>,
+    /// Which of the choices name a column of this table.
+    pub used_choices: Vec<usize>,
+    /// Its ranges are mostly networks'.
+    pub is_register: bool,
+    /// Whatever is in the column of ranges is a subnet's.
+    pub has_subnet_ranges: bool,
+    /// Whatever is in the column of names is a subnet's.
+    pub has_subnet_names: bool,
+}
+
+impl Layout {
+    /// `Ok(None)` if the table has no column by which to find a resource.
+    pub fn of(
+        table: &Table<'_>,
+        choices: &[Choice],
+        matcher: &Matcher<'_>,
+    ) -> Result<Option<Self>, String> {
+        let columns = Column::all_of(table);
+        let mut chooser = Chooser { table, columns: &columns, matcher, layout: Self::default() };
+        chooser.obey(choices);
+        chooser.choose_id()?;
+        chooser.choose_ranges()?;
+        chooser.choose_network_ids();
+        let keys = [Field::Id, Field::Cidr, Field::NetworkCidr];
+        if !keys.into_iter().any(|field| chooser.layout.has(field)) {
+            return Ok(None);
+        }
+        for field in [Field::Name, Field::Network, Field::Account, Field::Region, Field::Owner] {
+            chooser.choose_by_agreement(field)?;
+        }
+        chooser.choose_status();
+        Ok(Some(chooser.finish()))
+    }
+
+    pub fn has(&self, field: Field) -> bool {
+        self.columns.contains_key(&field)
+    }
+
+    /// Empty if the table has no such column.
+    pub fn cell<'a>(&self, row: &'a Row, field: Field) -> &'a str {
+        self.columns.get(&field).map_or("", |at| row.cell(*at))
+    }
+
+    /// The cell, if it says something.
+    pub fn get<'a>(&self, row: &'a Row, field: Field) -> Option<&'a str> {
+        Some(self.cell(row, field)).filter(|cell| !cells::says_nothing(cell))
+    }
+}
+
+/// A column that could be a field.
+struct Candidate<'a> {
+    column: &'a Column<'a>,
+    title: usize,
+    /// With the inventory: 0 for none, 1 for some and 2 for enough.
+    agreement: u8,
+}
+
+impl<'a> Candidate<'a> {
+    /// Under a fitting title any agreement is enough, as a sheet can be far out of date.
+    fn new(column: &'a Column<'a>, field: Field, agreeing: usize, of: usize) -> Self {
+        let title = column.title_score(field);
+        let agreement = match agreeing {
+            0 => 0,
+            _ if title > 0 || agreeing * 2 > of => 2,
+            _ => 1,
+        };
+        Self { column, title, agreement }
+    }
+}
+
+/// The column that no other equals or betters. If title and agreement point apart there is none.
+fn clear_best(field: Field, mut candidates: Vec<Candidate<'_>>) -> Result<Option<usize>, String> {
+    candidates.sort_by_key(|it| Reverse((it.agreement, it.title)));
+    let [best, others @ ..] = &candidates[..] else { return Ok(None) };
+    let is_rival = |it: &&Candidate<'_>| {
+        it.title > best.title || (it.title, it.agreement) == (best.title, best.agreement)
+    };
+    match others.iter().find(is_rival) {
+        Some(rival) => Err(doubt(field, best.column, rival.column)),
+        None => Ok(Some(best.column.at)),
+    }
+}
+
+fn doubt(field: Field, first: &Column<'_>, second: &Column<'_>) -> String {
+    let (name, first, second) = (field.name(), &first.label, &second.label);
+    format!(
+        "both {first:?} and {second:?} could be the {name}; choose with --column {name}={first:?} \
+         or --column {name}={second:?}"
+    )
+}
+
+struct Chooser<'a> {
+    table: &'a Table<'a>,
+    columns: &'a [Column<'a>],
+    matcher: &'a Matcher<'a>,
+    layout: Layout,
+}
+
+impl<'a> Chooser<'a> {
+    fn is_free(&self, at: usize) -> bool {
+        !self.layout.columns.values().any(|taken| *taken == at)
+    }
+
+    fn free(&self) -> Vec<&'a Column<'a>> {
+        self.columns.iter().filter(|column| self.is_free(column.at)).collect()
+    }
+
+    fn column(&self, field: Field) -> Option<&'a Column<'a>> {
+        let at = *self.layout.columns.get(&field)?;
+        self.columns.iter().find(|column| column.at == at)
+    }
+
+    /// A field that has its column keeps it.
+    fn assign(&mut self, field: Field, at: Option<usize>) {
+        if let Some(at) = at {
+            self.layout.columns.entry(field).or_insert(at);
+        }
+    }
+
+    fn obey(&mut self, choices: &[Choice]) {
+        let columns = self.columns;
+        for (position, Choice { field, title }) in choices.iter().enumerate() {
+            let exact = columns.iter().find(|it| it.is_called(title));
+            if let Some(column) = exact.or(columns.iter().find(|it| it.is_nearly_called(title))) {
+                self.layout.columns.insert(*field, column.at);
+                self.layout.used_choices.push(position);
+            }
+        }
+    }
+
+    fn choose_id(&mut self) -> Result<(), String> {
+        if self.layout.has(Field::Id) {
+            return Ok(());
+        }
+        let (matcher, mut candidates) = (self.matcher, Vec::new());
+        for column in self.free() {
+            let count =
+                |test: &dyn Fn(&str) -> bool| column.count(|it| test(&cells::reference(it)));
+            let certain = count(&|it| matcher.is_id(it));
+            let is_one = if column.meaning.says(Field::Id) {
+                certain + count(&cells::could_be_id) > 0 || self.table.body.is_empty()
+            } else {
+                certain > 0
+                    && (column.is_dense || column.title_score(Field::Id) > 0)
+                    && count(&cells::is_subnet_id) > 0
+                    && count(&cells::could_be_id) * 2 > column.sample.len()
+            };
+            if is_one {
+                let known = count(&|it| matcher.resource(it).is_some());
+                candidates.push(Candidate::new(column, Field::Id, known, column.sample.len()));
+            }
+        }
+        // Beside the ids of subnets, those of networks only say where each subnet is.
+        let has_subnets = |it: &Candidate<'_>| {
+            it.column.count(|cell| cells::is_subnet_id(&cells::reference(cell))) > 0
+        };
+        if candidates.iter().any(has_subnets) {
+            candidates.retain(has_subnets);
+        }
+        self.assign(Field::Id, clear_best(Field::Id, candidates)?);
+        Ok(())
+    }
+
+    fn choose_ranges(&mut self) -> Result<(), String> {
+        let chosen_mask = self.layout.columns.get(&Field::Mask).copied();
+        let all = Ranges::all_of(self.columns, chosen_mask, self.matcher);
+        let mut found: Vec<Ranges<'a>> = all
+            .iter()
+            .copied()
+            .filter(|it| self.is_free(it.column.at) && holds_ranges(it))
+            .collect();
+        found.sort_by_key(|it| Reverse((it.column.title_score(Field::Cidr), it.valid)));
+        found.truncate(WEIGHED_COLUMNS);
+        if self.layout.has(Field::Cidr) || found.iter().any(|it| it.ipv4 > 0) {
+            self.assign(
+                Field::Ipv6Cidr,
+                found.iter().find(|it| it.ipv4 == 0).map(|it| it.column.at),
+            );
+            found.retain(|it| it.ipv4 > 0);
+        }
+        let (outer, mut inner): (Vec<Ranges<'a>>, Vec<Ranges<'a>>) =
+            found.iter().copied().partition(|it| is_of_networks(it, &found));
+        // Beside the ranges of networks, unknown ones are subnets' only if they lie in those.
+        inner.retain(|it| {
+            outer.is_empty()
+                || it.subnets > 0
+                || it.column.meaning.says(Field::Cidr)
+                || outer.iter().any(|network| it.lies_in(network))
+        });
+
+        if !self.layout.has(Field::Cidr) {
+            let is_about_subnets = self.has_subnet_column();
+            if !inner.is_empty() {
+                self.assign(Field::Cidr, best_ranges(Field::Cidr, &inner)?);
+            } else if !is_about_subnets || outer.iter().any(|it| it.subnets > 0) {
+                self.assign(Field::Cidr, best_ranges(Field::NetworkCidr, &outer)?);
+            }
+        }
+        if found.is_empty() {
+            // No cell can be read, and under this title each is reported.
+            let titled = self
+                .free()
+                .into_iter()
+                .find(|it| it.meaning.says(Field::Cidr) || it.meaning.says(Field::NetworkCidr));
+            self.assign(Field::Cidr, titled.map(|column| column.at));
+        }
+        let main = self.column(Field::Cidr);
+        if let Some(main) = all.iter().find(|it| main.is_some_and(|main| main.at == it.column.at)) {
+            self.assign(Field::Mask, main.mask);
+            self.layout.is_register = is_of_networks(main, &[]);
+        }
+        if !self.layout.is_register {
+            let free = outer.iter().filter(|it| self.is_free(it.column.at));
+            let best =
+                free.max_by_key(|it| (it.networks, it.column.title_score(Field::NetworkCidr)));
+            self.assign(Field::NetworkCidr, best.map(|it| it.column.at));
+        }
+        Ok(())
+    }
+
+    /// Whether a column names a subnet in most rows.
+    fn has_subnet_column(&self) -> bool {
+        self.columns.iter().filter(|column| column.is_dense).any(|column| {
+            column.mostly(|cell| cells::is_subnet_id(&cells::reference(cell)))
+                || (column.meaning.rank(Field::Name) == Some(0) && !column.sample.is_empty())
+        })
+    }
+
+    /// A table that has nothing but the ids of networks is a register of them.
+    fn choose_network_ids(&mut self) {
+        if self.layout.has(Field::Cidr) || self.layout.has(Field::NetworkCidr) {
+            return;
+        }
+        let matcher = self.matcher;
+        let has_ids = |it: &&Column<'_>| it.mostly(|cell| matcher.is_id(&cells::reference(cell)));
+        let names_subnets = self.has_subnet_column()
+            || self.columns.iter().any(|it| it.mostly(|cell| matcher.is_subnet_name(cell)));
+        if !names_subnets {
+            self.assign(Field::Id, self.free().into_iter().find(has_ids).map(|it| it.at));
+        }
+    }
+
+    /// What a row could be about, by its id or its range alone.
+    fn resources(&self, row: &Row) -> Vec<Resource<'a>> {
+        let (layout, matcher) = (&self.layout, self.matcher);
+        if let Some(id) = layout.get(row, Field::Id) {
+            return matcher.resource(&cells::reference(id)).into_iter().collect();
+        }
+        let ranges = cells::ranges(layout.cell(row, Field::Cidr), layout.get(row, Field::Mask));
+        let Some(range) = ranges.unwrap_or_default().first().copied() else { return Vec::new() };
+        matcher.with_range(range).iter().copied().take(ASKED_TWINS).collect()
+    }
+
+    /// In how many sampled rows the column agrees with the inventory, and in how many it could.
+    fn agreement(&self, column: &Column<'_>, field: Field) -> (usize, usize) {
+        let (mut agreeing, mut comparable) = (0, 0);
+        for row in &column.sample {
+            let resources = self.resources(row);
+            let answers: Vec<bool> = resources
+                .into_iter()
+                .filter_map(|it| self.matcher.agrees(it, field, row.cell(column.at)))
+                .collect();
+            agreeing += usize::from(answers.contains(&true));
+            comparable += usize::from(!answers.is_empty());
+        }
+        (agreeing, comparable)
+    }
+
+    fn choose_by_agreement(&mut self, field: Field) -> Result<(), String> {
+        if self.layout.has(field) {
+            return Ok(());
+        }
+        // Tags are made from the owners, so one likeness is too little.
+        let least = if field == Field::Owner { 2 } else { 1 };
+        let mut candidates = Vec::new();
+        for column in self.free() {
+            let is_titled = column.title_score(field) > 0;
+            let is_anothers = [Field::Network, Field::Account, Field::Region, Field::Owner]
+                .into_iter()
+                .any(|other| other != field && column.title_score(other) > 0);
+            if is_anothers && !is_titled {
+                continue;
+            }
+            let (agreeing, comparable) = self.agreement(column, field);
+            let candidate = Candidate::new(column, field, agreeing, comparable);
+            if is_titled || (candidate.agreement == 2 && agreeing >= least) {
+                candidates.push(candidate);
+            }
+        }
+        // A place that disagrees is a finding, and no reason to believe another column.
+        match field {
+            Field::Name => candidates.sort_by_key(|it| Reverse((it.agreement, it.title))),
+            _ => candidates.sort_by_key(|it| Reverse((it.title, it.agreement))),
+        }
+        if let [best, next, ..] = &candidates[..] {
+            let is_tie = best.title == next.title;
+            let is_in_doubt = match field {
+                Field::Owner => is_tie || next.agreement > best.agreement,
+                _ => is_tie && best.agreement == 0,
+            };
+            if is_in_doubt {
+                return Err(doubt(field, best.column, next.column));
+            }
+        }
+        self.assign(field, candidates.first().map(|it| it.column.at));
+        Ok(())
+    }
+
+    /// The column in which rows are marked as free or as pools.
+    fn choose_status(&mut self) {
+        let body = &self.table.body;
+        let names_resources =
+            [Field::Id, Field::Name, Field::Network].map(|it| self.layout.has(it));
+        let has_marks = |column: &&Column<'_>| {
+            let values = || body.iter().map(|row| row.cell(column.at));
+            let is_clouds = names_resources.contains(&true) && values().all(cells::is_cloud_state);
+            let is_tag =
+                ["tier", "env", "environment", "plan"].contains(&bare(&column.label).as_str());
+            !is_clouds && !is_tag && values().any(|cell| cells::mark(cell).is_some())
+        };
+        let marked = self.free().into_iter().filter(has_marks);
+        let best = marked.min_by_key(|column| Reverse(column.title_score(Field::Status)));
+        self.assign(Field::Status, best.map(|column| column.at));
+    }
+
+    fn finish(mut self) -> Layout {
+        let rank = |field: Field| self.column(field).and_then(|it| it.meaning.rank(field));
+        let (cidr, name) = (rank(Field::Cidr), rank(Field::Name));
+        // Only the plain title "Name" leaves open what is named.
+        self.layout.has_subnet_names = matches!(name, Some(0 | 2));
+        self.layout.has_subnet_ranges = cidr == Some(0) || self.layout.has(Field::NetworkCidr);
+        self.layout.ignored = self.free().into_iter().map(|it| it.label.clone()).collect();
+        let fields = self.layout.columns.keys();
+        self.layout.labels =
+            fields.filter_map(|field| Some((*field, self.column(*field)?.label.clone()))).collect();
+        self.layout
+    }
+}
+
+fn holds_ranges(ranges: &Ranges<'_>) -> bool {
+    let column = ranges.column;
+    let fields = [Field::Cidr, Field::NetworkCidr, Field::Ipv6Cidr];
+    if fields.into_iter().any(|field| column.title_score(field) > 0) {
+        return ranges.valid > 0;
+    }
+    ranges.valid * 2 >= column.sample.len().max(1) && (column.is_dense || ranges.known() > 0)
+}
+
+fn is_of_networks<'a>(ranges: &Ranges<'a>, others: &[Ranges<'a>]) -> bool {
+    let meaning = &ranges.column.meaning;
+    if ranges.networks != ranges.subnets {
+        return ranges.networks > ranges.subnets;
+    }
+    meaning.rank(Field::NetworkCidr).is_some()
+        || (!meaning.says(Field::Cidr) && others.iter().any(|other| other.lies_in(ranges)))
+}
+
+/// `titles` is the field whose titles count. A column that repeats an earlier one is no rival.
+fn best_ranges(titles: Field, found: &[Ranges<'_>]) -> Result<Option<usize>, String> {
+    let mut candidates = Vec::new();
+    for (position, it) in found.iter().enumerate() {
+        if !found[..position].iter().any(|earlier| it.repeats(earlier)) {
+            let field = if it.column.title_score(titles) > 0 { titles } else { Field::Cidr };
+            candidates.push(Candidate::new(it.column, field, it.known(), it.valid));
+        }
+    }
+    clear_best(Field::Cidr, candidates)
+}

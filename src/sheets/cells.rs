@@ -168,7 +168,7 @@ pub fn ranges(cell: &str, mask: Option<&str>) -> Result<Vec<IpNet>, String> {
                     _ => block(address, end)?,
                 }
             }
-            Some(end) => ending_at(address, end.trim_start_matches(['/', ' ']))?,
+            Some(end) => ending_at(address, end)?,
             None => cidr::parse(address)?,
         });
         rest = &after[taken..];
@@ -197,6 +197,7 @@ fn spaced(cell: &str) -> String {
 
 /// `end` is a length, a netmask or the last address.
 fn ending_at(address: &str, end: &str) -> Result<IpNet, String> {
+    let end = end.split(['/', ' ', '(']).find(|word| !word.is_empty()).unwrap_or(end);
     match netmask(end) {
         Some(length) => cidr::parse(&format!("{address}/{length}")),
         None if end.parse::<IpAddr>().is_ok() => block(address, end),

@@ -10,8 +10,8 @@ use subnetctl_core::{Creator, Provider, tags};
 use super::cells::Mark;
 use super::matcher::{Matcher, is_owner};
 use super::read::Tab;
-use super::records::{About, Problem, Record, Records, records};
-pub use super::records::{Place, Reading, TableReading};
+use super::records::{About, Place, Problem, Record, Records, records};
+pub use super::records::{Reading, TableReading};
 use super::titles::{Choice, Field};
 use crate::inventory::{Inventory, Resource};
 use crate::scope::Scope;
@@ -174,7 +174,7 @@ impl<'a> Judge<'a> {
         let matcher = self.matcher;
         let is_free = record.mark == Some(Mark::Free);
         if let Some(resource) = record.id.as_deref().and_then(|id| matcher.resource(id)) {
-            return Verdict::Found(vec![resource]);
+            return self.found(record, vec![resource]);
         }
         if is_free {
             if let Some(occupant) = matcher.occupant(record) {
@@ -221,7 +221,7 @@ impl<'a> Judge<'a> {
             return Some(Verdict::Unknown(message.into()));
         }
         if !found.is_empty() {
-            return Some(Verdict::Found(found));
+            return Some(self.found(record, found));
         }
         let could_be_space = record.about != About::Subnet || record.name.is_none();
         let is_pool = could_be_space && record.ranges.iter().all(|it| self.pools.contains(it));
@@ -231,8 +231,21 @@ impl<'a> Judge<'a> {
         match self.matcher.namesakes(record)[..] {
             [] if could_be_space && self.is_parent(record) => Some(Verdict::Space("parent")),
             [] => None,
-            [only] => Some(Verdict::Found(vec![only])),
+            [only] => Some(self.found(record, vec![only])),
             ref several => Some(ambiguous(several)),
+        }
+    }
+
+    /// A row that names a subnet is never about that subnet's network.
+    fn found(&self, record: &Record, resources: Vec<Resource<'a>>) -> Verdict<'a> {
+        let mut networks = resources.iter().filter(|it| it.network().is_some());
+        let named = networks.find_map(|network| self.matcher.named_in(record, *network));
+        match named {
+            Some(subnet) => Verdict::Unknown(format!(
+                "it names {}, but otherwise fits its whole network; give the subnet's range or id",
+                subnet.id()
+            )),
+            None => Verdict::Found(resources),
         }
     }
 

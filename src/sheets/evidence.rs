@@ -1,5 +1,6 @@
 //! What is known of each column of a table: its title, and what a sample of its cells holds.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use ipnet::IpNet;
@@ -111,6 +112,8 @@ impl<'a> Ranges<'a> {
         matcher: &Matcher<'_>,
     ) -> Vec<Self> {
         let (mut all, mut paired) = (Vec::new(), 0);
+        let mut masks: Vec<&Column<'a>> = columns.iter().collect();
+        masks.sort_by_key(|mask| Reverse(mask.title_score(Field::Mask)));
         for column in columns {
             let mut best = Self::new(column, chosen_mask, matcher);
             let is_bare = |cell: &str| {
@@ -118,12 +121,12 @@ impl<'a> Ranges<'a> {
             };
             if chosen_mask.is_none() && paired < PAIRED_COLUMNS && column.count(is_bare) > 0 {
                 paired += 1;
-                for mask in columns.iter().filter(|mask| mask.at != column.at) {
+                for mask in masks.iter().filter(|mask| mask.at != column.at) {
                     let tried = Self::new(column, Some(mask.at), matcher);
                     // Any small number makes a length, so it takes more than that.
                     let is_likely = mask.title_score(Field::Mask) > 0
                         || mask.mostly(cells::is_mask)
-                        || tried.known() > best.known();
+                        || tried.known() * 2 > column.sample.len();
                     if is_likely && (tried.known(), tried.valid) > (best.known(), best.valid) {
                         best = tried;
                     }

@@ -64,6 +64,13 @@ impl Layout {
         self.columns.get(&field).map_or("", |at| row.cell(*at))
     }
 
+    /// The cells that could name the row: all but those that are known to be something else.
+    pub fn possible_names<'a>(&self, row: &'a Row) -> Vec<&'a str> {
+        let is_other =
+            |at: usize| self.columns.iter().any(|(field, it)| *it == at && *field != Field::Name);
+        row.filled().filter(|(at, _)| !is_other(*at)).map(|(_, cell)| cell).collect()
+    }
+
     /// The cell, if it says something.
     pub fn get<'a>(&self, row: &'a Row, field: Field) -> Option<&'a str> {
         Some(self.cell(row, field)).filter(|cell| !cells::says_nothing(cell))
@@ -212,10 +219,13 @@ impl<'a> Chooser<'a> {
         });
 
         if !self.layout.has(Field::Cidr) {
-            let is_about_subnets = self.has_subnet_column();
+            // Beside the names of subnets, the ranges of networks only say where each one is.
+            let only_places = self.has_subnet_column()
+                && outer.iter().any(|it| it.networks > 0)
+                && outer.iter().all(|it| it.subnets == 0);
             if !inner.is_empty() {
                 self.assign(Field::Cidr, best_ranges(Field::Cidr, &inner)?);
-            } else if !is_about_subnets || outer.iter().any(|it| it.subnets > 0) {
+            } else if !only_places {
                 self.assign(Field::Cidr, best_ranges(Field::NetworkCidr, &outer)?);
             }
         }
@@ -233,7 +243,11 @@ impl<'a> Chooser<'a> {
             self.layout.is_register = is_of_networks(main, &[]);
         }
         if !self.layout.is_register {
-            let free = outer.iter().filter(|it| self.is_free(it.column.at));
+            // A column of supernets lies around the others too, but holds no network's range.
+            let free = outer.iter().filter(|it| {
+                self.is_free(it.column.at)
+                    && (it.networks > 0 || it.column.title_score(Field::NetworkCidr) > 0)
+            });
             let best =
                 free.max_by_key(|it| (it.networks, it.column.title_score(Field::NetworkCidr)));
             self.assign(Field::NetworkCidr, best.map(|it| it.column.at));
@@ -301,7 +315,7 @@ impl<'a> Chooser<'a> {
             let is_anothers = [Field::Network, Field::Account, Field::Region, Field::Owner]
                 .into_iter()
                 .any(|other| other != field && column.title_score(other) > 0);
-            if is_anothers && !is_titled {
+            if (is_anothers && !is_titled) || column.mostly(cells::starts_with_address) {
                 continue;
             }
             let (agreeing, comparable) = self.agreement(column, field);
@@ -337,8 +351,8 @@ impl<'a> Chooser<'a> {
         let has_marks = |column: &&Column<'_>| {
             let values = || body.iter().map(|row| row.cell(column.at));
             let is_clouds = names_resources.contains(&true) && values().all(cells::is_cloud_state);
-            let is_tag =
-                ["tier", "env", "environment", "plan"].contains(&bare(&column.label).as_str());
+            let is_tag = column.label.starts_with("tag:")
+                || matches!(bare(&column.label).as_str(), "tier" | "env" | "environment" | "plan");
             !is_clouds && !is_tag && values().any(|cell| cells::mark(cell).is_some())
         };
         let marked = self.free().into_iter().filter(has_marks);

@@ -130,19 +130,24 @@ impl<'a> Matcher<'a> {
         self.unreadable.iter().copied().find(|state| state.could_hold(account, None))
     }
 
-    /// What has this range of the row. A row that names a subnet is never about a network.
+    /// A subnet of this network that some cell of the row names.
+    pub fn named_in(&self, record: &Record, network: Resource<'_>) -> Option<Resource<'a>> {
+        let names = record.subnet_names.iter().filter(|name| !network.goes_by(name));
+        let mut named = names.flat_map(|name| self.by_name.get(&name.to_ascii_lowercase()));
+        named.find(|it| it.subnet().is_some() && it.network_id() == network.id()).copied()
+    }
+
+    /// What has this range of the row.
     pub fn on_range(&self, record: &Record, range: IpNet) -> Vec<Resource<'a>> {
         let mut found =
             self.in_place(record, self.with_range(range), |it| it.cidrs().contains(&range));
         let name = record.name.as_deref();
         let is_named = |it: Resource<'a>| name.is_some_and(|name| it.goes_by(name));
-        let names_subnet = name.is_some_and(|name| self.is_subnet_name(name));
-        found.retain(|it| match (record.about, it.subnet()) {
-            (About::NetworkOfSubnets, subnet) => subnet.is_none(),
-            (_, Some(_)) => true,
-            (About::Subnet, None) => false,
-            (_, None) => !names_subnet || is_named(*it),
-        });
+        match record.about {
+            About::Subnet => found.retain(|it| it.subnet().is_some()),
+            About::NetworkOfSubnets => found.retain(|it| it.network().is_some()),
+            About::LikelyNetwork | About::Either => {}
+        }
         prefer(&mut found, is_named);
         prefer(&mut found, |it| {
             let network = self.inventory.network(it.network_id());

@@ -1,6 +1,7 @@
 //! What each row of a sheet says, and an account of how the sheet was read.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use ipnet::IpNet;
 use serde::Serialize;
@@ -17,6 +18,13 @@ use crate::scope::region_of_any_cloud;
 pub struct Place {
     pub tab: Option<String>,
     pub row: usize,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.tab.iter().try_for_each(|tab| write!(f, "{tab}, "))?;
+        write!(f, "row {}", self.row)
+    }
 }
 
 /// What a row is about, as far as the sheet tells.
@@ -46,6 +54,9 @@ pub struct Record {
     pub ranges: Vec<IpNet>,
     #[serde(skip)]
     pub network_ranges: Vec<IpNet>,
+    /// Its cells that are the name or the id of some subnet.
+    #[serde(skip)]
+    pub subnet_names: Vec<String>,
     #[serde(skip)]
     pub about: About,
     #[serde(skip)]
@@ -95,26 +106,25 @@ pub fn records(tabs: &[Tab], choices: &[Choice], matcher: &Matcher<'_>) -> Resul
     if tabs.iter().all(|tab| tab.rows.is_empty()) {
         return Err("it is empty; check that it is the right file".into());
     }
-    let (mut all, mut used) = (Records::default(), BTreeSet::new());
+    let (mut all, mut used) = (Records::default(), BTreeSet::<usize>::new());
     for tab in tabs.iter().filter(|tab| !tab.rows.is_empty()) {
         let (tables, mut decorations) = tables::split(&tab.rows, choices, matcher);
-        let mut has_table = false;
+        let mut layouts = Vec::new();
         for table in &tables {
             let layout = Layout::of(table, choices, matcher);
-            let layout = layout.map_err(|doubt| format!("{}: {doubt}", start_of(tab, table)))?;
-            let has_data =
-                || table.body.iter().any(|row| tables::key_column(row, matcher).is_some());
-            if layout.is_none() && !has_table && !has_data() {
-                decorations.extend(table.header_rows());
-                decorations.extend(table.body.iter().map(|row| row.number));
-                continue;
-            }
-            has_table = true;
-            used.extend(layout.iter().flat_map(|it| it.used_choices.iter().copied()));
-            all.add(tab, table, layout, matcher);
+            layouts.push(layout.map_err(|doubt| format!("{}: {doubt}", start_of(tab, table)))?);
         }
-        if !has_table {
+        let mut body = tables.iter().flat_map(|table| &table.body);
+        if layouts.iter().all(Option::is_none)
+            && !body.any(|row| tables::key_column(row, matcher).is_some())
+        {
             all.reading.skipped_tabs.extend(tab.name.clone());
+            decorations = tab.rows.iter().map(|row| row.number).collect();
+        } else {
+            for (table, layout) in tables.iter().zip(layouts) {
+                used.extend(layout.iter().flat_map(|it| it.used_choices.iter().copied()));
+                all.add(tab, table, layout, matcher);
+            }
         }
         decorations.extend(&tab.prose);
         decorations.sort_unstable();
@@ -180,7 +190,7 @@ fn record(
         Some(cell) => cells::ranges(cell, get(Field::Mask))?,
         None => Vec::new(),
     };
-    let network = get(Field::Network).map(cells::reference);
+    let mut network = get(Field::Network).map(network_as_written);
     let network_ranges =
         cells::ranges(layout.cell(row, Field::NetworkCidr), None).unwrap_or_default();
 
@@ -188,12 +198,20 @@ fn record(
     let (mut name, mut owner) = (get(Field::Name), get(Field::Owner));
     let is_free = |cell: &str| cells::mark(cell) == Some(Mark::Free);
     let for_name = name.take_if(|it| is_free(it) && !matcher.is_subnet_name(it));
-    let for_owner = owner.take_if(|it| is_free(it));
+    let for_owner = owner.take_if(|it| id.is_none() && is_free(it));
     let mut status = get(Field::Status);
     status.take_if(|it| id.is_some() && cells::is_cloud_state(it));
     let mark = [status, for_name, for_owner].into_iter().flatten().find_map(cells::mark);
 
     let names_subnet = name.is_some() && layout.has_subnet_names;
+    if names_subnet
+        && id.as_deref().is_some_and(|it| cells::could_be_id(it) && !cells::is_subnet_id(it))
+    {
+        // Beside a subnet's name, a network's id only says where the subnet is.
+        network = id.take();
+    }
+    let mut subnet_names = layout.possible_names(row);
+    subnet_names.retain(|it| matcher.is_subnet_name(it));
     let mut about = if names_subnet || layout.has_subnet_ranges {
         About::Subnet
     } else if layout.is_register {
@@ -204,8 +222,13 @@ fn record(
     if id.is_none() && ranges.is_empty() {
         let is_blank = [Field::Id, Field::Cidr].map(|it| cells::is_blank(layout.cell(row, it)));
         if names_subnet || is_blank.contains(&false) {
-            return Err(NO_KEY.into());
-        } else if !network_ranges.is_empty() && !name.is_some_and(|it| matcher.is_subnet_name(it)) {
+            let message = if network_ranges.is_empty() {
+                NO_KEY
+            } else {
+                "it has its network's range, but neither a range nor an id of its own"
+            };
+            return Err(message.into());
+        } else if !network_ranges.is_empty() {
             ranges.clone_from(&network_ranges);
             about = About::NetworkOfSubnets;
         } else if layout.is_register && network.as_deref().is_some_and(|it| matcher.is_id(it)) {
@@ -219,12 +242,13 @@ fn record(
         id,
         cidr: ranges.first().copied(),
         name: name.map(str::to_owned),
-        network: get(Field::Network).map(network_as_written),
+        network,
         account: get(Field::Account).map(cells::account),
         region: get(Field::Region).map(region_of_any_cloud),
         owner: owner.map(|owner| owner.split_whitespace().collect::<Vec<_>>().join(" ")),
         ranges,
         network_ranges,
+        subnet_names: subnet_names.into_iter().map(str::to_owned).collect(),
         about,
         mark,
         table,

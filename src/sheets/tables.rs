@@ -1,5 +1,5 @@
 //! Cuts a tab into tables. Each row becomes a header, a decoration or a part of a table's body,
-//! and a row that holds a range or an id is always the last.
+//! and a row that holds a range or an id is always in a body.
 
 use super::cells;
 use super::matcher::Matcher;
@@ -203,14 +203,14 @@ fn is_decoration(
     matcher: &Matcher<'_>,
 ) -> bool {
     let Some((column, first)) = line.row.filled().next() else { return true };
-    if table.is_empty() || cells::is_total(first) || first.starts_with("# ") {
+    if cells::is_total(first) || first.starts_with("# ") {
         return true;
     }
     if matcher.is_subnet_name(first) || cells::could_be_id(&cells::reference(first)) {
         return false;
     }
     let is_over_titles = next.is_some_and(|next| next.shape == Shape::Titles && !next.follows_gap);
-    if line.follows_gap && is_over_titles {
+    if table.is_empty() || (line.follows_gap && is_over_titles) {
         return true;
     }
     // A heading stands alone at the left of a wider table, and does not read as a name.

@@ -1,13 +1,6 @@
 use super::{Medium, Page, Tone, import_block};
-use crate::sheets::compare::{Comparison, Place, Reading, TableReading};
+use crate::sheets::compare::{Comparison, Reading, TableReading};
 use crate::text::{self, count, printable};
-
-impl std::fmt::Display for Place {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.tab.iter().try_for_each(|tab| write!(f, "{tab}, "))?;
-        write!(f, "row {}", self.row)
-    }
-}
 
 pub fn render(comparison: &Comparison, medium: Medium) -> String {
     let Comparison {

@@ -162,3 +162,17 @@ def test_the_sheets_calls_agree_with_the_discovery_document(subnetctl: Subnetctl
             if kind in masked:
                 api.check_mask(body["fields"], masked[kind])
     assert kinds == {*masked, "addSheet", "addProtectedRange"}
+
+
+@pytest.mark.parametrize("kind", ["xls", "ods"])
+def test_other_workbooks_are_read(subnetctl: Subnetctl, kind: str):
+    book = openpyxl.Workbook()
+    book.active.title = "Prod"
+    for row in ([], [None, "Account", "CIDR"], [None, 1111111111, "10.0.0.0/24"]):
+        book.active.append(row)
+    path = subnetctl.directory / "theirs.xlsx"
+    book.save(path)
+
+    report = subnetctl.json("compare", libreoffice(path, kind), code=2)
+
+    assert [(it["tab"], it["row"]) for it in report["matched"]] == [("Prod", 3)]

@@ -116,7 +116,7 @@ fn out_takes_its_format_from_the_extension() {
     demo.run("inventory --out own.xlsx");
     assert!(fs::read(demo.path().join("own.xlsx")).unwrap().starts_with(b"PK"));
     demo.run("inventory --networks --out networks.csv");
-    assert!(demo.run("compare networks.csv").contains("9 matched, 0 different"));
+    assert!(demo.run("compare networks.csv").contains("10 matched, 0 different"));
 }
 
 #[test]

@@ -53,7 +53,7 @@ pub fn read_ranges(path: &Path, directory: &Path) -> Result<Vec<OutsideRange>> {
     } else if list::is_one(text.lines()) {
         list::ranges((1..).zip(text.lines()))
     } else {
-        table::ranges(read::read(path)?)
+        table::ranges(&read::read(path)?)
     };
     read.map_err(|Fault { cause, detail }| {
         let cause = format!("{}: {cause}", path.display());

@@ -44,7 +44,7 @@ fn no_row_is_passed_over() {
         ("10.1.0.0/16\n\nthe lab\n", "row 3 cannot be read"),
         ("10.1.0.0 255.255.0.0\n", "row 1 cannot be read"),
         ("10.1.0.0/16 10.2.0.1/16\n", "did you mean 10.2.0.0/16?"),
-        ("the lab\n10.1.0.0/16\n", "row 2 cannot be read"),
+        ("CIDR,Name,,Old\n10.1.0.0/16,a,,\n10.2.0.0/16,b,,10.9.0.0/16\n", "row 3 cannot be read"),
         ("Prefix,Status\n10.1.0.0/16,Active\n,Active\n", "row 3 cannot be read"),
         ("CIDR,Name\n\"10.1.0.0/16, 10.2.0/16\",lab\n", "row 2 cannot be read"),
         (r#"[{"prefix": "10.1.0.0/16"}, {"id": 7}]"#, "row 2 cannot be read"),

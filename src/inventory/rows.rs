@@ -8,6 +8,7 @@ use serde::Serialize;
 use subnetctl_core::{CloudSettings, Network, Provider, Subnet, Tags, Target};
 
 use crate::scope::Scope;
+use crate::terraform::ManagedBy;
 
 /// Where the tags are unknown, so is all of this.
 #[derive(Clone, Debug, Serialize)]
@@ -17,6 +18,7 @@ pub struct Ownership {
     pub env: Option<String>,
     pub tier: Option<String>,
     pub missing_tags: Option<Vec<String>>,
+    pub managed_by: Option<ManagedBy>,
 }
 
 impl Ownership {
@@ -29,6 +31,7 @@ impl Ownership {
             env: value(&cloud.tag_keys.env).map(Into::into),
             tier: value(&cloud.tag_keys.tier).map(Into::into),
             missing_tags: tags.map(|_| required.iter().filter(is_missing).cloned().collect()),
+            managed_by: None,
         }
     }
 }
@@ -180,6 +183,10 @@ impl<'a> Resource<'a> {
 
     pub fn ownership(self) -> &'a Ownership {
         either!(self, row => &row.ownership)
+    }
+
+    pub fn managed_by(self) -> Option<&'a ManagedBy> {
+        self.ownership().managed_by.as_ref()
     }
 
     pub fn is_stale(self) -> bool {

@@ -3,6 +3,7 @@
 
 mod checking;
 mod planning;
+mod states;
 mod triaging;
 
 use std::collections::{BTreeMap, HashMap};
@@ -65,7 +66,9 @@ impl Estate {
     /// Reads these parts of the scope, and brings the cache up to date.
     pub async fn read(&self, parts: &[Part]) -> Result<Discovered> {
         let (accounts, readings) = self.readings(parts).await?;
-        Ok(Discovered { inventory: Inventory::new(&self.scope, readings), accounts })
+        let states = self.read_states().await?;
+        let inventory = self.inventory_of(readings, &states, &self.known_facts()?.creators);
+        Ok(Discovered { inventory, accounts })
     }
 
     async fn readings(&self, parts: &[Part]) -> Result<(Accounts, Vec<Reading>)> {
@@ -141,7 +144,7 @@ impl Estate {
         known
             .readings
             .retain(|reading| parts.iter().any(|part| part.covers(&reading.state.target)));
-        Ok(Inventory::new(&self.scope, known.readings))
+        Ok(self.inventory_of(known.readings, &self.known_states()?, &self.known_facts()?.creators))
     }
 
     fn reach(&self, discovered: &Discovered, target: &Target) -> CloudResult<(&dyn Cloud, Site)> {

@@ -1,5 +1,6 @@
 //! Everything that the clouds hold, merged and read through the scope's eyes.
 
+mod attribution;
 mod connections;
 pub mod discovery;
 pub mod excerpt;
@@ -9,7 +10,7 @@ mod readings;
 mod rows;
 mod sources;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use ipnet::IpNet;
 use subnetctl_core::{Hub, Network, Subnet, Target};
@@ -18,9 +19,11 @@ pub use self::connections::Connections;
 pub use self::filter::Filter;
 pub use self::index::Index;
 pub use self::readings::{Failure, Reading, Readings, Status, TargetState};
-pub use self::rows::{NetworkRow, Resource, SubnetRow};
+use self::rows::Ownership;
+pub use self::rows::{NetworkRow, OwnerSource, Resource, SubnetRow};
 pub use self::sources::{OutsideRange, Source};
 use crate::scope::Scope;
+use crate::terraform::{ManagedBy, StateStatus};
 
 #[derive(Debug, Default)]
 pub struct Inventory {
@@ -35,6 +38,10 @@ pub struct Inventory {
     /// In use by what was read, but is outside the scope's regions.
     pub unlisted_ranges: Vec<IpNet>,
     pub notes: BTreeSet<String>,
+    /// Terraform's states. Empty if the scope names none, or nothing asked for them.
+    pub states: Vec<StateStatus>,
+    /// By id, what more than one state manages.
+    pub contested: BTreeMap<String, Vec<ManagedBy>>,
     network_positions: HashMap<String, usize>,
     subnet_positions: HashMap<String, usize>,
 }
@@ -64,6 +71,7 @@ fn best<T>(sightings: Vec<Sighting<T>>, id: impl Fn(&T) -> &str) -> Vec<Sighting
 }
 
 impl Inventory {
+    /// Knows what the clouds say and no more, until [`Self::attribute`] adds to that.
     pub fn new(scope: &Scope, readings: impl IntoIterator<Item = Reading>) -> Self {
         let mut inventory = Self { sources: Source::declared_in(scope), ..Self::default() };
         let (mut networks, mut subnets) = (Vec::new(), Vec::new());
@@ -151,6 +159,12 @@ impl Inventory {
     /// The networks, then the subnets.
     pub fn resources(&self) -> impl Iterator<Item = Resource<'_>> {
         self.networks.iter().map(Resource::Network).chain(self.subnets.iter().map(Resource::Subnet))
+    }
+
+    /// With each id, in the order of [`Self::resources`].
+    fn ownerships_mut(&mut self) -> impl Iterator<Item = (&str, &mut Ownership)> {
+        let networks = self.networks.iter_mut().map(NetworkRow::ownership_mut);
+        networks.chain(self.subnets.iter_mut().map(SubnetRow::ownership_mut))
     }
 
     pub fn subnets_of(&self, network: &NetworkRow) -> &[SubnetRow] {

@@ -7,33 +7,85 @@ use ipnet::IpNet;
 use serde::Serialize;
 use subnetctl_core::{CloudSettings, Network, Provider, Subnet, Tags, Target};
 
-use crate::scope::Scope;
+use crate::scope::{OwnerRule, Scope};
 use crate::terraform::ManagedBy;
 
-/// Where the tags are unknown, so is all of this.
+/// Where the tags are unknown, so is all of this but what a state says.
 #[derive(Clone, Debug, Serialize)]
 pub struct Ownership {
     pub managed: Option<bool>,
+    /// For people. What reads or writes the cloud's tags goes by [`Self::tagged_owner`].
     pub owner: Option<String>,
+    pub owner_source: Option<OwnerSource>,
     pub env: Option<String>,
     pub tier: Option<String>,
     pub missing_tags: Option<Vec<String>>,
     pub managed_by: Option<ManagedBy>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OwnerSource {
+    Tag,
+    /// One of `[[owners]]`.
+    Rule,
+}
+
 impl Ownership {
-    fn of(tags: Option<&Tags>, cloud: &CloudSettings, required: &[String]) -> Self {
+    fn of(
+        tags: Option<&Tags>,
+        inherited: &BTreeSet<String>,
+        cloud: &CloudSettings,
+        required: &[String],
+    ) -> Self {
         let value = |keys: &[String]| cloud.first_value(tags?, keys);
         let is_missing = |name: &&String| value(cloud.keys_like(name)).is_none();
+        let owner = value(&cloud.tag_keys.owner);
         Self {
             managed: cloud.selects(tags),
-            owner: value(&cloud.tag_keys.owner).map(Into::into),
+            owner: owner.map(Into::into),
+            owner_source: owner.and(Some(OwnerSource::Tag)),
             env: value(&cloud.tag_keys.env).map(Into::into),
             tier: value(&cloud.tag_keys.tier).map(Into::into),
             missing_tags: tags.map(|_| required.iter().filter(is_missing).cloned().collect()),
-            managed_by: None,
+            managed_by: tags.and_then(|tags| manager_by_own_tags(tags, inherited)),
         }
     }
+
+    pub fn tagged_owner(&self) -> Option<&String> {
+        if self.is_by_rule() { None } else { self.owner.as_ref() }
+    }
+
+    pub fn is_by_rule(&self) -> bool {
+        self.owner_source == Some(OwnerSource::Rule)
+    }
+
+    /// Takes from a rule what no tag says. That meets `owner` and `env` in `required_tags`, but
+    /// not a tag that is required by its own key.
+    pub(super) fn follow(&mut self, rule: &OwnerRule) {
+        if self.owner.is_none() {
+            self.owner = Some(rule.owner.clone());
+            self.owner_source = Some(OwnerSource::Rule);
+        }
+        if self.env.is_none() {
+            self.env.clone_from(&rule.env);
+        }
+        let is_given = |name: &str| name == "owner" || (name == "env" && rule.env.is_some());
+        if let Some(missing) = &mut self.missing_tags {
+            missing.retain(|name| !is_given(name));
+        }
+    }
+}
+
+/// That a tool manages a network or a project says nothing of what was added to it.
+fn manager_by_own_tags(tags: &Tags, inherited: &BTreeSet<String>) -> Option<ManagedBy> {
+    let manager = ManagedBy::by_tags(tags)?;
+    if inherited.is_empty() {
+        return Some(manager);
+    }
+    let mut own = tags.clone();
+    own.retain(|key, _| !inherited.contains(key));
+    ManagedBy::by_tags(&own)
 }
 
 #[derive(Debug, Serialize)]
@@ -63,10 +115,15 @@ impl NetworkRow {
     pub(super) fn new(network: Network, scope: &Scope, stale: bool) -> Self {
         let ownership = Ownership::of(
             network.tags.as_ref(),
+            &network.inherited_tags,
             scope.cloud(network.provider),
             &scope.required_tags,
         );
         Self { network, ownership, stale, subnets: 0..0 }
+    }
+
+    pub(super) fn ownership_mut(&mut self) -> (&str, &mut Ownership) {
+        (&self.network.id, &mut self.ownership)
     }
 }
 
@@ -77,8 +134,12 @@ impl SubnetRow {
         scope: &Scope,
         stale: bool,
     ) -> Self {
-        let mut ownership =
-            Ownership::of(subnet.tags.as_ref(), scope.cloud(subnet.provider), &scope.required_tags);
+        let mut ownership = Ownership::of(
+            subnet.tags.as_ref(),
+            &subnet.inherited_tags,
+            scope.cloud(subnet.provider),
+            &scope.required_tags,
+        );
         ownership.managed = match (ownership.managed, network.and_then(|row| row.ownership.managed))
         {
             (Some(true), _) | (_, Some(true)) => Some(true),
@@ -86,6 +147,10 @@ impl SubnetRow {
         };
         let utilization = subnet.utilization();
         Self { cidr: subnet.cidr(), utilization, subnet, ownership, stale }
+    }
+
+    pub(super) fn ownership_mut(&mut self) -> (&str, &mut Ownership) {
+        (&self.subnet.id, &mut self.ownership)
     }
 }
 
@@ -193,7 +258,7 @@ impl<'a> Resource<'a> {
         either!(self, row => row.stale)
     }
 
-    /// Known to have no owner, as opposed to having tags that could not be read.
+    /// Known to have no owner by tag or by rule, as opposed to having tags that could not be read.
     pub fn is_unowned(self) -> bool {
         self.tags().is_some() && self.ownership().owner.is_none()
     }

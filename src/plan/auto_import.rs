@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use subnetctl_core::{CloudSettings, Creator, Tags, tags};
+use subnetctl_core::{CloudSettings, Creator, Tags};
 
 use super::action::additions;
 use super::imports::in_words;
@@ -12,6 +12,7 @@ use super::{
 use crate::inventory::{NetworkRow, Resource, TargetState};
 use crate::ledger::Purpose;
 use crate::scope::{AutoImport, AutoImportMode, Skip, Subject};
+use crate::terraform::Tool;
 
 /// What the rules make of one resource.
 #[derive(Debug, PartialEq)]
@@ -19,6 +20,8 @@ pub(super) enum Ruling {
     Skip(String),
     /// The required tags that stay unresolved.
     NoOwner(Vec<String>),
+    /// It seems to have a tag already, under a key that is not read.
+    KeyCase(String),
     Tag {
         tags: Tags,
         rule: String,
@@ -30,6 +33,9 @@ pub(super) struct Candidate<'a> {
     pub cloud: &'a CloudSettings,
     pub account: &'a str,
     pub held: &'a Tags,
+    /// The tool that could undo a tag on it.
+    pub keeper: Option<Tool>,
+    pub has_owner_by_rule: bool,
     /// Its network's tags as this plan leaves them, and whether other accounts use that network.
     pub network: Option<(&'a Tags, bool)>,
 }
@@ -45,6 +51,21 @@ impl Skip {
         self.tag_key.as_ref().is_none_or(has_tag)
             && self.principal_prefix.as_ref().is_none_or(made_by)
     }
+}
+
+/// Describes a tag that would stand for `name` if the case of its key were ignored.
+fn key_in_other_case(cloud: &CloudSettings, held: &Tags, name: &String) -> Option<String> {
+    let keys = cloud.keys_like(name);
+    if cloud.first_value(held, keys).is_some() {
+        return None;
+    }
+    held.iter().filter(|(_, value)| !value.trim().is_empty()).find_map(|(key, value)| {
+        let read = keys.iter().find(|read| read.eq_ignore_ascii_case(key))?;
+        Some(format!(
+            "{key}={value}, whose key differs from {read} only in case; rename that tag, or for \
+             an owner, env or tier add its key to `tag_keys`"
+        ))
+    })
 }
 
 impl AutoImport {
@@ -64,9 +85,17 @@ impl AutoImport {
         if let Some(at) = self.skip.iter().position(|skip| skip.matches(candidate, creator)) {
             return Some(format!("skip rule {}", at + 1));
         }
-        let by_terraform =
-            tags::say_terraform(candidate.held) || creator.is_some_and(Creator::is_terraform);
-        (self.skip_terraform && by_terraform).then(|| "Terraform or OpenTofu manages it".into())
+        // A tag would overrule the owner that a person has stated.
+        if candidate.has_owner_by_rule {
+            return Some("[[owners]] gives its owner".into());
+        }
+        if !self.skip_terraform {
+            return None;
+        }
+        Some(match candidate.keeper.or(creator.and_then(Tool::of_creator))? {
+            Tool::Terraform => "Terraform or OpenTofu manages it".into(),
+            tool => format!("{} manages it", tool.title()),
+        })
     }
 
     pub(super) fn rule_on(&self, candidate: &Candidate<'_>, creator: Option<&Creator>) -> Ruling {
@@ -89,6 +118,10 @@ impl AutoImport {
                     rules_used.push(rule.clone());
                 }
             }
+        }
+        let mut needed = tags.keys().chain(&self.required_tags);
+        if let Some(fault) = needed.find_map(|name| key_in_other_case(cloud, held, name)) {
+            return Ruling::KeyCase(format!("it has {fault}"));
         }
         let is_unresolved =
             |name: &&String| cloud.first_value(&after, cloud.keys_like(name)).is_none();
@@ -148,6 +181,7 @@ impl<'a> Planner<'a> {
         if scope.auto_import.mode == AutoImportMode::Off {
             return;
         }
+        self.warn_of_unknown_accounts();
         let imported = scope.imports.iter().flat_map(|import| self.index.named(&import.resource));
         let imported: HashSet<_> = imported.map(Resource::id).collect();
         let built = ledger
@@ -173,6 +207,23 @@ impl<'a> Planner<'a> {
         }
     }
 
+    fn warn_of_unknown_accounts(&mut self) {
+        let Inputs { scope, inventory, accounts, .. } = self.inputs;
+        let mut draft = Draft::default();
+        for (account, _) in &scope.auto_import.account_defaults {
+            // An organization that could not be listed may have it.
+            let could_have_it = |state: &TargetState| state.could_hold(Some(account), None);
+            if accounts.get(account).is_none() && !inventory.targets.iter().any(could_have_it) {
+                let message = format!(
+                    "`account_defaults` names {account}, which is not in the scope; correct the \
+                     id, or remove the entry"
+                );
+                draft.warn(Reason::UnknownAccount, message);
+            }
+        }
+        self.settle(&Subject::Policy, None, Ok(draft));
+    }
+
     fn decide(&mut self, resource: Resource<'a>, held: &Tags) {
         let Inputs { scope, inventory, facts, .. } = self.inputs;
         let network = resource.subnet().and_then(|subnet| inventory.network(&subnet.network_id));
@@ -184,6 +235,8 @@ impl<'a> Planner<'a> {
             cloud: scope.cloud(resource.provider()),
             account: resource.account(),
             held,
+            keeper: inventory.keeper_of_tags(resource),
+            has_owner_by_rule: resource.ownership().is_by_rule(),
             network: network_tags.as_ref().zip(network.map(|network| network.shared)),
         };
         let policy = &scope.auto_import;
@@ -209,7 +262,10 @@ impl<'a> Planner<'a> {
         let mut draft = Draft::default();
         let mut unknown = lookup.and_then(Result::err).map(|failure| failure.message);
         if unknown.is_none() && policy.reason_to_skip(&candidate, creator.flatten()).is_none() {
-            unknown = network.and_then(|network| self.unknown_inheritance(network));
+            unknown = match inventory.unreadable_state() {
+                Some(state) => Some(format!("{} could not be read, and may hold it", state.source)),
+                None => network.and_then(|network| self.unknown_inheritance(network)),
+            };
         }
         if let Some(unknown) = unknown {
             draft.warnings.push((
@@ -240,6 +296,10 @@ impl<'a> Planner<'a> {
         if network.tags.is_none() && !inherited.is_empty() {
             return Some(format!("the tags of {} could not be read", network.id));
         }
+        let misspelt = |name: &String| key_in_other_case(cloud, network.tags.as_ref()?, name);
+        if let Some(fault) = inherited.iter().find_map(misspelt) {
+            return Some(format!("{} has {fault}", network.id));
+        }
         // That a regional network is shared shows only in the accounts that it is shared with.
         let could_use_it = |state: &&TargetState| {
             state.synced_at.is_none()
@@ -248,7 +308,7 @@ impl<'a> Planner<'a> {
         };
         let turns_on_sharing = network.provider.rules().read_by_region
             && !network.shared
-            && network.ownership.owner.is_some()
+            && network.ownership.tagged_owner().is_some()
             && inherited.iter().any(|name| cloud.keys_like(name) == cloud.tag_keys.owner);
         if !turns_on_sharing {
             return None;
@@ -266,6 +326,10 @@ impl<'a> Planner<'a> {
     ) -> Attempt<()> {
         (decision.result, decision.rule) = match ruling {
             Ruling::Skip(reason) => (Verdict::Skipped, reason),
+            Ruling::KeyCase(fault) => {
+                draft.warn(Reason::KeyCase, format!("it is left untouched, because {fault}"));
+                (Verdict::Skipped, "a tag's key differs only in case".into())
+            }
             Ruling::NoOwner(unresolved) => {
                 let rule = format!("no rule gives {}", unresolved.join(", "));
                 let creator = decision.creator.as_deref().unwrap_or("someone unknown");

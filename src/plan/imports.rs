@@ -1,11 +1,12 @@
 //! An import sets the tags that it names, and the select tags, and no others.
 
-use subnetctl_core::{TagStorage, Tags, tags};
+use subnetctl_core::Tags;
 
 use super::limits::{check_owners, not_allowed};
 use super::{Attempt, Draft, Operation, Planner, Reason, TagChanges, Tagging, locate};
 use crate::inventory::{Index, Resource};
 use crate::scope::{Import, Scope};
+use crate::terraform::Tool;
 use crate::text;
 
 /// The resource of an import and the tags that it should have, within the limits of its file.
@@ -53,7 +54,7 @@ impl<'a> Planner<'a> {
             return Ok(draft);
         }
         self.warn_of_replacements(&mut draft, resource, &changes);
-        self.warn_of_terraform(&mut draft, resource, &changes);
+        self.warn_of_other_tool(&mut draft, resource, &changes);
         if import.dry_run {
             draft.tags_after.clear();
             draft
@@ -79,7 +80,7 @@ impl<'a> Planner<'a> {
         for (key, change) in changes {
             // An owner under a key that is only read is replaced just as well.
             let owner =
-                if Some(key) == owner_key { resource.ownership().owner.as_ref() } else { None };
+                if Some(key) == owner_key { resource.ownership().tagged_owner() } else { None };
             let before = change.before.as_ref().or(owner).filter(|before| !before.is_empty());
             if let Some((before, after)) =
                 before.zip(change.after.as_ref()).filter(|(before, after)| before != after)
@@ -91,19 +92,20 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn warn_of_terraform(&self, draft: &mut Draft, resource: Resource<'a>, changes: &TagChanges) {
-        let rules = resource.provider().rules();
-        let network = self.inputs.inventory.network(resource.network_id());
-        let mut carriers = vec![resource];
-        if rules.tag_storage == TagStorage::NetworkEntry {
-            carriers.extend(network.map(Resource::Network));
-        }
-        if carriers.into_iter().filter_map(Resource::tags).any(tags::say_terraform) {
+    fn warn_of_other_tool(&self, draft: &mut Draft, resource: Resource<'a>, changes: &TagChanges) {
+        let Some(tool) = self.inputs.inventory.keeper_of_tags(resource) else { return };
+        let id = resource.id();
+        let message = if tool == Tool::Terraform {
             let keys = format!("{:?}", changes.keys().collect::<Vec<_>>());
-            let way_out = rules.terraform_ignore.replace("{keys}", &keys);
-            let message =
-                format!("Terraform manages {} and will undo this; add {way_out}", resource.id());
-            draft.warnings.push((Reason::Terraform, message));
-        }
+            let way_out = resource.provider().rules().terraform_ignore.replace("{keys}", &keys);
+            format!("Terraform manages {id} and will undo this; add {way_out}")
+        } else {
+            format!(
+                "{} manages {id} and may undo this; set the tags in its code, or give the owner \
+                 in [[owners]]",
+                tool.title()
+            )
+        };
+        draft.warnings.push((Reason::Terraform, message));
     }
 }

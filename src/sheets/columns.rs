@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use subnetctl_core::sheet::Cell;
 
-use crate::inventory::{Inventory, Resource};
+use crate::inventory::{Inventory, OwnerSource, Resource};
 use crate::taken::map::largest_free_block;
 use crate::text;
 
@@ -38,8 +38,12 @@ columns! {
     Public: "public", "Public", "Public";
     Tier: "tier", "Tier", "Tier";
     Owner: "owner", "Owner", "Owner";
+    OwnerSource: "owner_source", "Owner source", "Owner by";
     Env: "env", "Env", "Env";
     Managed: "managed", "Managed", "Managed";
+    Tool: "managed_by", "Tool", "Tool";
+    ToolAddress: "managed_by_address", "Tool's name for it", "Tool's name";
+    ToolSource: "managed_by_source", "State or stack", "State or stack";
     TotalIps: "total_ips", "Total addresses", "Total";
     AvailableIps: "available_ips", "Free addresses", "Free";
     Utilization: "utilization", "Utilization", "Used";
@@ -72,6 +76,21 @@ impl Column {
             }
         };
         keys.split_whitespace().filter_map(|key| key.parse().ok()).collect()
+    }
+
+    /// What joins the default columns where it has something to say. A tag alone does not change
+    /// the columns of an export.
+    pub fn attributing(inventory: &Inventory, export: bool) -> Vec<Self> {
+        let mut columns = Vec::new();
+        if inventory.resources().any(|it| it.ownership().is_by_rule()) {
+            columns.push(Self::OwnerSource);
+        }
+        if !inventory.states.is_empty()
+            || (!export && inventory.resources().any(|it| it.managed_by().is_some()))
+        {
+            columns.push(Self::Tool);
+        }
+        columns
     }
 
     pub fn title(&self) -> &str {
@@ -116,6 +135,13 @@ impl Column {
             Self::Public => subnet?.public.map(Cell::Flag),
             Self::Tier => text(ownership.tier.as_ref()?),
             Self::Owner => text(ownership.owner.as_ref()?),
+            Self::OwnerSource => text(match ownership.owner_source? {
+                OwnerSource::Tag => "tag",
+                OwnerSource::Rule => "rule",
+            }),
+            Self::Tool => text(resource.managed_by()?.tool.title()),
+            Self::ToolAddress => text(resource.managed_by()?.address.as_ref()?),
+            Self::ToolSource => text(resource.managed_by()?.source.as_ref()?),
             Self::Env => text(ownership.env.as_ref()?),
             Self::Managed => ownership.managed.map(Cell::Flag),
             Self::TotalIps => subnet?.total_ips.map(Cell::Count),
@@ -214,6 +240,7 @@ impl Sheet {
     pub fn export(inventory: &Inventory, tag_columns: &[String]) -> Self {
         let columns = Column::defaults(false, true)
             .into_iter()
+            .chain(Column::attributing(inventory, true))
             .chain(tag_columns.iter().map(|key| Column::tag(key)));
         Self::new(
             inventory,

@@ -1,6 +1,14 @@
-//! What Terraform and its like manage.
+//! What Terraform and its like manage. A state holds secrets, so nothing but ids, addresses and
+//! ranges is taken from one.
 
+mod fetch;
 mod manager;
 pub mod resources;
+mod state_file;
+mod states;
+#[cfg(test)]
+mod tests;
 
+pub use self::fetch::read_states;
 pub use self::manager::{ManagedBy, Tool};
+pub use self::states::{StateStatus, States};

@@ -15,6 +15,7 @@ pub use self::names::{infra_id, infra_id_in, live_infra_ids, references_in};
 use crate::inventory::{Inventory, NetworkRow};
 use crate::ledger::Ledger;
 use crate::scope::Scope;
+use crate::terraform::ManagedBy;
 use crate::text;
 
 pub struct Case<'a> {
@@ -43,6 +44,7 @@ pub struct Report {
     pub provider: Option<Provider>,
     pub account: Option<String>,
     pub region: Option<String>,
+    pub managed_by: Option<ManagedBy>,
     pub verdict: Verdict,
     /// The checks that the verdict turns on.
     pub because: Vec<&'static str>,
@@ -136,6 +138,7 @@ impl Report {
             provider,
             account,
             region,
+            managed_by: None,
             verdict,
             because,
             accepted_unknown,
@@ -163,6 +166,7 @@ pub fn judge(case: Case<'_>, now: Timestamp) -> Report {
         provider: network.map(|network| network.provider),
         account: network.map(|network| network.account.clone()),
         region: network.map(|network| network.region.clone()),
+        managed_by: network.and_then(|network| network.ownership.managed_by.clone()),
         teardown,
         ..report
     }

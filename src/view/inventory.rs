@@ -5,11 +5,12 @@ use crate::sheets::{Column, Sheet};
 use crate::text::count;
 
 /// What a narrow terminal does without, first to last.
-const DISPENSABLE: [Column; 9] = [
+const DISPENSABLE: [Column; 10] = [
     Column::Provider,
     Column::Public,
     Column::Env,
     Column::AvailableIps,
+    Column::Tool,
     Column::Account,
     Column::Id,
     Column::Managed,

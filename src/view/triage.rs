@@ -33,6 +33,12 @@ fn tables(reports: &[Report], medium: Medium) -> Page {
             .join(" ");
         let label = with_name(&report.id, report.name.as_deref());
         page.say(Tone::Strong, format!("{label}  {place}").trim_end());
+        if let Some(manager) = &report.managed_by {
+            page.say(
+                Tone::Caution,
+                &format!("Managed by {manager}. If it is to go, remove it there."),
+            );
+        }
         let rows = report.checks.iter().map(|check| {
             let mut result = format!("{:?}", check.result).to_uppercase();
             if check.accepted {

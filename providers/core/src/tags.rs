@@ -15,18 +15,26 @@ pub const MANAGED_BY: &str = "subnetctl";
 const ENTRY_PREFIX: &str = "hs-subnet-";
 
 pub(crate) fn names_terraform(text: &str) -> bool {
-    let text = text.to_ascii_lowercase();
-    ["terraform", "terragrunt", "tofu"].iter().any(|name| text.contains(name))
+    ["terraform", "terragrunt", "tofu"].iter().any(|name| mentions(text, name))
+}
+
+/// Whether the word is in the text, in any case. It runs on every tag, so it copies nothing.
+pub fn mentions(text: &str, word: &str) -> bool {
+    text.as_bytes().windows(word.len().max(1)).any(|it| it.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// Whether this is a key like `managed-by`, in any usual spelling.
+pub fn names_a_tool(key: &str) -> bool {
+    let key = key.to_ascii_lowercase().replace(['-', '_', ' '], "");
+    let endings = ["managedby", "createdby", "provisionedby", "provisioner", "iac"];
+    endings.iter().any(|ending| key.ends_with(ending))
 }
 
 /// Whether the tags say that Terraform or OpenTofu manages the resource, in any usual spelling.
 pub fn say_terraform(tags: &Tags) -> bool {
     tags.iter().any(|(key, value)| {
-        let key = key.to_ascii_lowercase().replace(['-', '_', ' '], "");
-        let names_tool = ["managedby", "createdby", "provisionedby", "provisioner", "iac"];
         let denies = ["false", "no", "0"].iter().any(|no| value.eq_ignore_ascii_case(no));
-        (names_tool.iter().any(|ending| key.ends_with(ending)) && names_terraform(value))
-            || (names_terraform(&key) && !denies)
+        (names_terraform(value) && names_a_tool(key)) || (names_terraform(key) && !denies)
     })
 }
 

@@ -1,0 +1,130 @@
+//! Who manages and who owns a resource, where its tags do not say: by states, by the cloud's log
+//! and by `[[owners]]`.
+
+use std::collections::BTreeMap;
+
+use glob::{MatchOptions, Pattern};
+use subnetctl_core::TagStorage;
+
+use super::{Inventory, Resource};
+use crate::scope::{OwnerRule, Scope};
+use crate::store::KnownCreators;
+use crate::terraform::{ManagedBy, StateStatus, States, Tool};
+use crate::text;
+
+impl Inventory {
+    pub fn attribute(&mut self, scope: &Scope, states: &States, creators: &KnownCreators) {
+        self.add_managers(states, creators);
+        self.add_owners(&scope.owners);
+        let notes: Vec<_> = self
+            .unreadable_states_by_cause()
+            .into_iter()
+            .map(|(cause, sources)| {
+                format!("what {} manages is unknown: {cause}", text::some_of(sources))
+            })
+            .collect();
+        self.notes.extend(notes);
+    }
+
+    /// A state outranks a tag, and a tag outranks the log.
+    fn add_managers(&mut self, states: &States, creators: &KnownCreators) {
+        self.states = states.statuses();
+        let holdings = states.holdings();
+        let mut contested = BTreeMap::new();
+        for (id, ownership) in self.ownerships_mut() {
+            let holdings = holdings.get(id).map_or(&[][..], Vec::as_slice);
+            if let Some(first) = holdings.first() {
+                ownership.managed_by = Some(first.managed_by());
+            } else if ownership.managed_by.is_none() {
+                let tool = creators.of(id).flatten().and_then(Tool::of_creator);
+                ownership.managed_by = tool.map(ManagedBy::from);
+            }
+            // A state that cannot be read may have let go of it since.
+            let fresh: Vec<_> = holdings.iter().filter(|it| !it.is_stale()).collect();
+            if fresh.len() > 1 {
+                let managers: Vec<_> = fresh.iter().map(|it| it.managed_by()).collect();
+                contested.insert(id.to_owned(), managers);
+            }
+        }
+        self.contested = contested;
+    }
+
+    fn add_owners(&mut self, rules: &[OwnerRule]) {
+        let all_read = self.unreadable_state().is_none();
+        let chosen: Vec<_> =
+            self.resources().map(|resource| self.rule_for(resource, rules, all_read)).collect();
+        for ((_, ownership), rule) in self.ownerships_mut().zip(chosen) {
+            if let Some(rule) = rule {
+                ownership.follow(rule);
+            }
+        }
+    }
+
+    /// The first rule that matches. If an earlier one might, a later one must not win in its place.
+    fn rule_for<'r>(
+        &self,
+        resource: Resource<'_>,
+        rules: &'r [OwnerRule],
+        all_states_read: bool,
+    ) -> Option<&'r OwnerRule> {
+        // Tags that could not be read may well name an owner.
+        if rules.is_empty() || resource.tags().is_none() {
+            return None;
+        }
+        let case_sensitive = !resource.provider().rules().ignores_case;
+        let network = self.network(resource.network_id()).and_then(|row| row.name.as_deref());
+        let in_state = resource.managed_by().filter(|manager| manager.is_in_a_state());
+        let in_terraform =
+            in_state.map_or([None, None], |it| [it.source.as_deref(), it.address.as_deref()]);
+        for rule in rules {
+            if !allows(&rule.accounts, &[Some(resource.account())], false)
+                || !allows(&rule.networks, &[Some(resource.network_id()), network], case_sensitive)
+            {
+                continue;
+            }
+            if allows(&rule.terraform, &in_terraform, true) {
+                return Some(rule);
+            }
+            if in_state.is_none() && !all_states_read {
+                return None;
+            }
+        }
+        None
+    }
+
+    /// A state that could manage anything, for all that is known.
+    pub fn unreadable_state(&self) -> Option<&StateStatus> {
+        self.states.iter().find(|state| state.error.is_some())
+    }
+
+    pub fn unreadable_states_by_cause(&self) -> BTreeMap<&str, Vec<&str>> {
+        let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+        for state in &self.states {
+            if let Some(cause) = &state.error {
+                by_cause.entry(cause.as_str()).or_default().push(state.source.as_str());
+            }
+        }
+        by_cause
+    }
+
+    /// The tool that could undo a tag on this. That is more than what manages it: a subnet's tags
+    /// can be kept on its network, and an inherited tag is reason enough to keep off.
+    pub fn keeper_of_tags(&self, resource: Resource<'_>) -> Option<Tool> {
+        let mut manager = resource.managed_by();
+        if resource.provider().rules().tag_storage == TagStorage::NetworkEntry {
+            let network = self.network(resource.network_id()).map(Resource::Network);
+            manager = manager.or(network.and_then(Resource::managed_by));
+        }
+        match manager {
+            Some(manager) => Some(manager.tool),
+            None => Some(ManagedBy::by_tags(resource.tags()?)?.tool),
+        }
+    }
+}
+
+/// Whether a rule leaves this key out, or has a glob for one of these names.
+fn allows(globs: &Option<Vec<Pattern>>, names: &[Option<&str>], case_sensitive: bool) -> bool {
+    let Some(globs) = globs else { return true };
+    let options = MatchOptions { case_sensitive, ..MatchOptions::new() };
+    names.iter().flatten().any(|name| globs.iter().any(|glob| glob.matches_with(name, options)))
+}

@@ -29,6 +29,7 @@ mod serve;
 mod sheets;
 mod store;
 mod taken;
+mod terraform;
 #[cfg(test)]
 mod testing;
 mod text;

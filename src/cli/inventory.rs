@@ -203,6 +203,7 @@ impl Args {
         let mut columns = self.columns.clone();
         if columns.is_empty() {
             columns = Column::defaults(self.networks, format != Format::Text);
+            columns.extend(Column::attributing(inventory, format != Format::Text));
             columns
                 .extend(wanted.iter().any(|resource| resource.is_stale()).then_some(Column::Stale));
         }

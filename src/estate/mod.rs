@@ -5,6 +5,7 @@ mod checking;
 mod planning;
 mod recalling;
 mod sources;
+mod states;
 mod triaging;
 
 use std::collections::{BTreeMap, HashMap};
@@ -68,7 +69,9 @@ impl Estate {
     /// Reads these parts of the scope, and brings the cache up to date.
     pub async fn read(&self, parts: &[Part]) -> Result<Discovered> {
         let (accounts, readings) = self.readings(parts).await?;
-        Ok(Discovered { inventory: self.inventory_of(readings), accounts })
+        let states = self.read_states().await?;
+        let inventory = self.inventory_of(readings, &states, &self.known_facts()?.creators);
+        Ok(Discovered { inventory, accounts })
     }
 
     async fn readings(&self, parts: &[Part]) -> Result<(Accounts, Vec<Reading>)> {
@@ -147,7 +150,7 @@ impl Estate {
         known
             .readings
             .retain(|reading| parts.iter().any(|part| part.covers(&reading.state.target)));
-        Ok(self.inventory_of(known.readings))
+        Ok(self.inventory_of(known.readings, &self.known_states()?, &self.known_facts()?.creators))
     }
 
     fn reach(&self, discovered: &Discovered, target: &Target) -> CloudResult<(&dyn Cloud, Site)> {

@@ -88,11 +88,12 @@ impl Estate {
             .flat_map(|it| &it.snapshot.networks)
             .any(|network| network.tags_may_lag);
         let mut known = Readings::of(if may_lag { readings.clone() } else { Vec::new() });
-        let mut discovered = Discovered { inventory: self.inventory_of(readings), accounts };
+        let (states, mut facts) = (self.states_for(options).await?, self.known_facts()?);
+        let inventory = self.inventory_of(readings, &states, &facts.creators);
+        let mut discovered = Discovered { inventory, accounts };
         if !self.scope.claims.is_empty() {
             discovered = self.with_routes(discovered).await;
         }
-        let mut facts = self.known_facts()?;
         loop {
             let (mut plan, refreshed) =
                 self.plan_on(&discovered, ledger, options, &mut facts).await?;
@@ -104,7 +105,7 @@ impl Estate {
             for (site, network_id, snapshot) in refreshed {
                 known.replace_network(&site, &network_id, snapshot);
             }
-            let mut inventory = Inventory::new(&self.scope, known.readings.clone());
+            let mut inventory = self.inventory_of(known.readings.clone(), &states, &facts.creators);
             inventory.sources = std::mem::take(&mut discovered.inventory.sources);
             inventory.notes.append(&mut discovered.inventory.notes);
             discovered.inventory = inventory;

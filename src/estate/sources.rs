@@ -8,14 +8,13 @@ use subnetctl_core::{CloudResult, RangeIndex, Routes, Target};
 use super::{Discovered, Estate, join_limited};
 use crate::error::Result;
 use crate::inventory::discovery::Part;
-use crate::inventory::{Inventory, KnownRoutes, OutsideRange, PRIVATE_BLOCKS, Reading, Readings};
+use crate::inventory::{Inventory, KnownRoutes, OutsideRange, PRIVATE_BLOCKS, Readings};
 use crate::progress::Silent;
 use crate::{sheets, store};
 
 impl Estate {
-    /// An inventory with the ranges of the scope's files, as they are now.
-    pub fn inventory_of(&self, readings: Vec<Reading>) -> Inventory {
-        let mut inventory = Inventory::new(&self.scope, readings);
+    /// Gives an inventory the ranges of the scope's files, as they are now.
+    pub(super) fn read_range_files(&self, inventory: &mut Inventory) {
         for source in &mut inventory.sources {
             let Some(file) = &source.file else { continue };
             match sheets::read_ranges(file, &self.scope.directory) {
@@ -27,7 +26,6 @@ impl Estate {
                 }
             }
         }
-        inventory
     }
 
     /// Adds the routes that the clouds have learned. They are read in the targets that have just

@@ -3,6 +3,7 @@
 mod capacity;
 pub mod connect;
 mod leases;
+mod management;
 mod overlap;
 mod ownership;
 mod pools;
@@ -110,7 +111,7 @@ pub fn check(inputs: Inputs<'_, '_>) -> Report {
     unreadable::add_to(&mut report, inputs);
     let others = ownership::findings(inputs).into_iter().chain(capacity::findings(inputs));
     let others = others.chain(pools::findings(inputs)).chain(leases::findings(inputs));
-    for finding in others.chain(expired_claims(inputs)) {
+    for finding in others.chain(management::findings(inputs)).chain(expired_claims(inputs)) {
         // The first id is what the finding is about; any others are in it.
         if inputs.ignores(finding.rule, &finding.resource_ids[0], &finding.ranges) {
             report.ignored += 1;

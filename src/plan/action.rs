@@ -289,7 +289,7 @@ impl Tagging {
             zone_id: resource.subnet().and_then(|subnet| subnet.zone_id.clone()),
             cidr: resource.cidrs().first().copied(),
             changes,
-            owner_before: resource.ownership().owner.clone(),
+            owner_before: resource.ownership().tagged_owner().cloned(),
             rule: None,
             refresh: None,
         }

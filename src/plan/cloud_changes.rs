@@ -37,7 +37,7 @@ fn change_of(change: CloudChangeKind, resource: Resource<'_>) -> CloudChange {
         region: resource.region().into(),
         cidrs: resource.cidrs().to_vec(),
         cidrs_before: None,
-        owner: resource.ownership().owner.clone(),
+        owner: resource.ownership().tagged_owner().cloned(),
         tags: BTreeMap::new(),
     }
 }

@@ -99,6 +99,8 @@ sections! {
         key("external", Tables(&EXTERNAL), "Ranges in use outside the clouds: on-premises, VPNs, partners."),
         key("checks", Table(&CHECKS), "Thresholds of `check`."),
         key("auto_import", Table(&AUTO_IMPORT), "The policy that finds owners for what has none."),
+        key("terraform", Tables(&TERRAFORM), "Terraform or OpenTofu states, which say what they manage."),
+        key("owners", Tables(&OWNERS), "Owners for what has no such tag. The first rule that matches wins, and nothing is written."),
         key("export", Table(&EXPORT), "Exports."),
         key("serve", Table(&SERVE), "Settings of `serve`."),
         key("triage", Table(&TRIAGE), "Rules of `triage`."),
@@ -285,7 +287,7 @@ sections! {
         key("required_tags", List, "Unless all of these are resolved, nothing is tagged. Default: `[\"owner\"]`."),
         key("inherit_from_network", List, "Tags that a subnet takes from its network."),
         key("unknown_creator", Choice(&["continue", "skip"]), "What to do with a resource that is older than the cloud's log. Default: `continue`."),
-        key("skip_terraform", Flag, "Leaves alone what Terraform or OpenTofu made or manages. Default: `true`."),
+        key("skip_terraform", Flag, "Leaves alone what Terraform, OpenTofu, CloudFormation, eksctl, Crossplane or Pulumi made or manages. Default: `true`."),
         key("skip", Tables(&SKIP), "Resources to leave alone. Every key that is given must match."),
         key("from_creator", Tables(&FROM_CREATOR), "Tags by who made the resource."),
         key("account_defaults", Tables(&ACCOUNT_DEFAULTS), "Tags by account, as the last resort."),
@@ -302,6 +304,17 @@ sections! {
     ACCOUNT_DEFAULTS {
         key("account", Scalar, "The account, project or subscription."),
         POLICY_TAGS,
+    }
+    TERRAFORM {
+        key("state", List, "A path or a glob, relative to this file, or an `s3://`, `gs://` or `az://` object, prefix or glob."),
+        key("workspaces", Flag, "Also reads the other workspaces that the backend keeps. Default: `true`."),
+    }
+    OWNERS {
+        key("account", List, "Globs on the account, project or subscription."),
+        key("network", List, "Globs on a network's id or name. Its subnets match too."),
+        key("terraform", List, "Globs on the state that holds the resource, or on its address there."),
+        key("owner", Scalar, "The owner of what has no owner tag."),
+        key("env", Scalar, "The env of what has no env tag."),
     }
     EXPORT {
         key("sheet", Table(&SHEET), "The Google Sheet that `export sheet` and `serve` rewrite."),

@@ -4,18 +4,20 @@ mod base;
 mod carving;
 mod claims;
 mod clouds;
-mod globs;
+pub mod globs;
 mod ids;
 mod imports;
 mod include;
 mod keys;
 mod labels;
 mod leases;
+mod owners;
 mod policies;
 mod pools;
 pub mod schema;
 mod serving;
 pub mod starter;
+mod states;
 mod subject;
 mod table;
 #[cfg(test)]
@@ -37,8 +39,10 @@ pub use self::imports::Import;
 pub use self::include::{Include, Limits};
 pub use self::leases::{Lease, Terms, check_holder};
 pub use self::policies::{AutoImport, AutoImportMode, Checks, Ignore, RULES, Skip, TriageRules};
+pub use self::owners::OwnerRule;
 pub use self::pools::{External, Pool};
 pub use self::serving::{Serve, SheetExport};
+pub use self::states::StateLocation;
 pub use self::subject::Subject;
 pub use self::table::parse_duration;
 use self::table::{Source, Table, Value};
@@ -73,6 +77,8 @@ pub struct Scope {
     pub externals: Vec<External>,
     pub checks: Checks,
     pub auto_import: AutoImport,
+    pub states: Vec<StateLocation>,
+    pub owners: Vec<OwnerRule>,
     pub sheet: Option<SheetExport>,
     pub serve: Serve,
     pub triage: TriageRules,
@@ -127,6 +133,8 @@ impl Scope {
             externals: root.tables("external").iter().filter_map(External::read).collect(),
             checks: Checks::read(&root.table("checks")),
             auto_import: AutoImport::read(&root.table("auto_import")),
+            states: states::read(root),
+            owners: owners::read(root),
             sheet: SheetExport::read(&root.table("export")),
             serve: Serve::read(&root.table("serve")),
             triage: TriageRules::read(&root.table("triage")),

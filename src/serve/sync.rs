@@ -25,6 +25,7 @@ use crate::plan::{Facts, Plan};
 use crate::progress::Silent;
 use crate::sheets::{Column, Sheet};
 use crate::store::KnownCreators;
+use crate::terraform::States;
 use crate::{hash, store};
 
 const SCOPE_POLL: Duration = Duration::from_secs(1);
@@ -38,6 +39,7 @@ pub struct Synchronizer {
     counters: Arc<Counters>,
     publisher: watch::Sender<Option<Arc<Published>>>,
     known: Readings,
+    states: States,
     accounts: Accounts,
     facts: Facts,
     plan: Result<Plan, String>,
@@ -57,6 +59,7 @@ impl Synchronizer {
         publisher: watch::Sender<Option<Arc<Published>>>,
     ) -> Result<Self> {
         let (known, facts) = (estate.cache()?.unwrap_or_default(), estate.known_facts()?);
+        let states = estate.known_states()?;
         let (accounts, paused, last_read, exported, last_scope_error) = Default::default();
         Ok(Self {
             host,
@@ -64,6 +67,7 @@ impl Synchronizer {
             counters,
             publisher,
             known,
+            states,
             accounts,
             facts,
             plan: Err(FIRST_READ.into()),
@@ -189,6 +193,10 @@ impl Synchronizer {
         self.pause_the_throttled(&fresh, &resting);
         self.counters.note_reads(self.estate.scope.ledger_name(), &fresh);
         if whole {
+            match self.estate.read_states().await {
+                Ok(states) => self.states = states,
+                Err(error) => tracing::warn!("{error}"),
+            }
             self.accounts = accounts;
             self.facts =
                 Facts { creators: std::mem::take(&mut self.facts.creators), ..Facts::default() };
@@ -233,7 +241,11 @@ impl Synchronizer {
     async fn publish(&mut self, read: &[Part]) -> Inventory {
         let estate = Arc::clone(&self.estate);
         let discovered = Discovered {
-            inventory: estate.inventory_of(self.known.readings.clone()),
+            inventory: estate.inventory_of(
+                self.known.readings.clone(),
+                &self.states,
+                &self.facts.creators,
+            ),
             accounts: self.accounts.clone(),
         };
         let discovered = estate.with_routes_read_in(read, discovered).await;

@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use ipnet::IpNet;
 use serde::Serialize;
-use subnetctl_core::{Creator, Provider, tags};
+use subnetctl_core::Provider;
 
 use super::cells::Mark;
 use super::matcher::{Matcher, is_owner};
@@ -16,6 +16,7 @@ use super::titles::{Choice, Field};
 use crate::inventory::{Inventory, Resource};
 use crate::scope::Scope;
 use crate::store::KnownCreators;
+use crate::terraform::Tool;
 use crate::text;
 
 #[derive(Debug, Default, Serialize)]
@@ -81,8 +82,9 @@ pub struct Space {
     pub kind: &'static str,
 }
 
-const BY_TERRAFORM: &str =
-    "Terraform manages this, and would undo the tag: set the owner in its code.";
+fn managed_elsewhere(tool: Tool) -> String {
+    format!("{} manages this, and would undo the tag: set the owner in its code.", tool.title())
+}
 
 impl Comparison {
     /// The resources whose owner only the sheet knows.
@@ -90,12 +92,12 @@ impl Comparison {
         self.different.iter().filter(|row| row.import.is_some()).map(|row| row.id.as_str())
     }
 
-    /// Holds back the imports of what Terraform made and did not tag as its own.
+    /// Holds back the imports of what Terraform or its like made and did not tag as its own.
     pub fn spare_terraform(&mut self, creators: &KnownCreators) {
         for row in &mut self.different {
-            let by_terraform = creators.of(&row.id).flatten().is_some_and(Creator::is_terraform);
-            if let Some(import) = row.import.as_mut().filter(|_| by_terraform) {
-                import.obstacle = Some(BY_TERRAFORM.into());
+            let tool = creators.of(&row.id).flatten().and_then(Tool::of_creator);
+            if let Some((import, tool)) = row.import.as_mut().zip(tool) {
+                import.obstacle = Some(managed_elsewhere(tool));
             }
         }
     }

@@ -13,9 +13,10 @@ use super::layer::LayerId;
 use super::{Holder, Taken, promises};
 use crate::calendar::Window;
 use crate::error::{Error, Result};
-use crate::inventory::{Inventory, Resource};
+use crate::inventory::{Inventory, OwnerSource, Resource};
 use crate::ledger::{Domain, Entry, Key};
 use crate::scope::{Scope, Subject, resource_id};
+use crate::terraform::ManagedBy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -51,6 +52,8 @@ pub struct Match {
     pub name: Option<String>,
     pub cidr: Option<IpNet>,
     pub owner: Option<String>,
+    pub owner_source: Option<OwnerSource>,
+    pub managed_by: Option<ManagedBy>,
     pub env: Option<String>,
     pub tier: Option<String>,
     pub provider: Option<Provider>,
@@ -113,6 +116,8 @@ impl Match {
             name: None,
             cidr,
             owner: None,
+            owner_source: None,
+            managed_by: None,
             env: None,
             tier: None,
             provider: None,
@@ -131,6 +136,8 @@ impl Match {
         Self {
             name: resource.name().map(Into::into),
             owner: resource.ownership().owner.clone(),
+            owner_source: resource.ownership().owner_source,
+            managed_by: resource.managed_by().cloned(),
             env: resource.ownership().env.clone(),
             tier: resource.ownership().tier.clone(),
             provider: Some(resource.provider()),

@@ -11,6 +11,7 @@ use crate::inventory::{Filter, Inventory, NetworkRow, Resource, SubnetRow, Targe
 use crate::store::versioned::FormatVersion;
 use crate::store::{History, KnownCreators, Sample};
 use crate::taken::map::{Map, largest_free_block};
+use crate::terraform::StateStatus;
 
 /// What every document starts with.
 #[derive(Serialize)]
@@ -38,6 +39,7 @@ pub fn list<T>(name: &'static str, items: T) -> BTreeMap<&'static str, T> {
 pub struct InventoryBody<'a> {
     targets: &'a [TargetState],
     notes: Vec<&'a String>,
+    states: &'a [StateStatus],
     pub networks: Vec<NetworkItem<'a>>,
     pub subnets: Vec<&'a SubnetRow>,
     hubs: Option<Vec<&'a Hub>>,
@@ -63,6 +65,7 @@ impl<'a> InventoryBody<'a> {
         Self {
             targets: &inventory.targets,
             notes: inventory.notes.iter().collect(),
+            states: &inventory.states,
             networks: networks.map(item).collect(),
             subnets: inventory.subnets.iter().filter(matches).collect(),
             hubs: (!inventory.hubs_unknown).then(|| inventory.hubs.iter().collect()),

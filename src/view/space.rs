@@ -5,6 +5,7 @@ use subnetctl_core::cidr;
 
 use super::{Medium, Page, Tone, with_name};
 use crate::findings::PoolUsage;
+use crate::inventory::OwnerSource;
 use crate::taken::lookup::Match;
 use crate::taken::map::{Block, Map, State};
 use crate::text::{self, count};
@@ -120,10 +121,12 @@ pub fn render_matches(matches: &[Match], query: &str, medium: Medium) -> String 
             .into_iter()
             .chain(found.account.clone())
             .chain(found.region.clone());
+        let by_rule = if found.owner_source == Some(OwnerSource::Rule) { " (by rule)" } else { "" };
         let details = [
-            found.owner.as_ref().map(|owner| format!("owner {owner}")),
+            found.owner.as_ref().map(|owner| format!("owner {owner}{by_rule}")),
             found.env.as_ref().map(|env| format!("env {env}")),
             found.tier.as_ref().map(|tier| format!("tier {tier}")),
+            found.managed_by.as_ref().map(|manager| format!("managed by {manager}")),
             Some(place.collect::<Vec<_>>().join(" ")).filter(|place| !place.is_empty()),
             found.synced_at.map(|at| format!("read {at}")),
             found.stale.then(|| "stale".into()),

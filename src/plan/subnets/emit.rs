@@ -364,7 +364,7 @@ fn warn_of_foreign_tags(
         );
         draft.warn(Reason::MarkerMissing, message);
     }
-    if let Some((theirs, ours)) = subnet.ownership.owner.as_ref().zip(entry.owner.as_ref())
+    if let Some((theirs, ours)) = subnet.ownership.tagged_owner().zip(entry.owner.as_ref())
         && theirs != ours
     {
         let message = format!(

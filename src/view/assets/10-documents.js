@@ -14,6 +14,7 @@
  * @typedef {Place & {
  *   id: string, name: string | null, cidrs: string[], managed: boolean | null,
  *   owner: string | null, env: string | null, tags: Tags | null, stale: boolean,
+ *   owner_source: string | null, managed_by: {tool: string, address: string | null, source: string | null} | null,
  * }} Resource
  * @typedef {Resource & {
  *   network_id: string, zone: string | null, cidr: string | null, tier: string | null,

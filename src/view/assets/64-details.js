@@ -40,6 +40,7 @@ function showDetails(id) {
     ...(subnet ? subnetFacts(subnet) : []),
     ["Owner", ownerLabel(resource)],
     ["Managed", yesOrNo(resource.managed)],
+    ["Tool", dotted(resource.managed_by?.tool, resource.managed_by?.address, resource.managed_by?.source)],
     ["Tags", tags ? chips(tags) || "none" : "unknown"],
   ];
   openDialog(

@@ -27,6 +27,7 @@ function lacksOwner({ owner, tags }) {
 
 /** @param {Resource} resource */
 function ownerLabel(resource) {
+  if (resource.owner_source === "rule") return `${resource.owner} (by rule)`;
   return lacksOwner(resource) ? badge("warning", "no owner") : (resource.owner ?? el("span.muted", "unknown"));
 }
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from bench.report import Row
-from bench.scenarios import clouds, crowds, growth, moto, offline, organization, outside, serve
+from bench.scenarios import clouds, crowds, growth, moto, offline, organization, outside, serve, states
 from bench.workbench import Workbench
 
 SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
@@ -25,6 +25,7 @@ SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
     "lookup-many": offline.lookup_many,
     "outside-ranges": outside.ranges,
     "growth": growth.growth,
+    "states": states.states,
     "gcp": clouds.google,
     "azure": clouds.azure,
     "scrape": serve.scrape,

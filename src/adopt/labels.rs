@@ -1,0 +1,41 @@
+//! A resource's tags as a claim gives them. Terraform removes those that it is not handed.
+
+use subnetctl_core::{CloudSettings, Tags};
+
+use super::names::is_word;
+use crate::inventory::Resource;
+use crate::scope::check_settable;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Labels {
+    pub owner: Option<String>,
+    pub env: Option<String>,
+    pub tier: Option<String>,
+    pub tags: Tags,
+}
+
+impl Labels {
+    /// With `is_named`, the claim's `names` has the name, and so its tags need not.
+    pub(super) fn of(resource: Resource<'_>, cloud: &CloudSettings, is_named: bool) -> Self {
+        let (rules, ownership) = (cloud.provider.rules(), resource.ownership());
+        let mut tags = resource.tags().cloned().unwrap_or_default();
+        tags.retain(|key, _| {
+            !resource.inherited_tags().contains(key)
+                && !key.starts_with("aws:")
+                && check_settable(key).is_ok()
+        });
+        if is_named && let Some(key) = rules.name_key {
+            tags.remove(key);
+        }
+        let mut lift = |value: &Option<String>, keys: &[String]| -> Option<String> {
+            let value = value.as_deref().filter(|value| is_word(value))?;
+            let written = keys.first()?;
+            tags.retain(|key, _| !rules.same(key, written));
+            Some(value.to_owned())
+        };
+        let owner = lift(&ownership.owner, &cloud.tag_keys.owner);
+        let env = lift(&ownership.env, &cloud.tag_keys.env);
+        let tier = lift(&ownership.tier, &cloud.tag_keys.tier);
+        Self { owner, env, tier, tags }
+    }
+}

@@ -1,0 +1,102 @@
+//! Names for claims, made from those in the cloud.
+
+use subnetctl_core::{Network, Subnet};
+
+/// Leaves room for a number within the 63 characters of a claim's name.
+const MAX_LENGTH: usize = 56;
+
+/// Whether a scope file reads this text back unchanged where it takes one word.
+pub fn is_word(text: &str) -> bool {
+    !text.is_empty() && text.trim() == text && !text.contains(char::is_control)
+}
+
+fn words(text: &str) -> Vec<String> {
+    let parts = text.split(|c: char| !c.is_ascii_alphanumeric());
+    parts.filter(|part| !part.is_empty()).map(str::to_ascii_lowercase).collect()
+}
+
+pub fn slug(text: &str) -> String {
+    words(text).join("-")
+}
+
+/// `wanted` is a slug, which gets a number if it is taken.
+pub fn unique(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let base = wanted.get(..MAX_LENGTH).unwrap_or(wanted).trim_end_matches('-');
+    let (mut name, mut number) = (base.to_owned(), 1);
+    while is_taken(&name) {
+        number += 1;
+        name = format!("{base}-{number}");
+    }
+    name
+}
+
+pub fn of_network(network: &Network) -> String {
+    let last_of_id = network.id.rsplit('/').next();
+    let mut slugs = [network.name.as_deref(), last_of_id].into_iter().flatten().map(slug);
+    slugs.find(|slug| !slug.is_empty()).unwrap_or_else(|| "network".into())
+}
+
+/// What a subnet's name has in common with those of its tier in other zones. It may be empty.
+pub fn stem(subnet: &Subnet) -> String {
+    let name = subnet.name.as_deref().unwrap_or_default().to_ascii_lowercase();
+    let Some(zone) = subnet.zone.as_deref() else { return slug(&name) };
+    for spelling in [Some(zone), subnet.zone_id.as_deref()].into_iter().flatten() {
+        if name.contains(spelling) {
+            return slug(&name.replace(spelling, " "));
+        }
+    }
+    // `1a` and `a` of eu-central-1a.
+    let ending = zone.rsplit('-').next().unwrap_or(zone);
+    let letter = ending.trim_start_matches(|c: char| c.is_ascii_digit());
+    let means_zone = |word: &String| match word.strip_prefix("az") {
+        Some(rest) => rest == letter || rest.parse::<u8>().is_ok(),
+        None => word == ending || word == letter,
+    };
+    let mut words = words(&name);
+    match words.iter().rposition(means_zone) {
+        Some(at) => {
+            words.remove(at);
+            words.join("-")
+        }
+        None => slug(words.join("-").trim_end_matches(|c: char| c.is_ascii_digit())),
+    }
+}
+
+/// Starts a tier's name with its network's, since a scope has many networks.
+pub fn of_tier(network: &str, stem: &str) -> String {
+    if stem.starts_with(&format!("{network}-")) { stem.into() } else { format!("{network}-{stem}") }
+}
+
+/// A claim's name as the name of a Terraform resource.
+pub fn terraform_label(claim: &str) -> String {
+    let label = claim.replace(['-', '.'], "_");
+    if label.starts_with(|c: char| c.is_ascii_digit()) { format!("_{label}") } else { label }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stem_is_the_name_without_its_zone() {
+        for (name, expected) in [
+            ("prod-private-eu-central-1a", "prod-private"),
+            ("team-a-eu-central-1a", "team-a"),
+            ("db.euc1-az2", "db"),
+            ("app1-a", "app1"),
+            ("Private 1A", "private"),
+            ("Private Subnet (AZ1)", "private-subnet"),
+            ("PublicSubnet2", "publicsubnet"),
+            ("web-0", "web"),
+            ("本番", ""),
+        ] {
+            let subnet = Subnet {
+                name: Some(name.into()),
+                zone: Some("eu-central-1a".into()),
+                zone_id: Some("euc1-az2".into()),
+                ..Subnet::default()
+            };
+            assert_eq!(stem(&subnet), expected, "{name}");
+        }
+    }
+}

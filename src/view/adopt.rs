@@ -1,0 +1,114 @@
+//! An adoption as TOML to append to a scope file, and its `moved` blocks as HCL.
+
+use std::fmt::Display;
+
+use crate::adopt::{Adoption, Move, Place, Proposal};
+use crate::inventory::{NetworkRow, Resource};
+use crate::text::{self, printable};
+
+/// It starts with an empty line, since the file's last line may have no end.
+pub fn toml(network: &NetworkRow, adoption: &Adoption) -> String {
+    let title =
+        format!("Adopted from {} in {}.", Resource::Network(network).label(), network.target());
+    let mut head = vec![comment(&title)];
+    head.extend(adoption.left_out.iter().map(|line| comment(line)));
+    if adoption.claims.is_empty() {
+        head.push(comment("There is nothing to adopt."));
+    }
+    let mut blocks = vec![head];
+    if let Some((name, cidrs)) = &adoption.pool {
+        blocks.push(vec![format!("[pools.{name}]"), format!("cidrs = {}", list(cidrs))]);
+    }
+    blocks.extend(adoption.claims.iter().map(claim));
+    if !adoption.claims.is_empty() && !adoption.moves.is_empty() {
+        let mut moves =
+            vec![comment("For Terraform; `--format moved` prints these alone."), "#".into()];
+        moves.extend(moved(&adoption.moves).lines().map(comment));
+        blocks.push(moves);
+    }
+    blocks.iter().map(|lines| format!("\n{}\n", lines.join("\n"))).collect()
+}
+
+pub fn moved(moves: &[Move]) -> String {
+    let mut moves = Vec::from_iter(moves);
+    moves.sort_by(|a, b| a.state.cmp(&b.state));
+    let mut blocks = Vec::new();
+    for group in moves.chunk_by(|a, b| a.state == b.state) {
+        if let Some(state) = &group[0].state {
+            blocks.push(comment(&format!("In the state {state}.")) + "\n");
+        }
+        for Move { from, to, .. } in group.iter().copied() {
+            let (from, to) = (printable(from), printable(to));
+            blocks.push(format!("moved {{\n  from = {from}\n  to   = {to}\n}}\n"));
+        }
+    }
+    blocks.join("\n")
+}
+
+fn claim(proposal: &Proposal) -> Vec<String> {
+    let Proposal { name, place, region, zones, cidrs, names, secondary_ranges, labels, .. } =
+        proposal;
+    let mut keys = match place {
+        Place::Network { pool, account } => {
+            vec![("pool", quoted(pool)), ("account", quoted(account))]
+        }
+        Place::Extension { pool, network } => {
+            vec![("pool", quoted(pool)), ("extends", quoted(network))]
+        }
+        Place::Subnets { network } => {
+            vec![("mode", quoted("allocate")), ("network", quoted(network))]
+        }
+    };
+    keys.extend(region.iter().map(|region| ("region", quoted(region))));
+    if !zones.is_empty() {
+        keys.push(("zones", list(zones)));
+    }
+    keys.push(("cidrs", list(cidrs)));
+    if !names.is_empty() {
+        keys.push(("names", list(names)));
+    }
+    if proposal.ipv6 {
+        keys.push(("ipv6", "true".into()));
+    }
+    if !secondary_ranges.is_empty() {
+        keys.push(("secondary_ranges", table(secondary_ranges)));
+    }
+    for (key, value) in [("owner", &labels.owner), ("env", &labels.env), ("tier", &labels.tier)] {
+        keys.extend(value.iter().map(|value| (key, quoted(value))));
+    }
+    if !labels.tags.is_empty() {
+        keys.push(("tags", table(&labels.tags)));
+    }
+    let mut lines: Vec<_> = proposal.remarks.iter().map(|remark| comment(remark)).collect();
+    lines.push(format!("[claims.{name}]"));
+    lines.extend(keys.into_iter().map(|(key, value)| format!("{key} = {value}")));
+    lines
+}
+
+fn comment(line: &str) -> String {
+    format!("# {}", printable(line)).trim_end().to_owned()
+}
+
+/// A TOML string, in which nothing can move a cursor either.
+fn quoted(value: impl Display) -> String {
+    let escape = |c: char| {
+        let plain = c.to_string();
+        if c == '"' || c == '\\' {
+            format!("\\{c}")
+        } else if printable(&plain) == plain.as_str() {
+            plain
+        } else {
+            format!("\\u{:04X}", u32::from(c))
+        }
+    };
+    format!("\"{}\"", value.to_string().chars().map(escape).collect::<String>())
+}
+
+fn list<T: Display>(items: &[T]) -> String {
+    format!("[{}]", text::join(items.iter().map(quoted)))
+}
+
+fn table<K: Display, V: Display>(entries: impl IntoIterator<Item = (K, V)>) -> String {
+    let pair = |(key, value): (K, V)| format!("{} = {}", quoted(key), quoted(value));
+    format!("{{ {} }}", text::join(entries.into_iter().map(pair)))
+}

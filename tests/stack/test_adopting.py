@@ -1,0 +1,163 @@
+"""The migration guide and the gate's recipes, with OpenTofu and the AWS provider against Moto."""
+
+import json
+import re
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+import yaml
+
+from emulators.aws import HUB, REGION, SPOKE, Aws
+from harness import Subnetctl, find_program, table
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+ACCOUNT = "123456789012"
+PROVIDER = f'provider "aws" {{\n  region = "{REGION}"\n}}\n'
+
+BEFORE = """
+locals {
+  zones  = ["eu-central-1a", "eu-central-1b"]
+  ranges = cidrsubnets("10.20.0.0/16", 4, 4, 8, 8)
+}
+resource "aws_vpc" "main" {
+  cidr_block = "10.20.0.0/16"
+  tags       = { Name = "shop" }
+}
+resource "aws_subnet" "private" {
+  count             = 2
+  vpc_id            = aws_vpc.main.id
+  availability_zone = local.zones[count.index]
+  cidr_block        = local.ranges[count.index]
+  tags              = { Name = "Private ${count.index + 1}", "hs/owner" = "team-shop" }
+}
+resource "aws_subnet" "public" {
+  for_each          = { for at, zone in local.zones : zone => local.ranges[at + 2] }
+  vpc_id            = aws_vpc.main.id
+  availability_zone = each.key
+  cidr_block        = each.value
+  tags              = { Name = "shop-public-${each.key}", "kubernetes.io/role/elb" = "1" }
+}
+"""
+
+COLLIDING = """
+resource "aws_vpc" "staging" {
+  cidr_block = "10.20.0.0/16"
+}
+resource "aws_subnet" "staging" {
+  vpc_id     = aws_vpc.staging.id
+  cidr_block = cidrsubnet(aws_vpc.staging.cidr_block, 8, 0)
+}
+"""
+
+Tofu = Callable[..., str]
+
+
+@pytest.fixture
+def tofu(subnetctl: Subnetctl) -> Tofu:
+    program = find_program("tofu")
+    plugins = Path(find_program("terraform-provider-aws")).resolve().parent
+    # An override needs no `tofu init`, and so no registry.
+    override = f'"hashicorp/aws" = {json.dumps(str(plugins))}'
+    settings = subnetctl.write(
+        "tofurc", f"provider_installation {{\n  dev_overrides {{\n    {override}\n  }}\n}}\n"
+    )
+
+    def run(*args: str) -> str:
+        done = subprocess.run(
+            [program, *args],
+            cwd=subnetctl.directory,
+            env=subnetctl.env | {"TF_CLI_CONFIG_FILE": str(settings), "TF_INPUT": "0"},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+def plan(subnetctl: Subnetctl, tofu: Tofu) -> list[dict]:
+    tofu("plan", "-out", "tfplan")
+    shown = subnetctl.write("tfplan.json", tofu("show", "-json", "tfplan"))
+    return json.loads(shown.read_text())["resource_changes"]
+
+
+def test_an_adopted_vpc_is_neither_rebuilt_nor_renamed(subnetctl: Subnetctl, aws: Aws, tofu: Tofu):
+    subnetctl.env |= aws.credentials(ACCOUNT)
+    aws.remove_default_network(ACCOUNT)
+    subnetctl.write("main.tf", PROVIDER + BEFORE)
+    tofu("apply", "-auto-approve")
+    scope = subnetctl.scope(
+        table("[[aws.accounts]]", id=ACCOUNT, regions=[REGION]),
+        table("[[terraform]]", state="terraform.tfstate"),
+    )
+
+    claims = subnetctl("adopt", "shop").stdout
+    subnetctl.write(scope.name, scope.read_text() + claims)
+    assert re.findall(r"^\[claims\.(.*)]", claims, re.M) == ["shop", "shop-private", "shop-public"]
+    assert [action["kind"] for action in subnetctl.json("plan")["actions"]] == ["record"] * 5
+    subnetctl.apply()
+    assert aws.calls("ec2:CreateTags") == []
+
+    subnetctl.write("main.tf", (EXAMPLES / "terraform/main.tf").read_text())
+    subnetctl.write("moved.tf", subnetctl("adopt", "shop", "--format", "moved").stdout)
+    subnetctl.write("subnetctl.auto.tfvars.json", subnetctl("output", "--format", "tfvars").stdout)
+    changes = [resource["change"] for resource in plan(subnetctl, tofu)]
+
+    assert [change["actions"] for change in changes] == [["update"]] * 5
+    for change in changes:
+        assert change["after"]["tags"].pop("hs/claim").startswith("acme/shop")
+        assert change["after"]["tags"] == change["before"]["tags"]
+    assert subnetctl.json("check", "--terraform-plan", "tfplan.json")["findings"] == []
+
+    def reported() -> set[str]:
+        findings = subnetctl.json("check", code=None)["findings"]
+        others = [found for found in findings if found["rule"] not in ("missing_tags", "tag_drift")]
+        return {resource for found in others for resource in found["resource_ids"]}
+
+    assert reported() == set()
+    network = subnetctl.json("inventory")["networks"][0]["id"]
+    by_hand = aws.add_subnet(network, "10.20.200.0/24", account=ACCOUNT)
+    assert by_hand in reported()
+
+
+def test_a_collision_in_another_account_fails_the_gate(subnetctl: Subnetctl, aws: Aws, tofu: Tofu):
+    theirs = aws.add_network("10.20.0.0/16", {"Name": "prod"}, account=SPOKE)
+    subnetctl.scope(
+        table("[aws]", regions=[REGION]),
+        table("[[aws.accounts]]", id=HUB),
+        table("[[aws.accounts]]", id=SPOKE, role_arn=f"arn:aws:iam::{SPOKE}:role/read"),
+        name=None,
+    )
+    subnetctl.write("main.tf", PROVIDER + COLLIDING)
+    plan(subnetctl, tofu)
+
+    (finding,) = subnetctl.json("check", "--terraform-plan", "tfplan.json", code=2)["findings"]
+
+    assert (finding["rule"], finding["resource_ids"]) == ("planned_overlap", ["aws_vpc.staging"])
+    assert theirs in finding["message"]
+    assert SPOKE in finding["message"]
+    assert "10.0.0.0/16" in finding["remedy"]
+    assert "tofu show -json" in subnetctl("check", "--terraform-plan", "tfplan", code=1).stderr
+
+    github = yaml.safe_load((EXAMPLES / "ci/github/workflows/subnetctl-terraform.yml").read_text())
+    gitlab = yaml.safe_load((EXAMPLES / "ci/gitlab/subnetctl-terraform.gitlab-ci.yml").read_text())
+    programs = subnetctl.directory / "bin"
+    programs.mkdir()
+    (programs / "subnetctl").symlink_to(subnetctl.binary)
+    (programs / "cat").symlink_to(find_program("cat"))
+    for script in (
+        github["jobs"]["gate"]["steps"][-1]["run"],
+        "\n".join(gitlab["subnetctl-terraform"]["script"]),
+    ):
+        done = subprocess.run(
+            [find_program("bash"), "-eo", "pipefail", "-c", script],
+            cwd=subnetctl.directory,
+            env=subnetctl.env | {"PATH": str(programs), "GITHUB_STEP_SUMMARY": "summary.md"},
+            capture_output=True,
+            text=True,
+        )
+        assert (done.returncode, theirs in done.stdout) == (2, True), done.stderr
+    assert theirs in (subnetctl.directory / "summary.md").read_text()

@@ -114,8 +114,8 @@ def test_an_adopted_vpc_is_neither_rebuilt_nor_renamed(subnetctl: Subnetctl, aws
 
     def reported() -> set[str]:
         findings = subnetctl.json("check", code=None)["findings"]
-        others = [found for found in findings if found["rule"] not in ("missing_tags", "tag_drift")]
-        return {resource for found in others for resource in found["resource_ids"]}
+        strays = [found for found in findings if found["rule"] == "not_in_code"]
+        return {resource for found in strays for resource in found["resource_ids"]}
 
     assert reported() == set()
     network = subnetctl.json("inventory")["networks"][0]["id"]

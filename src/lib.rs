@@ -3,6 +3,7 @@
 //! The stable interface is the command line and its JSON documents. `docs/architecture.md` follows
 //! one `apply` through the modules below.
 
+mod adopt;
 mod apply;
 mod buckets;
 mod calendar;

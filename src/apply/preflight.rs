@@ -57,7 +57,8 @@ impl<'a> Preflight<'a> {
         let is_partial = readings.readings.is_empty();
         let mut unread = read_networks(estate, &read_again, &accounts, &mut readings).await;
         // Who manages a resource was settled by the plan, and guards no range.
-        let inventory = estate.inventory_of(readings.readings, &Default::default(), &Default::default());
+        let inventory =
+            estate.inventory_of(readings.readings, &Default::default(), &Default::default());
         let discovered = Discovered { inventory, accounts };
         let Discovered { inventory, accounts } =
             with_outside_ranges(estate, &read_again, discovered, is_partial).await;

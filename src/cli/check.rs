@@ -37,6 +37,9 @@ pub struct Args {
     /// Read no cloud, and go by what was last read
     #[arg(long, conflicts_with = "deep")]
     cached: bool,
+    /// Report only the overlaps that this plan would create, from `tofu show -json`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["deep", "rule", "connect"])]
+    terraform_plan: Option<std::path::PathBuf>,
     #[command(flatten)]
     format: FormatArgs<Format>,
     #[command(flatten)]
@@ -46,9 +49,15 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let filter = Filter::from(&self.filter);
-        if !self.connect.is_empty() && filter != Filter::default() {
-            let cause = "--connect counts all that each side reaches, so it takes no filter";
+        if filter != Filter::default()
+            && (!self.connect.is_empty() || self.terraform_plan.is_some())
+        {
+            let cause = "this counts all that could collide, so it takes no filter";
             return Err(Error::hinted(cause, "leave the filter out"));
+        }
+        if let Some(plan) = &self.terraform_plan {
+            return super::check_plan::run(context, plan, self.cached, self.fail_on, &self.format)
+                .await;
         }
         let estate = context.estate()?;
         // Whatever the filter, since what it leaves out can overlap what it keeps.

@@ -22,7 +22,8 @@ pub async fn run(
     // A gate that saw no account or no reservation would let everything pass.
     estate.require_accounts()?;
     let ledger = estate.ledger.load().await?;
-    let inventory = estate.inventory(&Part::everything(), cached).await?;
+    let discovered = estate.read_or_recall(&Part::everything(), cached).await?;
+    let inventory = estate.with_routes(discovered).await.inventory;
     require_any_read(&inventory.targets)?;
     inventory.notes.iter().for_each(|note| console::warn(note));
     let (history, occupancies) = (History::default(), Occupancies::new());

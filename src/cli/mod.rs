@@ -1,7 +1,9 @@
 //! The command line: a file for each command. Only this layer prints.
 
 mod adapters;
+mod adopt;
 mod check;
+mod check_plan;
 mod compare;
 mod console;
 mod context;
@@ -61,6 +63,7 @@ enum Command {
     Apply(apply::Args),
     Output(output::Args),
     Lease(lease::Args),
+    Adopt(adopt::Args),
     Ledger(ledger::Args),
     Free(free::Args),
     Lookup(lookup::Args),
@@ -139,6 +142,7 @@ impl Command {
             Self::Apply(args) => args.run(&context).await,
             Self::Output(args) => args.run(&context).await,
             Self::Lease(args) => args.run(&context).await,
+            Self::Adopt(args) => args.run(&context).await,
             Self::Ledger(args) => args.run(&context).await,
             Self::Free(args) => args.run(&context).await,
             Self::Lookup(args) => args.run(&context).await,

@@ -6,6 +6,7 @@ mod leases;
 mod management;
 mod overlap;
 mod ownership;
+pub mod planned;
 mod pools;
 mod selection;
 #[cfg(test)]

@@ -74,6 +74,10 @@ fn as_written(claim: &Claim) -> Value {
         "requested_by": claim.requested_by,
         "limits": claim.limits,
     });
+    // Only if it is given, so that plans that were saved without the key still hold.
+    if !claim.names.is_empty() {
+        keys["names"] = json!(claim.names);
+    }
     match &claim.kind {
         ClaimKind::Subnets(subnets) => {
             keys["network"] = json!(subnets.network.to_string());

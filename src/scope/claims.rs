@@ -46,6 +46,8 @@ pub struct Claim {
     pub ipv6: bool,
     pub labels: Labels,
     pub name_prefix: Option<String>,
+    /// One for each zone, or none.
+    pub names: Vec<String>,
     pub previously: Option<String>,
     pub expires: Option<Date>,
     /// Set on the claim that a job makes by taking a lease.
@@ -215,7 +217,7 @@ impl Claim {
 
     /// What it calls its network, or starts the names of its subnets with.
     pub fn own_name(&self) -> &str {
-        self.name_prefix.as_ref().unwrap_or(&self.name)
+        self.names.first().or(self.name_prefix.as_ref()).unwrap_or(&self.name)
     }
 
     pub fn has_expired(&self, now: Timestamp) -> bool {
@@ -309,6 +311,7 @@ impl Claim {
             ipv6: table.flag("ipv6"),
             labels: Labels::read(table),
             name_prefix: table.get("name_prefix", Value::word),
+            names: table.get("names", |value| value.nonempty_list(Value::word)).unwrap_or_default(),
             previously,
             expires: table.get("expires", Value::date),
             lease: None,
@@ -319,8 +322,23 @@ impl Claim {
         };
         if is_whole {
             claim.check_size(table);
+            claim.check_names(table);
         }
         claim
+    }
+
+    fn check_names(&self, table: &Table<'_>) {
+        table.at_most_one_of(&["name_prefix", "names"]);
+        let (names, noun) = (&self.names, if table.has("network") { "subnet" } else { "range" });
+        let needed = self.subnets().map_or(1, |subnets| subnets.zones.len().max(1));
+        if !names.is_empty() && names.len() != needed {
+            let cause =
+                format!("{} for {}", text::count(names.len(), "name"), text::count(needed, noun));
+            table.error_at("names", cause, "give one name for each zone, in their order");
+        } else if let Some(at) = (0..names.len()).find(|at| names[..*at].contains(&names[*at])) {
+            let cause = format!("the name {} is listed twice", names[at]);
+            table.error_at("names", cause, "give each subnet a name of its own");
+        }
     }
 
     fn check_size(&self, table: &Table<'_>) {

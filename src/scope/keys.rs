@@ -211,6 +211,7 @@ sections! {
         key("delegation", Text, "Azure: a service, such as `Microsoft.Web/serverFarms`."),
         key("default_outbound_access", Flag, "Azure: lets machines reach the internet without a NAT gateway or a route. Default: `false`."),
         key("name_prefix", Text, "What subnet names start with. Default: the claim's name."),
+        key("names", List, "The exact names, one for each zone, in place of `name_prefix`."),
         key("previously", Text, "The claim's former name, so that a rename keeps its ranges."),
         key("expires", Date, "The last day, in UTC, on which the claim holds."),
         REQUESTED_BY,

@@ -22,6 +22,8 @@ pub const RULES: &[&str] = &[
     "no_free_prefix",
     "not_in_code",
     "orphaned_entry",
+    "planned_overlap",
+    "planned_unchecked",
     "pool_nearly_full",
     "state_conflict",
     "state_unreadable",

@@ -263,8 +263,12 @@ impl<'a> Judge<'a> {
 
     /// Why the row's owner should not be written to the resource without a look.
     fn obstacle(&self, record: &Record, resource: Resource<'_>, owner: &str) -> Option<String> {
-        if resource.tags().is_some_and(tags::say_terraform) {
-            return Some(BY_TERRAFORM.into());
+        let inventory = self.matcher.inventory;
+        if let Some(tool) = inventory.keeper_of_tags(resource) {
+            return Some(managed_elsewhere(tool));
+        }
+        if inventory.unreadable_state().is_some() {
+            return Some("A state could not be read, so Terraform may manage this.".into());
         }
         if let Some(doubt) = self.doubt(record, resource) {
             return Some(doubt.into());

@@ -35,7 +35,7 @@ impl<'a, K: Eq + Hash> Lists<'a, K> {
 }
 
 pub struct Matcher<'a> {
-    inventory: &'a Inventory,
+    pub inventory: &'a Inventory,
     by_range: Lists<'a, IpNet>,
     by_overlap: RangeIndex<Resource<'a>>,
     /// By id too. Both are in lower case.

@@ -18,6 +18,7 @@ mod holder;
 mod layer;
 pub mod lookup;
 pub mod map;
+mod pools;
 mod space;
 
 use std::cell::{OnceCell, RefCell};
@@ -32,6 +33,7 @@ pub use self::built::Built;
 pub use self::coverage::{coverage, require_sources};
 pub use self::holder::Holder;
 use self::layer::LayerId;
+pub use self::pools::innermost_pool;
 pub use self::space::Space;
 use self::space::{Cursors, Shared};
 use crate::inventory::{Connections, Inventory, NetworkRow, Resource, Source};

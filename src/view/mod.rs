@@ -1,5 +1,6 @@
 //! Turns results into text, Markdown, JSON and HTML. Nothing here prints.
 
+pub mod adopt;
 pub mod apply;
 pub mod compare;
 pub mod connect;

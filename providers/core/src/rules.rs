@@ -38,7 +38,7 @@ pub struct Rules {
     /// How long a throttled call must be kept trying to see its quota refilled. Zero where quotas
     /// refill all the time.
     pub(crate) quota_refill: Duration,
-    ignores_case: bool,
+    pub ignores_case: bool,
     /// What only the id of a transit hub contains, among a network's peers.
     hub_id_part: &'static str,
     /// Networks can be connected in a way that neither of them lists.

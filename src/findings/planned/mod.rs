@@ -13,7 +13,7 @@ use subnetctl_core::{AddressSet, RangeIndex};
 
 use self::home::{Home, Homes};
 use super::{Finding, Inputs, Report, SetAside, Severity};
-use crate::taken::{Holder, Space, SubnetPlace, coverage, innermost_pool};
+use crate::taken::{Holder, Space, SubnetPlace, coverage, innermost_pool, require_sources};
 use crate::terraform::plan::Change;
 use crate::terraform::resources::{Described, Kind};
 use crate::text;
@@ -188,14 +188,16 @@ impl<'a, 't> Gate<'a, 't> {
     /// What could not be read, as far as it could hold one of the new ranges.
     fn unread(&self, sites: &[(&NewRange<'a, 't>, Site<'a>)]) -> Vec<Finding> {
         let mut findings = Vec::new();
-        let gaps = coverage(self.inputs.inventory).err();
+        let inventory = self.inputs.inventory;
+        let gaps = coverage(inventory).err().or(require_sources(inventory, true).err());
+        let unread_file = require_sources(inventory, false).err();
         for (new, site) in sites {
             let cause = match (&site.among, new.home.network()) {
                 (Among::Company, _) => gaps.clone(),
                 (_, Some(it)) if it.stale || it.reserved_ranges.is_none() => {
                     Some(format!("not all of {} could be read", it.id))
                 }
-                _ => None,
+                _ => unread_file.clone(),
             };
             if let Some(cause) = cause {
                 let (cause, remedy) =

@@ -42,7 +42,8 @@ pub fn weakenings(base: &Base, after: &Scope, listed: &Listed) -> Vec<Notice> {
 fn compare_settings(found: &mut Found, before: &Scope, after: &Scope) {
     found.shortened("quarantine", "it", before.quarantine, after.quarantine);
     found.removed("required_tags", "it", &before.required_tags, &after.required_tags);
-    let [old, new] = [before, after].map(|it| Vec::from_iter(it.states.iter().map(|it| &it.written)));
+    let [old, new] =
+        [before, after].map(|it| Vec::from_iter(it.states.iter().map(|it| &it.written)));
     found.removed("terraform", "it", &old, &new);
     for (name, old) in &before.leases {
         let Some(new) = after.leases.get(name) else { continue };

@@ -250,7 +250,8 @@ impl<'a> Planner<'a> {
     ) -> Attempt<()> {
         let name = &after.name;
         let valid = request.home.provider.check_subnet_name(name);
-        valid.map_err(|fault| invalid(format!("{fault}, in `name_prefix`")))?;
+        let key = if request.claim.names.is_empty() { "name_prefix" } else { "names" };
+        valid.map_err(|fault| invalid(format!("{fault}, in `{key}`")))?;
         self.check_name_unreserved(slot, after)?;
         match after.name_slot().and_then(|slot| self.index.holder_of_name(name, &slot)) {
             Some(other) if request.rules().name_key.is_none() => {

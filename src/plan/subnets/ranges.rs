@@ -1,7 +1,7 @@
 //! Finds a slot the ranges that it lacks, and tells whether those that it had are still free.
 
 use ipnet::{IpNet, Ipv4Net};
-use subnetctl_core::cidr;
+use subnetctl_core::{cidr, shell};
 
 use super::request::{Request, Slot};
 use crate::inventory::SubnetRow;
@@ -145,6 +145,18 @@ impl<'a> Planner<'a> {
                 if request.home.parent.is_some() {
                     blocked.message += ", and name that claim in `network` for new subnets";
                 }
+            }
+            if let Some((network, range)) = request.home.network.zip(exact)
+                && self
+                    .inputs
+                    .inventory
+                    .subnet_at(network, range)
+                    .is_some_and(|it| it.claim.is_none())
+            {
+                blocked.message += &format!(
+                    ", or keep that subnet as it is: replace this claim by what `{}` prints",
+                    shell::command(["subnetctl", "adopt", network.id.as_str()])
+                );
             }
             blocked
         })?;

@@ -25,7 +25,8 @@ impl<'a> Planner<'a> {
         let mut slots = Vec::new();
         for (at, zone) in zones.into_iter().enumerate() {
             let region = request.home.region.as_deref().unwrap_or_default();
-            let name = subnet_name(claim, zone.as_ref(), region);
+            let given = claim.names.get(at).cloned();
+            let name = given.unwrap_or_else(|| subnet_name(claim, zone.as_ref(), region));
             let want = want_of(&claim.size, at, rules)?;
             rules.check_prefix_length(want.length(), &name).map_err(invalid)?;
             if let Some((name, pool)) = claim.pool().zip(pool) {

@@ -78,6 +78,7 @@ impl Args {
         filter: &Filter,
     ) -> Result<Exit> {
         let inventory = &discovered.inventory;
+        filter.check_accounts(inventory).map_err(Error::new)?;
         let occupancies =
             if self.deep { estate.occupancies(discovered).await } else { Occupancies::new() };
         let mut report =

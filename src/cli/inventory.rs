@@ -7,7 +7,7 @@ use subnetctl_core::{AddressSet, Provider, Target};
 
 use super::console::{self, FormatArgs};
 use super::{Context, Exit};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::estate::Estate;
 use crate::inventory::{Filter, Inventory, Resource};
 use crate::scope::{account_of_any_cloud, region_of_any_cloud, resource_id};
@@ -65,7 +65,7 @@ pub(super) struct FilterArgs {
     /// Only this cloud. Any filter with a value can be repeated, to take each of the values
     #[arg(long, ignore_case = true, value_parser = provider())]
     provider: Vec<Provider>,
-    /// Only this account, project or subscription
+    /// Only this account, project or subscription, by id or name
     #[arg(long)]
     account: Vec<String>,
     /// Only this region
@@ -138,6 +138,7 @@ impl Args {
         estate.require_accounts()?;
         self.out.iter().try_for_each(|out| context.check_output(&estate, out))?;
         let inventory = estate.inventory(&filter.parts(), self.cached).await?;
+        filter.check_accounts(&inventory).map_err(Error::new)?;
         let accounted_for = console::account_for(&inventory);
         if accounted_for.is_ok() {
             let misses = filter.misses(&inventory, || known_targets(&estate));

@@ -144,9 +144,12 @@ impl Estate {
             Error::hinted(cause, "run once without --cached")
         })?;
         known.fit_to(&self.scope);
-        known
-            .readings
-            .retain(|reading| parts.iter().any(|part| part.covers(&reading.state.target)));
+        known.readings.retain(|Reading { state, .. }| {
+            let listed = &self.scope.cloud(state.target.provider).accounts;
+            let listed = listed.iter().find(|account| account.id == state.target.account);
+            let name = listed.and_then(|it| it.name.as_deref()).or(state.account_name.as_deref());
+            parts.iter().any(|part| part.covers_named(&state.target, name))
+        });
         Ok(self.inventory_of(known.readings))
     }
 
@@ -178,7 +181,7 @@ impl Estate {
             (networks, is_pool, _) => {
                 let meanings = networks
                     .iter()
-                    .map(|row| row.id.clone())
+                    .map(|row| inventory.describe(Resource::Network(row)))
                     .chain(is_pool.then(|| format!("pools.{pool}")));
                 Err(Error::hinted(
                     format!("{reference} could mean {}", text::some_of(meanings)),

@@ -305,6 +305,7 @@ impl Estate {
                 cached.resource(reference).is_some() || !cached.unreadable().any(could_hide_one);
             if seen.is_empty() || !is_certain { vec![within] } else { seen }
         };
+        let could_be_a_name = |account: &str| !cached.account_names.is_id(account);
         let mut parts = HashSet::new();
         for subject in &options.subjects {
             let name = subject.claim().unwrap_or_default();
@@ -319,6 +320,10 @@ impl Estate {
             );
             let import = scope.imports.iter().find(|import| import.subject() == *subject);
             match (claim, import) {
+                // Only a read of everything tells which accounts have a name.
+                (Some(claim), _) if claim.account.as_deref().is_some_and(could_be_a_name) => {
+                    _ = parts.insert(Part::default())
+                }
                 (Some(claim), _) => match (claim.existing_network(), claim.pool()) {
                     (Some(_), None) if !entries.is_empty() => {}
                     (Some(network), None) => {

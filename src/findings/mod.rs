@@ -82,7 +82,7 @@ impl Severity {
             severity: self,
             resource_ids: vec![about.id().into()],
             ranges: about.cidrs().to_vec(),
-            message: format!("{} {message}", about.label()),
+            message: format!("{} {message}", about.label_with_account()),
             remedy: remedy.into(),
         }
     }

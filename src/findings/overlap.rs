@@ -66,7 +66,7 @@ impl<'a> Party<'a> {
 
     fn label(&self) -> String {
         match self.origin {
-            Origin::Network(network) => Resource::Network(network).label(),
+            Origin::Network(network) => Resource::Network(network).label_with_account(),
             Origin::Source(source) if source.is_learned => format!("the routes of {}", source.name),
             Origin::Source(source) => format!("the external range {}", source.name),
         }

@@ -28,8 +28,9 @@ fn could_hide_a_match(id: &str, filter: &Filter, inventory: &Inventory) -> bool 
     let parts = filter.parts();
     let could_hold_one = |state: &TargetState| {
         let is_in = |part: &Part| {
+            let account = part.account.as_deref().map(|it| inventory.account_names.resolve(it));
             part.provider.is_none_or(|provider| provider == state.target.provider)
-                && state.could_hold(part.account.as_deref(), part.region.as_deref())
+                && state.could_hold(account, part.region.as_deref())
         };
         state.target.account == id && parts.iter().any(is_in)
     };

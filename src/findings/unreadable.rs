@@ -62,7 +62,7 @@ fn by_cause<'a>(
 }
 
 fn sentence(cause: &str, states: &[&TargetState]) -> String {
-    let targets = text::some_of(states.iter().map(|state| &state.target));
+    let targets = text::some_of(states.iter().map(|state| state.label()));
     format!("{targets} could not be read: {cause}")
 }
 

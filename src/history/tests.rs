@@ -31,7 +31,13 @@ fn subnet(id: &str, owner: Option<&str>) -> Subnet {
 fn read(on: i64, subnets: &[Subnet]) -> Reading {
     let synced_at = Some(day(on));
     Reading {
-        state: TargetState { target: target("own"), status: Status::Ok, error: None, synced_at },
+        state: TargetState {
+            target: target("own"),
+            account_name: None,
+            status: Status::Ok,
+            error: None,
+            synced_at,
+        },
         snapshot: Snapshot { subnets: subnets.to_vec(), ..Snapshot::default() },
         unlisted_ranges: Vec::new(),
         failure: None,

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 
 use super::Reading;
 use crate::progress::Progress;
-use crate::scope::{Scope, starter};
+use crate::scope::{Scope, account_of_any_cloud, starter};
 
 /// The adapters, for reading only.
 #[derive(Clone, Default)]
@@ -85,6 +85,12 @@ impl Part {
             && self.account.as_ref().is_none_or(|account| *account == target.account)
             && self.region.as_ref().zip(target.region.as_ref()).is_none_or(|(a, b)| a == b)
     }
+
+    /// As [`Self::covers`], where the part may give its account by name.
+    pub fn covers_named(&self, target: &Target, name: Option<&str>) -> bool {
+        let by_name = |name: &str| Target { account: account_of_any_cloud(name), ..target.clone() };
+        self.covers(target) || name.is_some_and(|name| self.covers(&by_name(name)))
+    }
 }
 
 /// An account's sites, as far as the scope file alone tells.
@@ -112,8 +118,11 @@ impl Discovery<'_> {
         let slots = Arc::new(Semaphore::new(self.parallelism));
         let read_cloud = async |provider| {
             let (accounts, failure) = self.accounts_of(provider).await;
-            let readings =
+            let mut readings =
                 join_all(accounts.iter().map(|account| self.read_account(account, &slots))).await;
+            for (account, own) in accounts.iter().zip(&mut readings) {
+                own.iter_mut().for_each(|it| it.state.account_name.clone_from(&account.name));
+            }
             let failure = failure.map(|error| Reading::directory_failed(provider, &error));
             let mut readings: Vec<_> = readings.into_iter().flatten().chain(failure).collect();
             self.advise_on_denied_regions(&mut readings);
@@ -144,6 +153,11 @@ impl Discovery<'_> {
             Ok(mut members) => {
                 members.sort_by(|a, b| a.id.cmp(&b.id));
                 members.dedup();
+                for account in accounts.iter_mut().filter(|account| account.name.is_none()) {
+                    if let Some(member) = members.iter().find(|member| member.id == account.id) {
+                        Arc::make_mut(account).name.clone_from(&member.name);
+                    }
+                }
                 members.retain(|member| {
                     !is_listed(&member.id) && !directory.exclude.contains(&member.id)
                 });
@@ -185,7 +199,7 @@ impl Discovery<'_> {
     }
 
     fn wants(&self, site: &Site) -> bool {
-        self.parts.iter().any(|part| part.covers(&site.target))
+        self.parts.iter().any(|part| part.covers_named(&site.target, site.account.name.as_deref()))
     }
 
     async fn read_account(&self, account: &Arc<Account>, slots: &Arc<Semaphore>) -> Vec<Reading> {

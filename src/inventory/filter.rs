@@ -64,6 +64,11 @@ impl Filter {
         parts
     }
 
+    /// Fails if a name is that of several accounts.
+    pub fn check_accounts(&self, inventory: &Inventory) -> Result<(), String> {
+        self.account.iter().try_for_each(|account| inventory.require_one_account(account))
+    }
+
     pub fn matches(&self, resource: Resource<'_>, inventory: &Inventory) -> bool {
         let has_an_alternative = |wanted: Condition<'_>| {
             self.conditions()
@@ -162,7 +167,9 @@ impl<'a> Condition<'a> {
         let ownership = resource.ownership();
         match self {
             Self::Provider(provider) => resource.provider() == provider,
-            Self::Account(account) => resource.account() == account,
+            Self::Account(account) => {
+                resource.account() == inventory.account_names.resolve(account)
+            }
             // A global network is in each region in which it has a subnet.
             Self::Region(region) => {
                 let subnets = resource.network().map(|network| inventory.subnets_of(network));
@@ -187,7 +194,10 @@ impl<'a> Condition<'a> {
         let ownership = resource.ownership();
         match self {
             Self::Provider(_) => vec![resource.provider().to_string()],
-            Self::Account(_) => vec![resource.account().to_owned()],
+            Self::Account(_) => {
+                let name = resource.account_name().map(str::to_lowercase);
+                name.into_iter().chain([resource.account().to_owned()]).collect()
+            }
             Self::Region(_) => vec![resource.region().to_owned()],
             Self::Network(_) => {
                 let name = resource.network().and_then(|network| network.name.clone());

@@ -5,6 +5,7 @@ pub mod discovery;
 pub mod excerpt;
 mod filter;
 mod index;
+mod names;
 mod readings;
 mod routes;
 mod rows;
@@ -18,6 +19,7 @@ use subnetctl_core::{Hub, Network, Subnet, Target};
 pub use self::connections::Connections;
 pub use self::filter::Filter;
 pub use self::index::Index;
+pub use self::names::{AccountNames, account_label};
 pub use self::readings::{Failure, Reading, Readings, Status, TargetState};
 pub use self::routes::KnownRoutes;
 pub use self::rows::{NetworkRow, Resource, SubnetRow};
@@ -27,6 +29,7 @@ use crate::scope::Scope;
 #[derive(Debug, Default)]
 pub struct Inventory {
     pub targets: Vec<TargetState>,
+    pub account_names: AccountNames,
     pub networks: Vec<NetworkRow>,
     /// Those of one network are next to each other, lowest range first.
     pub subnets: Vec<SubnetRow>,
@@ -87,7 +90,17 @@ impl Inventory {
         inventory.targets.sort_by(|a, b| a.target.cmp(&b.target));
         inventory.add_networks(scope, networks);
         inventory.add_subnets(scope, subnets);
+        inventory.name_accounts(scope);
         inventory
+    }
+
+    fn name_accounts(&mut self, scope: &Scope) {
+        let names = AccountNames::new(scope, &self.targets);
+        let name = |id: &str| names.of(id).map(str::to_owned);
+        self.targets.iter_mut().for_each(|it| it.account_name = name(&it.target.account));
+        self.networks.iter_mut().for_each(|it| it.account_name = name(&it.account));
+        self.subnets.iter_mut().for_each(|it| it.account_name = name(&it.account));
+        self.account_names = names;
     }
 
     fn add_networks(&mut self, scope: &Scope, sightings: Vec<Sighting<Network>>) {

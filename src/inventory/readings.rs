@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use subnetctl_core::{Account, CloudError, ErrorKind, Provider, Site, Snapshot, Target};
 
+use super::account_label;
 use crate::scope::Scope;
 use crate::store::versioned::{FormatVersion, Versioned};
 
@@ -26,6 +27,8 @@ pub enum Status {
 pub struct TargetState {
     #[serde(flatten)]
     pub target: Target,
+    #[serde(default)]
+    pub account_name: Option<String>,
     pub status: Status,
     pub error: Option<String>,
     /// When it was last read with success.
@@ -40,6 +43,12 @@ impl TargetState {
     /// Whether it stands for an organization whose accounts could not be listed.
     pub fn is_directory(&self) -> bool {
         self.target.account == DIRECTORY
+    }
+
+    /// The target, with its account's name.
+    pub fn label(&self) -> String {
+        let account = account_label(&self.target.account, self.account_name.as_deref());
+        Target { account, ..self.target.clone() }.to_string()
     }
 
     pub fn cause(&self) -> &str {
@@ -96,7 +105,13 @@ impl Reading {
                 let unlisted_ranges = confine_to_regions(&mut snapshot, &site.account);
                 let synced_at = Timestamp::from_second(Timestamp::now().as_second()).ok();
                 Self {
-                    state: TargetState { target, status: Status::Ok, error: None, synced_at },
+                    state: TargetState {
+                        target,
+                        account_name: None,
+                        status: Status::Ok,
+                        error: None,
+                        synced_at,
+                    },
                     snapshot,
                     unlisted_ranges,
                     failure: None,
@@ -111,7 +126,13 @@ impl Reading {
         } else {
             Status::Unreachable
         };
-        let state = TargetState { target, status, error: Some(error.to_string()), synced_at: None };
+        let state = TargetState {
+            target,
+            account_name: None,
+            status,
+            error: Some(error.to_string()),
+            synced_at: None,
+        };
         let failure = Some(Failure::from(error));
         Self { state, snapshot: Snapshot::default(), unlisted_ranges: Vec::new(), failure }
     }
@@ -189,12 +210,22 @@ impl Readings {
             let target = old.state.target.clone();
             let account = Target { region: None, ..target.clone() };
             let directory = Target { account: DIRECTORY.into(), ..account.clone() };
+            // A read of some listed accounts does not ask the organization for their names.
+            if !whole
+                && let Some(new) = fresh.get_mut(&target)
+                && new.state.account_name.is_none()
+            {
+                new.state.account_name.clone_from(&old.state.account_name);
+            }
             let through_directory =
                 || fresh.get(&directory).filter(|_| !listed.contains(&target.account));
             match fresh.get(&target).or(fresh.get(&account)).or_else(through_directory) {
                 Some(new) if !new.state.is_ok() && old.state.synced_at.is_some() => {
                     (old.state.status, old.state.error) =
                         (new.state.status, new.state.error.clone());
+                    if new.state.account_name.is_some() {
+                        old.state.account_name.clone_from(&new.state.account_name);
+                    }
                     fresh.insert(target, old);
                 }
                 None if !whole

@@ -37,6 +37,7 @@ impl Ownership {
 pub struct NetworkRow {
     #[serde(flatten)]
     network: Network,
+    pub account_name: Option<String>,
     #[serde(flatten)]
     pub ownership: Ownership,
     /// Its target could not be read, and this is what was last known.
@@ -49,6 +50,7 @@ pub struct NetworkRow {
 pub struct SubnetRow {
     #[serde(flatten)]
     subnet: Subnet,
+    pub account_name: Option<String>,
     cidr: Option<IpNet>,
     utilization: Option<f64>,
     #[serde(flatten)]
@@ -63,7 +65,7 @@ impl NetworkRow {
             scope.cloud(network.provider),
             &scope.required_tags,
         );
-        Self { network, ownership, stale, subnets: 0..0 }
+        Self { network, account_name: None, ownership, stale, subnets: 0..0 }
     }
 }
 
@@ -82,7 +84,7 @@ impl SubnetRow {
             (own, of_network) => own.and(of_network),
         };
         let utilization = subnet.utilization();
-        Self { cidr: subnet.cidr(), utilization, subnet, ownership, stale }
+        Self { cidr: subnet.cidr(), utilization, subnet, account_name: None, ownership, stale }
     }
 }
 
@@ -158,6 +160,10 @@ impl<'a> Resource<'a> {
         either!(self, row => &row.account)
     }
 
+    pub fn account_name(self) -> Option<&'a str> {
+        either!(self, row => row.account_name.as_deref())
+    }
+
     pub fn region(self) -> &'a str {
         either!(self, row => &row.region)
     }
@@ -207,6 +213,14 @@ impl<'a> Resource<'a> {
         match self.name().filter(|_| self.provider().rules().name_key.is_some()) {
             Some(name) => format!("{} ({name})", self.id()),
             None => self.id().to_owned(),
+        }
+    }
+
+    /// `vpc-0aa1 (prod) of shop`, where its account has a name.
+    pub fn label_with_account(self) -> String {
+        match self.account_name() {
+            Some(name) if name != self.account() => format!("{} of {name}", self.label()),
+            _ => self.label(),
         }
     }
 }

@@ -19,7 +19,7 @@ const MAX_RESULT_BYTES: usize = 16 << 10;
 
 const FILTER: &[(&str, &str)] = &[
     ("provider", "aws, gcp or azure"),
-    ("account", "an account, project or subscription id"),
+    ("account", "an account, project or subscription, by id or name"),
     ("region", "such as eu-west-1"),
     ("network", "a network's id or name"),
     ("owner", "the owner tag"),
@@ -289,7 +289,8 @@ fn resources(
         };
         let mut item = json!({
             "id": resource.id(), "name": resource.name(),
-            "account": resource.account(), "region": resource.region(),
+            "account": resource.account(), "account_name": resource.account_name(),
+            "region": resource.region(),
             "cidrs": resource.cidrs(),
             "owner": resource.ownership().owner, "env": resource.ownership().env,
         });

@@ -9,7 +9,7 @@ use super::imports::in_words;
 use super::{
     Attempt, Decision, Draft, Inputs, Operation, Planner, Question, Reason, Tagging, Verdict,
 };
-use crate::inventory::{NetworkRow, Resource, TargetState};
+use crate::inventory::{AccountNames, NetworkRow, Resource, TargetState};
 use crate::ledger::Purpose;
 use crate::scope::{AutoImport, AutoImportMode, Skip, Subject};
 
@@ -29,6 +29,7 @@ pub(super) enum Ruling {
 pub(super) struct Candidate<'a> {
     pub cloud: &'a CloudSettings,
     pub account: &'a str,
+    pub account_names: &'a AccountNames,
     pub held: &'a Tags,
     /// Its network's tags as this plan leaves them, and whether other accounts use that network.
     pub network: Option<(&'a Tags, bool)>,
@@ -130,8 +131,10 @@ impl AutoImport {
             tags.retain(|key, _| !cloud.provider.rules().is_marker_key(key));
             ("inherit_from_network".to_owned(), tags)
         });
-        let defaults =
-            self.account_defaults.iter().filter(|(account, _)| account == candidate.account);
+        let defaults = self
+            .account_defaults
+            .iter()
+            .filter(|(account, _)| candidate.account_names.resolve(account) == candidate.account);
         (by_creator.map(|(prefix, tags)| (format!("from_creator {prefix}"), tags.clone())))
             .chain(inherited)
             .chain(
@@ -147,6 +150,11 @@ impl<'a> Planner<'a> {
         let Inputs { scope, inventory, ledger, .. } = self.inputs;
         if scope.auto_import.mode == AutoImportMode::Off {
             return;
+        }
+        for (account, _) in &scope.auto_import.account_defaults {
+            if let Err(cause) = inventory.require_one_account(account) {
+                self.settle(&Subject::Policy, None, Err(Reason::Ambiguous.because(cause)));
+            }
         }
         let imported = scope.imports.iter().flat_map(|import| self.index.named(&import.resource));
         let imported: HashSet<_> = imported.map(Resource::id).collect();
@@ -183,6 +191,7 @@ impl<'a> Planner<'a> {
         let candidate = Candidate {
             cloud: scope.cloud(resource.provider()),
             account: resource.account(),
+            account_names: &inventory.account_names,
             held,
             network: network_tags.as_ref().zip(network.map(|network| network.shared)),
         };

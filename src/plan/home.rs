@@ -162,9 +162,8 @@ impl<'a> Planner<'a> {
             home.region = claim.region.clone().or(region.filter(|region| region != "global"));
         }
         let differs = |own: &Option<String>, actual| own.is_some() && own.as_ref() != actual;
-        if differs(&claim.account, Some(&home.account))
-            || differs(&claim.region, home.region.as_ref())
-        {
+        let account = self.inputs.inventory.account_of(claim).map(str::to_owned);
+        if differs(&account, Some(&home.account)) || differs(&claim.region, home.region.as_ref()) {
             return Err(invalid(format!(
                 "its `account` or `region` is not that of {}; remove it",
                 home.label()

@@ -13,7 +13,7 @@ pub fn network<'a>(
     reference: &str,
     entries: &[&Entry],
 ) -> Attempt<&'a NetworkRow> {
-    let (account, region) = (claim.account.as_deref(), claim.region.as_deref());
+    let (account, region) = (index.inventory.account_of(claim), claim.region.as_deref());
     let mut found = index.named(reference);
     found.retain(|resource| {
         let is_global = resource.provider().rules().global_networks;
@@ -29,6 +29,34 @@ pub fn network<'a>(
     let is_known = |id: &str| entries.iter().any(|entry| entry.network_id() == Some(id));
     let only = only(index.inventory, &found, "network", reference, could_hold_it, is_known)?;
     only.network().ok_or_else(|| Reason::NotFound.because(format!("{reference} is not a network")))
+}
+
+/// Fails if the claim's `account` could be a name, and it is not certain whose.
+pub fn require_account(inventory: &Inventory, claim: &Claim, entries: &[&Entry]) -> Attempt<()> {
+    let Some(reference) = claim.account.as_deref() else { return Ok(()) };
+    let names = &inventory.account_names;
+    if names.is_id(reference) {
+        return Ok(());
+    }
+    inventory.require_one_account(reference).map_err(|cause| Reason::Ambiguous.because(cause))?;
+    let recorded = entries.iter().find_map(|entry| entry.location().account);
+    if recorded.as_deref() == Some(names.resolve(reference)) {
+        return Ok(());
+    }
+    if let Some(state) = inventory.unreadable().find(|state| state.is_directory()) {
+        return Err(Reason::TargetUnreadable.because(format!(
+            "the account {reference} could be in {}, which could not be read; restore access",
+            state.target
+        )));
+    }
+    // A claim must not follow its name from one account to another, or lose its account.
+    match recorded {
+        Some(recorded) if names.of(&recorded).is_some() => Err(Reason::NotFound.because(format!(
+            "its range is recorded in {recorded}, which is not called {reference}; use that \
+             account's present name, or an id"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// A network or subnet, if it was read just now.
@@ -81,7 +109,7 @@ fn only<'a>(
         }
         several => Err(Reason::Ambiguous.because(format!(
             "{reference} could mean {}; use an id, or narrow a claim by `account` and `region`",
-            text::some_of(several.iter().map(place))
+            text::some_of(several.iter().map(|it| inventory.describe(*it)))
         ))),
     }
 }

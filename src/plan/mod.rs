@@ -280,6 +280,7 @@ impl<'a> Planner<'a> {
         if claim.has_expired(self.inputs.now) {
             return Ok(draft);
         }
+        locate::require_account(self.inputs.inventory, claim, self.entries_of(claim))?;
         let mut leaving = Vec::new();
         match &claim.kind {
             ClaimKind::Subnets(subnets) => {

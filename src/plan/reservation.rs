@@ -72,10 +72,11 @@ impl<'a> Planner<'a> {
                 }
             },
             None => {
-                if let Some((limits, account)) = claim.limits.as_ref().zip(claim.account.as_ref()) {
+                let account = self.inputs.inventory.account_of(claim);
+                if let Some((limits, account)) = claim.limits.as_ref().zip(account) {
                     limits.allow_account(account).map_err(not_allowed)?;
                 }
-                let (account, region) = (claim.account.clone(), claim.region.clone());
+                let (account, region) = (account.map(str::to_owned), claim.region.clone());
                 let provider =
                     account.as_ref().and_then(|id| accounts.get(id)).map(|it| it.provider);
                 Purpose::Network { location: Location { provider, account, region } }
@@ -312,8 +313,9 @@ impl<'a> Planner<'a> {
             };
             // A subnet that was carved from it stays when its own claim goes.
             let marker = subnet.claim.as_deref().and_then(ClaimId::of_marker);
+            let account = self.inputs.inventory.account_of(request.claim);
             let was_carved = marker.is_some_and(|marker| marker.scope == request.key.scope)
-                && request.claim.account.as_ref().is_none_or(|account| *account == subnet.account);
+                && account.is_none_or(|account| account == subnet.account);
             range.contains(&taken) && (is_its_network || was_carved)
         };
         let is_held = request.entry.is_some();

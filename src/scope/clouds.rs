@@ -124,6 +124,7 @@ fn read_account(table: &Table<'_>, template: &Account) -> Account {
     Account {
         provider,
         id,
+        name: table.get("name", Value::word),
         regions: if table.has("regions") {
             regions(table, provider)
         } else {

@@ -8,6 +8,11 @@ pub fn account_of_any_cloud(text: &str) -> String {
     if is_aws_account(&digits) { digits } else { text.trim().to_lowercase() }
 }
 
+/// What has the form of an AWS or Azure id is never taken for a name.
+pub fn can_name_an_account(text: &str) -> bool {
+    !is_aws_account(text) && uuid::Uuid::try_parse(text).is_err()
+}
+
 /// `West Europe` gives `westeurope`.
 pub fn region_of_any_cloud(text: &str) -> String {
     text.to_lowercase().replace(' ', "")

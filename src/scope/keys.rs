@@ -65,6 +65,8 @@ const PROFILE: Key = key(
 const EXTERNAL_ID: Key = key("external_id", Scalar, "Sent when a role is assumed.");
 const EXTERNAL_ID_ENV: Key =
     key("external_id_env", Text, "The environment variable that holds the external id.");
+const ACCOUNT_NAME: Key =
+    key("name", Text, "What to call it, in place of the cloud's name for it.");
 const SERVICE_ACCOUNT: Key = key("service_account", Text, "Impersonated for reads.");
 const WRITE_SERVICE_ACCOUNT: Key = key("write_service_account", Text, "Impersonated for writes.");
 const TENANT_ID: Key = key("tenant_id", Text, "The tenant, where it is not the credentials' own.");
@@ -121,6 +123,7 @@ sections! {
     }
     AWS_ACCOUNT {
         key("id", Scalar, "Twelve digits. The credentials are checked to be this account's."),
+        ACCOUNT_NAME,
         PROFILE,
         key("role_arn", Text, "Assumed for reads."),
         key("write_role_arn", Text, "Assumed for writes."),
@@ -148,6 +151,7 @@ sections! {
     }
     GCP_PROJECT {
         key("id", Text, "The project's id, not its number."),
+        ACCOUNT_NAME,
         SERVICE_ACCOUNT,
         WRITE_SERVICE_ACCOUNT,
         WRITABLE,
@@ -171,6 +175,7 @@ sections! {
     }
     AZURE_SUBSCRIPTION {
         key("id", Text, "The subscription's id."),
+        ACCOUNT_NAME,
         TENANT_ID,
         CLIENT_ID,
         WRITE_CLIENT_ID,
@@ -190,7 +195,7 @@ sections! {
         key("network", Text, "The network's id or name, or `claims.NAME` to carve the subnets from that claim's range, built or not."),
         key("extends", Text, "With `pool`: reserves a further range for this network, which is an id, a name or `claims.NAME`."),
         key("pool", Text, "Without `network`: reserves a range for a new network. With it: confines the subnets."),
-        key("account", Scalar, "Narrows a network name that is not unique. On a pool claim: where the network will be."),
+        key("account", Scalar, "An id or a name. Narrows a network name that is not unique. On a pool claim: where the network will be."),
         key("region", Text, "Narrows a network name. On Google Cloud: the subnet's region, which is required."),
         key("prefix_length", Scalar, "The size, as `24` or `\"/24\"`."),
         key("hosts", Number, "The size, as the usable addresses that each subnet needs."),
@@ -243,7 +248,7 @@ sections! {
     }
     INCLUDE {
         key("files", List, "A glob, relative to this file."),
-        key("accounts", List, "The accounts that the files may touch, or `\"all\"`."),
+        key("accounts", List, "The ids of the accounts that the files may touch, or `\"all\"`."),
         key("networks", List, "The networks that they may touch, by id, by name or as `claims.NAME`. Default: any."),
         key("pools", List, "The pools that they may draw from. Default: any."),
         key("owners", List, "The owners that they may set or replace. Default: any."),
@@ -300,7 +305,7 @@ sections! {
         POLICY_TAGS,
     }
     ACCOUNT_DEFAULTS {
-        key("account", Scalar, "The account, project or subscription."),
+        key("account", Scalar, "The account, project or subscription, by id or name."),
         POLICY_TAGS,
     }
     EXPORT {

@@ -32,7 +32,7 @@ use url::Url;
 pub use self::base::Base;
 pub use self::claims::{Claim, ClaimKind, Mode, NetworkName, Size, Subnets};
 pub use self::clouds::Clouds;
-pub use self::ids::{account_of_any_cloud, region_of_any_cloud, resource_id};
+pub use self::ids::{account_of_any_cloud, can_name_an_account, region_of_any_cloud, resource_id};
 pub use self::imports::Import;
 pub use self::include::{Include, Limits};
 pub use self::leases::{Lease, Terms, check_holder};

@@ -103,7 +103,8 @@ impl Starter {
                 .filter(|trials| trials[0].site.account.provider == provider)
                 .map(|trials| {
                     let account = &trials[0].site.account;
-                    Candidate { account, is_own: cloud.accounts.contains(account), trials }
+                    let is_own = cloud.accounts.iter().any(|own| own.id == account.id);
+                    Candidate { account, is_own, trials }
                 })
                 .collect();
             starter.add_cloud(cloud, &candidates, &tag_keys(provider, &uses));

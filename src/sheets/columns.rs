@@ -25,6 +25,7 @@ macro_rules! columns {
 columns! {
     Provider: "provider", "Provider", "Cloud";
     Account: "account", "Account", "Account";
+    AccountName: "account_name", "Account name", "Account";
     Region: "region", "Region", "Region";
     NetworkId: "network_id", "Network ID", "Network ID";
     NetworkName: "network_name", "Network name", "Network";
@@ -60,15 +61,16 @@ impl Column {
                  synced_at"
             }
             (false, false) => {
-                "provider account region network_name id name cidr public owner env available_ips \
-                 utilization"
+                "provider account_name region network_name id name cidr public owner env \
+                 available_ips utilization"
             }
             (true, true) => {
                 "provider account region network_id name cidrs managed owner env subnets \
                  largest_free_block synced_at"
             }
             (true, false) => {
-                "provider account region id name cidrs managed owner env subnets largest_free_block"
+                "provider account_name region id name cidrs managed owner env subnets \
+                 largest_free_block"
             }
         };
         keys.split_whitespace().filter_map(|key| key.parse().ok()).collect()
@@ -99,6 +101,7 @@ impl Column {
         match self {
             Self::Provider => text(resource.provider().as_str()),
             Self::Account => text(resource.account()),
+            Self::AccountName => text(resource.account_name().unwrap_or(resource.account())),
             Self::Region => text(resource.region()),
             Self::NetworkId => text(resource.network_id()),
             Self::NetworkName => text(inventory.network(resource.network_id())?.name.as_ref()?),

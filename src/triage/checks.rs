@@ -325,7 +325,7 @@ fn claimed(case: &Case<'_>, now: Timestamp) -> Option<Row> {
     let live = live.filter(|entry| built.networks_of(entry).iter().any(|it| it.id == network.id));
     let is_on_it = |claim: &&Claim| {
         claim.existing_network().is_some_and(|name| Resource::Network(network).goes_by(name))
-            && claim.account.as_ref().is_none_or(|account| *account == network.account)
+            && case.inventory.account_of(claim).is_none_or(|account| account == network.account)
             && !claim.has_expired(now)
     };
     let declared =

@@ -10,7 +10,7 @@ const DISPENSABLE: [Column; 9] = [
     Column::Public,
     Column::Env,
     Column::AvailableIps,
-    Column::Account,
+    Column::AccountName,
     Column::Id,
     Column::Managed,
     Column::Region,

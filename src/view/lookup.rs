@@ -119,7 +119,7 @@ fn row(answer: &Answer, complete: bool) -> Vec<String> {
         answer.query.clone(),
         cell(|it| it.owner.clone()),
         cell(|it| it.env.clone()),
-        cell(|it| it.account.clone()),
+        cell(|it| it.account_name.clone().or(it.account.clone())),
         holder,
     ]
 }

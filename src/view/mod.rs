@@ -33,11 +33,17 @@ pub fn import_block<'a>(keys: impl IntoIterator<Item = (&'a str, &'a str)>) -> V
     std::iter::once("[[imports]]".to_owned()).chain(keys).collect()
 }
 
+/// `shop (111111111111)`, or the id alone where the account has no name.
+pub fn account_label(targets: &[TargetState], account: &str) -> String {
+    let own = targets.iter().find(|state| state.target.account == account);
+    crate::inventory::account_label(account, own.and_then(|state| state.account_name.as_deref()))
+}
+
 /// One line for each cause, however many targets it struck.
 pub fn unreadable<'a>(targets: impl IntoIterator<Item = &'a TargetState>) -> Vec<String> {
     let mut by_cause = std::collections::BTreeMap::<_, Vec<_>>::new();
     for state in targets.into_iter().filter(|state| !state.is_ok()) {
-        by_cause.entry(state.cause()).or_default().push(&state.target);
+        by_cause.entry(state.cause()).or_default().push(state.label());
     }
     let line = |(cause, targets): (&str, Vec<_>)| {
         format!("{} could not be read: {cause}", text::some_of(targets))

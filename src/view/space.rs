@@ -5,6 +5,7 @@ use subnetctl_core::cidr;
 
 use super::{Medium, Page, Tone, with_name};
 use crate::findings::PoolUsage;
+use crate::inventory::account_label;
 use crate::taken::lookup::Match;
 use crate::taken::map::{Block, Map, State};
 use crate::text::{self, count};
@@ -118,7 +119,9 @@ pub fn render_matches(matches: &[Match], query: &str, medium: Medium) -> String 
             .provider
             .map(|provider| provider.to_string())
             .into_iter()
-            .chain(found.account.clone())
+            .chain(
+                found.account.as_deref().map(|id| account_label(id, found.account_name.as_deref())),
+            )
             .chain(found.region.clone());
         let details = [
             found.owner.as_ref().map(|owner| format!("owner {owner}")),

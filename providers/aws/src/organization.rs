@@ -75,7 +75,8 @@ impl Aws {
 
         let partition = caller.split(':').nth(1).unwrap_or("aws");
         let account = |member: &Member| {
-            let mut account = directory.member(required(member.id(), "an account's id")?);
+            let id = required(member.id(), "an account's id")?;
+            let mut account = directory.named_member(id, member.name());
             for role in std::iter::once(&mut account.read)
                 .chain(&mut account.write)
                 .flat_map(|it| &mut it.principal)

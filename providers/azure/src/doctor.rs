@@ -29,7 +29,7 @@ impl Doctor for Azure {
         let ids = self.subscriptions(&Identity::default()).await?;
         Ok(ids
             .into_iter()
-            .map(|id| Account { provider: Provider::Azure, id, ..Account::default() })
+            .map(|(id, _)| Account { provider: Provider::Azure, id, ..Account::default() })
             .collect())
     }
 

@@ -30,7 +30,7 @@ impl Reader for Azure {
             .subscriptions(&directory.list_as)
             .await?
             .iter()
-            .map(|id| directory.member(id))
+            .map(|(id, name)| directory.named_member(id, name.as_deref()))
             .collect())
     }
 
@@ -83,7 +83,10 @@ pub fn scopes(account: &Account) -> BTreeSet<String> {
 }
 
 impl Azure {
-    pub(crate) async fn subscriptions(&self, identity: &Identity) -> CloudResult<Vec<String>> {
+    pub(crate) async fn subscriptions(
+        &self,
+        identity: &Identity,
+    ) -> CloudResult<Vec<(String, Option<String>)>> {
         let listed: Vec<Value> = self
             .calling_as(identity.clone())
             .list("subscriptions.list", "/subscriptions", &[("api-version", "2022-12-01")])
@@ -91,8 +94,8 @@ impl Azure {
         let enabled = listed.iter().filter(|subscription| subscription["state"] == "Enabled");
         enabled
             .map(|subscription| {
-                Ok(required(subscription["subscriptionId"].as_str(), "a subscription's id")?
-                    .to_lowercase())
+                let id = required(subscription["subscriptionId"].as_str(), "a subscription's id")?;
+                Ok((id.to_lowercase(), subscription["displayName"].as_str().map(str::to_owned)))
             })
             .collect()
     }

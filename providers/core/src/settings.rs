@@ -80,6 +80,8 @@ pub enum AzureEnvironment {
 pub struct Account {
     pub provider: Provider,
     pub id: String,
+    /// The scope file's name for it, or else the one in its organization's listing.
+    pub name: Option<String>,
     /// `None` is all of them.
     pub regions: Option<Vec<String>>,
     /// Empty is all of them.
@@ -164,5 +166,10 @@ pub struct Directory {
 impl Directory {
     pub fn member(&self, id: &str) -> Account {
         Account { id: id.to_owned(), ..self.member.clone() }
+    }
+
+    pub fn named_member(&self, id: &str, name: Option<&str>) -> Account {
+        let name = name.map(str::trim).filter(|name| !name.is_empty());
+        Account { name: name.map(Into::into), ..self.member(id) }
     }
 }

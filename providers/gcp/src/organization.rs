@@ -66,10 +66,9 @@ impl Gcp {
                 ..error
             })?;
             members.extend(
-                projects
-                    .iter()
-                    .filter(|it| it.state == project::State::Active)
-                    .map(|it| directory.member(&it.project_id)),
+                projects.iter().filter(|it| it.state == project::State::Active).map(|it| {
+                    directory.named_member(&it.project_id, Some(it.display_name.as_str()))
+                }),
             );
             parents.extend(
                 folders

@@ -109,7 +109,11 @@ impl<'a> Topology<'a> {
             (0, true) => Err(self.not_found(reference)),
             _ => {
                 let nodes = ids.into_iter().map(Node::Cloud).chain(sources);
-                let meanings = text::some_of(nodes.map(|node| self.place(node)));
+                let meaning = |place: Place<'_>| match self.inventory.network(place.id) {
+                    Some(network) => self.inventory.describe(Resource::Network(network)),
+                    None => place.to_string(),
+                };
+                let meanings = text::some_of(nodes.map(|node| meaning(self.place(node))));
                 let cause = format!("{reference} could mean {meanings}");
                 Err(Error::hinted(cause, "name a network or hub by its id, or rename the entry"))
             }

@@ -114,6 +114,7 @@ impl Applier<'_> {
         let holdings = holdings(scope, inventory, ledger, true);
         let changes = plan.actions.iter().filter_map(|action| action.change());
         let expected: HashSet<_> = changes.filter_map(|it| Some(&it.expects()?.key)).collect();
+        let blocked: HashSet<_> = plan.blocked.iter().map(|notice| &notice.subject).collect();
         let check_change = |change: Change<'_>| {
             if plan.ledger_id.is_some() && plan.ledger_id != ledger.id {
                 return Err("it was planned against another ledger".to_owned());
@@ -126,7 +127,9 @@ impl Applier<'_> {
             let Change::Put(update) = change else { return Ok(()) };
             let Some(holding) = holdings.get(&*update.entry.key.claim) else { return Ok(()) };
             let inherits = holding.entries.iter().any(|it| it.key.claim != update.entry.key.claim);
-            if inherits && !holding.entries.iter().any(|entry| expected.contains(&entry.key)) {
+            let is_shown = holding.entries.iter().any(|entry| expected.contains(&entry.key))
+                || blocked.contains(&update.entry.subject());
+            if inherits && !is_shown {
                 return Err("its former name has entries now".into());
             }
             holding.doubt().map_or(Ok(()), |it| Err(it.message.clone()))

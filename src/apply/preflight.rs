@@ -307,7 +307,7 @@ fn judge_tagging(tagging: &mut Tagging, scope: &Scope, inventory: &Inventory) ->
     let held = resource.tags().ok_or_else(|| format!("the tags of {id} can no longer be read"))?;
     let value_of = |key: &str| resource.provider().rules().tag(held, key);
     changes.retain(|key, change| value_of(key) != change.after.as_deref());
-    let (owner, keys) = (&resource.ownership().owner, &scope.cloud(resource.provider()).tag_keys);
+    let (owner, keys) = (&resource.ownership().tagged_owner().cloned(), &scope.cloud(resource.provider()).tag_keys);
     if keys.owner.iter().any(|key| changes.contains_key(key)) && owner != owner_before {
         return Err(format!("the owner of {id} is now {:?}", owner.as_deref().unwrap_or_default()));
     }

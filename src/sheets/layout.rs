@@ -253,6 +253,14 @@ impl<'a> Chooser<'a> {
         });
 
         if !self.layout.has(Field::Cidr) {
+            // Ranges that nothing speaks for may be subnets that are gone, or no subnets at all.
+            let is_blind = |it: &Ranges<'_>| it.known() == 0 && it.column.title_score(Field::Cidr) == 0;
+            if let (Some(unknown), Some(networks)) = (inner.first(), outer.iter().find(|it| it.networks > 0))
+                && inner.iter().all(is_blind)
+                && !self.has_subnet_column()
+            {
+                return Err(doubt(Field::Cidr, unknown.column, networks.column));
+            }
             // Beside the names of subnets, the ranges of networks only say where each one is.
             let only_places = self.has_subnet_column()
                 && outer.iter().any(|it| it.networks > 0)
@@ -410,6 +418,10 @@ impl<'a> Chooser<'a> {
 
 fn holds_ranges(ranges: &Ranges<'_>) -> bool {
     let column = ranges.column;
+    // Such as "Largest free block" and "Next available".
+    if ["free", "available"].iter().any(|word| bare(&column.label).contains(word)) && ranges.known() == 0 {
+        return false;
+    }
     let fields = [Field::Cidr, Field::NetworkCidr, Field::Ipv6Cidr];
     if fields.into_iter().any(|field| column.title_score(field) > 0) {
         return ranges.valid > 0;

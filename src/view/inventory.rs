@@ -11,7 +11,7 @@ const DISPENSABLE: [Column; 10] = [
     Column::Env,
     Column::AvailableIps,
     Column::Tool,
-    Column::Account,
+    Column::AccountName,
     Column::Id,
     Column::Managed,
     Column::Region,

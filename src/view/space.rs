@@ -5,7 +5,7 @@ use subnetctl_core::cidr;
 
 use super::{Medium, Page, Tone, with_name};
 use crate::findings::PoolUsage;
-use crate::inventory::OwnerSource;
+use crate::inventory::{OwnerSource, account_label};
 use crate::taken::lookup::Match;
 use crate::taken::map::{Block, Map, State};
 use crate::text::{self, count};
@@ -119,7 +119,9 @@ pub fn render_matches(matches: &[Match], query: &str, medium: Medium) -> String 
             .provider
             .map(|provider| provider.to_string())
             .into_iter()
-            .chain(found.account.clone())
+            .chain(
+                found.account.as_deref().map(|id| account_label(id, found.account_name.as_deref())),
+            )
             .chain(found.region.clone());
         let by_rule = if found.owner_source == Some(OwnerSource::Rule) { " (by rule)" } else { "" };
         let details = [

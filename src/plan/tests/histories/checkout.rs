@@ -197,6 +197,10 @@ impl Checkout {
 }
 
 impl Claim {
+    pub fn creates(&self) -> bool {
+ self.is_subnet && !self.allocates
+}
+
     fn change(&mut self, rng: &mut Rng, today: i64) {
         match rng.u8(..10) {
             0..3 if self.is_subnet && self.cloud == 0 => {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Verdict;
-use super::checkout::Checkout;
+use super::checkout::{Checkout, Claim};
 use super::clouds::{Contents, GOOGLE, Net, Span, Sub, peers, share_addresses};
 use super::product::Applied;
 
@@ -199,7 +199,7 @@ fn are_connected(a: &str, b: &str) -> bool {
 fn excludes(now: &State, entry: &Entry, range: Span, other: &Entry, checkout: &Checkout) -> bool {
     let is_child = |child: &Entry, parent: &Entry| {
         let named = Entry { claim: child.parent.clone().unwrap_or_default(), ..child.clone() };
-        is_same_claim(&named, parent, checkout)
+        is_same_claim(&named, parent, checkout) || is_same_claim(parent, &named, checkout)
     };
     if (is_child(entry, other) && other.ranges[0].holds(range)) || is_child(other, entry) {
         return false;
@@ -272,8 +272,10 @@ pub fn check_nothing_moved_or_freed(
                 && Some(&it.network) == entry.network_id.as_ref()
         };
         let stands = before.subnets.iter().any(is_ours);
+        let creates = |(name, claim): (&&str, &Claim)| claim.creates() && (*name == entry.claim || claim.previously == Some(&entry.claim));
+        let is_to_create = entry.mode == "create" || checkout.claims.iter().any(creates);
         let was_beaten =
-            entry.mode == "create" && after.is_built(entry, entry.ranges[0]) && !stands;
+            is_to_create && after.is_built(entry, entry.ranges[0]) && !stands;
         let keeps = |it: &Entry| match entry.is_promised() {
             true => entry.ranges.iter().all(|range| it.ranges.contains(range)),
             false => it.ranges[0] == entry.ranges[0],
@@ -475,16 +477,24 @@ pub fn check_as_shown(before: &State, after: &State, plan: &Value, applied: &App
 /// After a plan was applied, the next has nothing to do but for what was blocked, and nothing
 /// else is blocked.
 pub fn check_settled(applied: &Value, next: &Value) -> Verdict {
+    let earlier = |list: &str| applied[list].as_array().unwrap().iter();
+    // What a renamed claim could not let go of stays under its former name.
     let was_blocked = |item: &&Value| {
-        applied["blocked"].as_array().unwrap().iter().any(|it| it["subject"] == item["subject"])
+        earlier("blocked").any(|it| it["subject"] == item["subject"] || it["message"] == item["message"])
+    };
+    // The first subnet in a Google reservation shows which network the others wait for.
+    let waited = |item: &&Value| {
+        let shows_network = |it: &Value| it["kind"] == "create_subnet" && it["parent"] == item["parent"];
+        !item["parent"].is_null() && earlier("actions").any(shows_network)
+            && earlier("actions").all(|it| it["subject"] != item["subject"] || it["network_id"].is_null())
     };
     let mut left = ["actions", "blocked"].into_iter().flat_map(|it| next[it].as_array().unwrap());
     // A rename is forgotten with the claim's last entry, and its `previously` must then go.
-    let released = applied["actions"].as_array().unwrap().iter().any(|it| it["kind"] == "release");
+    let released = earlier("actions").any(|it| it["kind"] == "release");
     let is_forgotten = |item: &&Value| {
         released && item["message"].as_str().is_some_and(|it| it.contains("`previously` names"))
     };
-    match left.find(|item| !was_blocked(item) && !is_forgotten(item)) {
+    match left.find(|item| !was_blocked(item) && !waited(item) && !is_forgotten(item)) {
         Some(_) => Err(format!("the next plan is not settled:\n{}", summary(next))),
         None => Ok(()),
     }

@@ -1,7 +1,7 @@
 use super::console::{self, FormatArgs, TextOrJson};
 use super::{Context, Exit};
 use crate::error::Result;
-use crate::estate::Estate;
+use crate::estate::{Discovered, Estate};
 use crate::findings::pool_usage;
 use crate::inventory::Inventory;
 use crate::inventory::discovery::Part;
@@ -48,7 +48,7 @@ impl Args {
         let inventory = &discovered.inventory;
         console::account_for(inventory)?;
         let is_certain = match &self.name {
-            Some(name) => self.draw(name, &estate, inventory, &ledger)?,
+            Some(name) => self.draw(name, &estate, &discovered, &ledger).await?,
             None => self.list_pools(&estate, inventory, &ledger)?,
         };
         if !is_certain {
@@ -58,23 +58,34 @@ impl Args {
     }
 
     /// Gives whether all that takes the space was read.
-    fn draw(
+    async fn draw(
         &self,
         name: &str,
         estate: &Estate,
-        inventory: &Inventory,
+        discovered: &Discovered,
         ledger: &Ledger,
     ) -> Result<bool> {
+        let inventory = &discovered.inventory;
         let map = estate.map(name, inventory, ledger)?;
+        // A plan has questions for the clouds, so none can be made from the cache.
+        let mut after_plan = None;
+        if !self.cached {
+            let ledger = estate.ledger_after_claims(discovered, ledger).await?;
+            // The plan may rename the reservation, which is then drawn as it is today.
+            after_plan = estate.map(name, inventory, &ledger).ok();
+            after_plan.iter_mut().for_each(|after| after.mark_planned(&map));
+        }
         let is_read = match inventory.network(&map.id) {
             Some(network) => !network.stale && network.reserved_ranges.is_some(),
             None => inventory.is_complete(),
         };
         let is_certain = is_read && inventory.sources_are_complete();
-        let document =
-            view::json::document(estate, is_certain, FreeBody::new(&map, self.prefix_length));
-        self.format
-            .print(&document, |medium| view::space::render_map(&map, self.prefix_length, medium))?;
+        let body = FreeBody::new(&map, after_plan.as_ref(), self.prefix_length);
+        let document = view::json::document(estate, is_certain, body);
+        let shown = after_plan.as_ref().unwrap_or(&map);
+        self.format.print(&document, |medium| {
+            view::space::render_map(shown, self.prefix_length, medium)
+        })?;
         Ok(is_certain)
     }
 

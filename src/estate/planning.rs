@@ -9,8 +9,10 @@ use super::{Discovered, Estate, join_limited};
 use crate::error::{Error, Result};
 use crate::inventory::discovery::Part;
 use crate::inventory::{Index, Inventory, Readings, Resource, TargetState};
-use crate::ledger::Ledger;
-use crate::plan::{self, Facts, Inputs, Options, Plan, Question, Reason, checker, cloud_changes};
+use crate::ledger::{Ledger, Write};
+use crate::plan::{
+    self, ActionKind, Facts, Inputs, Options, Plan, Question, Reason, checker, cloud_changes,
+};
 use crate::scope::Subject;
 use crate::store::{self, KnownCreators};
 use crate::text;
@@ -160,6 +162,27 @@ impl Estate {
         let (mut plan, _) = self.plan_on(discovered, ledger, &Options::default(), facts).await?;
         plan.cloud_changes = self.cloud_changes(&discovered.inventory)?;
         Ok(plan)
+    }
+
+    /// A copy of the ledger, with the ranges that the claims would take if they were applied now.
+    pub async fn ledger_after_claims(
+        &self,
+        discovered: &Discovered,
+        ledger: &Ledger,
+    ) -> Result<Ledger> {
+        let mut after = ledger.clone();
+        if self.scope.claims.is_empty() {
+            return Ok(after);
+        }
+        let subjects = self.scope.claims.values().map(|claim| claim.subject()).collect();
+        let options = Options { subjects, ..Options::default() };
+        let (plan, _) = self.plan_on(discovered, ledger, &options, &mut Facts::default()).await?;
+        let taking = plan.actions.iter().filter(|action| {
+            matches!(action.kind(), ActionKind::CreateSubnet | ActionKind::Reserve)
+        });
+        let changes: Vec<_> = taking.filter_map(|action| action.change()).collect();
+        after.make(&changes, &Write::new(&self.scope, self.clock.now()));
+        Ok(after)
     }
 
     /// Also gives the networks that had to be read again.

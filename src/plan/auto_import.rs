@@ -191,6 +191,9 @@ impl<'a> Planner<'a> {
         let mut decision = Decision {
             resource_id: resource.id().into(),
             kind: resource.kind().into(),
+            name: resource.name().map(Into::into),
+            cidrs: resource.cidrs().to_vec(),
+            in_default_network: resource.network().or(network).is_some_and(|it| it.is_default),
             provider: resource.provider(),
             account: resource.account().into(),
             region: resource.region().into(),

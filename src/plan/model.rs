@@ -152,6 +152,12 @@ pub struct CloudChange {
 pub struct Decision {
     pub resource_id: String,
     pub kind: String,
+    pub name: Option<String>,
+    #[serde(default)]
+    pub cidrs: Vec<IpNet>,
+    /// It is a network that the cloud made by itself, or a subnet of one.
+    #[serde(default)]
+    pub in_default_network: bool,
     pub provider: Provider,
     pub account: String,
     pub region: String,

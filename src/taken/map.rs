@@ -1,5 +1,7 @@
 //! A network, a reservation or a pool, cut into what is used, reserved and free.
 
+use std::collections::HashSet;
+
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 use serde::Serialize;
 use subnetctl_core::{AddressSet, Provider, cidr};
@@ -10,11 +12,15 @@ use crate::inventory::{Inventory, NetworkRow};
 use crate::ledger::{Domain, Entry, Location};
 use crate::scope::Subject;
 
+const SMALLEST_IPV6_SUBNET: u8 = 64;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Used,
     Reserved,
+    /// Free until the pending plan is applied.
+    Planned,
     Free,
 }
 
@@ -127,9 +133,41 @@ impl Map {
         self.blocks.iter().filter(|block| block.state == State::Free).map(|block| block.cidr)
     }
 
-    /// How many ranges of this length are free. Up to /32 they are IPv4, if the map has any.
+    pub fn planned_blocks(&self) -> impl Iterator<Item = &Block> {
+        self.blocks.iter().filter(|block| block.state == State::Planned)
+    }
+
+    /// Marks as planned what is taken here and was not in `before`.
+    pub fn mark_planned(&mut self, before: &Self) {
+        let taken = before.blocks.iter().filter(|block| block.state != State::Free);
+        let taken: HashSet<_> = taken.map(|block| block.cidr).collect();
+        for block in &mut self.blocks {
+            if block.state != State::Free && !taken.contains(&block.cidr) {
+                block.state = State::Planned;
+            }
+        }
+    }
+
+    /// Up to /32 a length is one of IPv4, if the map has any.
+    fn means_ipv4(&self, length: u8) -> bool {
+        length <= 32 && self.cidrs.iter().any(cidr::is_ipv4)
+    }
+
+    /// Whether its cloud takes a range of this length. Where it has none, any cloud will do.
+    pub fn allows(&self, length: u8) -> bool {
+        if !self.means_ipv4(length) {
+            return length <= SMALLEST_IPV6_SUBNET;
+        }
+        let allows = |cloud: Provider| cloud.rules().check_prefix_length(length, "").is_ok();
+        self.provider.map_or_else(|| Provider::ALL.into_iter().any(allows), allows)
+    }
+
+    /// How many ranges of this length could be made.
     pub fn fits(&self, length: u8) -> u64 {
-        let ipv4 = length <= 32 && self.cidrs.iter().any(cidr::is_ipv4);
+        if !self.allows(length) {
+            return 0;
+        }
+        let ipv4 = self.means_ipv4(length);
         let doublings = self.free_blocks().filter(|block| cidr::is_ipv4(block) == ipv4);
         let doublings = doublings.filter_map(|block| length.checked_sub(block.prefix_len()));
         doublings

@@ -10,7 +10,7 @@ use crate::estate::Estate;
 use crate::inventory::{Filter, Inventory, NetworkRow, Resource, SubnetRow, TargetState};
 use crate::store::versioned::FormatVersion;
 use crate::store::{History, KnownCreators, Sample};
-use crate::taken::map::{Map, largest_free_block};
+use crate::taken::map::{Block, Map, largest_free_block};
 
 /// What every document starts with.
 #[derive(Serialize)]
@@ -91,11 +91,20 @@ pub struct FreeBody<'a> {
     free_blocks: Vec<IpNet>,
     prefix_length: Option<u8>,
     fits: Option<u64>,
+    planned: Option<Vec<&'a Block>>,
+    fits_after_plan: Option<u64>,
 }
 
 impl<'a> FreeBody<'a> {
-    pub fn new(map: &'a Map, prefix_length: Option<u8>) -> Self {
-        let fits = if map.cidrs.is_empty() { None } else { prefix_length.map(|it| map.fits(it)) };
-        Self { map, free_blocks: map.free_blocks().collect(), prefix_length, fits }
+    pub fn new(map: &'a Map, after_plan: Option<&'a Map>, prefix_length: Option<u8>) -> Self {
+        let length = if map.cidrs.is_empty() { None } else { prefix_length };
+        Self {
+            map,
+            free_blocks: map.free_blocks().collect(),
+            prefix_length,
+            fits: length.map(|length| map.fits(length)),
+            planned: after_plan.map(|after| after.planned_blocks().collect()),
+            fits_after_plan: after_plan.zip(length).map(|(after, length)| after.fits(length)),
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Turns results into text, Markdown, JSON and HTML. Nothing here prints.
 
 pub mod apply;
+mod auto_import;
 pub mod compare;
 pub mod connect;
 pub mod doctor;
@@ -31,6 +32,18 @@ pub fn import_block<'a>(keys: impl IntoIterator<Item = (&'a str, &'a str)>) -> V
         |value: &str| serde_json::Value::from(value).to_string().replace('\x7f', "\\u007f");
     let keys = keys.into_iter().map(|(key, value)| format!("{key} = {}", quoted(value)));
     std::iter::once("[[imports]]".to_owned()).chain(keys).collect()
+}
+
+/// An id that is a path, cut to `GROUP/NETWORK/SUBNET` on Azure, and `NAME` on Google Cloud.
+fn short_id(id: &str) -> String {
+    match &Vec::from_iter(id.split('/'))[..] {
+        ["", _, _, _, group, _, _, kinds_and_names @ ..] => {
+            let names = kinds_and_names.iter().skip(1).step_by(2);
+            names.fold((*group).to_owned(), |path, name| format!("{path}/{name}"))
+        }
+        ["projects", .., name] => (*name).to_owned(),
+        _ => id.to_owned(),
+    }
 }
 
 /// One line for each cause, however many targets it struck.

@@ -89,7 +89,7 @@ impl Page {
                 let indent = mark.len() - mark.trim_start().len();
                 self.line(tone, mark.trim(), &format!("{trunk}{:indent$}{text}", ""));
             }
-            _ => self.line(tone, &format!("{trunk}{mark}"), text),
+            _ => self.wrapped(tone, &format!("{trunk}{mark}"), text),
         }
     }
 
@@ -98,7 +98,9 @@ impl Page {
         let Medium::Text(Some(width)) = self.medium else {
             return self.line(tone, mark, text);
         };
-        let (hanging, mut mark, mut line) = (" ".repeat(mark.width()), mark, String::new());
+        // The trunk of a tree runs on beside the folded lines.
+        let hanging = mark.replace(|c: char| c != '│', " ");
+        let (mut mark, mut line) = (mark, String::new());
         // A command in backticks stays on one line, so that it can be copied.
         let mut is_quoted = false;
         let ends_word = |c: char| {
@@ -106,7 +108,8 @@ impl Page {
             c == ' ' && !is_quoted
         };
         for word in printable(text).split(ends_word) {
-            if !line.is_empty() && mark.width() + line.width() + word.width() > width {
+            let overflows = mark.width() + line.width() + word.width() > width;
+            if overflows && !line.is_empty() && !word.is_empty() {
                 self.line(tone, mark, line.trim_end());
                 (mark, line) = (&hanging, String::new());
             }

@@ -2,17 +2,19 @@ use std::collections::BTreeMap;
 
 use subnetctl_core::{AddressSet, Provider, cidr};
 
-use super::{Medium, Page, SANDBOX, Tone, import_block, weakenings};
+use super::{Medium, Page, SANDBOX, Tone, account_label, auto_import, short_id, weakenings};
+use crate::inventory::TargetState;
 use crate::ledger::{Allocation, NetworkRef, Purpose};
 use crate::plan::{
-    Action, ActionKind, Booking, CloudChange, CloudChangeKind, Creation, Decision, Notice,
-    Operation, Plan, Reason, TagChange, TagChanges, Verdict,
+    Action, ActionKind, Booking, CloudChange, CloudChangeKind, Creation, Notice, Operation, Plan,
+    Reason, TagChange, TagChanges,
 };
 use crate::scope::Subject;
 use crate::text::{self, count};
 
 pub fn render(plan: &Plan, medium: Medium) -> String {
     let mut page = Page::new(medium);
+    let targets = &plan.targets[..];
     weakenings::list(&mut page, plan);
     // In a terminal the command has said so already; a pasted plan must say it itself.
     if plan.sandbox && medium == Medium::Markdown {
@@ -21,24 +23,28 @@ pub fn render(plan: &Plan, medium: Medium) -> String {
     page.say(Tone::Plain, &what_was_read(plan));
     if !plan.cloud_changes.is_empty() {
         page.say(Tone::Strong, "Changed in the cloud since the last apply");
-        plan.cloud_changes.iter().for_each(|found| cloud_change(&mut page, found));
+        plan.cloud_changes.iter().for_each(|found| cloud_change(&mut page, found, targets));
     }
-    let groups = Vec::from_iter(plan.actions.chunk_by(|a, b| a.subject == b.subject));
+    let groups = plan.actions.chunk_by(|a, b| a.subject == b.subject);
+    let (by_policy, groups): (Vec<_>, Vec<_>) =
+        groups.partition(|actions| actions.iter().all(auto_import::is_by_policy));
     let mut rest = &groups[..];
     while let [first, later @ ..] = rest {
         let branches;
         (branches, rest) = later.split_at(descendants(first, later));
-        page.say(Tone::Strong, &heading(first, true));
+        page.say(Tone::Strong, &heading(first, true, targets));
         subject_lines(&mut page, first, "");
         if let (Some(range), [_, ..]) = (new_range(first), branches) {
-            tree(&mut page, range, branches, "  ");
+            tree(&mut page, range, branches, "  ", targets);
         }
     }
-    decisions(&mut page, &plan.decisions);
+    auto_import::decisions(&mut page, plan);
+    auto_import::actions(&mut page, by_policy.into_iter().flatten(), targets);
     warnings(&mut page, plan);
     if !plan.blocked.is_empty() {
         page.say(Tone::Strong, "Blocked");
-        for Notice { subject, reason, message } in &plan.blocked {
+        for (subject, notice) in auto_import::merge(&plan.blocked, plan) {
+            let Notice { reason, message, .. } = notice;
             page.wrapped(Tone::Bad, "  ! ", &format!("{subject}: {message} [{reason}]"));
         }
     }
@@ -70,17 +76,18 @@ fn summary(plan: &Plan) -> String {
     }
 }
 
-fn cloud_change(page: &mut Page, found: &CloudChange) {
-    let CloudChange { resource_id: id, provider, account, region, .. } = found;
+fn cloud_change(page: &mut Page, found: &CloudChange, targets: &[TargetState]) {
+    let CloudChange { resource_id, provider, account, region, .. } = found;
+    let (id, account) = (short_id(resource_id), account_label(targets, account));
     let ranges = text::join(&found.cidrs);
     let place = format!("{id}  {ranges}  {provider} {account} {region}");
     match found.change {
-        CloudChangeKind::Added => page.line(
+        CloudChangeKind::Added => page.wrapped(
             Tone::Plain,
             "  + ",
             &format!("{place}  {}", found.owner.as_deref().unwrap_or("no owner")),
         ),
-        CloudChangeKind::Removed => page.line(Tone::Plain, "  - ", &place),
+        CloudChangeKind::Removed => page.wrapped(Tone::Plain, "  - ", &place),
         CloudChangeKind::Changed => {
             let moved = found
                 .cidrs_before
@@ -89,7 +96,7 @@ fn cloud_change(page: &mut Page, found: &CloudChange) {
             for change in
                 moved.chain(found.tags.iter().map(|(key, change)| tag_change(key, change)))
             {
-                page.line(Tone::Plain, "  ~ ", &format!("{id}  {change}"));
+                page.wrapped(Tone::Plain, "  ~ ", &format!("{id}  {change}"));
             }
         }
     }
@@ -127,13 +134,19 @@ fn descendants(first: &[Action], later: &[&[Action]]) -> usize {
 }
 
 /// What is carved from a new range, and how much of it stays free.
-fn tree(page: &mut Page, parent: &Allocation, branches: &[&[Action]], indent: &str) {
+fn tree(
+    page: &mut Page,
+    parent: &Allocation,
+    branches: &[&[Action]],
+    indent: &str,
+    targets: &[TargetState],
+) {
     let mut free = AddressSet::from_iter([parent.ranges.cidr]);
     for actions in branches.iter().filter(|it| parent_of(it).as_ref() == Some(&parent.key.claim)) {
-        page.line(Tone::Strong, "", &format!("{indent}├─ {}", heading(actions, false)));
+        page.line(Tone::Strong, "", &format!("{indent}├─ {}", heading(actions, false, targets)));
         subject_lines(page, actions, &format!("{indent}│"));
         if let Some(extension) = new_range(actions) {
-            tree(page, extension, branches, &format!("{indent}│  "));
+            tree(page, extension, branches, &format!("{indent}│  "), targets);
         }
         free = free.without(
             actions.iter().filter_map(|it| it.allocation()).flat_map(|it| it.ranges.iter()),
@@ -153,16 +166,13 @@ fn tree(page: &mut Page, parent: &Allocation, branches: &[&[Action]], indent: &s
 }
 
 /// In a tree, the place of a subnet goes without saying.
-fn heading(actions: &[Action], with_place: bool) -> String {
+fn heading(actions: &[Action], with_place: bool, targets: &[TargetState]) -> String {
     let Some(first) = actions.first() else { return String::new() };
     let mut about = Vec::new();
     if first.subject.claim().is_some() && (with_place || new_range(actions).is_some()) {
-        about.push(place(first));
+        about.push(place(first, targets));
     }
     about.extend(first.requested_by.iter().map(|who| format!("requested by {who}")));
-    if let Operation::Tag(tagging) = &first.operation {
-        about.extend(tagging.rule.iter().map(|rule| format!("by {rule}")));
-    }
     format!("{}  {}", first.subject, text::join(about)).trim_end().into()
 }
 
@@ -183,7 +193,7 @@ fn subject_lines(page: &mut Page, actions: &[Action], indent: &str) {
     }
     tags(&mut line, &shared);
     for action in actions {
-        let (verb, label) = (action.kind().verb(), action.label());
+        let (verb, label) = (action.kind().verb(), short_id(action.label()));
         match &action.operation {
             Operation::CreateSubnet(_) | Operation::Reserve(_) => {}
             Operation::Release(_) => {
@@ -196,11 +206,12 @@ fn subject_lines(page: &mut Page, actions: &[Action], indent: &str) {
                 line(
                     Tone::Good,
                     "  + ",
-                    &format!("{verb:7} {label}  to {}", attachment.route_table),
+                    &format!("{verb:7} {label}  to {}", short_id(&attachment.route_table)),
                 );
             }
             Operation::Tag(tagging) => {
-                let label = if action.subject.to_string().ends_with(label) { "" } else { label };
+                let is_in_heading = action.subject.to_string().ends_with(action.label());
+                let label = if is_in_heading { "" } else { label.as_str() };
                 line(Tone::Caution, "  ~ ", &format!("{verb:7} {label}"));
                 tags(&mut line, &tagging.changes);
             }
@@ -208,14 +219,14 @@ fn subject_lines(page: &mut Page, actions: &[Action], indent: &str) {
     }
 }
 
-fn place(action: &Action) -> String {
+fn place(action: &Action, targets: &[TargetState]) -> String {
     let network = action.network().map(|network| {
         let NetworkRef { provider, account, region, id } = network;
         let label = match &action.network_name {
             Some(name) if provider.rules().name_key.is_some() => format!("{id} ({name})"),
-            name => name.as_ref().unwrap_or(id).clone(),
+            name => name.clone().unwrap_or_else(|| short_id(id)),
         };
-        format!("{label}, {provider} {account} {region}")
+        format!("{label}, {provider} {} {region}", account_label(targets, account))
     });
     let (network, allocation) = (network.unwrap_or_default(), action.allocation());
     let pool = allocation.and_then(|it| it.pool.as_deref()).unwrap_or_default();
@@ -235,7 +246,7 @@ fn allocation(action: &Action) -> String {
     let mut parts = vec![allocation.name.clone(), allocation.ranges.cidr.to_string()];
     parts.extend(allocation.zone().map(Into::into));
     if let Some(id) = action.resource_id() {
-        parts.push(id.into());
+        parts.push(short_id(id));
     } else if allocation.is_subnet() {
         let usable =
             allocation.provider().and_then(|it| it.rules().usable_ips(allocation.ranges.cidr));
@@ -256,9 +267,13 @@ fn extras(action: &Action) -> Vec<String> {
         extras.push("IPv6 assigned by the cloud".into());
     }
     if let Operation::CreateSubnet(creation) = &action.operation {
-        extras.extend(creation.route_table.iter().map(|id| format!("route table {id}")));
+        extras
+            .extend(creation.route_table.iter().map(|id| format!("route table {}", short_id(id))));
         extras.extend(
-            creation.network_security_group.iter().map(|id| format!("security group {id}")),
+            creation
+                .network_security_group
+                .iter()
+                .map(|id| format!("security group {}", short_id(id))),
         );
         extras.extend(creation.delegation.iter().map(|service| format!("delegation {service}")));
         if creation.default_outbound_access == Some(true) {
@@ -270,7 +285,7 @@ fn extras(action: &Action) -> Vec<String> {
     extras
 }
 
-fn tags(line: &mut impl FnMut(Tone, &str, &str), changes: &TagChanges) {
+pub(super) fn tags(line: &mut impl FnMut(Tone, &str, &str), changes: &TagChanges) {
     for (key, change) in changes {
         let (tone, mark) = if change.before.is_some() {
             (Tone::Caution, "      ~ ")
@@ -278,35 +293,6 @@ fn tags(line: &mut impl FnMut(Tone, &str, &str), changes: &TagChanges) {
             (Tone::Good, "      + ")
         };
         line(tone, mark, &tag_change(key, change));
-    }
-}
-
-fn decisions(page: &mut Page, decisions: &[Decision]) {
-    let with = |verdict| decisions.iter().filter(move |decision| decision.result == verdict);
-    if decisions
-        .iter()
-        .all(|decision| matches!(decision.result, Verdict::Apply | Verdict::Deferred))
-    {
-        return;
-    }
-    page.say(Tone::Strong, "Auto-import");
-    for Decision { resource_id: id, rule, tags, .. } in with(Verdict::DryRun) {
-        let tags = text::join(tags.iter().map(|(key, value)| format!("{key} = {value:?}")));
-        page.wrapped(Tone::Plain, "  ~ ", &format!("dry run  {id} would get {tags}, by {rule}"));
-    }
-    for Decision { resource_id: id, rule, creator, .. } in with(Verdict::NoOwner) {
-        let creator = creator.as_deref().unwrap_or("someone unknown");
-        page.wrapped(Tone::Caution, "  ? ", &format!("no_owner  {id}, made by {creator}: {rule}"));
-        for line in import_block([("resource", id.as_str()), ("owner", "")]) {
-            page.line(Tone::Faint, "      ", &line);
-        }
-    }
-    let mut skipped = BTreeMap::<_, Vec<_>>::new();
-    with(Verdict::Skipped).for_each(|decision| {
-        skipped.entry(&decision.rule).or_default().push(&decision.resource_id)
-    });
-    for (rule, ids) in skipped {
-        page.wrapped(Tone::Faint, "    ", &format!("skipped, as {rule}: {}", text::some_of(ids)));
     }
 }
 
@@ -318,7 +304,8 @@ fn warnings(page: &mut Page, plan: &Plan) {
         _ => false,
     };
     let own = plan.warnings.iter().filter(|notice| !is_shown_already(notice));
-    let own = own.map(|notice| format!("{}: {}", notice.subject, notice.message));
+    let own = auto_import::merge(own, plan).into_iter();
+    let own = own.map(|(subject, notice)| format!("{subject}: {}", notice.message));
     let lines: Vec<_> = super::unreadable(&plan.targets).into_iter().chain(own).collect();
     if !lines.is_empty() {
         page.say(Tone::Strong, "Warnings");

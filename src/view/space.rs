@@ -15,6 +15,7 @@ fn look(state: State) -> (Tone, &'static str, &'static str) {
     match state {
         State::Used => (Tone::Plain, "█", "used"),
         State::Reserved => (Tone::Caution, "▒", "reserved"),
+        State::Planned => (Tone::Caution, "+", "planned"),
         State::Free => (Tone::Good, "·", "free"),
     }
 }
@@ -53,12 +54,19 @@ pub fn render_map(map: &Map, prefix_length: Option<u8>, medium: Medium) -> Strin
             "It has no range of its own. A new subnet keeps clear of these, of external ranges and of what pools have given.".into()
         }
         (None, _) => "Nothing is free.".into(),
+        (Some(_), Some(length)) if !map.allows(length) => match map.provider {
+            Some(cloud) => format!("{} allows no subnet of size /{length}.", cloud.rules().title),
+            None => format!("No cloud allows a range of size /{length}."),
+        },
         (Some(_), Some(length)) => format!("Room for {} of size /{length}.", map.fits(length)),
         (Some(largest), None) => {
             format!("{}; the largest is {largest}.", count(map.free_blocks().count(), "free block"))
         }
     };
     page.say(Tone::Strong, &summary);
+    if map.planned_blocks().next().is_some() {
+        page.wrapped(Tone::Plain, "", "What the next apply would take is not counted as free.");
+    }
     page.finish()
 }
 
@@ -94,7 +102,7 @@ fn bar(range: IpNet, blocks: &[&Block]) -> Vec<(Tone, String)> {
             blocks.iter().any(|block| block.state == state && cidr::overlap(block.cidr, cell))
         };
         let (tone, glyph, _) = look(
-            [State::Used, State::Reserved]
+            [State::Used, State::Reserved, State::Planned]
                 .into_iter()
                 .find(|state| has(*state))
                 .unwrap_or(State::Free),

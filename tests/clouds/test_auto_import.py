@@ -137,7 +137,7 @@ def test_a_lookup_that_fails_leaves_the_subnet_for_the_next_run(subnetctl, estat
     fault = estate.cloud.api.on(estate.lookup).deny()
 
     assert estate.decisions() == {subnet: ("deferred", None)}
-    assert subnet in subnetctl.apply().stdout
+    assert f"{subnet.split('/')[-1]} " in subnetctl.apply().stdout
     assert not estate.cloud.api.calls(writes=True)
     fault.lift()
     assert estate.decisions() == {subnet: ("apply", "data")}
@@ -177,7 +177,7 @@ def test_a_dry_run_is_shown_and_never_executed(subnetctl: Subnetctl, estate: Est
     estate.policy(mode="dry-run")
 
     assert estate.decisions() == {subnet: ("dry_run", "data")}
-    assert subnet in subnetctl.apply().stdout
+    assert f"{subnet.split('/')[-1]} " in subnetctl.apply().stdout
     assert not estate.cloud.api.calls(writes=True)
 
 

@@ -77,7 +77,7 @@ impl Inventory {
         let in_terraform =
             in_state.map_or([None, None], |it| [it.source.as_deref(), it.address.as_deref()]);
         for rule in rules {
-            if !allows(&rule.accounts, &[Some(resource.account())], false)
+            if !allows(&rule.accounts, &[Some(resource.account()), resource.account_name()], false)
                 || !allows(&rule.networks, &[Some(resource.network_id()), network], case_sensitive)
             {
                 continue;

@@ -221,7 +221,8 @@ impl<'a> Planner<'a> {
         for (account, _) in &scope.auto_import.account_defaults {
             // An organization that could not be listed may have it.
             let could_have_it = |state: &TargetState| state.could_hold(Some(account), None);
-            if accounts.get(account).is_none() && !inventory.targets.iter().any(could_have_it) {
+            let id = inventory.account_names.resolve(account);
+            if accounts.get(id).is_none() && inventory.require_one_account(account).is_ok() && !inventory.targets.iter().any(could_have_it) {
                 let message = format!(
                     "`account_defaults` names {account}, which is not in the scope; correct the \
                      id, or remove the entry"
@@ -253,6 +254,9 @@ impl<'a> Planner<'a> {
         let mut decision = Decision {
             resource_id: resource.id().into(),
             kind: resource.kind().into(),
+            name: resource.name().map(Into::into),
+            cidrs: resource.cidrs().to_vec(),
+            in_default_network: resource.network().or(network).is_some_and(|it| it.is_default),
             provider: resource.provider(),
             account: resource.account().into(),
             region: resource.region().into(),

@@ -2,6 +2,7 @@
 
 pub mod adopt;
 pub mod apply;
+mod auto_import;
 pub mod compare;
 pub mod connect;
 pub mod doctor;
@@ -38,6 +39,18 @@ pub fn import_block<'a>(keys: impl IntoIterator<Item = (&'a str, &'a str)>) -> V
 pub fn account_label(targets: &[TargetState], account: &str) -> String {
     let own = targets.iter().find(|state| state.target.account == account);
     crate::inventory::account_label(account, own.and_then(|state| state.account_name.as_deref()))
+}
+
+/// An id that is a path, cut to `GROUP/NETWORK/SUBNET` on Azure, and `NAME` on Google Cloud.
+fn short_id(id: &str) -> String {
+    match &Vec::from_iter(id.split('/'))[..] {
+        ["", _, _, _, group, _, _, kinds_and_names @ ..] => {
+            let names = kinds_and_names.iter().skip(1).step_by(2);
+            names.fold((*group).to_owned(), |path, name| format!("{path}/{name}"))
+        }
+        ["projects", .., name] => (*name).to_owned(),
+        _ => id.to_owned(),
+    }
 }
 
 /// One line for each cause, however many targets it struck.

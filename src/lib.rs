@@ -31,6 +31,7 @@ mod taken;
 mod testing;
 mod text;
 mod triage;
+mod usage;
 mod view;
 
 pub use cli::run;

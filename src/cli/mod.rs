@@ -20,6 +20,7 @@ mod serve;
 mod show;
 mod signals;
 mod triage;
+mod usage;
 mod validate;
 
 use std::process::ExitCode;
@@ -62,6 +63,7 @@ enum Command {
     Lease(lease::Args),
     Ledger(ledger::Args),
     Free(free::Args),
+    Usage(usage::Args),
     Lookup(lookup::Args),
     Check(check::Args),
     Compare(compare::Args),
@@ -139,6 +141,7 @@ impl Command {
             Self::Lease(args) => args.run(&context).await,
             Self::Ledger(args) => args.run(&context).await,
             Self::Free(args) => args.run(&context).await,
+            Self::Usage(args) => args.run(&context).await,
             Self::Lookup(args) => args.run(&context).await,
             Self::Check(args) => args.run(&context).await,
             Self::Compare(args) => args.run(&context).await,

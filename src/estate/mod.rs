@@ -2,6 +2,7 @@
 //! write to a cloud or to the ledger.
 
 mod checking;
+mod occupying;
 mod planning;
 mod triaging;
 

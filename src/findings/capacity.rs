@@ -2,7 +2,7 @@
 
 use ipnet::IpNet;
 use jiff::Timestamp;
-use subnetctl_core::{AddressSet, Occupancy, cidr};
+use subnetctl_core::{AddressSet, Occupancy, cidr, shell};
 
 use super::Severity::{Error, Info, Warning};
 use super::{Finding, Inputs};
@@ -12,7 +12,6 @@ use crate::store::Sample;
 
 /// What a prefix that is delegated to an interface takes.
 const DELEGATED_PREFIX: u8 = 28;
-const MORE_ROOM: &str = "free some addresses, or claim another subnet";
 
 pub fn findings(inputs: Inputs<'_, '_>) -> Vec<Finding> {
     let of_subnets = inputs.inventory.subnets.iter().flat_map(|subnet| of_subnet(inputs, subnet));
@@ -69,7 +68,7 @@ fn of_subnet(inputs: Inputs<'_, '_>, subnet: &SubnetRow) -> Vec<Finding> {
                 "subnet_full",
                 about,
                 &format!("has none of {total} addresses free{range}"),
-                MORE_ROOM,
+                more_room(subnet),
             )),
             _ if used < threshold => None,
             _ => {
@@ -77,7 +76,7 @@ fn of_subnet(inputs: Inputs<'_, '_>, subnet: &SubnetRow) -> Vec<Finding> {
                     "is {:.0}% full{range}, with {available} of {total} addresses free",
                     (used * 100.0).floor()
                 );
-                Some(Warning.finding("subnet_nearly_full", about, &message, MORE_ROOM))
+                Some(Warning.finding("subnet_nearly_full", about, &message, more_room(subnet)))
             }
         }
     };
@@ -108,6 +107,11 @@ fn of_subnet(inputs: Inputs<'_, '_>, subnet: &SubnetRow) -> Vec<Finding> {
     }
     findings.extend(filling(inputs, subnet));
     findings
+}
+
+fn more_room(subnet: &SubnetRow) -> String {
+    let usage = shell::command(["subnetctl", "usage", &subnet.id]);
+    format!("see `{usage}`, or claim another subnet")
 }
 
 /// The addresses that nothing holds. The cloud keeps the first four and the last.
@@ -141,7 +145,7 @@ fn filling(
             "runs out around {}, at {per_day:.1} addresses a day with {available} left",
             today(runs_out)
         );
-        Warning.finding("subnet_filling", Resource::Subnet(subnet), &message, MORE_ROOM)
+        Warning.finding("subnet_filling", Resource::Subnet(subnet), &message, more_room(subnet))
     })
 }
 

@@ -14,6 +14,7 @@ use crate::store::audit;
 use crate::taken::lookup::Query;
 use crate::taken::map::largest_free_block;
 use crate::text;
+use crate::usage::Usage;
 
 const MAX_RESULT_BYTES: usize = 16 << 10;
 
@@ -29,7 +30,7 @@ const FILTER: &[(&str, &str)] = &[
 /// Name, purpose, parameters, and whether those are required. Every parameter is a string.
 type Tool = (&'static str, &'static str, &'static [(&'static str, &'static str)], bool);
 
-const TOOLS: [Tool; 8] = [
+const TOOLS: [Tool; 9] = [
     ("subnets", "Subnets with their owners and free addresses, the fullest first.", FILTER, false),
     ("networks", "Networks with their ranges, peers and largest free block.", FILTER, false),
     (
@@ -42,6 +43,12 @@ const TOOLS: [Tool; 8] = [
         "free",
         "The used, reserved and free blocks of a network or pool.",
         &[("name", "a network's id or name, or a pool")],
+        true,
+    ),
+    (
+        "usage",
+        "What holds the addresses of a subnet or network, the largest group first.",
+        &[("name", "the id or name of a subnet or network")],
         true,
     ),
     (
@@ -180,6 +187,10 @@ impl<'a> Tools<'a> {
                     )?
                     .blocks,
             ),
+            "usage" => {
+                let name = required()?;
+                usage_items(&estate.usage(self.discovered().await?, &name).await?)
+            }
             "lookup" => {
                 let (query, ledger) = (Query::parse(&required()?)?, estate.ledger.load().await?);
                 values(
@@ -238,6 +249,26 @@ impl<'a> Tools<'a> {
 
 fn values<T: serde::Serialize>(items: impl IntoIterator<Item = T>) -> Vec<Value> {
     items.into_iter().map(|item| json!(item)).collect()
+}
+
+/// The totals, then the groups. Their ids could fill a whole result, so only a few are given.
+fn usage_items(usage: &Usage) -> Vec<Value> {
+    let mut items = vec![json!({
+        "id": usage.id,
+        "total_ips": usage.total_ips,
+        "used_ips": usage.used_ips,
+        "failures": usage.failures,
+    })];
+    for group in &usage.groups {
+        items.push(json!({
+            "kind": group.kind,
+            "name": group.name,
+            "secondary_range": group.secondary_range,
+            "addresses": group.addresses,
+            "resource_ids": text::some_of(&group.resource_ids),
+        }));
+    }
+    items
 }
 
 fn resources(

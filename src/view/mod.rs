@@ -13,6 +13,7 @@ mod page;
 pub mod plan;
 pub mod space;
 pub mod triage;
+pub mod usage;
 
 pub use self::page::{Medium, Page, Tone};
 use crate::inventory::TargetState;

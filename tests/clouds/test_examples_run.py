@@ -117,6 +117,7 @@ def test_the_json_page_names_every_field(checkout: Subnetctl):
     named = set(re.findall(r"`(\w+)`", (ROOT / "docs/json.md").read_text()))
     commands = ["inventory", "plan", "apply --auto-approve", "output", "ledger list", "check"]
     commands += ["lookup 10.20.3.17", "free prod", "triage --all", "doctor"]
+    commands += ["usage prod", "lookup --deep 10.20.2.17"]
     documents = [checkout.json(*cargo_demo(), *it.split(), code=None) for it in commands]
     log = checkout.directory / "examples/demo/.subnetctl/sandbox/audit.jsonl"
     documents += map(json.loads, log.read_text().splitlines())

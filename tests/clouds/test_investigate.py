@@ -12,7 +12,17 @@ from harness import Subnetctl, free_port, table, wait_until
 from harness.clouds import AwsCloud, SandboxCloud
 from harness.clusters import EXPIRED, rules
 
-TOOLS = ["subnets", "networks", "findings", "free", "lookup", "plan", "triage", "audit_log"]
+TOOLS = [
+    "subnets",
+    "networks",
+    "findings",
+    "free",
+    "usage",
+    "lookup",
+    "plan",
+    "triage",
+    "audit_log",
+]
 
 
 @pytest.fixture
@@ -44,6 +54,7 @@ def test_every_tool_answers_and_only_reads(subnetctl: Subnetctl, model: Model, a
         "networks": {"network": "prod"},
         "findings": {"rule": "cidr_overlap"},
         "free": {"name": "prod"},
+        "usage": {"name": "web-a"},
         "lookup": {"query": "10.0.0.7"},
         "triage": {"network": "ci-1"},
         "audit_log": {"contains": "claims.web"},
@@ -61,6 +72,7 @@ def test_every_tool_answers_and_only_reads(subnetctl: Subnetctl, model: Model, a
     ]
     assert [set(it["resource_ids"]) for it in got["findings"]] == [{prod, leak}]
     assert "10.0.128.0/17" in json.dumps(got["free"])
+    assert (got["usage"][0]["total_ips"], got["usage"][0]["used_ips"]) == (251, 0)
     assert got["lookup"][0]["owner"] == "team-web"
     assert (got["plan"][0]["subject"], got["plan"][0]["cidr"]) == ("claims.db", "10.0.1.0/24")
     assert got["triage"][0] == {"id": leak, "verdict": "safe_to_delete"}

@@ -29,6 +29,8 @@ NEEDS = {
             f"{it}.aggregatedList": [f"compute.{it}.list"]
             for it in (
                 "addresses",
+                "forwardingRules",
+                "instances",
                 "interconnectAttachments",
                 "routers",
                 "targetVpnGateways",
@@ -84,6 +86,10 @@ NEEDS = {
     },
     "azure": {
         "activityLogs.list": ["Microsoft.Insights/eventtypes/values/read"],
+        "networkInterfaces.listAll": ["Microsoft.Network/networkInterfaces/read"],
+        "networkInterfaces.listInScaleSet": [
+            "Microsoft.Compute/virtualMachineScaleSets/networkInterfaces/read"
+        ],
         "networkSecurityGroups.get": ["Microsoft.Network/networkSecurityGroups/read"],
         "operations.get": ["Microsoft.Network/locations/operations/read"],
         "permissions.list": ["Microsoft.Authorization/permissions/read"],
@@ -179,6 +185,7 @@ def test_each_aws_role_is_used_only_as_its_template_allows(subnetctl: Subnetctl,
     subnetctl.apply()
     subnetctl("check", "--deep", code=None)
     subnetctl("triage", network, code=None)
+    subnetctl("usage", network)
 
     for name, role in roles.items():
         used = {call.operation for call in aws.calls(identity=role)} - {"sts:GetCallerIdentity"}

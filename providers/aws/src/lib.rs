@@ -11,6 +11,8 @@ mod convert;
 mod creators;
 mod doctor;
 mod error;
+mod holder;
+mod occupants;
 mod organization;
 mod partition;
 mod profile;

@@ -74,6 +74,15 @@ impl Regional<'_> {
         list!(self, "DescribeNetworkInterfaces", request.clone(), network_interfaces).await
     }
 
+    pub async fn cidr_reservations(
+        &self,
+        subnet_id: &str,
+    ) -> CloudResult<Vec<ec2::SubnetCidrReservation>> {
+        let request = self.ec2.get_subnet_cidr_reservations().subnet_id(subnet_id);
+        list!(self, "GetSubnetCidrReservations", request.clone(), subnet_ipv4_cidr_reservations)
+            .await
+    }
+
     pub async fn connections(
         &self,
     ) -> CloudResult<(Vec<ec2::VpcPeeringConnection>, Vec<ec2::TransitGatewayVpcAttachment>)> {
@@ -203,11 +212,7 @@ impl Reader for Aws {
                 occupancy.prefixes.push(cidr::from_cloud(prefix)?);
             }
         }
-        let request = at.ec2.get_subnet_cidr_reservations().subnet_id(subnet_id);
-        for reservation in
-            list!(at, "GetSubnetCidrReservations", request.clone(), subnet_ipv4_cidr_reservations)
-                .await?
-        {
+        for reservation in at.cidr_reservations(subnet_id).await? {
             let list = match reservation.reservation_type() {
                 Some(SubnetCidrReservationType::Prefix) => &mut occupancy.prefix_reservations,
                 _ => &mut occupancy.explicit_reservations,

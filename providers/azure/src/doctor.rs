@@ -16,8 +16,12 @@ const HUBS: &str = "Microsoft.Network/virtualHubs/read";
 const CONNECTIVITY: &str = "Microsoft.Network/virtualNetworks/listNetworkManagerEffectiveConnectivityConfigurations/action";
 const ROUTE_TABLES: &str = "Microsoft.Network/routeTables/read";
 const SECURITY_GROUPS: &str = "Microsoft.Network/networkSecurityGroups/read";
+const INTERFACES: &str = "Microsoft.Network/networkInterfaces/read";
+const SCALE_SET_INTERFACES: &str =
+    "Microsoft.Compute/virtualMachineScaleSets/networkInterfaces/read";
 /// Without one of these something stays unknown, and no command fails.
-const OPTIONAL: [&str; 5] = [USAGE, HUBS, CONNECTIVITY, ROUTE_TABLES, SECURITY_GROUPS];
+const OPTIONAL: [&str; 7] =
+    [USAGE, HUBS, INTERFACES, SCALE_SET_INTERFACES, CONNECTIVITY, ROUTE_TABLES, SECURITY_GROUPS];
 
 #[async_trait]
 impl Doctor for Azure {
@@ -54,6 +58,8 @@ impl Doctor for Azure {
             "Microsoft.Network/virtualNetworks/subnets/read",
             USAGE,
             HUBS,
+            INTERFACES,
+            SCALE_SET_INTERFACES,
         ];
         to_read.extend(needs.creators.then_some("Microsoft.Insights/eventtypes/values/read"));
         if needs.triage {

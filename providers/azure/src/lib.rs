@@ -11,6 +11,7 @@ mod doctor;
 mod error;
 mod hosts;
 mod models;
+mod occupants;
 mod read;
 mod storage;
 mod triage;

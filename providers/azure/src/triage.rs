@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use reqwest::Method;
 use serde_json::Value;
 use subnetctl_core::evidence::{Evidence, EvidenceReader, Inquiry, Item};
-use subnetctl_core::{CloudResult, Network, PageGuard, Provider, Site, Subnet, shell};
+use subnetctl_core::{CloudResult, Network, Occupants, PageGuard, Provider, Site, Subnet, shell};
 
 use crate::Azure;
 use crate::arm::{Caller, json_body};
@@ -34,6 +34,10 @@ impl EvidenceReader for Azure {
             found_in([evidence.connections.map(name_hubs), gateways, configurations]);
         evidence.teardown = teardown(network, &inquiry.subnets);
         evidence
+    }
+
+    async fn occupants(&self, site: &Site, network_id: &str, subnets: &[Subnet]) -> Occupants {
+        self.reading(site).occupants(network_id, subnets).await
     }
 }
 

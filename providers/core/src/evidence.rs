@@ -1,13 +1,18 @@
-//! What triage asks a cloud about a network. Each answer stands or fails on its own.
+//! What triage and `usage` ask a cloud about a network. Each answer stands or fails on its own.
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use crate::{CloudError, CloudResult, Holder, Network, Site, Subnet, Tags};
+use crate::{CloudError, CloudResult, Holder, Network, Occupants, Site, Subnet, Tags};
 
 #[async_trait]
 pub trait EvidenceReader: Send + Sync {
     async fn evidence(&self, site: &Site, inquiry: &Inquiry<'_>) -> Evidence;
+
+    /// What has addresses in these subnets of one network. It may list more than theirs.
+    async fn occupants(&self, _site: &Site, _network_id: &str, _subnets: &[Subnet]) -> Occupants {
+        Occupants::unknown("this provider does not tell")
+    }
 }
 
 #[derive(Clone, Debug)]

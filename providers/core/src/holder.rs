@@ -32,6 +32,8 @@ pub enum HolderKind {
     AnotherAccount,
     /// An interface that nothing uses and no service manages.
     Detached,
+    /// Set aside, and not in use.
+    Reserved,
     Unknown,
 }
 
@@ -51,6 +53,7 @@ impl HolderKind {
             | Self::Endpoint
             | Self::Gateway
             | Self::Detached
+            | Self::Reserved
             | Self::Unknown => false,
         }
     }
@@ -71,6 +74,7 @@ impl fmt::Display for HolderKind {
             Self::OtherService => "other service",
             Self::AnotherAccount => "another account",
             Self::Detached => "detached",
+            Self::Reserved => "reserved",
             Self::Unknown => "unknown",
         })
     }

@@ -17,6 +17,7 @@ pub mod evidence;
 pub mod file;
 mod holder;
 mod model;
+mod occupants;
 mod provider;
 mod range_index;
 mod renewing;
@@ -35,6 +36,7 @@ pub use model::{
     Hub, NameSlot, Network, Provider, RouteTable, SecondaryRange, Snapshot, Subnet, Target, Zone,
     ZoneState,
 };
+pub use occupants::{Occupant, Occupants};
 pub use provider::{
     Cloud, Creator, Creators, Doctor, Needs, NewSubnet, Occupancy, Probe, Reader, Site, TagWrite,
     Writer, Writers,

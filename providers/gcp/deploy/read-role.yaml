@@ -35,5 +35,8 @@ includedPermissions:
   - compute.globalAddresses.listEffectiveTags
   - compute.routers.listEffectiveTags
   - compute.routes.listEffectiveTags
+  # Only for usage and lookup --deep. The second shows instances' metadata too: remove it if that holds secrets.
+  - compute.forwardingRules.list
+  - compute.instances.list
   # Only for auto-import by creator. It opens application logs too: remove it if you have no such rule.
   - logging.logEntries.list

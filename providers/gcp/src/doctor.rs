@@ -26,6 +26,8 @@ const TO_ALLOCATE: [&str; 4] = [
     "compute.globalAddresses.list",
     "networkconnectivity.internalRanges.list",
 ];
+/// Without one of these, `usage` leaves addresses unexplained.
+const TO_EXPLAIN_USAGE: [&str; 2] = ["compute.forwardingRules.list", "compute.instances.list"];
 /// Without one of these, a verdict is uncertain.
 const TO_TRIAGE: [&str; 12] = [
     "compute.firewalls.list",
@@ -76,6 +78,7 @@ impl Doctor for Gcp {
     async fn probe(&self, site: &Site, _: &Snapshot, needs: Needs<'_>) -> Vec<Probe> {
         let at = self.reading(site);
         let (mut needed, mut optional) = (TO_READ.to_vec(), TO_READ_FULLY.to_vec());
+        optional.extend(TO_EXPLAIN_USAGE);
         if site.account.write.is_some() {
             needed.extend(["compute.networks.get", "compute.subnetworks.get"]);
         }

@@ -12,6 +12,7 @@ mod doctor;
 mod error;
 mod hosts;
 mod listings;
+mod occupants;
 mod organization;
 mod pubsub;
 mod read;

@@ -26,7 +26,7 @@ pub struct Contents {
     pub interfaces: Vec<InterfaceRow>,
 }
 
-/// No inventory has these. They are written by hand, for triage.
+/// No inventory has these. They are written by hand, for triage and `usage`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct InterfaceRow {
     pub network_id: String,

@@ -1,9 +1,9 @@
-//! What triage learns from a document: its inventory, and the interfaces that it lists.
+//! What triage and `usage` learn from a document: its inventory, and the interfaces that it lists.
 
 use async_trait::async_trait;
 use ipnet::IpNet;
 use subnetctl_core::evidence::{Evidence, EvidenceReader, Inquiry, Interface};
-use subnetctl_core::{HolderKind, Network, Site, Subnet, shell};
+use subnetctl_core::{HolderKind, Network, Occupant, Occupants, Site, Subnet, shell};
 
 use crate::Sandbox;
 
@@ -23,6 +23,21 @@ impl EvidenceReader for Sandbox {
             evidence.interfaces = Some(Ok(interfaces));
         }
         evidence
+    }
+
+    async fn occupants(&self, site: &Site, network_id: &str, subnets: &[Subnet]) -> Occupants {
+        let state = self.state();
+        if let Err(error) = state.contents.reach(&site.target) {
+            return Occupants::unknown(error);
+        }
+        let mut occupants = Occupants::default();
+        for row in state.contents.interfaces.iter().filter(|row| row.network_id == network_id) {
+            let is_in = |range: &IpNet| row.holder.addresses.iter().any(|it| range.contains(it));
+            for subnet in subnets.iter().filter(|subnet| subnet.cidrs.iter().any(is_in)) {
+                occupants.found.push(Occupant::new(&row.id, &subnet.id, row.holder.clone()));
+            }
+        }
+        occupants
     }
 }
 

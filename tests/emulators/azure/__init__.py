@@ -3,6 +3,7 @@
 from emulators.azure import wire
 from emulators.azure.activity import ActivityLog
 from emulators.azure.estate import GROUP, REGION, SUBSCRIPTION, TENANT, Estate
+from emulators.azure.interfaces import Interfaces
 from emulators.azure.networks import Networks
 from emulators.azure.resources import Resources
 from emulators.azure.tags import Tags
@@ -20,6 +21,7 @@ class Azure(RestEmulator):
         super().__init__(ignore_case=True)
         self.estate = Estate()
         self.networks = Networks(self, self.estate)
+        self.interfaces = Interfaces(self, self.estate)
         self.tags = Tags(self, self.estate)
         self.topology = Topology(self, self.estate)
         self.activity = ActivityLog(self)

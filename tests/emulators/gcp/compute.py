@@ -14,7 +14,15 @@ from emulators.rest import RestEmulator
 ROOT = "/compute/v1/projects/{account}"
 
 _EMPTY_REGION = "regions/antarctica-south1"
-_REGIONAL = ("routers", "vpnGateways", "targetVpnGateways", "vpnTunnels", "interconnectAttachments")
+_REGIONAL = (
+    "routers",
+    "vpnGateways",
+    "targetVpnGateways",
+    "vpnTunnels",
+    "interconnectAttachments",
+    "forwardingRules",
+    "instances",
+)
 
 
 class Compute:
@@ -119,7 +127,10 @@ class Compute:
         scopes: Json = defaultdict(lambda: {collection: []})
         for resource in page.get("items", []):
             region = _region(resource)
-            scopes[f"regions/{region}" if region else "global"][collection].append(resource)
+            scope = f"regions/{region}" if region else "global"
+            if "zone" in resource:
+                scope = f"zones/{resource['zone'].rpartition('/')[2]}"
+            scopes[scope][collection].append(resource)
         scopes[_EMPTY_REGION] = _warning("NO_RESULTS_ON_PAGE", _EMPTY_REGION)
         unreachable = [f"regions/{region}" for region in sorted(self.unreachable_regions)]
         scopes |= {scope: _warning("UNREACHABLE", scope) for scope in unreachable}

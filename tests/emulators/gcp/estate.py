@@ -1,7 +1,7 @@
 """The networks of every project, and whatever takes up address space in them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import ip_network
 from itertools import count
 from typing import Any
@@ -27,7 +27,7 @@ class Estate:
         self.internal_ranges: dict[str, Json] = {}
         self.spokes: dict[str, Json] = {}
         self.others: dict[str, dict[str, Json]] = defaultdict(dict)
-        """Firewall rules, routers, VPNs and interconnect attachments, by collection."""
+        """Instances, rules, routers, VPNs and interconnect attachments, by collection."""
         self.used: dict[tuple[str, str], int] = {}
         """Addresses in use, by subnet id and range name; the primary range's name is empty."""
         self.shared_vpc_hosts: set[str] = set()
@@ -111,6 +111,39 @@ class Estate:
             fields["region"] = f"{LINK}projects/{PROJECT}/{place}"
         kind = collection.removesuffix("s")
         self.others[collection][resource] = self._resource(kind, resource, fields)
+        return resource
+
+    def add_instance(
+        self,
+        subnet: str,
+        name: str,
+        address: str,
+        aliases: Sequence[str] = (),
+        *,
+        project: str = PROJECT,
+        **fields: Any,
+    ) -> str:
+        zone = f"projects/{project}/zones/{REGION}-b"
+        instance = f"{zone}/instances/{name}"
+        interface: Json = {"name": "nic0", "subnetwork": LINK + subnet, "networkIP": address}
+        if aliases:
+            interface["aliasIpRanges"] = [{"ipCidrRange": alias} for alias in aliases]
+        document = {"zone": LINK + zone, "networkInterfaces": [interface], **fields}
+        self.others["instances"][instance] = self._resource("instance", instance, document)
+        return instance
+
+    def add_internal_address(self, subnet: str, name: str, address: str, **fields: Any) -> str:
+        place = subnet.partition("/subnetworks/")[0]
+        resource = f"{place}/addresses/{name}"
+        document = {
+            "address": address,
+            "addressType": "INTERNAL",
+            "purpose": "GCE_ENDPOINT",
+            "status": "IN_USE" if "users" in fields else "RESERVED",
+            "region": LINK + place,
+            "subnetwork": LINK + subnet,
+        }
+        self.addresses[resource] = self._resource("address", resource, document | fields)
         return resource
 
     def join_hub(self, hub: str, *networks: str) -> None:

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use subnetctl_core::evidence::{Group, Inquiry, Interface, Item};
 use subnetctl_core::{CloudResult, Holder, HolderKind};
 
-use super::holder::holder;
 use super::leftovers::Leftovers;
 use super::tags::{FetchedTags, Resource};
 use super::{group, item, timestamp};
 use crate::ec2::{Regional, filter};
+use crate::holder::holder;
 
 pub struct Contents {
     pub balancers: CloudResult<Vec<LoadBalancer>>,

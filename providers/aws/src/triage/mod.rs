@@ -2,7 +2,6 @@
 
 mod contents;
 mod elsewhere;
-mod holder;
 mod leftovers;
 mod tags;
 mod teardown;
@@ -16,7 +15,7 @@ use jiff::Timestamp;
 use subnetctl_core::evidence::{
     CLUSTER_TAG, Evidence, EvidenceReader, Group, Inquiry, Interface, Item, found_in_any,
 };
-use subnetctl_core::{CloudResult, HolderKind, Site};
+use subnetctl_core::{CloudResult, HolderKind, Occupants, Site, Subnet};
 
 use self::contents::Contents;
 use self::leftovers::Leftovers;
@@ -68,6 +67,13 @@ impl EvidenceReader for Aws {
                 .unwrap_or_default(),
             leftovers: leftovers.groups(inquiry, contents.as_ref(), &tags),
             teardown: teardown::script(&site.target, inquiry, contents.as_ref(), &leftovers),
+        }
+    }
+
+    async fn occupants(&self, site: &Site, network_id: &str, subnets: &[Subnet]) -> Occupants {
+        match self.reading(site).await {
+            Ok(at) => at.occupants(network_id, subnets).await,
+            Err(error) => Occupants::unknown(error),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use async_trait::async_trait;
 use subnetctl_core::evidence::{Evidence, EvidenceReader, Group, Inquiry, found_in_any};
-use subnetctl_core::{ErrorKind, Network, Reader, Site, Subnet, shell};
+use subnetctl_core::{ErrorKind, Network, Occupants, Reader, Site, Subnet, shell};
 
 use crate::Gcp;
 use crate::convert::{AUTO_MODE_RANGE, last_part};
@@ -68,6 +68,12 @@ impl EvidenceReader for Gcp {
         evidence.contents.extend(parts.iter().map(Parts::group));
         evidence.teardown = teardown(network, &inquiry.subnets, &parts);
         evidence
+    }
+
+    async fn occupants(&self, site: &Site, _: &str, subnets: &[Subnet]) -> Occupants {
+        let mut occupants = self.reading(site).occupants().await;
+        occupants.found.retain(|it| subnets.iter().any(|subnet| subnet.id == it.subnet_id));
+        occupants
     }
 }
 

@@ -1,0 +1,60 @@
+use super::console::{self, FormatArgs, TextOrJson};
+use super::{Context, Exit};
+use crate::error::{Error, Result};
+use crate::estate::Estate;
+use crate::inventory::Inventory;
+use crate::inventory::discovery::Part;
+use crate::taken::lookup::Query;
+use crate::usage::Located;
+use crate::view;
+
+/// Show what holds the addresses of a subnet or network
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  subnetctl usage checkout-a
+  subnetctl usage vpc-0aa11bb2cc33dd44e --json")]
+pub struct Args {
+    /// The id or name of a subnet or network
+    #[arg(value_name = "SUBNET|NETWORK")]
+    name: String,
+    #[command(flatten)]
+    format: FormatArgs<TextOrJson>,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        let estate = context.estate()?;
+        let discovered = estate.read(&Part::everything()).await?;
+        console::account_for(&discovered.inventory)?;
+        let usage = estate.usage(&discovered, &self.name).await?;
+        usage.failures.iter().for_each(|failure| console::warn(failure));
+        let complete = usage.failures.is_empty();
+        let document = view::json::document(&estate, complete, &usage);
+        self.format.print(&document, |medium| view::usage::render(&usage, medium))?;
+        Ok(Exit::of(!complete, false))
+    }
+}
+
+/// For `lookup --deep`: a fresh inventory, and the interfaces that have these addresses.
+pub async fn read_deeply<'a>(
+    estate: &Estate,
+    queries: impl IntoIterator<Item = &'a Query>,
+) -> Result<(Inventory, Option<Located>)> {
+    let mut ranges = Vec::new();
+    for query in queries {
+        match query {
+            Query::Range(range) => ranges.push(*range),
+            Query::Name(name) => {
+                return Err(Error::hinted(
+                    format!("--deep needs an address or a range, and {name} is neither"),
+                    "`subnetctl usage` shows what is in a subnet or network",
+                ));
+            }
+        }
+    }
+    let discovered = estate.read(&Part::everything()).await?;
+    let located = estate.locate(&discovered, &ranges).await;
+    located.failures.iter().for_each(|failure| console::warn(failure));
+    Ok((discovered.inventory, Some(located)))
+}

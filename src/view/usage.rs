@@ -1,0 +1,150 @@
+//! `usage`, and what `lookup --deep` adds.
+
+use serde::Serialize;
+use subnetctl_core::HolderKind;
+
+use super::{Medium, Page, Tone, with_name};
+use crate::text::{self, count};
+use crate::usage::{Group, Kind, Located, Range, Usage};
+
+const BAR_CELLS: u64 = 20;
+const MOST_ROWS: usize = 20;
+const DETACHED: Kind = Kind::Held(HolderKind::Detached);
+
+pub fn render(usage: &Usage, medium: Medium) -> String {
+    let mut page = Page::new(medium);
+    let label = with_name(&usage.id, usage.name.as_deref());
+    page.say(Tone::Strong, &format!("The {} {label}", usage.kind));
+    if usage.ranges.is_empty() {
+        page.say(Tone::Plain, "It has no IPv4 address to use.");
+        return page.finish();
+    }
+    let summary = match usage.used_ips.zip(usage.total_ips) {
+        Some((used, total)) => format!("{used} of {total} addresses are in use."),
+        None => "The cloud's count is missing, so more may be in use than is listed.".into(),
+    };
+    page.say(Tone::Plain, &summary);
+    if usage.kind == "network" || usage.ranges.len() > 1 {
+        ranges(&mut page, &usage.ranges);
+    }
+    if !usage.groups.is_empty() {
+        groups(&mut page, &usage.groups);
+    }
+    remarks(&mut page, usage);
+    page.finish()
+}
+
+fn ranges(page: &mut Page, ranges: &[Range]) {
+    let figure = |number: Option<u64>| number.map_or("-".into(), |it| it.to_string());
+    let row = |range: &Range| {
+        let name = range.name.as_deref().unwrap_or(&range.subnet_id);
+        vec![
+            text::join(&range.cidrs),
+            figure(range.used_ips),
+            figure(range.total_ips),
+            range.percent_used().map_or("-".into(), |percent| format!("{percent}%")),
+            in_range(name, range.secondary_range.as_deref()),
+        ]
+    };
+    let rows: Vec<_> = ranges.iter().take(MOST_ROWS).map(row).collect();
+    page.table(&["Range", "Used", "Of", "Full", "Subnet"], &rows, true);
+    if ranges.len() > rows.len() {
+        let more = count(ranges.len() - rows.len(), "more range");
+        page.wrapped(Tone::Faint, "", &format!("and {more}; --json lists all"));
+    }
+}
+
+fn groups(page: &mut Page, groups: &[Group]) {
+    let largest = groups.iter().map(|group| group.addresses).max().unwrap_or_default().max(1);
+    let (mut rows, mut folded) = (Vec::new(), Vec::new());
+    for group in groups {
+        if rows.len() >= MOST_ROWS && ![DETACHED, Kind::Unexplained].contains(&group.kind) {
+            folded.push(group.addresses);
+            continue;
+        }
+        let (kind, glyph) = match group.kind {
+            Kind::Held(kind) => (kind.to_string(), "█"),
+            Kind::Unexplained => ("unexplained".to_owned(), "▒"),
+        };
+        // Rounded up, so that no group vanishes.
+        let cells = (group.addresses * BAR_CELLS).div_ceil(largest);
+        let name = group.name.as_deref().unwrap_or_default();
+        rows.push(vec![
+            kind,
+            group.addresses.to_string(),
+            glyph.repeat(cells as usize),
+            in_range(name, group.secondary_range.as_deref()),
+        ]);
+    }
+    page.table(&["Held by", "Addresses", "", "Name"], &rows, true);
+    if !folded.is_empty() {
+        let addresses: u64 = folded.iter().sum();
+        let more = count(folded.len(), "smaller group");
+        page.wrapped(Tone::Faint, "", &format!("and {addresses} in {more}; --json lists all"));
+    }
+}
+
+fn in_range(name: &str, secondary_range: Option<&str>) -> String {
+    match secondary_range {
+        Some(range) => format!("{name} (range {range})").trim_start().to_owned(),
+        None => name.to_owned(),
+    }
+}
+
+fn remarks(page: &mut Page, usage: &Usage) {
+    for group in usage.groups.iter().filter(|group| group.kind == DETACHED) {
+        let addresses = count(group.addresses as usize, "address");
+        let ids = text::some_of(&group.resource_ids);
+        page.say(Tone::Good, &format!("Deleting what is detached would free {addresses}: {ids}"));
+    }
+    for range in usage.ranges.iter().filter(|range| !range.delegations.is_empty()) {
+        let name = range.name.as_deref().unwrap_or(&range.subnet_id);
+        let services = text::join(&range.delegations);
+        page.say(
+            Tone::Plain,
+            &format!("{name} is delegated to {services}, which may not list what it holds."),
+        );
+    }
+    if usage.uncounted_ips > 0 {
+        let addresses = count(usage.uncounted_ips as usize, "address");
+        page.say(
+            Tone::Caution,
+            &format!("The groups exceed the cloud's own count by {addresses}."),
+        );
+    }
+}
+
+/// The body of `lookup`'s document, with the fields of `--deep` if that was given.
+#[derive(Serialize)]
+pub struct DeepBody<'a, T> {
+    #[serde(flatten)]
+    pub body: T,
+    #[serde(flatten)]
+    pub deep: Option<&'a Located>,
+}
+
+/// Lines in the columns of `lookup`'s matches, to stand before them. None without `--deep`.
+pub fn render_located(located: Option<&Located>, medium: Medium) -> String {
+    let Some(located) = located else { return String::new() };
+    let mut page = Page::new(medium);
+    for found in &located.interfaces {
+        let range = found.cidr.to_string();
+        page.line(Tone::Strong, "", &format!("{:11}  {range:18}  {}", "interface", found.id));
+        let holder = match &found.name {
+            Some(name) => format!("{}: {name}", found.kind),
+            None => found.kind.to_string(),
+        };
+        page.wrapped(Tone::Plain, &" ".repeat(13), &format!("{holder}, in {}", found.subnet_id));
+    }
+    if !located.candidates.is_empty() {
+        let ids = text::some_of(&located.candidates);
+        page.wrapped(
+            Tone::Caution,
+            "",
+            &format!("It could be held by {ids}, whose addresses are not listed."),
+        );
+    } else if located.interfaces.is_empty() && located.failures.is_empty() {
+        page.wrapped(Tone::Plain, "", "No interface that the cloud lists has it.");
+    }
+    page.finish()
+}

@@ -35,6 +35,7 @@ mod terraform;
 mod testing;
 mod text;
 mod triage;
+mod usage;
 mod view;
 
 pub use cli::run;

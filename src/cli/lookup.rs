@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use jiff::Timestamp;
 
 use super::console::{self, FormatArgs};
-use super::{Context, Exit};
+use super::{Context, Exit, usage};
 use crate::error::{Error, Result};
 use crate::estate::Estate;
 use crate::inventory::Inventory;
@@ -12,7 +12,9 @@ use crate::inventory::discovery::Part;
 use crate::scope::LedgerLocation;
 use crate::sheets::export;
 use crate::taken::lookup::{Answer, Match, Query};
+use crate::usage::Located;
 use crate::view::json;
+use crate::view::usage::DeepBody;
 use crate::{calendar, files, scan, text, view};
 
 const MAX_INPUT_MIB: u64 = 1024;
@@ -38,6 +40,9 @@ pub struct Args {
     /// Read no cloud, and go by what was last read
     #[arg(long)]
     cached: bool,
+    /// Also name the interface that has the address, and what it belongs to
+    #[arg(long, conflicts_with_all = ["cached", "at"])]
+    deep: bool,
     #[command(flatten)]
     format: FormatArgs<Format>,
 }
@@ -63,6 +68,10 @@ impl Args {
             [(_, Query::Range(range))] if self.cached => estate.cached_around(range)?,
             _ => estate.read_or_recall(&Part::everything(), self.cached).await?,
         };
+        let mut deep = None;
+        if self.deep {
+            deep = Some(usage::locate(&estate, &discovered, queries.iter().map(|it| &it.1)).await?);
+        }
         let inventory = estate.with_routes(discovered).await.inventory;
         // During an incident, what is known is worth more than an error.
         let read = console::account_for(&inventory);
@@ -73,7 +82,8 @@ impl Args {
             Some(at) => answer_for_the_past(&estate, &inventory, queries, at)?,
             None => answer_for_now(&estate, &inventory, queries).await?,
         };
-        self.show(&estate, &answers, complete)?;
+        let complete = complete && deep.as_ref().is_none_or(|it| it.failures.is_empty());
+        self.show(&estate, &answers, deep.as_ref(), complete)?;
         read.map(|()| Exit::of(!complete, answers.iter().any(|answer| answer.matches.is_empty())))
     }
 
@@ -88,17 +98,29 @@ impl Args {
         Ok(queries)
     }
 
-    fn show(&self, estate: &Estate, answers: &[Answer], complete: bool) -> Result<()> {
+    fn show(
+        &self,
+        estate: &Estate,
+        answers: &[Answer],
+        deep: Option<&Located>,
+        complete: bool,
+    ) -> Result<()> {
         match self.format.format {
-            Format::Text => console::print(&view::lookup::render(
-                answers,
-                self.at,
-                complete,
-                console::terminal(),
-            )),
+            Format::Text => {
+                console::print(&view::usage::render_located(deep, console::terminal()))?;
+                console::print(&view::lookup::render(
+                    answers,
+                    self.at,
+                    complete,
+                    console::terminal(),
+                ))
+            }
             Format::Json => {
                 let body = view::lookup::Body::new(answers, self.at);
-                console::print_json(&json::document(estate, complete, body))
+                console::print_json(&json::document(estate, complete, DeepBody { body, deep }))
+            }
+            Format::Csv if deep.is_some() => {
+                Err(Error::hinted("CSV has no columns for --deep", "use --json"))
             }
             Format::Csv => console::print_bytes(&export::csv_of(view::lookup::cells(answers))?),
         }

@@ -23,6 +23,7 @@ mod serve;
 mod show;
 mod signals;
 mod triage;
+mod usage;
 mod validate;
 
 use std::process::ExitCode;
@@ -66,6 +67,7 @@ enum Command {
     Adopt(adopt::Args),
     Ledger(ledger::Args),
     Free(free::Args),
+    Usage(usage::Args),
     Lookup(lookup::Args),
     History(history::Args),
     Check(check::Args),
@@ -145,6 +147,7 @@ impl Command {
             Self::Adopt(args) => args.run(&context).await,
             Self::Ledger(args) => args.run(&context).await,
             Self::Free(args) => args.run(&context).await,
+            Self::Usage(args) => args.run(&context).await,
             Self::Lookup(args) => args.run(&context).await,
             Self::History(args) => args.run(&context).await,
             Self::Check(args) => args.run(&context).await,

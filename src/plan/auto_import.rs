@@ -222,7 +222,10 @@ impl<'a> Planner<'a> {
             // An organization that could not be listed may have it.
             let could_have_it = |state: &TargetState| state.could_hold(Some(account), None);
             let id = inventory.account_names.resolve(account);
-            if accounts.get(id).is_none() && inventory.require_one_account(account).is_ok() && !inventory.targets.iter().any(could_have_it) {
+            if accounts.get(id).is_none()
+                && inventory.require_one_account(account).is_ok()
+                && !inventory.targets.iter().any(could_have_it)
+            {
                 let message = format!(
                     "`account_defaults` names {account}, which is not in the scope; correct the \
                      id, or remove the entry"

@@ -18,6 +18,7 @@ mod page;
 pub mod plan;
 pub mod space;
 pub mod triage;
+pub mod usage;
 mod weakenings;
 
 pub use self::page::{Medium, Page, Tone};

@@ -17,6 +17,7 @@ TOOLS = [
     "networks",
     "findings",
     "free",
+    "usage",
     "lookup",
     "history",
     "plan",
@@ -54,6 +55,7 @@ def test_every_tool_answers_and_only_reads(subnetctl: Subnetctl, model: Model, a
         "networks": {"network": "prod"},
         "findings": {"rule": "cidr_overlap"},
         "free": {"name": "prod"},
+        "usage": {"name": "web-a"},
         "lookup": {"query": "10.0.0.7"},
         "history": {"query": "web-a"},
         "triage": {"network": "ci-1"},
@@ -73,6 +75,7 @@ def test_every_tool_answers_and_only_reads(subnetctl: Subnetctl, model: Model, a
     ]
     assert [set(it["resource_ids"]) for it in got["findings"]] == [{prod, leak}]
     assert "10.0.128.0/17" in json.dumps(got["free"])
+    assert (got["usage"][0]["total_ips"], got["usage"][0]["used_ips"]) == (251, 0)
     assert got["lookup"][0]["owner"] == "team-web"
     start, change = got["history"]
     assert (change["change"], change["owner"]) == ("added", "team-web")

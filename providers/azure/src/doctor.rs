@@ -16,12 +16,25 @@ const HUBS: &str = "Microsoft.Network/virtualHubs/read";
 const CONNECTIVITY: &str = "Microsoft.Network/virtualNetworks/listNetworkManagerEffectiveConnectivityConfigurations/action";
 const ROUTE_TABLES: &str = "Microsoft.Network/routeTables/read";
 const SECURITY_GROUPS: &str = "Microsoft.Network/networkSecurityGroups/read";
+const INTERFACES: &str = "Microsoft.Network/networkInterfaces/read";
+const SCALE_SET_INTERFACES: &str =
+    "Microsoft.Compute/virtualMachineScaleSets/networkInterfaces/read";
 const SITES: &str = "Microsoft.Network/vpnSites/read";
 const LOCAL_GATEWAYS: &str = "Microsoft.Network/localNetworkGateways/read";
 const RESOURCES: &str = "Microsoft.Resources/subscriptions/resources/read";
 /// Without one of these something stays unknown, and no command fails.
-const OPTIONAL: [&str; 8] =
-    [USAGE, HUBS, CONNECTIVITY, ROUTE_TABLES, SECURITY_GROUPS, SITES, LOCAL_GATEWAYS, RESOURCES];
+const OPTIONAL: [&str; 10] = [
+    USAGE,
+    HUBS,
+    CONNECTIVITY,
+    ROUTE_TABLES,
+    SECURITY_GROUPS,
+    SITES,
+    LOCAL_GATEWAYS,
+    RESOURCES,
+    INTERFACES,
+    SCALE_SET_INTERFACES,
+];
 
 #[async_trait]
 impl Doctor for Azure {
@@ -61,6 +74,8 @@ impl Doctor for Azure {
             SITES,
             LOCAL_GATEWAYS,
             RESOURCES,
+            INTERFACES,
+            SCALE_SET_INTERFACES,
         ];
         to_read.extend(needs.creators.then_some("Microsoft.Insights/eventtypes/values/read"));
         if needs.triage {

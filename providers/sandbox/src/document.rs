@@ -28,7 +28,7 @@ pub struct Contents {
     pub gateways: Vec<GatewayRow>,
 }
 
-/// No inventory has these. They are written by hand, for triage.
+/// No inventory has these. They are written by hand, for triage and `usage`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct InterfaceRow {
     pub network_id: String,

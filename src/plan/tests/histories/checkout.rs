@@ -198,8 +198,8 @@ impl Checkout {
 
 impl Claim {
     pub fn creates(&self) -> bool {
- self.is_subnet && !self.allocates
-}
+        self.is_subnet && !self.allocates
+    }
 
     fn change(&mut self, rng: &mut Rng, today: i64) {
         match rng.u8(..10) {

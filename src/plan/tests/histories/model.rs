@@ -272,10 +272,11 @@ pub fn check_nothing_moved_or_freed(
                 && Some(&it.network) == entry.network_id.as_ref()
         };
         let stands = before.subnets.iter().any(is_ours);
-        let creates = |(name, claim): (&&str, &Claim)| claim.creates() && (*name == entry.claim || claim.previously == Some(&entry.claim));
+        let creates = |(name, claim): (&&str, &Claim)| {
+            claim.creates() && (*name == entry.claim || claim.previously == Some(&entry.claim))
+        };
         let is_to_create = entry.mode == "create" || checkout.claims.iter().any(creates);
-        let was_beaten =
-            is_to_create && after.is_built(entry, entry.ranges[0]) && !stands;
+        let was_beaten = is_to_create && after.is_built(entry, entry.ranges[0]) && !stands;
         let keeps = |it: &Entry| match entry.is_promised() {
             true => entry.ranges.iter().all(|range| it.ranges.contains(range)),
             false => it.ranges[0] == entry.ranges[0],
@@ -480,13 +481,17 @@ pub fn check_settled(applied: &Value, next: &Value) -> Verdict {
     let earlier = |list: &str| applied[list].as_array().unwrap().iter();
     // What a renamed claim could not let go of stays under its former name.
     let was_blocked = |item: &&Value| {
-        earlier("blocked").any(|it| it["subject"] == item["subject"] || it["message"] == item["message"])
+        earlier("blocked")
+            .any(|it| it["subject"] == item["subject"] || it["message"] == item["message"])
     };
     // The first subnet in a Google reservation shows which network the others wait for.
     let waited = |item: &&Value| {
-        let shows_network = |it: &Value| it["kind"] == "create_subnet" && it["parent"] == item["parent"];
-        !item["parent"].is_null() && earlier("actions").any(shows_network)
-            && earlier("actions").all(|it| it["subject"] != item["subject"] || it["network_id"].is_null())
+        let shows_network =
+            |it: &Value| it["kind"] == "create_subnet" && it["parent"] == item["parent"];
+        !item["parent"].is_null()
+            && earlier("actions").any(shows_network)
+            && earlier("actions")
+                .all(|it| it["subject"] != item["subject"] || it["network_id"].is_null())
     };
     let mut left = ["actions", "blocked"].into_iter().flat_map(|it| next[it].as_array().unwrap());
     // A rename is forgotten with the claim's last entry, and its `previously` must then go.

@@ -17,7 +17,7 @@ pub struct Labels {
 impl Labels {
     /// With `is_named`, the claim's `names` has the name, and so its tags need not.
     pub(super) fn of(resource: Resource<'_>, cloud: &CloudSettings, is_named: bool) -> Self {
-        let (rules, ownership) = (cloud.provider.rules(), resource.ownership());
+        let rules = cloud.provider.rules();
         let mut tags = resource.tags().cloned().unwrap_or_default();
         tags.retain(|key, _| {
             !resource.inherited_tags().contains(key)
@@ -33,9 +33,11 @@ impl Labels {
             tags.retain(|key, _| !rules.same(key, written));
             Some(value.to_owned())
         };
-        let owner = lift(&ownership.owner, &cloud.tag_keys.owner);
-        let env = lift(&ownership.env, &cloud.tag_keys.env);
-        let tier = lift(&ownership.tier, &cloud.tag_keys.tier);
+        // What a rule says of a resource stays a rule, and becomes no tag.
+        let tagged = |keys: &[String]| cloud.first_value(resource.tags()?, keys).map(str::to_owned);
+        let keys = &cloud.tag_keys;
+        let [owner, env, tier] =
+            [&keys.owner, &keys.env, &keys.tier].map(|it| lift(&tagged(it), it));
         Self { owner, env, tier, tags }
     }
 }

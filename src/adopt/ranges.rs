@@ -128,7 +128,7 @@ impl<'a> Adopter<'a> {
             if cidr::is_ipv4(&range) { names::slug(&range.to_string()) } else { "ipv6".into() };
         let name = self.new_claim_name(&format!("{}-{ending}", names::of_network(network)));
         let place = Place::Extension { pool: self.pool_for(range), network: extended };
-        let owner = network.ownership.owner.clone().filter(|owner| names::is_word(owner));
+        let owner = network.ownership.tagged_owner().cloned().filter(|owner| names::is_word(owner));
         let mut proposal =
             Proposal::new(name.clone(), place, Labels { owner, ..Labels::default() });
         proposal.cidrs.push(range);

@@ -78,7 +78,10 @@ fn find_network<'a>(inventory: &'a Inventory, reference: &str) -> Result<&'a Net
             Err(Error::hinted(format!("there is no network {reference}"), hint))
         }
         _ => Err(Error::hinted(
-            format!("{reference} could mean {}", text::some_of(named.iter().map(|row| &row.id))),
+            format!(
+                "{reference} could mean {}",
+                text::some_of(named.iter().map(|row| inventory.describe(Resource::Network(row))))
+            ),
             "name one of those",
         )),
     }

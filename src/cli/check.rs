@@ -88,6 +88,8 @@ impl Args {
     ) -> Result<Exit> {
         let inventory = &discovered.inventory;
         filter.check_accounts(inventory).map_err(Error::new)?;
+        let targets = || inventory.targets.iter().map(|state| state.target.clone()).collect();
+        filter.misses(inventory, targets).iter().for_each(|miss| console::warn(miss));
         let occupancies =
             if self.deep { estate.occupancies(discovered).await } else { Occupancies::new() };
         let mut report =

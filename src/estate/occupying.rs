@@ -112,7 +112,7 @@ fn resolve<'a>(reference: &str, inventory: &'a Inventory) -> Result<Resource<'a>
             ))
         }
         _ => {
-            let meanings = named.iter().map(|it| format!("{} in {}", it.id(), it.target()));
+            let meanings = named.iter().map(|it| inventory.describe(*it));
             let cause = format!("{reference} could mean {}", text::some_of(meanings));
             Err(Error::hinted(cause, "name one of those by its id"))
         }

@@ -99,7 +99,12 @@ impl Filter {
             let mut known =
                 BTreeSet::from_iter(inventory.resources().flat_map(|it| condition.values_of(it)));
             match condition {
-                Condition::Account(_) => known.extend(targets().into_iter().map(|it| it.account)),
+                Condition::Account(_) => {
+                    known.extend(targets().into_iter().map(|it| it.account));
+                    known.extend(
+                        inventory.resources().filter_map(|it| it.account_name().map(Into::into)),
+                    );
+                }
                 Condition::Region(_) => {
                     known.extend(targets().into_iter().filter_map(|it| it.region))
                 }

@@ -119,6 +119,15 @@ impl<'a> Planner<'a> {
             None => self.find_range(draft, request)?,
         };
         let after = self.entry_of(request, range)?;
+        let inventory = self.inputs.inventory;
+        if let (None, Some(account)) = (entry, inventory.account_of(claim))
+            && !inventory.account_names.is_id(account)
+        {
+            let message = format!(
+                "no account of the scope has the id or the name {account}, so it is recorded as it is written"
+            );
+            draft.warn(Reason::UnknownAccount, message);
+        }
         self.check_no_rival(entry, &after)?;
         if let Some(Err(fault)) = after.provider().map(|cloud| check_size(cloud, range)) {
             draft.warn(Reason::UnusableSize, fault);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::table::Source;
-use super::{Include, MAX_FILE_MIB, Scope, keys};
+use super::{Include, MAX_FILE_MIB, Scope, keys, leases};
 use crate::diagnostics::Diagnostics;
 use crate::error::Result;
 use crate::files;
@@ -28,6 +28,7 @@ impl Base {
             for entry in root.tables("include") {
                 scope.includes.push(Include::read(&entry, &scope.pools));
             }
+            scope.leases = leases::read(root, &scope);
             scope
         });
         let mut diagnostics = Diagnostics::default();

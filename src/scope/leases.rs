@@ -52,12 +52,6 @@ pub fn read(root: &Table<'_>, scope: &Scope) -> BTreeMap<String, Terms> {
             let cause = "every holder would get the same range";
             table.error_at("secondary_ranges", cause, "give a prefix length");
         }
-        if let Some(parent) = template.parent()
-            && scope.claims.get(parent).is_none_or(|parent| parent.subnets().is_some())
-        {
-            let cause = format!("there is no claim `{parent}` on a pool");
-            table.error_at("network", cause, "name a claim that has `pool` and no `network`");
-        }
         let ttl = table.require("ttl", Value::duration)?;
         if ttl.is_zero() {
             table.error_at("ttl", "a lease would end at once", "write it like \"3d\"");
@@ -65,6 +59,17 @@ pub fn read(root: &Table<'_>, scope: &Scope) -> BTreeMap<String, Terms> {
         Some((name, Terms { template, ttl, quarantine: table.get("quarantine", Value::duration) }))
     };
     root.named("leases").into_iter().filter_map(read_terms).collect()
+}
+
+pub fn check_parents(root: &Table<'_>, scope: &Scope) {
+    for (name, table) in root.named("leases") {
+        if let Some(parent) = scope.leases.get(&name).and_then(|terms| terms.template.parent())
+            && scope.claims.get(parent).is_none_or(|parent| parent.subnets().is_some())
+        {
+            let cause = format!("there is no claim `{parent}` on a pool");
+            table.error_at("network", cause, "name a claim that has `pool` and no `network`");
+        }
+    }
 }
 
 impl Scope {

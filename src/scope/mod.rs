@@ -158,6 +158,7 @@ impl Scope {
         carving::link(&mut scope.claims, included.iter().chain([source]));
         included.iter().for_each(|source| source.report_to(diagnostics));
         scope.leases = leases::read(root, &scope);
+        leases::check_parents(root, &scope);
         if !root.has("name")
             && (root.has("claims") || root.has("leases") || !scope.claims.is_empty())
         {

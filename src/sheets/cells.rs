@@ -9,8 +9,23 @@ use unicode_normalization::UnicodeNormalization;
 use crate::scope::{account_of_any_cloud, resource_id};
 
 /// What people write where they do not know.
-const PLACEHOLDERS: [&str; 11] =
-    ["n/a", "na", "#n/a", "none", "null", "tbd", "tbc", "todo", "unknown", "unassigned", "nobody"];
+const PLACEHOLDERS: [&str; 15] = [
+    "n/a",
+    "na",
+    "#n/a",
+    "none",
+    "null",
+    "tbd",
+    "tbc",
+    "todo",
+    "unknown",
+    "unassigned",
+    "nobody",
+    "〃",
+    "ditto",
+    "as above",
+    "same as above",
+];
 const FREE: [&str; 8] =
     ["free", "available", "unused", "unallocated", "spare", "vacant", "not used", "not in use"];
 const POOL: [&str; 4] = ["pool", "container", "supernet", "aggregate"];
@@ -27,7 +42,8 @@ pub fn is_blank(cell: &str) -> bool {
 
 pub fn says_nothing(cell: &str) -> bool {
     let cell = cell.trim_matches(['-', '?', '–', '—', '.', ' ']);
-    cell.is_empty() || PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(cell))
+    let is_error = cell.starts_with('#') && (cell.ends_with('!') || cell == "#NAME");
+    cell.is_empty() || is_error || PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
 /// A row's word that its range is no resource.

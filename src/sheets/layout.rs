@@ -451,5 +451,16 @@ fn best_ranges(titles: Field, found: &[Ranges<'_>]) -> Result<Option<usize>, Dou
             candidates.push(Candidate::new(it.column, field, it.known(), it.valid));
         }
     }
+    // Columns such as "AZ a" and "AZ b" are both meant, however few of one's ranges exist.
+    let start = |it: &Candidate<'_>| it.column.label.split([' ', '-', '_']).next().map(bare);
+    candidates.sort_by_key(|it| Reverse((it.agreement, it.title)));
+    if let [best, others @ ..] = &candidates[..] {
+        let is_sibling = |it: &&Candidate<'_>| {
+            it.title == best.title && (it.title > 0 || it.agreement > 0 || start(it) == start(best))
+        };
+        if let Some(sibling) = others.iter().find(is_sibling) {
+            return Err(doubt(Field::Cidr, best.column, sibling.column));
+        }
+    }
     clear_best(Field::Cidr, candidates)
 }

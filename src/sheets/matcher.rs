@@ -117,16 +117,22 @@ impl<'a> Matcher<'a> {
             Field::Network => {
                 Some(network_keys(self.inventory, resource).contains(&cells::reference(cell)))
             }
-            Field::Account => Some(cells::account(cell) == resource.account()),
+            Field::Account => Some(self.account(&cells::account(cell)) == resource.account()),
             Field::Region => Some(region_of_any_cloud(cell) == resource.region()),
             Field::Owner => resource.ownership().owner.as_deref().map(|held| is_owner(held, cell)),
             _ => None,
         }
     }
 
+    /// The id of the account that a cell names.
+    fn account<'c>(&'c self, cell: &'c str) -> &'c str {
+        self.inventory.account_names.resolve(cell)
+    }
+
     /// A target that could not be read, and could hold what the row is about.
     pub fn blind_spot(&self, record: &Record) -> Option<&'a TargetState> {
-        let account = record.account.as_deref().filter(|it| self.accounts.contains(*it));
+        let account = record.account.as_deref().map(|it| self.account(it));
+        let account = account.filter(|it| self.accounts.contains(*it));
         self.unreadable.iter().copied().find(|state| state.could_hold(account, None))
     }
 
@@ -195,7 +201,10 @@ impl<'a> Matcher<'a> {
             it.bytes().all(|byte| byte.is_ascii_digit()) || uuid::Uuid::try_parse(it).is_ok()
         };
         Whereabouts {
-            account: lower(&record.account)
+            account: record
+                .account
+                .as_deref()
+                .map(|it| self.account(it).to_lowercase())
                 .filter(|it| self.accounts.contains(it) || is_account_id(it)),
             region: lower(&record.region).filter(|it| self.regions.contains(it)),
             network: lower(&record.network)

@@ -9,8 +9,8 @@
 //! | The same from a reused pool | Those of the network itself and of its neighbours only |
 //!
 //! An outside range that covers the whole block that is searched is a summary, and no obstacle,
-//! but a declared one stops a range from a pool even then. A route or a file's row that has exactly
-//! the range of something of the scope's own merely describes that.
+//! but a declared one stops a range from a pool even then. A file's row that has exactly the range
+//! of something of the scope's own merely describes that.
 
 mod built;
 mod coverage;

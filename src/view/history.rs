@@ -78,5 +78,5 @@ fn fields(resource: &Description<'_>) -> [(&'static str, String); 8] {
 }
 
 fn label(resource: &Description<'_>, value: Option<&str>) -> String {
-    value.unwrap_or(if resource.tags_known { "none" } else { "unknown" }).into()
+    value.unwrap_or(if resource.tags_known { "untagged" } else { "unknown" }).into()
 }

@@ -140,3 +140,24 @@ def test_the_limits_of_an_include_go_by_id(
 
     assert reasons(plan) == ({} if is_allowed else {"claims.next": "not_allowed"})
     assert [action["account"] for action in plan["actions"]] == ([OTHER] if is_allowed else [])
+
+
+@pytest.mark.usefixtures("tenant")
+def test_a_sheets_account_name_says_where_a_row_is(subnetctl: Subnetctl):
+    subnetctl.scope(TENANT)
+    sheet = subnetctl.write("sheet.csv", "Account,CIDR\nLab,10.0.0.0/16\nLab,10.1.0.0/16\n")
+
+    report = subnetctl.json("compare", sheet, code=2)
+
+    assert [[it["row"] for it in report[name]] for name in ("missing_in_cloud", "matched")] == [
+        [2],
+        [3],
+    ]
+
+
+@pytest.mark.usefixtures("tenant")
+def test_a_mistyped_name_is_pointed_out(subnetctl: Subnetctl):
+    subnetctl.scope(TENANT, POOL, reserve("laab"))
+
+    assert [it["reason"] for it in subnetctl.json("plan")["warnings"]] == ["unknown_account"]
+    assert "matches nothing" in subnetctl("check", "--account", "laab", code=None).stderr

@@ -89,3 +89,15 @@ def test_names_name_new_subnets_too(subnetctl: Subnetctl, sandbox: SandboxCloud)
 def test_wrong_names_are_refused(subnetctl: Subnetctl, fields: dict, error: str):
     subnetctl.scope(table("[claims.web]", network="prod", hosts=9, zones=["x", "y"], **fields))
     assert error in subnetctl("validate", code=1).stderr
+
+
+def test_an_owner_by_rule_becomes_no_tag(subnetctl: Subnetctl):
+    cloud = SandboxCloud(subnetctl.directory)
+    cloud.add_subnet(cloud.add_network("prod", "10.0.0.0/16"), "old", "10.0.0.0/24")
+    subnetctl.scope(cloud.account(), table("[[owners]]", network="prod", owner="ruled", env="dev"))
+
+    claims = subnetctl("adopt", "prod").stdout
+
+    assert "10.0.0.0/24" in claims
+    assert "ruled" not in claims
+    assert "dev" not in claims

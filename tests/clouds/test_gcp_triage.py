@@ -165,6 +165,15 @@ def test_a_part_whose_tags_are_unknown_is_not_unprotected(subnetctl, gcp, networ
     assert report(subnetctl)["verdict"] == "uncertain"
 
 
+def test_unknown_tags_hide_no_protection_of_the_same_kind(subnetctl, gcp, network):
+    gcp.estate.add_private_service_range(network, "sql", "172.17.0.0/20", labels={"keep": "yes"})
+    gcp.on(
+        "*.effectiveTags.list", where=lambda it: "addresses" in it.query["parent"].lower()
+    ).deny()
+
+    assert report(subnetctl)["verdict"] == "do_not_delete"
+
+
 def test_the_script_names_what_can_be_deleted_and_no_more(subnetctl, gcp, network):
     add_parts(gcp.estate, network)
     add_parts(gcp.estate, gcp.estate.add_network("other"))

@@ -178,3 +178,15 @@ def test_two_readings_stop_the_run(subnetctl: Subnetctl):
 )
 def test_a_doubtful_row_gives_no_import(subnetctl: Subnetctl, sheet: str):
     assert imports(subnetctl, sheet) == {}
+
+
+@pytest.mark.parametrize("header", ["AZ a,AZ b", "CIDR,CIDR"])
+def test_two_columns_of_ranges_alike_stop_the_run(subnetctl: Subnetctl, header: str):
+    sheet = f"{header}\n10.4.1.0/24,10.4.99.0/24\n10.4.2.0/26,10.4.98.0/24\n"
+
+    assert "--column cidr=" in subnetctl("compare", subnetctl.write("sheet", sheet), code=1).stderr
+
+
+@pytest.mark.parametrize("debris", ["#REF!", "#DIV/0!", "#NAME?", "ditto"])
+def test_what_a_spreadsheet_left_behind_is_no_owner(subnetctl: Subnetctl, debris: str):
+    assert imports(subnetctl, f"CIDR,Owner\n10.5.0.0/24,{debris}\n") == {}

@@ -139,3 +139,10 @@ fn a_base_with_errors_is_compared_as_far_as_it_can_be() {
     assert!(found.starts_with("base: ") && found.contains("111111111111 is removed"), "{found}");
     assert!(compare("= not toml", "", &Listed::new()).starts_with("base: "));
 }
+
+#[test]
+fn a_shorter_quarantine_of_leases_is_reported() {
+    let terms = "[pools.p]\ncidrs = '10.0.0.0/16'\n[leases.l]\npool = 'p'\nprefix_length = 24\nttl = '1d'\n";
+    let found = compare(terms, &format!("{terms}quarantine = '1h'"), &Listed::new());
+    assert!(found.contains("leases.l: its quarantine is reduced from 7d to 1h"), "{found}");
+}

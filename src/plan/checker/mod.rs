@@ -215,7 +215,7 @@ impl<'a> Checker<'a> {
         let parent = self.world.parent_of(entry);
         require(
             parent.is_some() || entry.parent().is_none(),
-            "the reservation that it names is gone",
+            "the reservation that it names is gone, or has not been applied yet",
         )?;
         let is_primary = range == entry.ranges.cidr;
         match (&entry.purpose, parent) {

@@ -3,7 +3,17 @@
 from collections.abc import Callable, Iterator
 
 from bench.report import Row
-from bench.scenarios import clouds, crowds, growth, moto, offline, organization, outside, serve, states
+from bench.scenarios import (
+    clouds,
+    crowds,
+    growth,
+    moto,
+    offline,
+    organization,
+    outside,
+    serve,
+    states,
+)
 from bench.workbench import Workbench
 
 SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {

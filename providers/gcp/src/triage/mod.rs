@@ -11,7 +11,7 @@ use subnetctl_core::{ErrorKind, Network, Occupants, Reader, Site, Subnet, shell}
 
 use crate::Gcp;
 use crate::convert::{AUTO_MODE_RANGE, last_part};
-use parts::{Listings, Parts};
+use parts::{Listings, Part, Parts};
 
 #[async_trait]
 impl EvidenceReader for Gcp {
@@ -87,8 +87,10 @@ fn teardown(network: &Network, subnets: &[&Subnet], parts: &[Parts]) -> Vec<Stri
     let mut lines = Vec::new();
     for Parts { kind, found } in parts {
         match found {
-            Ok(found) => lines.extend(found.iter().map(|part| gcloud(&part.deletion(*kind)))),
-            Err(_) => {
+            Ok(found) if found.iter().all(Part::has_known_tags) => {
+                lines.extend(found.iter().map(|part| gcloud(&part.deletion(*kind))));
+            }
+            _ => {
                 lines.push(format!("# Its {} could not be read, and are left.", kind.title()));
             }
         }

@@ -78,6 +78,10 @@ pub struct Part {
 }
 
 impl Part {
+    pub fn has_known_tags(&self) -> bool {
+        self.item.tags_unknown.is_none()
+    }
+
     /// The words that follow `gcloud compute`.
     pub fn deletion(&self, kind: Kind) -> Vec<&str> {
         let mut words = vec![kind.gcloud_group(), "delete", last_part(&self.item.id)];
@@ -138,11 +142,16 @@ impl Caller<'_> {
         let region = resource["region"].as_str().map(last_part);
         let number = text(resource, "id").parse().ok();
         let taggable = Taggable::new(id, region.unwrap_or("global"), number);
-        let mut tags = self.effective_tags(&taggable).await?.tags;
-        for (key, value) in resource["labels"].as_object().into_iter().flatten() {
-            tags.insert(key.clone(), value.as_str().unwrap_or_default().to_owned());
+        // One part's unknown tags must not hide another's protection.
+        let mut item = Item::new(id);
+        match self.effective_tags(&taggable).await {
+            Ok(read) => item.tags = read.tags,
+            Err(error) => item.tags_unknown = Some(error.to_string()),
         }
-        Ok(Part { item: Item { tags, ..Item::new(id) }, region: region.map(str::to_owned) })
+        for (key, value) in resource["labels"].as_object().into_iter().flatten() {
+            item.tags.insert(key.clone(), value.as_str().unwrap_or_default().to_owned());
+        }
+        Ok(Part { item, region: region.map(str::to_owned) })
     }
 }
 

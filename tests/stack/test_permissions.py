@@ -122,7 +122,7 @@ NEEDS = {
     },
 }
 
-# The object_store crate makes these, for the ledger and for liveness objects.
+# The object_store crate makes these, for the ledger, liveness objects and Terraform's states.
 BUCKET = {"s3:GetObject", "s3:ListBucket", "s3:PutObject"}
 # No call has these names: AWS checks them in the course of another.
 ASSUMING = {"sts:SetSourceIdentity", "sts:TagSession"}

@@ -38,6 +38,10 @@ Parameters:
     Type: String
     Default: ""
     Description: The bucket of triage's liveness_objects.
+  TerraformStateBucket:
+    Type: String
+    Default: ""
+    Description: The bucket of the states that [[terraform]] names. This opens all of it, and states hold secrets.
   QueueArn:
     Type: String
     Default: ""
@@ -51,6 +55,7 @@ Conditions:
   LedgerWrite: !And [!Condition HasLedger, !Equals [!Ref AllowLedgerWrite, "true"]]
   HasLedgerKmsKey: !Not [!Equals [!Ref LedgerKmsKeyArn, ""]]
   HasLiveness: !Not [!Equals [!Ref LivenessBucket, ""]]
+  HasTerraformStates: !Not [!Equals [!Ref TerraformStateBucket, ""]]
   HasQueue: !Not [!Equals [!Ref QueueArn, ""]]
 
 Resources:
@@ -120,6 +125,15 @@ Resources:
               Resource:
                 - !Sub arn:${AWS::Partition}:s3:::${LivenessBucket}
                 - !Sub arn:${AWS::Partition}:s3:::${LivenessBucket}/*
+            - !Ref AWS::NoValue
+          - !If
+            - HasTerraformStates
+            - Sid: ReadTerraformStates
+              Effect: Allow
+              Action: [s3:GetObject, s3:ListBucket]
+              Resource:
+                - !Sub arn:${AWS::Partition}:s3:::${TerraformStateBucket}
+                - !Sub arn:${AWS::Partition}:s3:::${TerraformStateBucket}/*
             - !Ref AWS::NoValue
           # DeleteMessage is how SQS acknowledges a message.
           - !If

@@ -73,10 +73,16 @@ def test_the_readmes_first_inventory(subnetctl: Subnetctl, aws: Aws):
     # The README says that four permissions are enough.
     for denied in ("Availability", "VpcPeering", "TransitGateway"):
         aws.on(f"ec2:Describe{denied}*").deny()
+    change = {"actions": ["create"], "before": None, "after": {"cidr_block": "10.1.0.0/16"}}
+    new = {"address": "aws_vpc.new", "mode": "managed", "type": "aws_vpc", "change": change}
+    plan = {"format_version": "1.2", "planned_values": {}, "resource_changes": [new]}
+    subnetctl.write("tfplan.json", json.dumps(plan))
 
     results = [subnetctl(*arguments, code=code) for arguments, code in readme_lines("subnetctl ")]
 
-    assert subnet in results[-1].stdout
+    *_, unowned, gate = results
+    assert subnet in unowned.stdout
+    assert "planned_" not in gate.stdout
     assert aws.calls(writes=True) == []
 
 

@@ -273,7 +273,8 @@ def test_a_role_is_narrowed_to_15_minutes_of_reading(subnetctl: Subnetctl, model
     assert (assumed.params["RoleArn"], assumed.params["DurationSeconds"]) == (read, "900")
     [statement] = json.loads(assumed.params["Policy"])["Statement"]
     allowed = statement["Action"]
-    assert all(it.split(":")[1].startswith(("Describe", "Get", "List", "Lookup")) for it in allowed)
+    reads = ("Describe", "Get", "List", "Lookup", "Search")
+    assert all(it.split(":")[1].startswith(reads) for it in allowed)
     used = aws.calls(account=SPOKE)
     assert {call.identity for call in used} == {read}
     prefixes = tuple(action.rstrip("*") for action in allowed)

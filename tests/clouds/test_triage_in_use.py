@@ -244,7 +244,10 @@ def test_a_sandboxs_interfaces_must_explain_its_usage(subnetctl: Subnetctl):
     subnetctl("init", "--demo")
     estate = json.loads((subnetctl.directory / "estate.json").read_text())
 
-    del estate["interfaces"][0]
+    [network] = [it["id"] for it in estate["networks"] if it.get("name") == "ci-4812-x7k2p-vpc"]
+    estate["interfaces"].remove(
+        next(it for it in estate["interfaces"] if it["network_id"] == network)
+    )
     subnetctl.write("estate.json", json.dumps(estate))
     assert verdict(triage(subnetctl, target="ci-4812-x7k2p")) == ("do_not_delete", "Instances")
 

@@ -77,7 +77,7 @@ def test_no_template_grants_a_delete(template):
 
 @pytest.mark.parametrize("template", [p for p in TEMPLATES if p.stem == "read-role"], ids=str)
 def test_a_read_role_only_reads(template):
-    reads = re.compile(r":(Describe|Get|List|Lookup)\w+$|\.(get|list\w*|search\w+)$|/read$")
+    reads = re.compile(r":(Describe|Get|List|Lookup|Search)\w+$|\.(get|list\w*|search\w+)$|/read$")
     assert {p for p in granted(template) if not reads.search(p)} <= TRUST | READING_ACTIONS
 
 

@@ -191,16 +191,6 @@ fn run(seeds: impl Iterator<Item = u64>) -> BTreeMap<String, u64> {
         let mut history = History::new(seed);
         for _ in 0..STEPS {
             if let Err(fault) = runtime.block_on(history.step()) {
-                if setting("ALL").is_some() {
-                    std::fs::write(format!("/tmp/h/{seed}"), format!("{}\n{fault}\n", history.log))
-                        .unwrap();
-                    println!(
-                        "F {seed} {} {}",
-                        history.log.len(),
-                        fault.replace('\n', " ").chars().take(150).collect::<String>()
-                    );
-                    break;
-                } // TEMP
                 panic!("{}\nHISTORY={seed}: {fault}", history.log);
             }
         }

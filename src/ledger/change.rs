@@ -120,7 +120,7 @@ impl Ledger {
         if changes.is_empty() {
             return;
         }
-        let mut renames = self.renames_with_nothing_to_move(write.scope);
+        let mut renames = self.renames_done_by(changes, write.scope);
         let mut written = HashMap::new();
         for change in changes {
             let before = change.expects().and_then(|old| self.entries.remove(&old.key));
@@ -152,14 +152,21 @@ impl Ledger {
         self.follow(renames);
     }
 
-    /// These count as done, so that the former name can be used again.
-    fn renames_with_nothing_to_move(&self, scope: &Scope) -> HashMap<ClaimId, String> {
+    /// A rename is done once the new name is written to, or as soon as there is nothing to move.
+    fn renames_done_by(&self, changes: &[Change<'_>], scope: &Scope) -> HashMap<ClaimId, String> {
+        let mut written = HashSet::new();
+        for change in changes {
+            if let Change::Put(update) = change {
+                written.insert(&update.entry.key.claim);
+            }
+        }
         let mut renames = HashMap::new();
         for claim in scope.claims.values() {
             let Some(name) = &claim.previously else { continue };
             let former = ClaimId::new(scope.ledger_name(), name);
-            if self.of_claim(&former.scope, name).is_empty() && !self.renames.contains_key(&former)
-            {
+            let is_done = self.of_claim(&former.scope, name).is_empty()
+                || (written.contains(&claim.name) && !scope.claims.contains_key(name));
+            if is_done && !self.renames.contains_key(&former) {
                 renames.insert(former, claim.name.clone());
             }
         }

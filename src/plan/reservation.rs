@@ -65,7 +65,8 @@ impl<'a> Planner<'a> {
             Some(home) => match (&home.parent, home.network_ref()) {
                 (None, Some(network)) => Purpose::Extension { network },
                 _ => {
-                    let parent = claim.parent().unwrap_or_default().into();
+                    let parent =
+                        home.parent.as_ref().map(|it| it.key.claim.clone()).unwrap_or_default();
                     // As the parent has it, so that nothing changes when the network appears.
                     let location = home.parent.as_ref().map(|it| it.location()).unwrap_or_default();
                     Purpose::FutureExtension { location, parent }
@@ -294,7 +295,15 @@ impl<'a> Planner<'a> {
         candidates.filter(|(range, _)| request.is_met_by(*range)).find_map(
             |(range, must_be_built)| {
                 let built = self.fulfilment(request, range).ok()?;
-                (built.is_some() || !must_be_built).then_some((range, built))
+                let is_own = match built {
+                    None => !must_be_built,
+                    // With no account to go by, anyone may have put it on the released range.
+                    Some(Resource::Subnet(subnet)) if subnet.claim.is_none() => {
+                        must_be_built || claim.account.is_some() || request.extended.is_some()
+                    }
+                    Some(_) => true,
+                };
+                is_own.then_some((range, built))
             },
         )
     }
@@ -315,6 +324,7 @@ impl<'a> Planner<'a> {
             let is_child = entry.parent().is_some_and(|parent| names.contains(&parent));
             is_child || (names.contains(&entry.key.claim_id()) && entry.ranges.cidr == range)
         };
+        let account = allocation.location().account;
         let fulfils = |taken: IpNet, resource: Resource<'_>| {
             let is_its_network = networks.iter().any(|it| it.id == resource.network_id());
             let Resource::Subnet(subnet) = resource else {
@@ -322,9 +332,8 @@ impl<'a> Planner<'a> {
             };
             // A subnet that was carved from it stays when its own claim goes.
             let marker = subnet.claim.as_deref().and_then(ClaimId::of_marker);
-            let account = self.inputs.inventory.account_of(request.claim);
             let was_carved = marker.is_some_and(|marker| marker.scope == request.key.scope)
-                && account.is_none_or(|account| account == subnet.account);
+                && account.as_ref().is_none_or(|account| *account == subnet.account);
             range.contains(&taken) && (is_its_network || was_carved)
         };
         let is_held = request.entry.is_some();

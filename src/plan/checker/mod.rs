@@ -15,7 +15,7 @@ use self::intervals::holds;
 use self::world::{Occupant, World, is_global};
 use super::{Action, Attachment, Booking, Operation, Release, Tagging};
 use crate::inventory::Inventory;
-use crate::ledger::{Change, Entry, Ledger, Purpose, Update};
+use crate::ledger::{Change, ClaimId, Entry, Ledger, Purpose, Update};
 use crate::scope::{Claim, Scope};
 
 /// Actions that have passed. The executor takes nothing else.
@@ -52,7 +52,11 @@ pub fn check<'a>(
         .chain(updates.clone().map(|it| Occupant::Entry { entry: &it.entry, is_new: true }));
     let renamed = updates.filter_map(|it| Some((&*it.replaces.as_ref()?.key.claim, &it.entry)));
     let world = World::new(scope, inventory, occupants.collect(), renamed);
-    let checker = Checker { scope, inventory, ledger, world, now };
+    let changed: HashSet<_> = pending.iter().filter_map(|it| Some(&it.expects()?.key)).collect();
+    let waiting =
+        ledger.entries().filter(|it| it.network().is_none() && !changed.contains(&it.key));
+    let needed = waiting.filter_map(|entry| entry.parent()).collect();
+    let checker = Checker { scope, inventory, ledger, world, needed, now };
 
     let mut faults = Vec::new();
     for action in actions {
@@ -68,6 +72,8 @@ struct Checker<'a> {
     inventory: &'a Inventory,
     ledger: &'a Ledger,
     world: World<'a>,
+    /// The reservations that entries without a network yet are carved from, or extend.
+    needed: HashSet<ClaimId>,
     now: Timestamp,
 }
 
@@ -134,14 +140,21 @@ impl<'a> Checker<'a> {
 
     fn check_release(&self, release: &Release) -> Verdict {
         let shown = &release.allocation;
-        let is_shown =
-            |entry: &Entry| entry.ranges == shown.ranges && entry.network() == shown.network();
+        let is_shown = |entry: &Entry| {
+            entry.ranges == shown.ranges
+                && entry.network() == shown.network()
+                && entry.is_subnet() == shown.is_subnet()
+        };
         let Some(entry) = self.ledger.get(&release.revision.key) else {
             // It is gone, and must not merely have another key by now.
             let mut entries = self.ledger.of_scope(&shown.key.scope);
             return require(!entries.any(is_shown), "the ledger has its range under another key");
         };
         require(is_shown(entry), "the action disagrees with its ledger entry")?;
+        require(
+            entry.is_subnet() || !self.needed.contains(&entry.key.claim_id()),
+            "another entry has been carved from it",
+        )?;
         require(entry.lease.is_none() || entry.has_expired(self.now), "the lease has not run out")?;
         match self.world.built_on(entry) {
             Some(id) if release.expired => Err(format!("{id} was built on the expired range")),
@@ -214,7 +227,7 @@ impl<'a> Checker<'a> {
         };
         let parent = self.world.parent_of(entry);
         require(
-            parent.is_some() || entry.parent().is_none(),
+            entry.parent().is_none() || self.world.has_live_parent(entry),
             "the reservation that it names is gone, or has not been applied yet",
         )?;
         let is_primary = range == entry.ranges.cidr;

@@ -41,7 +41,7 @@ pub struct World<'a> {
     inventory: &'a Inventory,
     lists: HashMap<List<'a>, Intervals<Occupant<'a>>>,
     /// By scope and claim, under the name before the plan and under that after it.
-    reservations: HashMap<(&'a str, &'a str), &'a Entry>,
+    reservations: HashMap<(&'a str, &'a str), Occupant<'a>>,
     links: HashMap<&'a str, BTreeSet<&'a str>>,
     /// The ranges that the scope has before the plan, which a file or a route may describe.
     own: HashSet<IpNet>,
@@ -123,7 +123,7 @@ impl<'a> World<'a> {
                 own.extend(entry.ranges.iter());
             }
             if !entry.is_subnet() {
-                reservations.insert((&*entry.key.scope, &*entry.key.claim), entry);
+                reservations.insert((&*entry.key.scope, &*entry.key.claim), occupant);
             } else if entry.parent().is_some() {
                 add(List::Carved, &ranges, occupant);
             }
@@ -140,7 +140,8 @@ impl<'a> World<'a> {
         for (old, entry) in renamed {
             own.insert(entry.ranges.cidr);
             if !entry.is_subnet() {
-                reservations.insert((&*entry.key.scope, old), entry);
+                reservations
+                    .insert((&*entry.key.scope, old), Occupant::Entry { entry, is_new: true });
             }
         }
         let lists = lists.into_iter().map(|(list, items)| (list, Intervals::new(items))).collect();
@@ -152,13 +153,26 @@ impl<'a> World<'a> {
     }
 
     pub fn parent_of(&self, entry: &'a Entry) -> Option<&'a Entry> {
+        self.reservation_named_by(entry)?.entry()
+    }
+
+    /// One in quarantine does not count.
+    pub fn has_live_parent(&self, entry: &'a Entry) -> bool {
+        matches!(self.reservation_named_by(entry), Some(Occupant::Entry { .. }))
+    }
+
+    fn reservation_named_by(&self, entry: &'a Entry) -> Option<Occupant<'a>> {
         let (Purpose::Subnet { parent: Some(name), .. }
         | Purpose::FutureSubnet { parent: name, .. }
         | Purpose::FutureExtension { parent: name, .. }) = &entry.purpose
         else {
             return None;
         };
-        self.reservations.get(&(&*entry.key.scope, &**name)).copied()
+        let parent = *self.reservations.get(&(&*entry.key.scope, &**name))?;
+        // Only a network is extended, so anything else has merely taken a released one's name.
+        let can_be =
+            entry.is_subnet() || matches!(parent.entry()?.purpose, Purpose::Network { .. });
+        if can_be { Some(parent) } else { None }
     }
 
     /// The reservation of the first range of the network that an entry is for.

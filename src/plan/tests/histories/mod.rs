@@ -20,6 +20,8 @@ use self::model::{Permit, State};
 use self::product::{Applied, Product};
 
 const DEFAULT_HISTORIES: u64 = 600;
+/// Later histories that once broke a promise.
+const RARE: [u64; 10] = [2871, 10254, 17001, 19803, 20475, 30246, 34162, 35783, 49662, 49672];
 const STEPS: usize = 30;
 const SCOPES: [&str; 2] = ["one", "two"];
 
@@ -207,6 +209,7 @@ fn no_history_breaks_a_promise() {
     if let Some(seed) = setting("HISTORY") {
         return drop(run([seed].into_iter()));
     }
+    run(RARE.into_iter());
     let (all, cores) = (setting("HISTORIES").unwrap_or(DEFAULT_HISTORIES), 2);
     let counts = thread::scope(|threads| {
         let share = |core| threads.spawn(move || run((core..all).step_by(cores as usize)));

@@ -69,7 +69,8 @@ impl Entry {
 fn parent_of<'a>(entry: &Entry, ledger: &'a [Entry]) -> Option<&'a Entry> {
     let extended = entry.extends.as_deref().and_then(|it| it.strip_prefix("claims."));
     let name = entry.parent.as_deref().or(extended)?;
-    ledger.iter().find(|it| it.scope == entry.scope && it.claim == name)
+    let can_be = |it: &Entry| entry.is_subnet() || (!it.is_subnet() && it.extends.is_none());
+    ledger.iter().find(|it| it.scope == entry.scope && it.claim == name && can_be(it))
 }
 
 pub struct State {
@@ -108,7 +109,13 @@ impl State {
         match entry.is_subnet() {
             true => subnets.any(|subnet| subnet.ranges.contains(&range)),
             false if entry.is_on_google() => {
-                self.google_subnets().flat_map(|it| &it.ranges).any(|it| range.holds(*it))
+                let counts = |it: &&Sub| {
+                    entry.pool.as_deref() != Some("pods") || homes.contains(&it.network)
+                };
+                self.google_subnets()
+                    .filter(counts)
+                    .flat_map(|it| &it.ranges)
+                    .any(|it| range.holds(*it))
             }
             false => {
                 self.networks.iter().any(|it| homes.contains(&it.id) && it.ranges.contains(&range))
@@ -137,7 +144,7 @@ pub fn networks_of(entry: &Entry, ledger: &[Entry], networks: &[Net]) -> Vec<Str
     ids(&|network| {
         let is_marked = network.marker == Some(format!("{}/{}", entry.scope, entry.claim));
         let has_range = network.ranges.contains(&entry.ranges[0]);
-        Some(&network.account) == entry.account.as_ref()
+        entry.account.as_ref().is_none_or(|account| *account == network.account)
             && match (entry.is_on_google(), entry.pool.as_deref()) {
                 (true, _) => is_marked,
                 (false, Some("pods")) => is_marked && has_range,
@@ -337,7 +344,9 @@ pub fn check_names(
     let mut done = Vec::new();
     for (&name, claim) in &checkout.claims {
         if let Some(present) = renames.get(&key(name)).filter(|present| !is_in_file(present)) {
-            let is_allowed = permit.allow_release && !of(before, name).is_empty();
+            let is_only_released = of(after, name).is_empty() && of(after, present).is_empty();
+            let is_allowed =
+                permit.allow_release && (is_only_released || !of(before, name).is_empty());
             if !is_allowed && [name, present].iter().any(|it| of(before, it) != of(after, it)) {
                 return Err(format!(
                     "a checkout from before {name} became {present} changed one of them"

@@ -146,6 +146,10 @@ impl<'a> Checker<'a> {
                 && entry.is_subnet() == shown.is_subnet()
         };
         let Some(entry) = self.ledger.get(&release.revision.key) else {
+            // Any number of reservations can have one range of a reused pool.
+            if shown.reused && shown.network().is_none() {
+                return Ok(());
+            }
             // It is gone, and must not merely have another key by now.
             let mut entries = self.ledger.of_scope(&shown.key.scope);
             return require(!entries.any(is_shown), "the ledger has its range under another key");

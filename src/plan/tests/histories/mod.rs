@@ -21,7 +21,8 @@ use self::product::{Applied, Product};
 
 const DEFAULT_HISTORIES: u64 = 600;
 /// Later histories that once broke a promise.
-const RARE: [u64; 10] = [2871, 10254, 17001, 19803, 20475, 30246, 34162, 35783, 49662, 49672];
+const RARE: [u64; 11] =
+    [2871, 10254, 17001, 19803, 20475, 30246, 34162, 35783, 49662, 49672, 74044];
 const STEPS: usize = 30;
 const SCOPES: [&str; 2] = ["one", "two"];
 

@@ -146,8 +146,8 @@ impl<'a> Checker<'a> {
                 && entry.is_subnet() == shown.is_subnet()
         };
         let Some(entry) = self.ledger.get(&release.revision.key) else {
-            // Any number of reservations can have one range of a reused pool.
-            if shown.reused && shown.network().is_none() {
+            let mut released = self.ledger.quarantined(self.now).map(|held| &held.entry);
+            if released.any(|entry| entry.key == release.revision.key && is_shown(entry)) {
                 return Ok(());
             }
             // It is gone, and must not merely have another key by now.

@@ -149,7 +149,7 @@ impl Ledger {
                 same.any(|entry| entry.domains().iter().any(|it| domains.contains(it)));
             *until > write.now && !is_taken_back
         });
-        self.follow(renames);
+        self.follow(renames, write.scope);
     }
 
     /// A rename is done once the new name is written to, or as soon as there is nothing to move.
@@ -166,7 +166,8 @@ impl Ledger {
             let former = ClaimId::new(scope.ledger_name(), name);
             let is_done = self.of_claim(&former.scope, name).is_empty()
                 || (written.contains(&claim.name) && !scope.claims.contains_key(name));
-            if is_done && !self.renames.contains_key(&former) {
+            let present = self.renamed_to(&former).map(|it| ClaimId::new(&former.scope, it));
+            if is_done && present.is_none_or(|present| !self.has_claim(&present)) {
                 renames.insert(former, claim.name.clone());
             }
         }
@@ -174,8 +175,9 @@ impl Ledger {
     }
 
     /// Notes new names, lets what refers to the old ones follow, and forgets those of claims that
-    /// are gone.
-    fn follow(&mut self, renames: HashMap<ClaimId, String>) {
+    /// are gone. A claim that has lost its entries is not gone while it says `previously`: it would
+    /// take that for a rename still to do, and inherit from whatever has its old name by then.
+    fn follow(&mut self, mut renames: HashMap<ClaimId, String>, scope: &Scope) {
         let live: HashSet<_> = self.entries().map(|entry| entry.key.claim_id()).collect();
         for Stamped { entry, .. } in self.entries.values_mut() {
             if let Some(parent) = entry.parent().filter(|parent| !live.contains(parent)) {
@@ -187,9 +189,13 @@ impl Ledger {
                 present.clone_from(newer);
             }
         }
+        let is_live = |former: &ClaimId, it: &str| live.contains(&ClaimId::new(&former.scope, it));
+        renames.retain(|former, present| is_live(former, present));
         self.renames.extend(renames);
         self.renames.retain(|former, present| {
-            former.name != *present && live.contains(&ClaimId::new(&former.scope, present))
+            let previously = scope.claims.get(present).and_then(|it| it.previously.as_ref());
+            let is_in_use = former.scope != scope.ledger_name() || previously == Some(&former.name);
+            former.name != *present && (is_live(former, present) || is_in_use)
         });
     }
 

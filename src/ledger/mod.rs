@@ -26,7 +26,7 @@ pub struct Ledger {
     pub id: Option<String>,
     entries: BTreeMap<Key, Stamped>,
     quarantine: Vec<Quarantined>,
-    /// The present name of each claim that was renamed, for as long as it has an entry.
+    /// The present name of each claim that was renamed, for as long as it has an entry or says so.
     renames: BTreeMap<ClaimId, String>,
     moved_to: Option<String>,
 }

@@ -120,14 +120,19 @@ impl<'a> Names<'a> {
         !self.entries(name).is_empty()
     }
 
+    /// A rename only stops an old checkout while there is something that it could disturb.
     fn renamed_to(&self, name: &str) -> Option<&'a str> {
+        self.recorded_rename(name).filter(|present| self.has_entries(present))
+    }
+
+    fn recorded_rename(&self, name: &str) -> Option<&'a str> {
         self.ledger.renamed_to(&ClaimId::new(self.scope.ledger_name(), name))
     }
 
     /// The name in `previously`, unless the ledger has nothing under it or has had this rename.
     fn unrecorded_rename(&self, claim: &'a Claim) -> Option<&'a str> {
         let old_name = claim.previously.as_deref()?;
-        let is_done = self.renamed_to(old_name) == Some(&claim.name);
+        let is_done = self.recorded_rename(old_name) == Some(&claim.name);
         // Before either has an entry, whatever is marked with the old name could be either's.
         let is_reused_early =
             self.scope.claims.contains_key(old_name) && !self.has_entries(&claim.name);

@@ -113,12 +113,17 @@ impl<'a> Planner<'a> {
     pub(super) fn reservation_of(&self, name: &str) -> Attempt<&Entry> {
         let subject = Subject::Claim(name.into());
         let recorded = || self.holdings.get(name)?.entries.first().copied();
+        // An expired claim is not served, so nothing else has held its entry against it.
+        let extends = self.inputs.scope.claims.get(name).and_then(Claim::network).is_some();
+        let is_its_kind = |entry: &&Entry| {
+            !entry.is_subnet() && extends != matches!(entry.purpose, Purpose::Network { .. })
+        };
         match self.reservations.get(name) {
             Some(Ok(entry)) => Ok(entry),
             Some(Err(reason)) => {
                 Err(reason.because(format!("it waits for {subject}, which is blocked")))
             }
-            None => recorded().filter(|entry| !entry.is_subnet()).ok_or_else(|| {
+            None => recorded().filter(is_its_kind).ok_or_else(|| {
                 invalid(format!("{subject} has expired and holds no range; move its `expires`"))
             }),
         }

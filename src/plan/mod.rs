@@ -217,7 +217,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Serves parents before what is carved from them, and otherwise goes by name.
+    /// Serves parents before what is carved from them, and claims on pools before those that keep
+    /// clear of what pools give. Otherwise it goes by name.
     fn serve_claims(&mut self) {
         let Inputs { scope, options, .. } = self.inputs;
         // A claim that is asked for brings those that it needs.
@@ -233,7 +234,9 @@ impl<'a> Planner<'a> {
         for generation in generations.into_values() {
             // Also those that are not asked for this time.
             waiting.values().for_each(|claim| self.pin(claim));
-            for claim in generation.into_iter().filter_map(|name| waiting.remove(name)) {
+            let mut claims = Vec::from_iter(generation.iter().filter_map(|it| waiting.remove(it)));
+            claims.sort_by_key(|claim| claim.pool().is_none());
+            for claim in claims {
                 let draft = self.serve(claim);
                 if let (Err(blocked), None) = (&draft, claim.subnets()) {
                     self.reservations.insert(&claim.name, Err(blocked.reason));

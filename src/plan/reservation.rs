@@ -319,6 +319,10 @@ impl<'a> Planner<'a> {
             Some(home) => Vec::from_iter(home.network),
             None => self.taken.built().networks_of(&allocation),
         };
+        let users = match &request.extended {
+            Some(_) => networks.clone(),
+            None => self.taken.built().users_of(&allocation),
+        };
         let names = self.taken.built().names_of(request.key.claim_id());
         let is_own = |entry: &Entry| {
             let is_child = entry.parent().is_some_and(|parent| names.contains(&parent));
@@ -326,7 +330,7 @@ impl<'a> Planner<'a> {
         };
         let account = allocation.location().account;
         let fulfils = |taken: IpNet, resource: Resource<'_>| {
-            let is_its_network = networks.iter().any(|it| it.id == resource.network_id());
+            let is_its_network = users.iter().any(|it| it.id == resource.network_id());
             let Resource::Subnet(subnet) = resource else {
                 return is_its_network && taken == range;
             };
@@ -357,7 +361,7 @@ impl<'a> Planner<'a> {
                 false
             }
             Holder::Outside(source, _) => !is_held || source.blocks_held(),
-            Holder::Peer { id, .. } => !is_held && networks.iter().all(|it| it.id != id),
+            Holder::Peer { id, .. } => !is_held && users.iter().all(|it| it.id != id),
             Holder::ReservedBy(_)
             | Holder::Unlisted
             | Holder::Barred(_)

@@ -14,6 +14,8 @@ use crate::ledger::Domain;
 pub enum LayerId {
     /// Everything in a cloud or in the ledger that takes address space of its own.
     Company,
+    /// The subnets of all networks without ranges.
+    GlobalSubnets,
     /// The ledger's entries and quarantine in a domain, and what the cloud has in it.
     Domain(Domain),
     /// What a network sees of its peers and hubs.
@@ -104,6 +106,12 @@ impl<'a> Taken<'a> {
                 }
                 inventory.hubs.iter().for_each(|hub| layer.take_all(&hub.cidrs, Holder::Hub(hub)));
                 layer.take_all(&inventory.unlisted_ranges, Holder::Unlisted);
+            }
+            LayerId::GlobalSubnets => {
+                let all = inventory.networks.iter().flat_map(|it| inventory.footprint(it));
+                for (range, subnet) in all.filter(|(_, resource)| resource.subnet().is_some()) {
+                    layer.take(range, Holder::Resource(subnet));
+                }
             }
             LayerId::Domain(Domain::SubnetsOf(id)) => {
                 layer = inventory

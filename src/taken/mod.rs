@@ -4,7 +4,7 @@
 //! | A new range for | Keeps clear of |
 //! |---|---|
 //! | A subnet | Its network's subnets and reserved ranges, the ledger's entries and quarantine there, and outside ranges |
-//! | A subnet of a network without ranges | The same in all its neighbours, and all that pools have given, but for the reservation that it is carved from |
+//! | A subnet of a network without ranges | The same in all its neighbours, and all that pools have given, but for the reservation that it is carved from, in which any network's subnets count |
 //! | A network, or a further range of one | Every network, hub and peer, every reservation and quarantine, and outside ranges |
 //! | The same from a reused pool | Those of the network itself and of its neighbours only |
 //!
@@ -110,7 +110,11 @@ impl<'a> Taken<'a> {
         layers.push(LayerId::Barred(place.provider));
         layers.extend(place.pool.map(|pool| LayerId::ChildPoolsOf(pool.into())));
         layers.extend(place.parent.iter().flat_map(|parent| self.carved_from(parent.clone())));
-        if place.provider.rules().global_networks && place.parent.is_none() {
+        let is_global = place.provider.rules().global_networks;
+        if is_global && place.parent.as_ref().is_some_and(|parent| self.is_unique(parent)) {
+            layers.push(LayerId::GlobalSubnets);
+        }
+        if is_global && place.parent.is_none() {
             let networks = place.network.into_iter().flat_map(|it| self.with_neighbours(it));
             layers.extend(networks.flat_map(|network| self.ranges_of(network)));
             if let Some(pool) = place.pool {
@@ -217,7 +221,7 @@ impl<'a> Taken<'a> {
     }
 
     pub fn built(&self) -> &Built<'a> {
-        self.built.get_or_init(|| Built::new(self.scope, self.inventory, self.ledger))
+        self.built.get_or_init(|| Built::new(self.scope, self.inventory, self.ledger, self.now))
     }
 
     pub fn connections(&self) -> &Connections<'a> {
@@ -226,6 +230,15 @@ impl<'a> Taken<'a> {
 
     fn is_reused(&self, pool: &str) -> bool {
         self.scope.pools.get(pool).is_some_and(|pool| pool.reused)
+    }
+
+    /// Whether a reservation's range is the only one of its kind in the company.
+    fn is_unique(&self, reservation: &ClaimId) -> bool {
+        if let Some(entry) = self.built().reservation(reservation.clone()) {
+            return !entry.reused;
+        }
+        let claim = self.scope.claims.get(&reservation.name);
+        claim.and_then(|claim| claim.pool()).is_some_and(|pool| !self.is_reused(pool))
     }
 
     /// What shares one address space with a network's subnets.

@@ -321,7 +321,7 @@ fn managed(evidence: &Evidence, rules: &TriageRules) -> Row {
 fn claimed(case: &Case<'_>, now: Timestamp) -> Option<Row> {
     let network = case.network?;
     let live = case.ledger.entries().filter(|entry| !entry.has_expired(now));
-    let built = Built::new(case.scope, case.inventory, case.ledger);
+    let built = Built::new(case.scope, case.inventory, case.ledger, now);
     let live = live.filter(|entry| built.networks_of(entry).iter().any(|it| it.id == network.id));
     let is_on_it = |claim: &&Claim| {
         claim.existing_network().is_some_and(|name| Resource::Network(network).goes_by(name))

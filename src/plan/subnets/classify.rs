@@ -300,13 +300,14 @@ fn recorded_ranges(
     built.secondary_ranges = wanted.map(|range| (range.name.clone(), range.cidr)).collect();
     let Some(held) = slot.held else { return built };
     let mut ranges = Ranges { cidr, ..held.ranges.clone() };
-    // What was handed to Terraform stands. Of what subnetctl created, the cloud knows best.
+    // What was handed to Terraform stands. Of what subnetctl created, the cloud knows best. Neither
+    // frees a range that only the ledger has.
     if held.is_reservation() {
         ranges.ipv6_cidr = ranges.ipv6_cidr.or(built.ipv6_cidr);
         built.secondary_ranges.append(&mut ranges.secondary_ranges);
         ranges.secondary_ranges = built.secondary_ranges;
     } else {
-        ranges.ipv6_cidr = built.ipv6_cidr;
+        ranges.ipv6_cidr = built.ipv6_cidr.or(ranges.ipv6_cidr);
         ranges.secondary_ranges.append(&mut built.secondary_ranges);
     }
     ranges

@@ -123,6 +123,36 @@ async fn a_google_subnet_enters_a_reservation_only_to_fill_it() {
     }
 }
 
+fn carved(name: &str, mode: &str) -> String {
+    format!(
+        "[claims.{name}]\nnetwork = 'claims.new'\nregion = 'europe-west3'\nprefix_length = 24\n\
+         mode = '{mode}'\n"
+    )
+}
+
+#[tokio::test]
+async fn an_unmarked_google_network_shows_by_a_subnet_that_was_carved_for_it() {
+    let mut world = company();
+    let scope = drawing(&["new"]) + "account = 'acme'\n" + &carved("one", "allocate");
+    let scope = scope + &carved("two", "create");
+    world.apply(&scope).await;
+    let network = gcp_network("b");
+    world.add("subnets", subnet(&network, "one", &["10.4.0.0/24"]));
+    world.add("networks", network);
+    assert_eq!(lines(&world.apply(&scope).await), ["create two 10.4.1.0/24"]);
+}
+
+#[tokio::test]
+async fn filling_a_google_reservation_does_not_say_which_network_it_is_for() {
+    let mut world = company();
+    let scope = drawing(&["new"]) + "account = 'acme'\n" + ON_GOOGLE + "within = '10.4.0.0/16'\n";
+    world.apply(&scope).await;
+    world.add("subnets", subnet(&gcp_network("a"), "by-hand", &["10.4.1.0/24"]));
+    let scope = scope + &carved("two", "create");
+    assert_eq!(lines(&world.apply(&scope).await), ["reserve two 10.4.2.0/24"]);
+    assert!(lines(&world.plan(&scope).await).is_empty());
+}
+
 #[tokio::test]
 async fn a_range_that_was_built_on_in_quarantine_does_not_come_back() {
     let (mut world, scope) =

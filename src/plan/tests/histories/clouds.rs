@@ -14,7 +14,7 @@ use subnetctl_core::{
     Reader, SecondaryRange, Site, Snapshot, Subnet, TagWrite, Tags, WriteAccess, Writer, Writers,
 };
 
-use super::model::Entry;
+use super::state::Entry;
 use crate::error::{Error, Result};
 use crate::ledger::{Backend, Content, Swap};
 
@@ -272,7 +272,7 @@ impl Contents {
 
     /// Builds what Terraform would of one entry, or tears that down.
     fn terraform(&mut self, entry: &Entry, ledger: &[Entry]) -> String {
-        let homes = super::model::networks_of(entry, ledger, &self.networks);
+        let homes = super::state::networks_of(entry, ledger, &self.networks);
         let (range, account) = (entry.ranges[0], entry.account.clone().unwrap_or(AWS.into()));
         match homes.first() {
             Some(home) if entry.is_subnet() => {

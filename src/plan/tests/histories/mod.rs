@@ -6,6 +6,7 @@ mod checkout;
 mod clouds;
 mod model;
 mod product;
+mod state;
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
@@ -16,13 +17,18 @@ use serde_json::Value;
 
 use self::checkout::Checkout;
 use self::clouds::{Accident, Fault};
-use self::model::{Permit, State};
+use self::model::Permit;
 use self::product::{Applied, Product};
+use self::state::State;
 
 const DEFAULT_HISTORIES: u64 = 600;
 /// Later histories that once broke a promise.
-const RARE: [u64; 11] =
-    [2871, 10254, 17001, 19803, 20475, 30246, 34162, 35783, 49662, 49672, 74044];
+const RARE: &[u64] = &[
+    2871, 10254, 17001, 19803, 20319, 20475, 30246, 34162, 35783, 44535, 49662, 49672, 53524,
+    59652, 62661, 68702, 70424, 73783, 74044, 78334, 89053, 93105, 93812,
+];
+/// On each thread. A long run should show several faults, and not bury them.
+const MOST_FAILURES: usize = 25;
 const STEPS: usize = 30;
 const SCOPES: [&str; 2] = ["one", "two"];
 
@@ -186,38 +192,40 @@ fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|number| number.parse().unwrap())
 }
 
-/// Gives how often each thing happened.
-fn run(seeds: impl Iterator<Item = u64>) -> BTreeMap<String, u64> {
+/// Gives how often each thing happened, and the seeds that failed. Their steps are printed.
+fn run(seeds: impl Iterator<Item = u64>) -> (BTreeMap<String, u64>, Vec<u64>) {
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    let mut counts = BTreeMap::new();
+    let (mut counts, mut failed) = (BTreeMap::new(), Vec::new());
     for seed in seeds {
         let mut history = History::new(seed);
-        for _ in 0..STEPS {
-            if let Err(fault) = runtime.block_on(history.step()) {
-                panic!("{}\nHISTORY={seed}: {fault}", history.log);
-            }
+        if let Err(fault) = (0..STEPS).try_for_each(|_| runtime.block_on(history.step())) {
+            println!("{}\nHISTORY={seed}: {fault}", history.log);
+            failed.push(seed);
         }
-        history
-            .counts
-            .into_iter()
-            .for_each(|(what, times)| *counts.entry(what).or_default() += times);
+        for (what, times) in history.counts {
+            *counts.entry(what).or_default() += times;
+        }
+        if failed.len() == MOST_FAILURES {
+            break;
+        }
     }
-    counts
+    (counts, failed)
 }
 
 #[test]
 fn no_history_breaks_a_promise() {
     if let Some(seed) = setting("HISTORY") {
-        return drop(run([seed].into_iter()));
+        return assert_eq!(run([seed].into_iter()).1, [0; 0], "these histories failed");
     }
-    run(RARE.into_iter());
     let (all, cores) = (setting("HISTORIES").unwrap_or(DEFAULT_HISTORIES), 2);
-    let counts = thread::scope(|threads| {
-        let share = |core| threads.spawn(move || run((core..all).step_by(cores as usize)));
+    let seeds = || RARE.iter().copied().chain(0..all);
+    let (counts, failed): (Vec<_>, Vec<_>) = thread::scope(|threads| {
+        let share = |core| threads.spawn(move || run(seeds().skip(core).step_by(cores)));
         let shares = Vec::from_iter((0..cores).map(share));
-        Vec::from_iter(shares.into_iter().map(|share| share.join().unwrap()))
+        shares.into_iter().map(|share| share.join().unwrap()).unzip()
     });
     println!("{counts:?}");
+    assert_eq!(failed.concat(), [0; 0], "these histories failed");
     // A generator that never got this far would prove nothing.
     for what in [
         "create_subnet",

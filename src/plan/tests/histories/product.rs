@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::checkout::Checkout;
 use super::clouds::{Accident, Clouds};
-use super::model::State;
+use super::state::State;
 use crate::apply::{Applier, leases};
 use crate::buckets::{NoBuckets, ReadOnlyBuckets};
 use crate::clock::Clock;

@@ -1,4 +1,4 @@
-# A tag vX.Y.Z makes a draft release. A run started by hand only builds the archives.
+# A tag vX.Y.Z makes a draft release. A run started by hand only builds the archives and wheels.
 name: release
 
 on:
@@ -32,6 +32,8 @@ jobs:
       CARGO_BUILD_JOBS: 2
       # The Windows runner has no assembler for aws-lc.
       AWS_LC_SYS_PREBUILT_NASM: 1
+      # maturin sets this if it is unset, and the change would rebuild the dependencies.
+      MACOSX_DEPLOYMENT_TARGET: "11.0"
     steps:
       - uses: actions/checkout@v6
         with:
@@ -41,7 +43,17 @@ jobs:
           version=$(sed -n 's/^rust-version = "\([0-9.]*\)".*/\1/p' Cargo.toml)
           rustup toolchain install "$version" --profile minimal --no-self-update
           rustup default "$version"
+      # The macOS and Windows runners come with it.
+      - name: Install pipx
+        if: matrix.container
+        run: |
+          apt-get update -qq
+          apt-get install -qq --no-install-recommends pipx
       - run: .ci/release-archive dist
+      # maturin finds the archive's build fresh. On Linux it picks the oldest manylinux tag that the
+      # binary's symbols allow, and `--compatibility pypi` makes it fail if there is none.
+      - name: Pack the same binary as a wheel
+        run: pipx run --spec maturin==1.17.0 maturin build --release --compatibility pypi --out dist
       - name: Run the demo from the archive
         run: |
           mkdir -p unpacked/demo
@@ -50,13 +62,18 @@ jobs:
           ../subnetctl init --demo
           ../subnetctl apply --auto-approve
           ../subnetctl plan --detailed-exitcode
+      - name: Check that the wheel installs the archive's binary
+        run: |
+          PIPX_BIN_DIR=installed pipx install dist/*.whl
+          installed/subnetctl --version
+          cmp installed/subnetctl* unpacked/subnetctl*
       - name: Check that the tag is the version
         if: github.ref_type == 'tag'
         run: ls dist/subnetctl-"${GITHUB_REF_NAME#v}"-*.tar.gz
       - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.os }}
-          path: dist/*.tar.gz
+          path: dist/subnetctl-*
           if-no-files-found: error
 
   publish:
@@ -74,5 +91,5 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
-          sha256sum subnetctl-*.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes subnetctl-*.tar.gz SHA256SUMS
+          sha256sum subnetctl-* >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes subnetctl-* SHA256SUMS

@@ -273,14 +273,18 @@ impl<'a> Planner<'a> {
     }
 
     fn serve(&mut self, claim: &'a Claim) -> Attempt<Draft> {
-        let Holding { fault, contest, .. } = &self.holdings[claim.name.as_str()];
-        if let Some(fault) = fault {
+        let Holding { entries, fault, contest, .. } = &self.holdings[claim.name.as_str()];
+        let has_expired = claim.has_expired(self.inputs.now);
+        // A claim that has nothing and asks for nothing cannot be blocked.
+        if let Some(fault) = fault
+            && !(has_expired && entries.is_empty())
+        {
             return Err(fault.clone());
         }
         let contest = contest.clone();
         let mut draft = Draft::default();
         // What an expired claim still has is for the release stage to judge.
-        if claim.has_expired(self.inputs.now) {
+        if has_expired {
             return Ok(draft);
         }
         locate::require_account(self.inputs.inventory, claim, self.entries_of(claim))?;

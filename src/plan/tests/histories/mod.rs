@@ -24,8 +24,8 @@ use self::state::State;
 const DEFAULT_HISTORIES: u64 = 600;
 /// Later histories that once broke a promise.
 const RARE: &[u64] = &[
-    2871, 10254, 17001, 19803, 20319, 20475, 30246, 34162, 35783, 44535, 49662, 49672, 53524,
-    59652, 62661, 68702, 70424, 73783, 74044, 78334, 89053, 93105, 93812,
+    2871, 3873, 5916, 10254, 17001, 19803, 20319, 20475, 30246, 34162, 35783, 44535, 49662, 49672,
+    53524, 59652, 62661, 68702, 70424, 73783, 74044, 78334, 89053, 93105, 93812,
 ];
 /// On each thread. A long run should show several faults, and not bury them.
 const MOST_FAILURES: usize = 25;

@@ -64,6 +64,14 @@ impl Diagnostics {
         }
     }
 
+    /// Each error's file, line number and words.
+    pub fn located(&self) -> impl Iterator<Item = (String, usize, String)> {
+        self.shown.iter().map(|Diagnostic { path, line_number, cause, help, .. }| {
+            let help = help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default();
+            (path.clone(), *line_number, format!("{cause}{help}"))
+        })
+    }
+
     /// Every error with its line of the file, styled for a terminal.
     pub fn render(&self) -> String {
         let renderer = Renderer::styled();
@@ -93,11 +101,7 @@ impl Diagnostics {
 
 impl fmt::Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines =
-            self.shown.iter().map(|Diagnostic { path, line_number, cause, help, .. }| {
-                let help = help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default();
-                format!("{path}:{line_number}: {cause}{help}")
-            });
+        let lines = self.located().map(|(path, line, words)| format!("{path}:{line}: {words}"));
         f.write_str(&text::some_of(lines))
     }
 }

@@ -1,4 +1,5 @@
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use subnetctl_core::events::EventSource;
@@ -49,6 +50,10 @@ impl Context {
 }
 
 impl Host for Context {
+    fn scope_path(&self) -> PathBuf {
+        Context::scope_path(self)
+    }
+
     fn load_scope(&self) -> Result<Scope> {
         self.scope()
     }

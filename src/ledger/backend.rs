@@ -13,7 +13,7 @@ use url::Url;
 
 use crate::buckets::{Buckets, bucket_error, object_path};
 use crate::error::{Error, Result};
-use crate::files;
+use crate::{files, hash};
 
 /// A hundred thousand claims of three zones each fit.
 pub const MAX_LEDGER_MIB: u64 = 256;
@@ -40,6 +40,11 @@ pub enum Swap {
 #[async_trait]
 pub trait Backend: Send + Sync {
     async fn read(&self) -> Result<Option<Content>>;
+
+    /// Changes whenever the content does.
+    async fn version(&self) -> Result<Option<String>> {
+        Ok(self.read().await?.map(|content| hash::digest(&content.bytes)))
+    }
 
     async fn swap(&self, expected: Option<&Content>, bytes: Vec<u8>) -> Result<Swap>;
 
@@ -76,6 +81,12 @@ impl LocalFile {
 impl Backend for LocalFile {
     async fn read(&self) -> Result<Option<Content>> {
         Ok(self.current()?.map(Content::from))
+    }
+
+    async fn version(&self) -> Result<Option<String>> {
+        let mut paths = std::iter::once(&self.path).chain(&self.original);
+        let file = paths.find_map(|path| fs::metadata(path).ok());
+        Ok(file.map(|file| format!("{} {:?}", file.len(), file.modified().ok())))
     }
 
     async fn swap(&self, expected: Option<&Content>, bytes: Vec<u8>) -> Result<Swap> {
@@ -133,6 +144,15 @@ impl Backend for BucketObject {
             bytes: object.bytes().await.map_err(failed)?.into(),
             version: Some(version),
         }))
+    }
+
+    async fn version(&self) -> Result<Option<String>> {
+        let head = GetOptions { head: true, ..GetOptions::default() };
+        match self.store().await?.get_opts(&object_path(&self.url)?, head).await {
+            Ok(object) => Ok(Some(format!("{:?}", object.meta))),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(bucket_error("read the ledger", &self.url, &error)),
+        }
     }
 
     async fn swap(&self, expected: Option<&Content>, bytes: Vec<u8>) -> Result<Swap> {

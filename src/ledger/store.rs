@@ -28,6 +28,11 @@ impl ReadOnlyLedger {
         self.0.load().await
     }
 
+    /// Changes whenever the ledger does, and costs less to get. `None` if there is no ledger.
+    pub async fn version(&self) -> Result<Option<String>> {
+        self.0.backend.version().await
+    }
+
     pub fn location(&self) -> &LedgerLocation {
         self.0.location()
     }

@@ -56,6 +56,10 @@ impl Access {
 
 /// Whether a browser sent this for a page of some other site.
 pub(super) fn is_cross_site(headers: &HeaderMap) -> bool {
+    // The browser's own word holds behind a proxy too, where the Host may not be the page's.
+    if let Some(site) = headers.get("sec-fetch-site") {
+        return site != "same-origin";
+    }
     let origin = header(headers, &ORIGIN)
         .map(|origin| origin.split_once("://").map_or(origin, |(_, host)| host));
     origin.is_some() && origin != header(headers, &HOST)

@@ -2,14 +2,21 @@
 //! and never takes a write identity.
 
 mod access;
+mod applies;
+mod connections;
 mod events;
 mod gauges;
+mod ledger;
 mod metrics;
 mod published;
+mod reload;
 mod routes;
+mod schedule;
+mod status;
 mod sync;
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use subnetctl_core::events::EventSource;
@@ -22,6 +29,8 @@ use tokio_util::sync::CancellationToken;
 pub use self::access::Access;
 use self::metrics::Counters;
 pub use self::published::Documents;
+use self::reload::ScopeFile;
+use self::status::Monitor;
 use self::sync::Synchronizer;
 use crate::error::{Error, Result};
 use crate::estate::Estate;
@@ -29,6 +38,8 @@ use crate::scope::Scope;
 
 /// What the server needs from the command line, which alone knows the adapters.
 pub trait Host: Send + Sync {
+    fn scope_path(&self) -> PathBuf;
+
     fn load_scope(&self) -> Result<Scope>;
 
     fn estate(&self, scope: Scope) -> Result<Estate>;
@@ -55,7 +66,7 @@ pub async fn serve(
     access: Access,
     stop: CancellationToken,
 ) -> Result<()> {
-    let estate = Arc::new(host.estate(host.load_scope()?)?);
+    let (scope_file, estate) = ScopeFile::open(Arc::clone(&host))?;
     let listener = TcpListener::bind(address).await;
     let listener = listener.map_err(|error| {
         Error::hinted(
@@ -68,11 +79,18 @@ pub async fn serve(
 
     let (publisher, published) = watch::channel(None);
     let counters = Arc::new(Counters::new().map_err(Error::new)?);
-    let synchronizer =
-        Synchronizer::new(Arc::clone(&host), estate, Arc::clone(&counters), publisher)?;
-    let router = routes::router(host, published, counters, access);
+    let monitor = Arc::new(Monitor::new());
+    let synchronizer = Synchronizer::new(
+        Arc::clone(&host),
+        scope_file,
+        estate,
+        Arc::clone(&counters),
+        Arc::clone(&monitor),
+        publisher,
+    )?;
+    let router = routes::router(host, published, counters, monitor, access, stop.clone());
     // A task of its own, so that no answer waits while a large inventory is worked through.
-    let server = tokio::spawn(routes::accept(listener, router, stop.clone()));
+    let server = tokio::spawn(connections::accept(listener, router, stop.clone()));
     stop.run_until_cancelled(synchronizer.run()).await;
     server.await.map_err(Error::new)
 }

@@ -10,42 +10,40 @@ use axum::extract::{Request, State};
 use axum::http::header::{self, HeaderValue};
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{self, Next};
+use axum::response::sse::{Event, Sse};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures::{StreamExt, stream};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
-use tokio::task::JoinSet;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Host;
 use super::access::{Access, is_cross_site};
+use super::connections::READ_TIME;
 use super::metrics::Counters;
 use super::published::{Document, Documents, FIRST_READ, Published};
+use super::status::Monitor;
 use crate::investigate::{self, Model};
 use crate::text::printable;
 use crate::view::html;
 
 const MAX_BODY_BYTES: usize = 16 << 10;
-const MAX_HEAD_BYTES: usize = 32 << 10;
-const MAX_CONNECTIONS: usize = 1024;
-/// For a request's head, and again for its body.
-const READ_TIME: Duration = Duration::from_secs(10);
-/// For the answers under way when the server is stopped.
-const GRACE: Duration = Duration::from_secs(3);
+/// Events are so small that a client which has stopped reading would take hours to fill the
+/// socket's buffers. So each stream ends, and only a client that saw the end asks for another.
+const STREAM_TIME: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
 struct App {
     host: Arc<dyn Host>,
     published: watch::Receiver<Option<Arc<Published>>>,
     counters: Arc<Counters>,
+    monitor: Arc<Monitor>,
     access: Access,
+    stop: CancellationToken,
     investigations: Arc<AtomicUsize>,
 }
 
@@ -74,9 +72,12 @@ pub fn router(
     host: Arc<dyn Host>,
     published: watch::Receiver<Option<Arc<Published>>>,
     counters: Arc<Counters>,
+    monitor: Arc<Monitor>,
     access: Access,
+    stop: CancellationToken,
 ) -> Router {
-    let app = App { host, published, counters, access, investigations: Arc::default() };
+    let app =
+        App { host, published, counters, monitor, access, stop, investigations: Arc::default() };
     let document = |choose: fn(&Documents) -> &Document| {
         get(move |State(app): State<App>, headers: HeaderMap| async move {
             send(choose(&app.published()?.documents), &headers)
@@ -87,6 +88,9 @@ pub fn router(
         .route("/api/findings", document(|all| &all.findings))
         .route("/api/plan", document(|all| &all.plan))
         .route("/api/space", document(|all| &all.space))
+        .route("/api/status", get(async |State(app): State<App>| Json(app.monitor.status())))
+        .route("/api/events", get(events))
+        .route("/api/read", post(read_now))
         .route("/api/investigate", post(ask))
         .route("/metrics", get(metrics))
         .route_layer(middleware::from_fn_with_state(app.clone(), require_token))
@@ -97,33 +101,6 @@ pub fn router(
         .fallback(async || refuse(StatusCode::NOT_FOUND, "there is no such page"))
         .layer(middleware::from_fn_with_state(app.clone(), guard))
         .with_state(app)
-}
-
-/// By hand and not through `axum::serve`, which lets a client take forever over its headers.
-pub async fn accept(listener: TcpListener, router: Router, stop: CancellationToken) {
-    let mut connections = JoinSet::new();
-    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
-        while connections.try_join_next().is_some() {}
-        let Some((socket, _)) = accepted.ok().filter(|_| connections.len() < MAX_CONNECTIONS)
-        else {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-            continue;
-        };
-        let (service, stop) = (TowerToHyperService::new(router.clone()), stop.clone());
-        connections.spawn(async move {
-            let mut http = hyper::server::conn::http1::Builder::new();
-            http.timer(TokioTimer::new())
-                .header_read_timeout(READ_TIME)
-                .max_buf_size(MAX_HEAD_BYTES);
-            let mut connection =
-                std::pin::pin!(http.serve_connection(TokioIo::new(socket), service));
-            if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
-                connection.as_mut().graceful_shutdown();
-                timeout(GRACE, connection).await.ok();
-            }
-        });
-    }
-    connections.join_all().await;
 }
 
 async fn guard(State(app): State<App>, request: Request, next: Next) -> Response {
@@ -165,6 +142,33 @@ fn send(document: &Document, request: &HeaderMap) -> Result<Response, Refusal> {
     })
 }
 
+async fn events(State(app): State<App>) -> Response {
+    let statuses = app.monitor.statuses().take_until(sleep(STREAM_TIME));
+    let events = statuses
+        .take_until(app.stop.cancelled_owned())
+        .map(|status| Event::default().event("status").json_data(status));
+    // The second keeps nginx from holding the heartbeats back.
+    ([("connection", "close"), ("x-accel-buffering", "no")], Sse::new(events)).into_response()
+}
+
+async fn read_now(State(app): State<App>, headers: HeaderMap) -> Result<Response, Refusal> {
+    refuse_other_sites(&headers)?;
+    let Err(seconds) = app.monitor.request_read() else {
+        return Ok((StatusCode::ACCEPTED, Json(app.monitor.status())).into_response());
+    };
+    let error = format!("a read was asked for a moment ago; try again in {seconds} s");
+    let body = Json(json!({"error": error, "retry_after_seconds": seconds}));
+    let retry_after = [(header::RETRY_AFTER, seconds.to_string())];
+    Ok((StatusCode::TOO_MANY_REQUESTS, retry_after, body).into_response())
+}
+
+fn refuse_other_sites(headers: &HeaderMap) -> Result<(), Refusal> {
+    if is_cross_site(headers) {
+        return Err(refuse(StatusCode::FORBIDDEN, "another site may not ask"));
+    }
+    Ok(())
+}
+
 async fn metrics(State(app): State<App>) -> Response {
     let published = app.published().ok();
     let counters = app
@@ -189,9 +193,7 @@ async fn read_question(request: Request) -> Result<String, Refusal> {
     struct Asked {
         question: String,
     }
-    if is_cross_site(request.headers()) {
-        return Err(refuse(StatusCode::FORBIDDEN, "another site may not ask"));
-    }
+    refuse_other_sites(request.headers())?;
     let body = timeout(READ_TIME, axum::body::to_bytes(request.into_body(), MAX_BODY_BYTES)).await;
     let body = body.map_err(|_| refuse(StatusCode::REQUEST_TIMEOUT, "the body took too long"))?;
     let body = body.map_err(|_| {

@@ -1,26 +1,30 @@
-//! The one loop that reads: on a timer, after events, after a pause, and when the scope changes.
+//! The one loop that reads: on a timer, on request, and after a change of any kind.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use jiff::Timestamp;
 use subnetctl_core::Target;
 use subnetctl_core::sheet::Cell;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::Host;
+use super::applies::Applies;
 use super::events::{Change, Listener};
-use super::gauges;
+use super::ledger::{self, KnownLedger};
 use super::metrics::Counters;
 use super::published::{Documents, FIRST_READ, Published};
+use super::reload::ScopeFile;
+use super::schedule::{Cause, Schedule};
+use super::status::{Monitor, ReadUnderWay, Report};
+use super::{Host, gauges};
 use crate::error::Result;
 use crate::estate::{Discovered, Estate, require_any_read};
 use crate::inventory::discovery::{Accounts, Discovery, Part};
-use crate::inventory::{Inventory, Reading, Readings, Status};
-use crate::ledger::Ledger;
+use crate::inventory::{Inventory, Readings};
 use crate::plan::{Facts, Plan};
 use crate::progress::Silent;
 use crate::sheets::{Column, Sheet};
@@ -28,109 +32,128 @@ use crate::store::KnownCreators;
 use crate::terraform::States;
 use crate::{hash, store};
 
-const SCOPE_POLL: Duration = Duration::from_secs(1);
+/// For the scope file, the audit log and the state directory.
+const FILE_POLL: Duration = Duration::from_secs(1);
 const PLAN_TIME: Duration = Duration::from_secs(1);
-const FIRST_PAUSE: Duration = Duration::from_secs(5);
-const LONGEST_PAUSE: Duration = Duration::from_mins(10);
 
 pub struct Synchronizer {
     host: Arc<dyn Host>,
     estate: Arc<Estate>,
     counters: Arc<Counters>,
+    monitor: Arc<Monitor>,
     publisher: watch::Sender<Option<Arc<Published>>>,
+    scope_file: ScopeFile,
+    applies: Applies,
+    ledger: KnownLedger,
+    ledger_may_have_changed: Arc<Notify>,
+    schedule: Schedule,
     known: Readings,
     states: States,
     accounts: Accounts,
     facts: Facts,
     plan: Result<Plan, String>,
-    /// Throttled targets: how often in a row, and when each is read again.
-    paused: BTreeMap<Target, (u32, Instant)>,
     last_read: Option<Timestamp>,
+    last_full_read: Option<Timestamp>,
     /// A hash of what the Google Sheet was last given.
     exported: Option<String>,
-    last_scope_error: Option<String>,
 }
 
 impl Synchronizer {
     pub fn new(
         host: Arc<dyn Host>,
-        estate: Arc<Estate>,
+        scope_file: ScopeFile,
+        estate: Estate,
         counters: Arc<Counters>,
+        monitor: Arc<Monitor>,
         publisher: watch::Sender<Option<Arc<Published>>>,
     ) -> Result<Self> {
-        let (known, facts) = (estate.cache()?.unwrap_or_default(), estate.known_facts()?);
-        let states = estate.known_states()?;
-        let (accounts, paused, last_read, exported, last_scope_error) = Default::default();
         Ok(Self {
             host,
-            estate,
             counters,
+            monitor,
             publisher,
-            known,
-            states,
-            accounts,
-            facts,
+            scope_file,
+            applies: Applies::new(&estate),
+            ledger: KnownLedger::new(),
+            ledger_may_have_changed: Arc::default(),
+            schedule: Schedule::new(),
+            known: estate.cache()?.unwrap_or_default(),
+            states: estate.known_states()?,
+            accounts: Accounts::default(),
+            facts: estate.known_facts()?,
             plan: Err(FIRST_READ.into()),
-            paused,
-            last_read,
-            exported,
-            last_scope_error,
+            last_read: None,
+            last_full_read: None,
+            exported: None,
+            estate: Arc::new(estate),
         })
     }
 
     pub async fn run(mut self) {
+        // What is served from the cache at a restart waits for nothing, not even for a bucket.
         if !self.known.readings.is_empty() {
             self.publish(&[]).await;
         }
         let (sender, mut changes) = mpsc::channel(4096);
         let mut listeners = self.listen(&sender);
-        let (mut full_read_at, mut scope_poll_at) = (Instant::now(), Instant::now() + SCOPE_POLL);
-        let (mut changed, mut debounce_ends) = (BTreeSet::new(), None);
+        let mut poll_at = Instant::now() + FILE_POLL;
         loop {
-            let pause_ends = self.paused.values().map(|(_, until)| *until).min();
-            let next = [Some(full_read_at), Some(scope_poll_at), debounce_ends, pause_ends]
-                .into_iter()
-                .flatten()
-                .min();
-            tokio::select! {
-                biased;
-                () = sleep_until(next.unwrap_or(full_read_at)) => {}
-                Some(change) = changes.recv() => {
-                    if let Some(target) = self.note(change) {
-                        changed.insert(target);
-                        let debounce = self.estate.scope.serve.debounce;
-                        debounce_ends.get_or_insert(Instant::now() + debounce);
-                    }
-                    continue;
-                }
-            }
-            let now = Instant::now();
-            if scope_poll_at <= now {
-                scope_poll_at = now + SCOPE_POLL;
+            if poll_at <= Instant::now() {
                 if self.reload() {
                     listeners.abort_all();
-                    (listeners, full_read_at) = (self.listen(&sender), now);
+                    listeners = self.listen(&sender);
                 }
+                self.follow_applies();
+                if self.ledger.is_due_for_a_retry() {
+                    self.follow_ledger().await;
+                }
+                poll_at = Instant::now() + FILE_POLL;
             }
-            if full_read_at <= now {
-                (changed, debounce_ends) = (BTreeSet::new(), None);
-                self.read(&Part::everything()).await;
-                full_read_at = Instant::now() + self.estate.scope.serve.resync_interval;
+            // Reads can follow each other without a pause, and must not keep these waiting.
+            while let Ok(change) = changes.try_recv() {
+                self.note(change);
+            }
+            if self.monitor.read_requested().now_or_never().is_some() {
+                self.schedule.read_everything(Cause::Request);
+            }
+            let (read_at, cause) = self.schedule.next();
+            if read_at <= Instant::now() {
+                self.read_what_is_due(cause).await;
                 continue;
             }
-            let mut due: BTreeSet<_> = self
-                .paused
-                .iter()
-                .filter(|(_, (_, until))| *until <= now)
-                .map(|(target, _)| target.clone())
-                .collect();
-            if debounce_ends.take_if(|ends| *ends <= now).is_some() {
-                due.append(&mut changed);
-            }
-            if !due.is_empty() {
-                self.read(&due.into_iter().map(Part::from).collect::<Vec<_>>()).await;
+            self.report(None);
+            tokio::select! {
+                () = sleep_until(read_at.min(poll_at)) => {}
+                () = self.monitor.read_requested() => self.schedule.read_everything(Cause::Request),
+                () = self.ledger_may_have_changed.notified() => self.follow_ledger().await,
+                Some(change) = changes.recv() => self.note(change),
             }
         }
+    }
+
+    fn report(&self, reading: Option<ReadUnderWay>) {
+        let cause = reading.as_ref().map(|read| read.cause);
+        let mut report = Report {
+            is_behind: matches!(cause, Some(Cause::Scope | Cause::Apply | Cause::Event))
+                || self.schedule.has_unread_changes()
+                || self.scope_file.is_settling(),
+            last_read_at: self.last_read,
+            last_full_read_at: self.last_full_read,
+            next_read_at: None,
+            next_full_read_at: None,
+            resync_interval: self.estate.scope.serve.resync_interval,
+            scope_error: self.scope_file.error.clone(),
+            ledger_error: self.ledger.error(),
+            reading,
+        };
+        // When the next read is due depends on how the present one ends.
+        if report.reading.is_none() {
+            report.next_read_at = Some(self.schedule.next().0);
+        }
+        if report.reading.as_ref().is_none_or(|read| read.targets.is_some()) {
+            report.next_full_read_at = Some(self.schedule.full_read_at);
+        }
+        self.monitor.report(report);
     }
 
     fn listen(&self, changes: &mpsc::Sender<Change>) -> JoinSet<()> {
@@ -143,54 +166,86 @@ impl Synchronizer {
             counters.listen_to(provider);
             Listener { host, estate, counters, changes: changes.clone(), provider, queue }.run()
         });
-        listeners.collect()
+        let mut listeners: JoinSet<()> = listeners.collect();
+        let may_have_changed = Arc::clone(&self.ledger_may_have_changed);
+        listeners.spawn(ledger::watch(self.estate.ledger.clone(), may_have_changed));
+        listeners
     }
 
-    /// Gives the target to read, if the change is in the scope.
-    fn note(&mut self, Change { target, created }: Change) -> Option<Target> {
+    fn note(&mut self, Change { target, created }: Change) {
         let is_in_scope = self.known.readings.iter().any(|reading| reading.state.target == target);
         self.counters.event(target.provider, if is_in_scope { "resync" } else { "ignored" });
         if let Some((id, creator)) = created.filter(|_| is_in_scope) {
             self.facts.creators.remember(target.provider, id, Some(creator), Timestamp::now());
         }
-        is_in_scope.then_some(target)
-    }
-
-    /// Whether the scope has changed. One that is broken leaves the old one running.
-    fn reload(&mut self) -> bool {
-        let changed = self
-            .host
-            .load_scope()
-            .map(|scope| Some(scope).filter(|scope| scope.digest != self.estate.scope.digest));
-        match changed.and_then(|scope| scope.map(|scope| self.host.estate(scope)).transpose()) {
-            Ok(estate) => {
-                self.last_scope_error = None;
-                let Some(estate) = estate else { return false };
-                tracing::info!(target: "subnetctl::notice", "the scope has changed, and is reloaded");
-                self.estate = Arc::new(estate);
-                self.known.fit_to(&self.estate.scope);
-                true
-            }
-            Err(error) => {
-                if self.last_scope_error.replace(error.to_string()) != Some(error.to_string()) {
-                    tracing::warn!("the last good scope stays in use: {error}");
-                }
-                false
-            }
+        if is_in_scope {
+            self.schedule.note_event(target, self.estate.scope.serve.debounce);
         }
     }
 
+    /// Whether the scope has changed.
+    fn reload(&mut self) -> bool {
+        let Some(estate) = self.scope_file.poll() else { return false };
+        tracing::info!(target: "subnetctl::notice", "the scope has changed, and is reloaded");
+        self.applies = Applies::new(&estate);
+        self.known.fit_to(&estate.scope);
+        self.estate = Arc::new(estate);
+        self.schedule.read_everything(Cause::Scope);
+        true
+    }
+
+    fn follow_applies(&mut self) {
+        let parts = self.applies.new_writes();
+        let written = self.targets_in(&parts);
+        if !written.is_empty() {
+            self.schedule.note_apply(written);
+        }
+        // It may have kept its audit log elsewhere.
+        if self.applies.one_has_ended() {
+            self.schedule.note_end_of_apply();
+        }
+    }
+
+    async fn follow_ledger(&mut self) {
+        if let Some(parts) = self.ledger.reload(&self.estate.ledger).await {
+            self.schedule.note_apply(self.targets_in(&parts));
+        }
+    }
+
+    /// Other scopes can share the ledger and the audit log, and their targets are not read.
+    fn targets_in(&self, parts: &HashSet<Part>) -> Vec<Target> {
+        let known = self.known.readings.iter().map(|reading| &reading.state.target);
+        known.filter(|target| parts.iter().any(|part| part.covers(target))).cloned().collect()
+    }
+
+    async fn read_what_is_due(&mut self, cause: Cause) {
+        // The ledger first: whatever it knows to be built, the later read of the cloud has.
+        self.follow_ledger().await;
+        let targets = self.schedule.take_due();
+        let since = Timestamp::now();
+        self.report(Some(ReadUnderWay { since, cause, targets: targets.clone() }));
+        let parts: Vec<Part> = match &targets {
+            Some(targets) => targets.iter().cloned().map(Part::from).collect(),
+            None => Part::everything().into(),
+        };
+        if !parts.is_empty() {
+            self.read(&parts).await;
+        }
+        let inventory = self.publish(&parts).await;
+        if let (Ok(plan), Ok(ledger)) = (&self.plan, &self.ledger.latest) {
+            self.schedule.await_writes(plan, ledger, &inventory);
+        }
+        self.export(&inventory)
+            .await
+            .unwrap_or_else(|error| tracing::warn!("the sheet was not refreshed: {error}"));
+        self.schedule.note_read(targets.as_deref(), self.estate.scope.serve.resync_interval);
+    }
+
     async fn read(&mut self, parts: &[Part]) {
-        let (now, whole) = (Instant::now(), parts == Part::everything());
-        let resting: Vec<_> = self
-            .paused
-            .iter()
-            .filter(|(_, (_, until))| *until > now)
-            .map(|(target, _)| target.clone())
-            .collect();
+        let (whole, resting) = (parts == Part::everything(), self.schedule.resting());
         let (accounts, fresh) =
             Discovery { resting: &resting, ..self.estate.discovery(parts, &Silent) }.run().await;
-        self.pause_the_throttled(&fresh, &resting);
+        self.schedule.pause_the_throttled(&fresh, &resting);
         self.counters.note_reads(self.estate.scope.ledger_name(), &fresh);
         if whole {
             match self.estate.read_states().await {
@@ -207,34 +262,14 @@ impl Synchronizer {
             self.facts.creator_lookups.remove(&target);
         }
         self.last_read = Some(Timestamp::now());
+        if whole {
+            self.last_full_read = self.last_read;
+        }
         let saved = self
             .estate
             .remember(&self.known)
             .and_then(|()| self.estate.state.save(store::CREATORS, &self.facts.creators));
         saved.unwrap_or_else(|error| tracing::warn!("{error}"));
-        let inventory = self.publish(parts).await;
-        self.export(&inventory)
-            .await
-            .unwrap_or_else(|error| tracing::warn!("the sheet was not refreshed: {error}"));
-    }
-
-    fn pause_the_throttled(&mut self, fresh: &[Reading], resting: &[Target]) {
-        let mut due = self.paused.clone();
-        self.paused.retain(|target, _| resting.contains(target));
-        for state in fresh
-            .iter()
-            .map(|reading| &reading.state)
-            .filter(|state| !resting.contains(&state.target))
-        {
-            if state.status == Status::Throttled {
-                let times = due.remove(&state.target).map_or(0, |(times, _)| times + 1);
-                let pause = FIRST_PAUSE.saturating_mul(1 << times.min(10)).min(LONGEST_PAUSE);
-                self.paused.insert(
-                    state.target.clone(),
-                    (times, Instant::now() + pause.mul_f64(0.75 + fastrand::f64() / 2.0)),
-                );
-            }
-        }
     }
 
     /// `read` are the parts that have just been read.
@@ -249,11 +284,7 @@ impl Synchronizer {
             accounts: self.accounts.clone(),
         };
         let discovered = estate.with_routes_read_in(read, discovered).await;
-        // What is served from the cache at a restart waits for nothing, not even for a bucket.
-        let ledger = match self.last_read {
-            None => Err(FIRST_READ.to_owned()),
-            Some(_) => estate.ledger.load().await.map_err(|error| error.to_string()),
-        };
+        let ledger = &self.ledger.latest;
         let mut facts = std::mem::take(&mut self.facts);
         let creators = facts.creators.clone();
         let plan = async {
@@ -265,24 +296,20 @@ impl Synchronizer {
             Ok(plan) => plan,
             // A look at a cloud's log can take minutes, and the inventory does not wait for it.
             Err(_) => {
-                self.show(&discovered.inventory, &ledger, &creators);
+                self.show(&discovered.inventory, &creators);
                 (&mut plan).await
             }
         };
         drop(plan);
         self.facts = facts;
-        self.show(&discovered.inventory, &ledger, &self.facts.creators);
+        self.show(&discovered.inventory, &self.facts.creators);
         discovered.inventory
     }
 
-    fn show(
-        &self,
-        inventory: &Inventory,
-        ledger: &Result<Ledger, String>,
-        creators: &KnownCreators,
-    ) {
+    fn show(&self, inventory: &Inventory, creators: &KnownCreators) {
         let (estate, plan) = (Arc::clone(&self.estate), self.plan.as_ref().ok());
         self.counters.note_inventory(estate.scope.ledger_name(), inventory, plan);
+        let ledger = &self.ledger.latest;
         let planned = ledger.as_ref().ok().zip(plan);
         let inputs = gauges::Inputs {
             scope: &estate.scope,
@@ -297,6 +324,7 @@ impl Synchronizer {
             .into();
         let documents = Documents::new(&estate, inventory, ledger, &self.plan, creators);
         self.publisher.send_replace(Some(Arc::new(Published { estate, documents, gauges })));
+        self.monitor.note_new_documents();
     }
 
     async fn export(&mut self, inventory: &Inventory) -> Result<()> {

@@ -30,8 +30,12 @@ def test_the_api_gives_the_command_lines_documents(subnetctl):
         printed = subnetctl.json(command, code=None)
         assert without_times(server.document(name)) == without_times(printed)
 
-    known = {"If-None-Match": server.get("/api/inventory").headers["ETag"]}
-    assert server.get("/api/inventory", known).status == 304
+    def is_not_sent_twice():
+        known = {"If-None-Match": server.get("/api/inventory").headers["ETag"]}
+        return server.get("/api/inventory", known).status == 304
+
+    # The demo has pending writes, so a read can come between the two requests.
+    assert is_not_sent_twice() or is_not_sent_twice()
 
 
 def test_it_is_healthy_at_once_and_ready_after_the_first_read(subnetctl, gcp):

@@ -5,7 +5,7 @@ import pytest
 from harness.serving import Server, copy_demo
 
 TOKEN = "correct-horse"
-GUARDED = ["/api/inventory", "/api/findings", "/api/plan", "/api/space", "/metrics"]
+GUARDED = ["/api/inventory", "/api/findings", "/api/plan", "/api/space", "/api/status", "/metrics"]
 
 
 @pytest.fixture
@@ -39,6 +39,8 @@ def test_a_token_that_is_set_guards_all_data(subnetctl, args):
         assert server.get(path).headers["WWW-Authenticate"] == "Bearer"
         assert server.get(path, {"Authorization": f"Bearer {TOKEN}"}).status == 200
     assert server.get("/api/investigate", method="POST").status == 401
+    assert server.get("/api/read", method="POST").status == 401
+    assert server.get("/api/events").status == 401
     assert [server.get(path).status for path in ("/", "/healthz", "/readyz")] == [200] * 3
     assert "team-platform" not in server.get("/").text
     assert TOKEN not in server.process.stderr
@@ -50,6 +52,23 @@ def test_the_host_must_be_local(server):
             assert server.get(path, {"Host": host}).status == 403
         for host in ("localhost", f"LOCALHOST:{server.port}", "[::1]:80"):
             assert server.get(path, {"Host": host}).status == 200
+
+
+def test_only_its_own_page_may_ask_for_a_read(server):
+    def status(headers):
+        return server.get("/api/read", headers, method="POST").status
+
+    assert server.get("/api/read").status == 405
+    assert status({"Host": "subnets.example"}) == 403
+    for origin in ("https://other.example", "http://127.0.0.1:1", "null"):
+        assert status({"Origin": origin}) == 403
+    for site in ("cross-site", "same-site"):
+        assert status({"Sec-Fetch-Site": site}) == 403
+    assert server.status()["read_now_in_seconds"] == 0
+
+    behind_a_proxy = {"Origin": "https://subnets.example", "Sec-Fetch-Site": "same-origin"}
+    assert status(behind_a_proxy) == 202
+    assert status({"Origin": server.url}) == 429
 
 
 def test_the_content_security_policy_is_strict(server):

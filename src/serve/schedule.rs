@@ -33,6 +33,8 @@ pub enum Cause {
 pub struct Schedule {
     pub full_read_at: Instant,
     full_read_cause: Cause,
+    /// Whether the read that is due or under way follows a change.
+    follows_change: bool,
     events: Batch,
     /// This can be due with no target, when only the plan and the maps are out of date.
     applied: Batch,
@@ -75,6 +77,7 @@ impl Schedule {
         Self {
             full_read_at: Instant::now(),
             full_read_cause: Cause::Timer,
+            follows_change: false,
             events: Batch::default(),
             applied: Batch::default(),
             paused: BTreeMap::new(),
@@ -83,8 +86,13 @@ impl Schedule {
         }
     }
 
-    pub fn read_everything(&mut self, cause: Cause) {
-        (self.full_read_at, self.full_read_cause) = (Instant::now(), cause);
+    pub fn note_request(&mut self) {
+        (self.full_read_at, self.full_read_cause) = (Instant::now(), Cause::Request);
+    }
+
+    pub fn note_new_scope(&mut self) {
+        (self.full_read_at, self.full_read_cause) = (Instant::now(), Cause::Scope);
+        self.follows_change = true;
     }
 
     pub fn note_event(&mut self, target: Target, debounce: Duration) {
@@ -103,7 +111,7 @@ impl Schedule {
     }
 
     pub fn has_unread_changes(&self) -> bool {
-        self.events.due.is_some() || self.applied.due.is_some()
+        self.follows_change || self.events.due.is_some() || self.applied.due.is_some()
     }
 
     /// When the next read is due, and why.
@@ -128,6 +136,7 @@ impl Schedule {
     /// or its ledger would be shown beside rows from before it.
     pub fn take_due(&mut self) -> Option<Vec<Target>> {
         let now = Instant::now();
+        self.follows_change = self.has_unread_changes();
         let mut due = std::mem::take(&mut self.applied).targets;
         if self.full_read_at <= now {
             self.events = Batch::default();
@@ -142,6 +151,7 @@ impl Schedule {
 
     /// Ends the read that [`Self::take_due`] began.
     pub fn note_read(&mut self, targets: Option<&[Target]>, resync_interval: Duration) {
+        self.follows_change = false;
         if targets.is_none() {
             self.full_read_at = Instant::now() + resync_interval;
             self.full_read_cause = Cause::Timer;

@@ -114,7 +114,7 @@ impl Synchronizer {
                 self.note(change);
             }
             if self.monitor.read_requested().now_or_never().is_some() {
-                self.schedule.read_everything(Cause::Request);
+                self.schedule.note_request();
             }
             let (read_at, cause) = self.schedule.next();
             if read_at <= Instant::now() {
@@ -124,7 +124,7 @@ impl Synchronizer {
             self.report(None);
             tokio::select! {
                 () = sleep_until(read_at.min(poll_at)) => {}
-                () = self.monitor.read_requested() => self.schedule.read_everything(Cause::Request),
+                () = self.monitor.read_requested() => self.schedule.note_request(),
                 () = self.ledger_may_have_changed.notified() => self.follow_ledger().await,
                 Some(change) = changes.recv() => self.note(change),
             }
@@ -132,11 +132,8 @@ impl Synchronizer {
     }
 
     fn report(&self, reading: Option<ReadUnderWay>) {
-        let cause = reading.as_ref().map(|read| read.cause);
         let mut report = Report {
-            is_behind: matches!(cause, Some(Cause::Scope | Cause::Apply | Cause::Event))
-                || self.schedule.has_unread_changes()
-                || self.scope_file.is_settling(),
+            is_behind: self.schedule.has_unread_changes() || self.scope_file.is_settling(),
             last_read_at: self.last_read,
             last_full_read_at: self.last_full_read,
             next_read_at: None,
@@ -190,7 +187,7 @@ impl Synchronizer {
         self.applies = Applies::new(&estate);
         self.known.fit_to(&estate.scope);
         self.estate = Arc::new(estate);
-        self.schedule.read_everything(Cause::Scope);
+        self.schedule.note_new_scope();
         true
     }
 

@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use subnetctl_core::Invalid;
+
 use super::console::{self, Format, FormatArgs};
 use super::{Context, Exit};
 use crate::error::{Error, Result};
@@ -38,12 +40,12 @@ impl Args {
         let discovered = estate.read_or_recall(&Part::everything(), self.cached).await?;
         let inventory = &discovered.inventory;
         console::account_for(inventory)?;
-        let mut comparison =
-            compare(&tabs, &self.column, &estate.scope, inventory).map_err(|message| {
-                let (cause, hint) =
-                    message.rsplit_once("; ").unwrap_or((&message, "check the file"));
-                Error::hinted(format!("{}: {cause}", self.file.display()), hint)
-            })?;
+        let mut comparison = compare(&tabs, &self.column, &estate.scope, inventory).map_err(
+            |Invalid { cause, hint }| Error::Failed {
+                cause: format!("{}: {cause}", self.file.display()),
+                hint,
+            },
+        )?;
         if self.emit_imports {
             let creators = estate
                 .creators(&discovered, comparison.to_import().filter(|_| !self.cached))

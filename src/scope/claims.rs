@@ -10,7 +10,7 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
-use subnetctl_core::cidr;
+use subnetctl_core::{Invalid, cidr};
 
 use super::labels::Labels;
 use super::table::{Table, Value};
@@ -378,12 +378,12 @@ impl Claim {
     }
 }
 
-fn region(text: &str) -> Result<String, String> {
+fn region(text: &str) -> Result<String, Invalid> {
     let region = region_of_any_cloud(text);
     let valid = region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    valid
-        .then_some(region)
-        .ok_or_else(|| format!("`{text}` is not a region; write it like eu-central-1"))
+    valid.then_some(region).ok_or_else(|| {
+        Invalid::hinted(format!("`{text}` is not a region"), "write it like eu-central-1")
+    })
 }
 
 fn secondary_range(value: Value<'_>) -> Option<(String, Size)> {

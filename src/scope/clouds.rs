@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use subnetctl_core::{
-    Account, AzureEnvironment, CloudSettings, Directory, Identity, Provider, Secret,
+    Account, AzureEnvironment, CloudSettings, Directory, Identity, Invalid, Provider, Secret,
 };
 
 use super::ids::{account_of_any_cloud, region_of_any_cloud};
@@ -43,7 +43,8 @@ fn read(root: &Table<'_>, provider: Provider) -> CloudSettings {
     let tag_key = |value: Value<'_>| {
         value.parsed(|key| {
             check_settable(key)?;
-            provider.check_tag(key, "a").map(|()| key.to_owned())
+            provider.check_tag(key, "a").map_err(Invalid::new)?;
+            Ok(key.to_owned())
         })
     };
     let chosen = &mut settings.tag_keys;
@@ -94,9 +95,12 @@ fn regions(table: &Table<'_>, provider: Provider) -> Option<Vec<String>> {
                 Provider::Gcp => "europe-west3",
                 Provider::Azure => "westeurope",
             };
-            valid
-                .then_some(region)
-                .ok_or_else(|| format!("`{text}` is not a region; write it like {example}"))
+            valid.then_some(region).ok_or_else(|| {
+                Invalid::hinted(
+                    format!("`{text}` is not a region"),
+                    format!("write it like {example}"),
+                )
+            })
         })
     };
     let mut regions = table.get("regions", |value| value.list_or_all(region))?;
@@ -113,9 +117,10 @@ fn read_account(table: &Table<'_>, template: &Account) -> Account {
     let role = |value: Value<'_>| {
         value.parsed(|arn| match role_account(arn)? {
             owner if owner == id || id.is_empty() => Ok(arn.to_owned()),
-            owner => {
-                Err(format!("this role is in account {owner}, not {id}; correct one of the two"))
-            }
+            owner => Err(Invalid::hinted(
+                format!("this role is in account {owner}, not {id}"),
+                "correct one of the two",
+            )),
         })
     };
     let principals = (table.get("role_arn", role), table.get("write_role_arn", role));
@@ -143,7 +148,10 @@ fn read_directory(table: &Table<'_>, template: Account) -> Directory {
     let role_name = |value: Value<'_>| {
         value.parsed(|name| match made_of(name, "+=,.@_-/") {
             true => Ok(name.trim_start_matches('/').to_owned()),
-            false => Err(format!("`{name}` is not a role's name; write it like subnetctl-read")),
+            false => Err(Invalid::hinted(
+                format!("`{name}` is not a role's name"),
+                "write it like subnetctl-read",
+            )),
         })
     };
     let read_role =
@@ -155,9 +163,9 @@ fn read_directory(table: &Table<'_>, template: Account) -> Directory {
             value.parsed(|id| {
                 let number = id.trim_start_matches(kind).trim_start_matches('/');
                 let valid = !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit());
-                valid
-                    .then(|| format!("{kind}/{number}"))
-                    .ok_or_else(|| format!("`{id}` is not a number; write it like 123456789"))
+                valid.then(|| format!("{kind}/{number}")).ok_or_else(|| {
+                    Invalid::hinted(format!("`{id}` is not a number"), "write it like 123456789")
+                })
             })
         }
     };
@@ -243,18 +251,19 @@ pub(super) fn service_account(value: Value<'_>) -> Option<String> {
     if address.contains('@') {
         return Some(address);
     }
-    let fault = "this is not an address; write it like NAME@PROJECT.iam.gserviceaccount.com";
-    value.check(Err(fault.into()))
+    let hint = "write it like NAME@PROJECT.iam.gserviceaccount.com";
+    value.check(Err(Invalid::hinted("this is not an address", hint)))
 }
 
 /// An external id shows in the other account's CloudTrail, so it must not be a credential.
-fn variable_name(name: &str) -> Result<String, String> {
+fn variable_name(name: &str) -> Result<String, Invalid> {
     let upper = name.to_ascii_uppercase();
     let is_credential =
         ["TOKEN", "SECRET", "PASSWORD", "_KEY"].iter().any(|word| upper.contains(word));
     if !made_of(name, "_") || (is_credential && !upper.contains("EXTERNAL")) {
-        return Err(format!(
-            "`{name}` cannot hold an external id; use a variable such as ACME_EXTERNAL_ID"
+        return Err(Invalid::hinted(
+            format!("`{name}` cannot hold an external id"),
+            "use a variable such as ACME_EXTERNAL_ID",
         ));
     }
     Ok(name.into())
@@ -267,7 +276,10 @@ fn tenant(value: Value<'_>) -> Option<String> {
 fn word_of(value: Value<'_>, punctuation: &str, what: &str) -> Option<String> {
     value.parsed(|word| match made_of(word, punctuation) {
         true => Ok(word.to_lowercase()),
-        false => Err(format!("`{word}` is not {what}; copy it from the cloud's console")),
+        false => Err(Invalid::hinted(
+            format!("`{word}` is not {what}"),
+            "copy it from the cloud's console",
+        )),
     })
 }
 
@@ -276,24 +288,28 @@ fn made_of(text: &str, punctuation: &str) -> bool {
         && text.chars().all(|c| c.is_alphanumeric() || punctuation.contains(c))
 }
 
-fn guid(text: &str) -> Result<String, String> {
+fn guid(text: &str) -> Result<String, Invalid> {
     let parsed = uuid::Uuid::try_parse(text).map(|id| id.to_string());
     parsed.map_err(|_| {
-        format!("`{text}` is not an id; write it like 5b3c2a10-0000-4000-8000-00000000a2e1")
+        Invalid::hinted(
+            format!("`{text}` is not an id"),
+            "write it like 5b3c2a10-0000-4000-8000-00000000a2e1",
+        )
     })
 }
 
-fn account_id(provider: Provider, text: &str) -> Result<String, String> {
+fn account_id(provider: Provider, text: &str) -> Result<String, Invalid> {
     let id = account_of_any_cloud(text);
     match provider {
         Provider::Aws if is_aws_account(&id) => Ok(id),
-        Provider::Aws => Err(format!(
-            "`{text}` is not an AWS account id; write all 12 digits in quotes, leading zeros too"
+        Provider::Aws => Err(Invalid::hinted(
+            format!("`{text}` is not an AWS account id"),
+            "write all 12 digits in quotes, leading zeros too",
         )),
         Provider::Gcp if made_of(&id, "-.:") && id.starts_with(char::is_alphabetic) => Ok(id),
-        Provider::Gcp => Err(format!(
-            "`{text}` is not a project id; use the id, such as acme-prod, and not the name or \
-             number"
+        Provider::Gcp => Err(Invalid::hinted(
+            format!("`{text}` is not a project id"),
+            "use the id, such as acme-prod, and not the name or number",
         )),
         Provider::Azure => guid(&id),
     }
@@ -303,7 +319,7 @@ pub(super) fn is_aws_account(id: &str) -> bool {
     id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn role_account(arn: &str) -> Result<&str, String> {
+fn role_account(arn: &str) -> Result<&str, Invalid> {
     match arn.splitn(6, ':').collect::<Vec<_>>()[..] {
         ["arn", partition, "iam", "", account, role]
             if partition.starts_with("aws")
@@ -312,8 +328,9 @@ fn role_account(arn: &str) -> Result<&str, String> {
         {
             Ok(account)
         }
-        _ => Err(format!(
-            "`{arn}` is not a role's ARN; write it like arn:aws:iam::111111111111:role/NAME"
+        _ => Err(Invalid::hinted(
+            format!("`{arn}` is not a role's ARN"),
+            "write it like arn:aws:iam::111111111111:role/NAME",
         )),
     }
 }

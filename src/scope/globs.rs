@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
+use subnetctl_core::Invalid;
 use walkdir::WalkDir;
 
 /// The part of a glob before its first wildcard, and the rest.
@@ -14,12 +15,15 @@ pub fn split(pattern: &str) -> (PathBuf, PathBuf) {
 }
 
 /// Links are followed, but never round in a loop.
-pub fn matching(directory: &Path, pattern: &str) -> Result<Vec<PathBuf>, String> {
+pub fn matching(directory: &Path, pattern: &str) -> Result<Vec<PathBuf>, Invalid> {
     let (literal, wild) = split(pattern);
     let (root, depth) = (directory.join(literal), wild.components().count());
     let wild = wild.to_string_lossy();
     let matcher = Pattern::new(&wild).map_err(|error| {
-        format!("`{pattern}` is not a glob: {}; write it like teams/*.toml", error.msg)
+        Invalid::hinted(
+            format!("`{pattern}` is not a glob: {}", error.msg),
+            "write it like teams/*.toml",
+        )
     })?;
     if depth == 0 {
         let is_there = root.symlink_metadata().is_ok() && !root.is_dir();
@@ -54,7 +58,7 @@ pub fn matching(directory: &Path, pattern: &str) -> Result<Vec<PathBuf>, String>
                 found.extend(error.path().and_then(matched));
             }
             // A directory that cannot be listed must not read as an empty one.
-            Err(error) => return Err(format!("{error}; check its permissions")),
+            Err(error) => return Err(Invalid::hinted(error.to_string(), "check its permissions")),
         }
     }
     Ok(found)

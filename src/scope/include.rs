@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
-use subnetctl_core::Network;
+use subnetctl_core::{Invalid, Network};
 
 use super::table::{Source, Table, Value};
 use super::{
@@ -135,7 +135,11 @@ pub fn read_into(scope: &mut Scope, table: &Table<'_>) -> Vec<Source> {
     sources
 }
 
-fn matching_files(directory: &Path, pattern: &str, optional: bool) -> Result<Vec<PathBuf>, String> {
+fn matching_files(
+    directory: &Path,
+    pattern: &str,
+    optional: bool,
+) -> Result<Vec<PathBuf>, Invalid> {
     let paths = globs::matching(directory, pattern)?;
     // An error quotes the line that it is about, so a link could put any file into a CI log.
     let named = globs::split(&Path::new(pattern).with_file_name("*").to_string_lossy()).0;
@@ -146,13 +150,16 @@ fn matching_files(directory: &Path, pattern: &str, optional: bool) -> Result<Vec
             .is_ok_and(|real| !homes.iter().flatten().any(|home| real.starts_with(home)))
     };
     if let Some(link) = paths.iter().find(leads_out) {
-        return Err(format!(
-            "{} is a link that leads out of the scope's directory; put the file itself there",
-            link.display()
+        return Err(Invalid::hinted(
+            format!("{} is a link that leads out of the scope's directory", link.display()),
+            "put the file itself there",
         ));
     }
     if paths.is_empty() && !optional {
-        return Err(format!("`{pattern}` matches no file; correct it, or add `optional = true`"));
+        return Err(Invalid::hinted(
+            format!("`{pattern}` matches no file"),
+            "correct it, or add `optional = true`",
+        ));
     }
     Ok(paths)
 }

@@ -1,7 +1,7 @@
 //! The tags that a claim or an import names.
 
 use serde::Serialize;
-use subnetctl_core::{CloudSettings, Provider, Tags, tags};
+use subnetctl_core::{CloudSettings, Invalid, Provider, Tags, tags};
 
 use super::table::{Table, Value};
 
@@ -14,10 +14,10 @@ pub struct Labels {
 }
 
 /// The tags that subnetctl goes by are not for anyone else to set.
-pub fn check_settable(key: &str) -> Result<(), String> {
+pub fn check_settable(key: &str) -> Result<(), Invalid> {
     let is_marker = |provider: Provider| provider.rules().is_marker_key(&key.to_ascii_lowercase());
     if Provider::ALL.into_iter().any(is_marker) || tags::entry_subnet(key).is_some() {
-        return Err(format!("`{key}` is set by subnetctl alone; remove it"));
+        return Err(Invalid::hinted(format!("`{key}` is set by subnetctl alone"), "remove it"));
     }
     Ok(())
 }

@@ -28,7 +28,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use subnetctl_core::{CloudSettings, Provider};
+use subnetctl_core::{CloudSettings, Invalid, Provider};
 use url::Url;
 
 pub use self::base::Base;
@@ -217,7 +217,7 @@ impl Scope {
 }
 
 impl LedgerLocation {
-    pub fn parse(text: &str, directory: &Path) -> Result<Self, String> {
+    pub fn parse(text: &str, directory: &Path) -> Result<Self, Invalid> {
         if text.contains("://") {
             bucket_url(text).map(Self::Bucket)
         } else {
@@ -236,7 +236,7 @@ impl fmt::Display for LedgerLocation {
 }
 
 /// A bucket and an object in it, and nothing that could steer a request to another host.
-pub fn bucket_url(text: &str) -> Result<Url, String> {
+pub fn bucket_url(text: &str) -> Result<Url, Invalid> {
     let is_plain = |url: &Url| {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         matches!(url.scheme(), "s3" | "gs" | "az")
@@ -247,8 +247,9 @@ pub fn bucket_url(text: &str) -> Result<Url, String> {
             && url.query().is_none()
     };
     Url::parse(text).ok().filter(is_plain).ok_or_else(|| {
-        "this is not an object in a bucket; write s3://BUCKET/KEY, gs://BUCKET/KEY or \
-         az://CONTAINER/KEY"
-            .into()
+        Invalid::hinted(
+            "this is not an object in a bucket",
+            "write s3://BUCKET/KEY, gs://BUCKET/KEY or az://CONTAINER/KEY",
+        )
     })
 }

@@ -1,6 +1,7 @@
 //! `[[owners]]`: owners for what has no tag. Nothing is ever written for one.
 
 use glob::Pattern;
+use subnetctl_core::Invalid;
 
 use super::table::{Table, Value};
 use super::{account_of_any_cloud, resource_id};
@@ -49,7 +50,8 @@ pub(super) fn read(root: &Table<'_>) -> Vec<OwnerRule> {
     tables.iter().filter_map(OwnerRule::read).collect()
 }
 
-fn pattern(text: &str) -> Result<Pattern, String> {
-    Pattern::new(text)
-        .map_err(|error| format!("this is not a glob: {}; write it like prod-*", error.msg))
+fn pattern(text: &str) -> Result<Pattern, Invalid> {
+    Pattern::new(text).map_err(|error| {
+        Invalid::hinted(format!("this is not a glob: {}", error.msg), "write it like prod-*")
+    })
 }

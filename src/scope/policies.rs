@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use jiff::civil::Date;
 use regex::Regex;
 use serde::Serialize;
-use subnetctl_core::Tags;
+use subnetctl_core::{Invalid, Tags};
 
 use super::labels::settable_tags;
 use super::table::{Table, Value};
@@ -178,14 +178,21 @@ impl TriageRules {
 
     pub(super) fn read(table: &Table<'_>) -> Self {
         let glob = |text: &str| {
-            glob::Pattern::new(text)
-                .map_err(|error| format!("this is not a glob: {}; write it like prod-*", error.msg))
+            glob::Pattern::new(text).map_err(|error| {
+                Invalid::hinted(
+                    format!("this is not a glob: {}", error.msg),
+                    "write it like prod-*",
+                )
+            })
         };
         let regex = |text: &str| {
             Regex::new(text).map_err(|error| {
                 let cause = error.to_string();
                 let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                format!("this is not a regular expression: {cause}; write it like '^ci-[0-9]+'")
+                Invalid::hinted(
+                    format!("this is not a regular expression: {cause}"),
+                    "write it like '^ci-[0-9]+'",
+                )
             })
         };
         let object =
@@ -193,7 +200,9 @@ impl TriageRules {
         // Without the infra id, a teardown would name a zone that every cluster shares.
         let zone = |text: &str| match text.contains(Self::INFRA_ID) {
             true => Ok(text.to_owned()),
-            false => Err("this zone is not one network's own; put {infra_id} in it".to_owned()),
+            false => {
+                Err(Invalid::hinted("this zone is not one network's own", "put {infra_id} in it"))
+            }
         };
         let tag_patterns = |value: Value<'_>| match value.is_table() {
             true => value.tags(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 use serde::Serialize;
-use subnetctl_core::{AddressSet, RangeIndex};
+use subnetctl_core::{AddressSet, Invalid, RangeIndex};
 
 use super::account_of_any_cloud;
 use super::table::{Table, Value};
@@ -67,7 +67,7 @@ pub fn known_pool(value: Value<'_>, pools: &BTreeMap<String, Pool>) -> Option<St
         }
         let help = text::did_you_mean(name, pools.keys().map(String::as_str))
             .unwrap_or_else(|| format!("add [pools.{name}] to the scope file"));
-        Err(format!("there is no pool `{name}`; {help}"))
+        Err(Invalid::hinted(format!("there is no pool `{name}`"), help))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use subnetctl_core::Provider;
+use subnetctl_core::{Invalid, Provider};
 use url::Url;
 
 use super::table::{Table, Value};
@@ -23,9 +23,10 @@ impl SheetExport {
             let id = in_url.and_then(|rest| rest.split('/').next()).unwrap_or(text);
             let valid =
                 !id.is_empty() && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-            valid
-                .then(|| id.to_owned())
-                .ok_or("this is not a spreadsheet's id; copy it from the URL, after /d/".into())
+            valid.then(|| id.to_owned()).ok_or(Invalid::hinted(
+                "this is not a spreadsheet's id",
+                "copy it from the URL, after /d/",
+            ))
         };
         let tab = table.get("tab", Value::word).unwrap_or("Subnets".into());
         let tag_columns = table.list("tag_columns", Value::word).unwrap_or_default();
@@ -50,7 +51,7 @@ pub struct Serve {
 
 impl Serve {
     pub(super) fn read(table: &Table<'_>) -> Self {
-        let queue = |key, check: fn(&str) -> Result<(), String>| {
+        let queue = |key, check: fn(&str) -> Result<(), Invalid>| {
             table.get(key, |value| value.parsed(|queue| check(queue).map(|()| queue.to_owned())))
         };
         let queues = [
@@ -72,16 +73,19 @@ impl Serve {
     }
 }
 
-fn check_subscription(name: &str) -> Result<(), String> {
+fn check_subscription(name: &str) -> Result<(), Invalid> {
     match name.split('/').collect::<Vec<_>>()[..] {
         ["projects", project, "subscriptions", id] if !project.is_empty() && !id.is_empty() => {
             Ok(())
         }
-        _ => Err("this is not a subscription; write it like projects/P/subscriptions/S".into()),
+        _ => Err(Invalid::hinted(
+            "this is not a subscription",
+            "write it like projects/P/subscriptions/S",
+        )),
     }
 }
 
-fn check_sqs_url(text: &str) -> Result<(), String> {
+fn check_sqs_url(text: &str) -> Result<(), Invalid> {
     let is_own = |labels: &[&str]| {
         matches!(labels, ["sqs", region, "amazonaws", "com" | "eu"] | ["sqs", region, "amazonaws", "com", "cn"]
             if !region.starts_with("s3"))
@@ -94,7 +98,7 @@ fn check_sqs_url(text: &str) -> Result<(), String> {
     )
 }
 
-fn check_azure_queue_url(text: &str) -> Result<(), String> {
+fn check_azure_queue_url(text: &str) -> Result<(), Invalid> {
     let is_own = |labels: &[&str]| {
         matches!(
             labels,
@@ -112,7 +116,7 @@ fn check_queue_url(
     is_own: impl Fn(&[&str]) -> bool,
     variables: &[&str],
     example: &str,
-) -> Result<(), String> {
+) -> Result<(), Invalid> {
     let allowed = Url::parse(text).is_ok_and(|url| {
         let labels: Vec<_> = url.authority().split('.').collect();
         let mut endpoints =
@@ -123,9 +127,9 @@ fn check_queue_url(
                 || endpoints.any(|endpoint| endpoint.origin() == url.origin()))
     });
     allowed.then_some(()).ok_or_else(|| {
-        format!(
-            "this queue is neither on its cloud's own domain nor under {}; write it like {example}",
-            variables[0]
+        Invalid::hinted(
+            format!("this queue is neither on its cloud's own domain nor under {}", variables[0]),
+            format!("write it like {example}"),
         )
     })
 }

@@ -1,6 +1,7 @@
 //! `[[terraform]]`: where the states are.
 
 use glob::Pattern;
+use subnetctl_core::Invalid;
 use url::Url;
 
 use super::bucket_url;
@@ -26,7 +27,7 @@ pub(super) fn read(root: &Table<'_>) -> Vec<StateLocation> {
 }
 
 impl StateLocation {
-    pub fn parse(text: &str, workspaces: bool) -> Result<Self, String> {
+    pub fn parse(text: &str, workspaces: bool) -> Result<Self, Invalid> {
         let (bucket, glob) = match text.split_once("://") {
             Some((scheme, rest)) => {
                 let (name, key) = rest.split_once('/').unwrap_or((rest, ""));
@@ -36,7 +37,10 @@ impl StateLocation {
             None => (None, text.to_owned()),
         };
         Pattern::new(&glob).map_err(|error| {
-            format!("this is not a glob: {}; write it like stacks/*/terraform.tfstate", error.msg)
+            Invalid::hinted(
+                format!("this is not a glob: {}", error.msg),
+                "write it like stacks/*/terraform.tfstate",
+            )
         })?;
         let mut globs = vec![glob];
         if workspaces {
@@ -47,13 +51,14 @@ impl StateLocation {
     }
 }
 
-fn bucket(scheme: &str, name: &str) -> Result<Url, String> {
+fn bucket(scheme: &str, name: &str) -> Result<Url, Invalid> {
     let object = bucket_url(&format!("{scheme}://{name}/key")).ok();
     // With a `#` or the like in the name, the path would be another.
     let Some(mut url) = object.filter(|url| url.path() == "/key") else {
-        return Err("this is not in a bucket; write a path, s3://BUCKET/KEY, gs://BUCKET/KEY or \
-                    az://CONTAINER/KEY"
-            .into());
+        return Err(Invalid::hinted(
+            "this is not in a bucket",
+            "write a path, s3://BUCKET/KEY, gs://BUCKET/KEY or az://CONTAINER/KEY",
+        ));
     };
     url.set_path("/");
     Ok(url)

@@ -9,7 +9,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 use jiff::civil::Date;
 use jiff::{Span, SpanRelativeTo};
-use subnetctl_core::{Tags, cidr};
+use subnetctl_core::{Invalid, Tags, cidr};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -207,20 +207,17 @@ impl<'a> Value<'a> {
         self.value.get_ref().is_table()
     }
 
-    /// Reports an error that is worded as "cause; way out".
-    pub fn check<T>(self, result: Result<T, String>) -> Option<T> {
-        let report = |message: String| match message.rsplit_once("; ") {
-            Some((cause, help)) => {
-                self.source.fault(self.value.span(), cause.into(), Some(help.into()))
-            }
-            None => self.source.fault(self.value.span(), message, None),
-        };
+    /// Reports an error at this value.
+    pub fn check<T>(self, result: Result<T, Invalid>) -> Option<T> {
+        let report = |Invalid { cause, hint }| self.source.fault(self.value.span(), cause, hint);
         result.map_err(report).ok()
     }
 
     fn expect<T>(self, found: Option<T>, what: &str, example: &str) -> Option<T> {
         let key = self.key();
-        self.check(found.ok_or_else(|| format!("`{key}` takes {what}; write it like {example}")))
+        self.check(found.ok_or_else(|| {
+            Invalid::hinted(format!("`{key}` takes {what}"), format!("write it like {example}"))
+        }))
     }
 
     fn table(self) -> Option<Table<'a>> {
@@ -298,7 +295,7 @@ impl<'a> Value<'a> {
     }
 
     /// A word that `parse` makes sense of.
-    pub fn parsed<T>(self, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
+    pub fn parsed<T>(self, parse: impl FnOnce(&str) -> Result<T, Invalid>) -> Option<T> {
         self.check(parse(&self.word()?))
     }
 
@@ -309,7 +306,8 @@ impl<'a> Value<'a> {
 
     pub fn name(self) -> Option<String> {
         self.parsed(|name| {
-            check_name(name).map(|()| name.into()).map_err(|fault| fault + "; rename it")
+            check_name(name).map_err(|cause| Invalid::hinted(cause, "rename it"))?;
+            Ok(name.into())
         })
     }
 
@@ -340,7 +338,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn cidr(self) -> Option<IpNet> {
-        self.parsed(cidr::parse)
+        self.parsed(cidr::parse_with_hint)
     }
 
     pub fn date(self) -> Option<Date> {
@@ -363,7 +361,7 @@ impl<'a> Value<'a> {
             choices.iter().copied().find(|choice| bare(choice) == bare(word)).ok_or_else(|| {
                 let help = text::did_you_mean(word, choices.iter().copied())
                     .unwrap_or_else(|| format!("use one of {}", text::join(choices)));
-                format!("`{word}` is not a choice of `{}`; {help}", self.key())
+                Invalid::hinted(format!("`{word}` is not a choice of `{}`", self.key()), help)
             })
         })
     }
@@ -371,9 +369,9 @@ impl<'a> Value<'a> {
     pub fn tags(self) -> Option<Tags> {
         let read = |value: Self| {
             if value.is_table() {
-                let fault =
-                    format!("`{}` is not a tag; put a key that has dots in quotes", value.key());
-                return value.check(Err(fault));
+                let cause = format!("`{}` is not a tag", value.key());
+                return value
+                    .check(Err(Invalid::hinted(cause, "put a key that has dots in quotes")));
             }
             Some((value.key().to_owned(), value.text()?))
         };

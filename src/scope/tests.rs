@@ -80,3 +80,9 @@ fn every_toml_block_of_the_manual_is_a_scope_file() {
         }
     }
 }
+
+#[test]
+fn a_semicolon_in_a_value_is_not_taken_for_the_start_of_a_hint() {
+    let error = parse("[pools.a]\ncidrs = 'first; second'").unwrap_err().to_string();
+    assert!(error.contains("`first; second` is not an address range"), "{error}");
+}

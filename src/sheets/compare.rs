@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use ipnet::IpNet;
 use serde::Serialize;
-use subnetctl_core::Provider;
+use subnetctl_core::{Invalid, Provider};
 
 use super::cells::Mark;
 use super::matcher::{Matcher, is_owner};
@@ -111,13 +111,12 @@ impl Comparison {
     }
 }
 
-/// An error is a cause and a way out, with `; ` between them.
 pub fn compare(
     tabs: &[Tab],
     choices: &[Choice],
     scope: &Scope,
     inventory: &Inventory,
-) -> Result<Comparison, String> {
+) -> Result<Comparison, Invalid> {
     let matcher = Matcher::new(inventory);
     let Records { records, problems, reading } = records(tabs, choices, &matcher)?;
     let mut comparison = Comparison { unreadable: problems, reading, ..Comparison::default() };

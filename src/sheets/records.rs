@@ -5,6 +5,7 @@ use std::fmt;
 
 use ipnet::IpNet;
 use serde::Serialize;
+use subnetctl_core::Invalid;
 
 use super::cells::{self, Mark};
 use super::layout::Layout;
@@ -101,10 +102,13 @@ pub struct Records {
     pub reading: Reading,
 }
 
-/// An error is a cause and a way out, with `; ` between them.
-pub fn records(tabs: &[Tab], choices: &[Choice], matcher: &Matcher<'_>) -> Result<Records, String> {
+pub fn records(
+    tabs: &[Tab],
+    choices: &[Choice],
+    matcher: &Matcher<'_>,
+) -> Result<Records, Invalid> {
     if tabs.iter().all(|tab| tab.rows.is_empty()) {
-        return Err("it is empty; check that it is the right file".into());
+        return Err(Invalid::hinted("it is empty", "check that it is the right file"));
     }
     let (mut all, mut used) = (Records::default(), BTreeSet::<usize>::new());
     for tab in tabs.iter().filter(|tab| !tab.rows.is_empty()) {
@@ -113,7 +117,7 @@ pub fn records(tabs: &[Tab], choices: &[Choice], matcher: &Matcher<'_>) -> Resul
         for table in &tables {
             let layout = Layout::of(table, choices, matcher);
             layouts.push(layout.map_err(|doubt| {
-                format!("{}: {doubt}; {}", start_of(tab, table), doubt.way_out())
+                Invalid::hinted(format!("{}: {doubt}", start_of(tab, table)), doubt.way_out())
             })?);
         }
         let mut body = tables.iter().flat_map(|table| &table.body);
@@ -134,12 +138,16 @@ pub fn records(tabs: &[Tab], choices: &[Choice], matcher: &Matcher<'_>) -> Resul
         all.reading.decorations.extend(places);
     }
     if all.reading.tables.iter().all(|table| table.columns.is_empty()) {
-        return Err(format!("no table has a column of ranges or subnet ids; {NAME_THE_COLUMN}"));
+        return Err(Invalid::hinted(
+            "no table has a column of ranges or subnet ids",
+            NAME_THE_COLUMN,
+        ));
     }
     match choices.iter().enumerate().find(|(position, _)| !used.contains(position)) {
-        Some((_, choice)) => {
-            Err(format!("there is no column {:?}; check --column against the header", choice.title))
-        }
+        Some((_, choice)) => Err(Invalid::hinted(
+            format!("there is no column {:?}", choice.title),
+            "check --column against the header",
+        )),
         None => Ok(all),
     }
 }

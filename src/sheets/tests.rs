@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
+use subnetctl_core::Invalid;
 
 use super::compare::{Comparison, compare};
 use super::titles::Choice;
@@ -36,9 +37,9 @@ impl Cloud {
         Self(estate, discovered)
     }
 
-    fn compare(&self, text: &str, choices: &[&str]) -> Result<Comparison, String> {
+    fn compare(&self, text: &str, choices: &[&str]) -> Result<Comparison, Invalid> {
         let choices: Vec<Choice> = choices.iter().map(|it| it.parse().unwrap()).collect();
-        compare(&[read::plain(text)?], &choices, &self.0.scope, &self.1.inventory)
+        compare(&[read::plain(text).unwrap()], &choices, &self.0.scope, &self.1.inventory)
     }
 }
 
@@ -92,13 +93,13 @@ async fn a_vague_title_is_judged_by_its_cells_and_a_mask_can_stand_apart() {
 async fn a_doubt_is_the_users_to_settle() {
     let cloud = Cloud::new().await;
     let sheet = "CIDR,Owner,Team\n10.0.0.0/24,a,crew-0";
-    assert!(cloud.compare(sheet, &[]).unwrap_err().contains("--column owner="));
+    assert!(cloud.compare(sheet, &[]).unwrap_err().hint.unwrap().contains("--column owner="));
     assert_eq!(matched(&cloud.compare(sheet, &["owner=team"]).unwrap()), [(2, id(0))]);
     let error = cloud.compare(sheet, &["owner=team", "name=Label"]).unwrap_err();
-    assert!(error.contains("no column \"Label\""));
+    assert!(error.cause.contains("no column \"Label\""));
 
     let sheet = "10.0.0.0/24,10.0.1.0/24";
-    assert!(cloud.compare(sheet, &[]).unwrap_err().contains("--column cidr=\"#2\""));
+    assert!(cloud.compare(sheet, &[]).unwrap_err().hint.unwrap().contains("--column cidr=\"#2\""));
     assert_eq!(matched(&cloud.compare(sheet, &["cidr=#2"]).unwrap()), [(1, id(1))]);
 }
 

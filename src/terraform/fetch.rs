@@ -145,7 +145,7 @@ fn parse(bytes: Vec<u8>) -> Result<Vec<Managed>, String> {
 fn files_matching(directory: &Path, patterns: &[String]) -> Search {
     let mut found = BTreeMap::new();
     for pattern in patterns {
-        for path in globs::matching(directory, pattern)? {
+        for path in globs::matching(directory, pattern).map_err(|it| it.to_string())? {
             // A state goes by the same name wherever the command is run from.
             let mut relative = path.as_path();
             if Path::new(pattern).is_relative() {

@@ -4,15 +4,24 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::{CloudResult, ErrorKind};
+use crate::{CloudResult, ErrorKind, Invalid};
 
-/// Parses a range strictly. Where the text is close to one, the error gives the likely meaning.
+/// As [`parse_with_hint`], with the error in one line.
 pub fn parse(text: &str) -> Result<IpNet, String> {
+    parse_with_hint(text).map_err(|invalid| invalid.to_string())
+}
+
+/// Parses a range strictly. Where the text is close to one, the hint gives the likely meaning.
+pub fn parse_with_hint(text: &str) -> Result<IpNet, Invalid> {
     let text = text.trim();
-    let not_a_range = || format!("`{text}` is not an address range such as 10.20.0.0/16");
+    let not_a_range =
+        || Invalid::new(format!("`{text}` is not an address range such as 10.20.0.0/16"));
     let Some((address, length)) = text.split_once('/') else {
         return Err(match text.parse::<IpAddr>() {
-            Ok(_) => format!("`{text}` has no prefix length; add one, as in 10.20.0.0/16"),
+            Ok(_) => Invalid::hinted(
+                format!("`{text}` has no prefix length"),
+                "add one, as in 10.20.0.0/16",
+            ),
             Err(_) => not_a_range(),
         });
     };
@@ -25,9 +34,15 @@ pub fn parse(text: &str) -> Result<IpNet, String> {
     let meant = range.trunc();
     if unpadded.is_some() {
         // Some parsers read 010 as octal, so it has two meanings.
-        Err(format!("`{text}` has a leading zero; did you mean {meant}?"))
+        Err(Invalid::hinted(
+            format!("`{text}` has a leading zero"),
+            format!("did you mean {meant}?"),
+        ))
     } else if range != meant {
-        Err(format!("`{text}` has host bits set; did you mean {meant}?"))
+        Err(Invalid::hinted(
+            format!("`{text}` has host bits set"),
+            format!("did you mean {meant}?"),
+        ))
     } else {
         Ok(range)
     }

@@ -1,6 +1,7 @@
-//! A failed call, reduced to what the engine can act on and a person can read.
+//! A failed call or a refused input, reduced to what the engine can act on and a person can read.
 
 use std::error::Error;
+use std::fmt;
 use std::time::Duration;
 
 pub type CloudResult<T> = Result<T, CloudError>;
@@ -93,6 +94,31 @@ impl CloudError {
             }
             other => other.map(Some),
         }
+    }
+}
+
+/// What is wrong with something that a person wrote, and the way out where one is known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invalid {
+    pub cause: String,
+    pub hint: Option<String>,
+}
+
+impl Invalid {
+    pub fn new(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), hint: None }
+    }
+
+    pub fn hinted(cause: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { cause: cause.into(), hint: Some(hint.into()) }
+    }
+}
+
+/// One line, for where a hint has no place of its own.
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)?;
+        self.hint.iter().try_for_each(|hint| write!(f, "; {hint}"))
     }
 }
 

@@ -31,7 +31,7 @@ pub mod tags;
 pub use addresses::AddressSet;
 pub use calls::{Calls, Pacer, PageGuard};
 pub use environment::variable;
-pub use error::{CloudError, CloudResult, ErrorKind, required, root_cause};
+pub use error::{CloudError, CloudResult, ErrorKind, Invalid, required, root_cause};
 pub use holder::{Holder, HolderKind};
 pub use model::{
     Hub, NameSlot, Network, Provider, RouteTable, SecondaryRange, Snapshot, Subnet, Target, Zone,

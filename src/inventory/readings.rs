@@ -1,11 +1,10 @@
-//! What each target last gave, as it is read and as it is cached.
+//! What each target last gave. `records.rs` has the form in which that is cached.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use subnetctl_core::{Account, CloudError, ErrorKind, Provider, Site, Snapshot, Target};
 
 use super::account_label;
@@ -15,19 +14,16 @@ use crate::store::versioned::{FormatVersion, Versioned};
 /// Stands for an organization's accounts while they cannot be listed.
 const DIRECTORY: &str = "organization";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Ok,
     Throttled,
     Unreachable,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TargetState {
-    #[serde(flatten)]
     pub target: Target,
-    #[serde(default)]
     pub account_name: Option<String>,
     pub status: Status,
     pub error: Option<String>,
@@ -85,14 +81,12 @@ impl fmt::Display for Failure {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
     pub state: TargetState,
     pub snapshot: Snapshot,
-    #[serde(default)]
     pub unlisted_ranges: Vec<IpNet>,
     /// Only a read that has just failed has this. The cache keeps its text, in `state`.
-    #[serde(skip)]
     pub failure: Option<Failure>,
 }
 
@@ -172,9 +166,9 @@ fn confine_to_regions(snapshot: &mut Snapshot, account: &Account) -> Vec<IpNet> 
     unlisted
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Readings<R = Reading> {
-    format_version: FormatVersion,
+    pub(super) format_version: FormatVersion,
     /// Whether the whole scope has been read, and not only the parts that some command needed.
     pub whole: bool,
     pub readings: Vec<R>,

@@ -11,7 +11,7 @@ use crate::scope::{OwnerRule, Scope};
 use crate::terraform::ManagedBy;
 
 /// Where the tags are unknown, so is all of this but what a state says.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Ownership {
     pub managed: Option<bool>,
     /// For people. What reads or writes the cloud's tags goes by [`Self::tagged_owner`].
@@ -88,27 +88,20 @@ fn manager_by_own_tags(tags: &Tags, inherited: &BTreeSet<String>) -> Option<Mana
     ManagedBy::by_tags(&own)
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct NetworkRow {
-    #[serde(flatten)]
     network: Network,
     pub account_name: Option<String>,
-    #[serde(flatten)]
     pub ownership: Ownership,
     /// Its target could not be read, and this is what was last known.
     pub stale: bool,
-    #[serde(skip)]
     pub(super) subnets: Range<usize>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct SubnetRow {
-    #[serde(flatten)]
     subnet: Subnet,
     pub account_name: Option<String>,
-    cidr: Option<IpNet>,
-    utilization: Option<f64>,
-    #[serde(flatten)]
     pub ownership: Ownership,
     pub stale: bool,
 }
@@ -147,8 +140,7 @@ impl SubnetRow {
             (Some(true), _) | (_, Some(true)) => Some(true),
             (own, of_network) => own.and(of_network),
         };
-        let utilization = subnet.utilization();
-        Self { cidr: subnet.cidr(), utilization, subnet, account_name: None, ownership, stale }
+        Self { subnet, account_name: None, ownership, stale }
     }
 
     pub(super) fn ownership_mut(&mut self) -> (&str, &mut Ownership) {

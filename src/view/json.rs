@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use ipnet::IpNet;
-use serde::Serialize;
-use subnetctl_core::Hub;
+use serde::{Serialize, Serializer};
+use subnetctl_core::{Hub, Network, Subnet};
 
 use crate::estate::Estate;
-use crate::inventory::{Filter, Inventory, NetworkRow, Resource, SubnetRow, TargetState};
+use crate::inventory::{
+    Filter, Inventory, NetworkRow, OwnerSource, Ownership, Resource, SubnetRow, TargetState,
+};
 use crate::store::versioned::FormatVersion;
 use crate::store::{History, KnownCreators, Sample};
 use crate::taken::map::{Block, Map, largest_free_block};
-use crate::terraform::StateStatus;
+use crate::terraform::{ManagedBy, StateStatus};
 
 /// What every document starts with.
 #[derive(Serialize)]
@@ -40,16 +42,57 @@ pub struct InventoryBody<'a> {
     targets: &'a [TargetState],
     notes: Vec<&'a String>,
     states: &'a [StateStatus],
-    pub networks: Vec<NetworkItem<'a>>,
-    pub subnets: Vec<&'a SubnetRow>,
+    networks: Vec<NetworkItem<'a>>,
+    #[serde(serialize_with = "subnet_items")]
+    subnets: Vec<&'a SubnetRow>,
     hubs: Option<Vec<&'a Hub>>,
 }
 
 #[derive(Serialize)]
-pub struct NetworkItem<'a> {
+struct NetworkItem<'a> {
     #[serde(flatten)]
-    row: &'a NetworkRow,
+    network: &'a Network,
+    account_name: Option<&'a str>,
+    #[serde(flatten, with = "OwnershipRecord")]
+    ownership: &'a Ownership,
+    stale: bool,
     largest_free_block: Option<IpNet>,
+}
+
+#[derive(Serialize)]
+struct SubnetItem<'a> {
+    #[serde(flatten)]
+    subnet: &'a Subnet,
+    account_name: Option<&'a str>,
+    cidr: Option<IpNet>,
+    utilization: Option<f64>,
+    #[serde(flatten, with = "OwnershipRecord")]
+    ownership: &'a Ownership,
+    stale: bool,
+}
+
+#[derive(Serialize)]
+#[serde(remote = "Ownership")]
+struct OwnershipRecord {
+    managed: Option<bool>,
+    owner: Option<String>,
+    owner_source: Option<OwnerSource>,
+    env: Option<String>,
+    tier: Option<String>,
+    missing_tags: Option<Vec<String>>,
+    managed_by: Option<ManagedBy>,
+}
+
+/// Makes each item as it is written, so that a large estate is not held twice.
+fn subnet_items<S: Serializer>(rows: &[&SubnetRow], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(rows.iter().map(|&row| SubnetItem {
+        subnet: row,
+        account_name: row.account_name.as_deref(),
+        cidr: row.cidr(),
+        utilization: row.utilization(),
+        ownership: &row.ownership,
+        stale: row.stale,
+    }))
 }
 
 impl<'a> InventoryBody<'a> {
@@ -60,8 +103,13 @@ impl<'a> InventoryBody<'a> {
             filter.matches(Resource::Network(row), inventory)
                 || inventory.subnets_of(row).iter().any(|row| matches(&row))
         });
-        let item =
-            |row| NetworkItem { row, largest_free_block: largest_free_block(inventory, row) };
+        let item = |row: &'a NetworkRow| NetworkItem {
+            network: row,
+            account_name: row.account_name.as_deref(),
+            ownership: &row.ownership,
+            stale: row.stale,
+            largest_free_block: largest_free_block(inventory, row),
+        };
         Self {
             targets: &inventory.targets,
             notes: inventory.notes.iter().collect(),

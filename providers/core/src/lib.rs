@@ -20,6 +20,7 @@ mod model;
 mod occupants;
 mod provider;
 mod range_index;
+mod records;
 mod renewing;
 mod routes;
 mod rules;

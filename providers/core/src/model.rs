@@ -1,18 +1,14 @@
 //! Networks and subnets as a cloud reports them. `None` means unknown, unless a field says
-//! otherwise.
+//! otherwise. How they are written as JSON is in `records.rs`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use ipnet::IpNet;
-use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Tags, cidr};
 
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Provider {
     #[default]
     Aws,
@@ -39,12 +35,11 @@ impl fmt::Display for Provider {
 }
 
 /// What is read in one piece, and fails in one piece.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Target {
     pub provider: Provider,
     pub account: String,
     /// `None` is the whole account.
-    #[serde(default)]
     pub region: Option<String>,
 }
 
@@ -68,18 +63,15 @@ impl fmt::Display for Target {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Network {
     pub provider: Provider,
     /// The account that owns it, which for a shared network is not the one that read it.
     pub account: String,
     /// `global` where a network spans all regions.
-    #[serde(deserialize_with = "empty_if_null")]
     pub region: String,
     pub id: String,
     /// The id as the cloud spells it, where `id` is in lower case. Commands for people use it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub spelt_id: Option<String>,
     pub name: Option<String>,
     /// Empty where only subnets have ranges.
@@ -88,7 +80,6 @@ pub struct Network {
     /// The keys of `tags` that come from an ancestor.
     pub inherited_tags: BTreeSet<String>,
     /// The marker of the claim that reserved its range, where the cloud keeps that out of `tags`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<String>,
     /// The ids of peered networks and of transit hubs.
     pub peers: Option<Vec<String>>,
@@ -101,7 +92,6 @@ pub struct Network {
     pub static_routes: Vec<IpNet>,
     pub route_tables: Option<Vec<RouteTable>>,
     /// Made by the cloud itself, with the same ranges as in every other account.
-    #[serde(alias = "default")]
     pub is_default: bool,
     /// Known to be used by other accounts.
     pub shared: bool,
@@ -110,12 +100,7 @@ pub struct Network {
     /// Whether the cloud can assign private IPv6 ranges in it, where the cloud assigns them.
     pub assigns_ipv6: Option<bool>,
     /// The tags come from an index that can be behind.
-    #[serde(skip)]
     pub tags_may_lag: bool,
-}
-
-fn empty_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 impl Network {
@@ -137,18 +122,15 @@ impl Network {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct RouteTable {
     pub id: String,
     /// Serves the subnets that have no table of their own.
-    #[serde(default)]
     pub main: bool,
-    #[serde(default)]
     pub public: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Subnet {
     pub provider: Provider,
     pub account: String,
@@ -202,7 +184,7 @@ impl Subnet {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct SecondaryRange {
     pub name: String,
     pub cidr: IpNet,
@@ -249,11 +231,10 @@ impl NameSlot {
 }
 
 /// Names differ from account to account; ids do not.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Zone {
     pub name: String,
     pub id: String,
-    #[serde(default, skip_serializing_if = "ZoneState::is_available")]
     pub state: ZoneState,
 }
 
@@ -263,8 +244,7 @@ impl Zone {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ZoneState {
     #[default]
     Available,
@@ -273,15 +253,8 @@ pub enum ZoneState {
     Unavailable,
 }
 
-impl ZoneState {
-    fn is_available(&self) -> bool {
-        *self == Self::Available
-    }
-}
-
 /// A managed hub that has ranges of its own and is no network of the account's.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hub {
     pub provider: Provider,
     pub account: String,
@@ -292,19 +265,15 @@ pub struct Hub {
 }
 
 /// One complete read of a target, or of one network in it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Snapshot {
     pub networks: Vec<Network>,
     pub subnets: Vec<Subnet>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hubs: Vec<Hub>,
     /// The identity may not list hubs, so there can be more than `hubs` has.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hubs_unknown: bool,
     /// The ids of gateways, or of what may have one. Without any, no routes are read.
-    #[serde(skip)]
     pub gateway_hints: BTreeSet<String>,
     /// Why a field is unknown. Equal notes of several targets are shown once.
-    #[serde(default)]
     pub notes: BTreeSet<String>,
 }

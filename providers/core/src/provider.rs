@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use ipnet::IpNet;
-use serde::{Deserialize, Serialize};
 
 use crate::evidence::EvidenceReader;
 use crate::{
@@ -97,7 +96,7 @@ pub struct Occupancy {
     pub explicit_reservations: Vec<IpNet>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Creator {
     pub principal: String,
     pub user_agent: Option<String>,

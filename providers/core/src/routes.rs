@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::IpNet;
-use serde::{Deserialize, Serialize};
 
 /// One read of the routes that lead out of a target.
 #[derive(Clone, Debug, Default)]
@@ -15,10 +14,9 @@ pub struct Routes {
 }
 
 /// A gateway, a router or a site, and the ranges behind it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Gateway {
     /// The ids of the networks, transit gateways or hubs that reach it. Empty if that is unknown.
-    #[serde(default)]
     pub reached_from: BTreeSet<String>,
     /// Each destination, with a few words on the route to it.
     pub routes: BTreeMap<IpNet, String>,

@@ -11,6 +11,7 @@ pub mod export;
 mod layout;
 mod markdown;
 mod matcher;
+mod ods;
 mod ranges;
 mod read;
 mod records;

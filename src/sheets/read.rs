@@ -1,12 +1,12 @@
 //! A workbook or a file of text as numbered rows of text.
 
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufReader, Cursor, Read};
 use std::path::Path;
 
 use calamine::{Data, Ods, Reader, Xls, XlsOptions, Xlsx, XlsxError};
 
 use super::export::FORMULA_STARTS;
-use super::{markdown, titles};
+use super::{markdown, ods, titles};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -166,6 +166,8 @@ fn archive(bytes: &[u8]) -> Result<Vec<Tab>, String> {
     if archive.index_for_name("content.xml").is_none() {
         return xlsx(bytes);
     }
+    let content = archive.by_name("content.xml").map_err(|error| error.to_string())?;
+    ods::check_expanded_size(BufReader::new(content), MAX_UNPACKED_MIB)?;
     whole_tabs(Ods::new(Cursor::new(bytes)).map_err(|error| error.to_string())?)
 }
 

@@ -249,3 +249,19 @@ def test_a_zip_bomb_is_refused(subnetctl: Subnetctl, stated: int, message: str):
     path.write_bytes(data)
 
     assert message in subnetctl("compare", path, code=1).stderr
+
+
+def test_an_ods_file_that_repeats_a_cell_without_end_is_refused(subnetctl: Subnetctl):
+    estate(subnetctl)
+    path = subnetctl.directory / "repeats.ods"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr(
+            "content.xml",
+            '<table:table table:name="a"><table:table-row table:number-rows-repeated="1000000">'
+            '<table:table-cell table:number-columns-repeated="16000" office:value="1"/>'
+            "</table:table-row></table:table>",
+        )
+
+    assert "limit of 512 MiB" in subnetctl("compare", path, code=1).stderr

@@ -47,29 +47,25 @@ macro_rules! sections {
     };
 }
 
-const CLAIMS: Key = key("claims", Named(&CLAIM), "Address ranges that are wanted, by name.");
-const IMPORTS: Key = key("imports", Tables(&IMPORT), "Tags for a network or subnet that exists.");
+const CLAIMS: Key = key("claims", Named(&CLAIM), "Requests for address ranges, by name.");
+const IMPORTS: Key =
+    key("imports", Tables(&IMPORT), "Tags to set on an existing network or subnet.");
 const SELECT: Key =
     key("select", Map, "The tags that make a network managed. Default: all networks are.");
 const TAG_KEYS: Key = key("tag_keys", Table(&KEYS), "Which tags mean owner, env and tier.");
-const REGIONS: Key =
-    key("regions", List, "The regions to list, or `\"all\"`, which is the default.");
+const REGIONS: Key = key("regions", List, "The regions to list. Default: `\"all\"`.");
 const OWN_REGIONS: Key = key("regions", List, "Replaces the cloud's `regions` here.");
 const WRITABLE: Key = key("writable", Flag, "Lets `apply` write with the identity that reads.");
 const EXCLUDE: Key = key("exclude", List, "Ids to leave out.");
-const PROFILE: Key = key(
-    "profile",
-    Text,
-    "A profile of the AWS configuration, in place of the default credentials.",
-);
+const PROFILE: Key =
+    key("profile", Text, "An AWS profile to use instead of the default credentials.");
 const EXTERNAL_ID: Key = key("external_id", Scalar, "Sent when a role is assumed.");
 const EXTERNAL_ID_ENV: Key =
     key("external_id_env", Text, "The environment variable that holds the external id.");
-const ACCOUNT_NAME: Key =
-    key("name", Text, "What to call it, in place of the cloud's name for it.");
+const ACCOUNT_NAME: Key = key("name", Text, "A display name, which replaces the cloud's.");
 const SERVICE_ACCOUNT: Key = key("service_account", Text, "Impersonated for reads.");
 const WRITE_SERVICE_ACCOUNT: Key = key("write_service_account", Text, "Impersonated for writes.");
-const TENANT_ID: Key = key("tenant_id", Text, "The tenant, where it is not the credentials' own.");
+const TENANT_ID: Key = key("tenant_id", Text, "The tenant's id. Default: that of the credentials.");
 const CLIENT_ID: Key = key("client_id", Text, "The workload or managed identity that reads.");
 const WRITE_CLIENT_ID: Key =
     key("write_client_id", Text, "The workload or managed identity that writes.");
@@ -84,25 +80,25 @@ const REQUESTED_BY: Key =
 
 sections! {
     pub ROOT {
-        key("name", Text, "Unique in the organization. Needed once there is a claim."),
+        key("name", Text, "This scope's name, unique in the organization. Claims require it."),
         key("required_tags", List, "Tags that every subnet should have. `owner`, `env` and `tier` mean the cloud's keys for them. Default: `[\"owner\"]`."),
         key("ledger", Text, "A path, or an `s3://`, `gs://` or `az://` object. Default: `subnetctl.ledger.json` beside this file."),
-        key("ledger_kms_key", Text, "The id or ARN of the KMS key to encrypt a ledger in S3 with, where the bucket's policy asks for one."),
-        key("quarantine", Duration, "How long a released range is kept from other claims. Default: `\"7d\"`."),
-        key("sandbox", Text, "An `inventory --json` document that takes the place of the clouds."),
+        key("ledger_kms_key", Text, "The id or ARN of a KMS key for a ledger in S3, if the bucket's policy requires one."),
+        key("quarantine", Duration, "How long before other claims may reuse a released range. Default: `\"7d\"`."),
+        key("sandbox", Text, "An `inventory --json` document to use instead of the clouds."),
         key("aws", Table(&AWS), "AWS."),
         key("gcp", Table(&GCP), "Google Cloud."),
         key("azure", Table(&AZURE), "Azure."),
         CLAIMS,
         IMPORTS,
-        key("leases", Named(&LEASE), "Terms on which jobs take ranges with `subnetctl lease take`, by name."),
-        key("include", Tables(&INCLUDE), "Teams' own files, which hold only claims and imports, and the limits on them."),
+        key("leases", Named(&LEASE), "Kinds of short-lived range for `subnetctl lease take`, by name."),
+        key("include", Tables(&INCLUDE), "Teams' own files of claims and imports, and what they may touch."),
         key("pools", Named(&POOL), "Address space to draw new networks from, by name."),
         key("external", Tables(&EXTERNAL), "Ranges in use outside the clouds: on-premises, VPNs, partners."),
         key("checks", Table(&CHECKS), "Thresholds of `check`."),
-        key("auto_import", Table(&AUTO_IMPORT), "The policy that finds owners for what has none."),
-        key("terraform", Tables(&TERRAFORM), "Terraform or OpenTofu states, which say what they manage."),
-        key("owners", Tables(&OWNERS), "Owners for what has no such tag. The first rule that matches wins, and nothing is written."),
+        key("auto_import", Table(&AUTO_IMPORT), "Rules that tag resources that have no owner."),
+        key("terraform", Tables(&TERRAFORM), "Terraform or OpenTofu states, read to learn what they manage."),
+        key("owners", Tables(&OWNERS), "Owners for resources with no owner tag. The first match wins, and no tag is written."),
         key("export", Table(&EXPORT), "Exports."),
         key("serve", Table(&SERVE), "Settings of `serve`."),
         key("triage", Table(&TRIAGE), "Rules of `triage`."),
@@ -113,18 +109,18 @@ sections! {
     }
     KEYS {
         key("owner", List, "The keys to read; the first is written. Default: `hs/owner` on AWS, else `hs-owner`."),
-        key("env", List, "Likewise. Default: `hs/env` or `hs-env`."),
-        key("tier", List, "Likewise. Default: `hs/tier` or `hs-tier`."),
+        key("env", List, "Like `owner`. Default: `hs/env` or `hs-env`."),
+        key("tier", List, "Like `owner`. Default: `hs/tier` or `hs-tier`."),
     }
     AWS {
         key("regions", List, "The regions to read, or `\"all\"`, the default: every region that an account has enabled."),
         SELECT,
         TAG_KEYS,
-        key("accounts", Tables(&AWS_ACCOUNT), "An account. It overrides what the organization gives it."),
+        key("accounts", Tables(&AWS_ACCOUNT), "An account. Its settings override the organization's."),
         key("organization", Table(&AWS_ORGANIZATION), "Every active account of the organization."),
     }
     AWS_ACCOUNT {
-        key("id", Scalar, "Twelve digits. The credentials are checked to be this account's."),
+        key("id", Scalar, "Twelve digits. The credentials must belong to this account."),
         ACCOUNT_NAME,
         PROFILE,
         key("role_arn", Text, "Assumed for reads."),
@@ -148,7 +144,7 @@ sections! {
         REGIONS,
         SELECT,
         TAG_KEYS,
-        key("projects", Tables(&GCP_PROJECT), "A project. It overrides what the organization gives it."),
+        key("projects", Tables(&GCP_PROJECT), "A project. Its settings override the organization's."),
         key("organization", Table(&GCP_ORGANIZATION), "Every active project under an organization or folders."),
     }
     GCP_PROJECT {
@@ -172,7 +168,7 @@ sections! {
         SELECT,
         TAG_KEYS,
         key("cloud", Choice(&["public", "usgovernment", "china"]), "Default: `public`."),
-        key("subscriptions", Tables(&AZURE_SUBSCRIPTION), "A subscription. It overrides what the tenant gives it."),
+        key("subscriptions", Tables(&AZURE_SUBSCRIPTION), "A subscription. Its settings override the tenant's."),
         key("tenant", Table(&AZURE_TENANT), "Every enabled subscription that the identity can see."),
     }
     AZURE_SUBSCRIPTION {
@@ -186,7 +182,7 @@ sections! {
         OWN_REGIONS,
     }
     AZURE_TENANT {
-        key("id", Text, "The tenant, where it is not the credentials' own."),
+        key("id", Text, "The tenant's id. Default: that of the credentials."),
         key("tenant_id", Text, "The same as `id`."),
         CLIENT_ID,
         WRITE_CLIENT_ID,
@@ -194,15 +190,15 @@ sections! {
         EXCLUDE,
     }
     CLAIM {
-        key("network", Text, "The network's id or name, or `claims.NAME` to carve the subnets from that claim's range, built or not."),
+        key("network", Text, "The network's id or name, or `claims.NAME` for the network that another claim reserves, built or not."),
         key("extends", Text, "With `pool`: reserves a further range for this network, which is an id, a name or `claims.NAME`."),
-        key("pool", Text, "Without `network`: reserves a range for a new network. With it: confines the subnets."),
-        key("account", Scalar, "An id or a name. Narrows a network name that is not unique. On a pool claim: where the network will be."),
-        key("region", Text, "Narrows a network name. On Google Cloud: the subnet's region, which is required."),
+        key("pool", Text, "Without `network`: reserves a range for a new network. With it: subnets stay in this pool."),
+        key("account", Scalar, "The network's account, by id or name, if its name is not unique or it is yet to be built."),
+        key("region", Text, "The network's region, if its name is not unique. Google Cloud: the subnet's, and required."),
         key("prefix_length", Scalar, "The size, as `24` or `\"/24\"`."),
         key("hosts", Number, "The size, as the usable addresses that each subnet needs."),
         key("cidrs", List, "The exact ranges, one for each zone."),
-        key("within", List, "Ranges that confine the claim."),
+        key("within", List, "Allocates only inside these ranges."),
         key("zones", List, "AWS: zone names or ids, with one subnet in each. Without it AWS picks the zone of one subnet."),
         key("ipv6", Flag, "Makes the subnets dual-stack, with a /64 each."),
         key("secondary_ranges", Map, "Google Cloud: names, each with a prefix length or an exact range."),
@@ -218,17 +214,17 @@ sections! {
         key("name_prefix", Text, "What subnet names start with. Default: the claim's name."),
         key("names", List, "The exact names, one for each zone, in place of `name_prefix`."),
         key("previously", Text, "The claim's former name, so that a rename keeps its ranges."),
-        key("expires", Date, "The last day, in UTC, on which the claim holds."),
+        key("expires", Date, "The claim's last valid day, in UTC."),
         REQUESTED_BY,
     }
     LEASE {
-        key("pool", Text, "Without `network`: each holder gets a range for a network of its own. With it: confines the subnets."),
+        key("pool", Text, "Without `network`: each holder gets a range for a network of its own. With it: subnets stay in this pool."),
         key("network", Text, "Each holder gets subnets' ranges in this network, which is an id, a name or `claims.NAME`."),
         key("account", Scalar, "As in a claim."),
         key("region", Text, "As in a claim."),
         key("prefix_length", Scalar, "The size, as `24` or `\"/24\"`."),
         key("hosts", Number, "The size, as the usable addresses that are needed."),
-        key("within", List, "Ranges that confine the leases."),
+        key("within", List, "Allocates only inside these ranges."),
         key("zones", List, "AWS: zone names or ids, with one range in each."),
         key("ipv6", Flag, "As in a claim."),
         key("secondary_ranges", Map, "Google Cloud: names, each with a prefix length."),
@@ -236,7 +232,7 @@ sections! {
         ENV,
         TIER,
         TAGS,
-        key("name_prefix", Text, "What names start with, before the holder's. Default: the name of these terms."),
+        key("name_prefix", Text, "Goes before the holder in subnet names. Default: this table's name."),
         key("ttl", Duration, "How long a lease lasts, and the most that a caller may ask for."),
         key("quarantine", Duration, "Replaces the pool's and the scope's `quarantine` for these leases."),
     }
@@ -260,17 +256,17 @@ sections! {
     POOL {
         key("cidrs", List, "Its ranges, IPv4 or IPv6."),
         key("parent", Text, "The pool that it is carved from. Claims on the parent keep out of it."),
-        key("min_prefix_length", Scalar, "The shortest prefix, and so the largest range, that a claim may take."),
+        key("min_prefix_length", Scalar, "The shortest prefix (largest range) that a claim may take."),
         key("max_prefix_length", Scalar, "The longest prefix that a claim may take."),
-        key("reused", Flag, "Keeps its ranges unique only within a network and those connected to it, as suits 100.64.0.0/10 for pods."),
+        key("reused", Flag, "Lets unconnected networks reuse its ranges, such as 100.64.0.0/10 for pods."),
         key("quarantine", Duration, "Replaces the scope's `quarantine` for its ranges."),
     }
     EXTERNAL {
         key("name", Text, "What uses the ranges."),
         key("cidrs", List, "The ranges, unless `file` lists them."),
         key("file", Text, "A NetBox export, a sheet or a plain list that has the ranges."),
-        key("connected", Flag, "Whether the clouds have a route to these ranges. Default: it is unknown."),
-        key("account", Scalar, "The account that these ranges stand in for while it cannot be read."),
+        key("connected", Flag, "Whether the clouds have a route to these ranges. Default: unknown."),
+        key("account", Scalar, "An account that is assumed to use these ranges while it cannot be read."),
     }
     CHECKS {
         key("subnet_nearly_full", Scalar, "The share of a subnet's addresses in use, as `0.8`, `80` or `\"80%\"`, the default."),
@@ -279,28 +275,28 @@ sections! {
         key("subnet_filling", Duration, "How far ahead to warn of a subnet that runs out. Default: `\"30d\"`."),
         key("tag_budget_low", Number, "How many of an Azure network's 50 tags may be in use. Default: 45."),
         key("reused_ranges", List, "Ranges that overlap on purpose. Default: `[\"100.64.0.0/10\"]`."),
-        key("ignore", Tables(&IGNORE), "A finding that is accepted."),
+        key("ignore", Tables(&IGNORE), "A finding to ignore."),
     }
     IGNORE {
         key("rule", Choice(super::policies::RULES), "The rule."),
         key("resource", Text, "Only findings about this id."),
         key("range", Text, "Only findings about ranges inside this one."),
-        key("reason", Text, "Why it is accepted."),
-        key("expires", Date, "The last day on which it is."),
+        key("reason", Text, "Why it is ignored."),
+        key("expires", Date, "The last day to ignore it."),
     }
     AUTO_IMPORT {
         key("mode", Choice(&["off", "dry-run", "apply"]), "Default: `dry-run` once this table exists."),
-        key("required_tags", List, "Unless all of these are resolved, nothing is tagged. Default: `[\"owner\"]`."),
+        key("required_tags", List, "A resource is tagged only if all of these get a value. Default: `[\"owner\"]`."),
         key("inherit_from_network", List, "Tags that a subnet takes from its network."),
         key("unknown_creator", Choice(&["continue", "skip"]), "What to do with a resource that is older than the cloud's log. Default: `continue`."),
         key("skip_terraform", Flag, "Leaves alone what Terraform, OpenTofu, CloudFormation, eksctl, Crossplane or Pulumi made or manages. Default: `true`."),
-        key("skip", Tables(&SKIP), "Resources to leave alone. Every key that is given must match."),
+        key("skip", Tables(&SKIP), "Resources to leave alone. All given keys must match."),
         key("from_creator", Tables(&FROM_CREATOR), "Tags by who made the resource."),
         key("account_defaults", Tables(&ACCOUNT_DEFAULTS), "Tags by account, as the last resort."),
     }
     SKIP {
-        key("tag_key", Text, "It has this tag."),
-        key("tag_value", Scalar, "With this value."),
+        key("tag_key", Text, "The resource has this tag."),
+        key("tag_value", Scalar, "That tag's value."),
         key("principal_prefix", Text, "Its creator starts with this."),
     }
     FROM_CREATOR {
@@ -319,8 +315,8 @@ sections! {
         key("account", List, "Globs on the account, project or subscription."),
         key("network", List, "Globs on a network's id or name. Its subnets match too."),
         key("terraform", List, "Globs on the state that holds the resource, or on its address there."),
-        key("owner", Scalar, "The owner of what has no owner tag."),
-        key("env", Scalar, "The env of what has no env tag."),
+        key("owner", Scalar, "The owner, where no tag gives one."),
+        key("env", Scalar, "The env, where no tag gives one."),
     }
     EXPORT {
         key("sheet", Table(&SHEET), "The Google Sheet that `export sheet` and `serve` rewrite."),
@@ -341,13 +337,13 @@ sections! {
     }
     TRIAGE {
         key("protect_tags", Map, "Tags that protect a network. The value `\"*\"` matches any."),
-        key("protect_names", List, "Globs on a network's name and infra id that protect it."),
+        key("protect_names", List, "Globs that protect a network by name or cluster infra id."),
         key("protect_users", List, "Words that protect a network whose infra id contains one."),
         key("expiry_tag", Text, "The tag that says when a network expires. Default: `expirationDate`."),
-        key("min_age", Duration, "How old a network without that tag must be. Default: `\"24h\"`."),
+        key("min_age", Duration, "The age at which a network without that tag expires. Default: `\"24h\"`."),
         key("ephemeral_patterns", List, "Regular expressions on the infra id that mark a throw-away network."),
-        key("liveness_objects", List, "Objects, such as `s3://bucket/{infra_id}/state`, that exist while it is in use."),
+        key("liveness_objects", List, "Objects, such as `s3://bucket/{infra_id}/state`, that show a network is in use."),
         key("managed_instance_tags", ListOrMap, "Tags that a managed service puts on its instances: keys, or a table like `protect_tags`."),
-        key("dns_zones", List, "Route 53 zones that belong to it, such as `{infra_id}.example.com`."),
+        key("dns_zones", List, "A network's own Route 53 zones, such as `{infra_id}.example.com`."),
     }
 }

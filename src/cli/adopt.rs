@@ -9,7 +9,7 @@ use crate::inventory::{Inventory, NetworkRow, Resource};
 use crate::scope::resource_id;
 use crate::{text, view};
 
-/// Print the claims that describe a network as it is
+/// Print claims for an existing network and its subnets
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

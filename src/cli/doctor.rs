@@ -5,7 +5,7 @@ use crate::doctor::{self, Check};
 use crate::error::Result;
 use crate::view;
 
-/// Try each identity and each permission, with reads and dry runs only
+/// Test your credentials and permissions, changing nothing
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  subnetctl doctor")]
 pub struct Args {

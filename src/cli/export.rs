@@ -5,7 +5,7 @@ use crate::inventory::discovery::Part;
 use crate::sheets::Sheet;
 use crate::text::{count, printable};
 
-/// Keep a Google Sheet true
+/// Write the inventory to a Google Sheet
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  subnetctl export sheet")]
 pub struct Args {

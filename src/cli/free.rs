@@ -9,7 +9,7 @@ use crate::ledger::Ledger;
 use crate::view;
 use crate::view::json::FreeBody;
 
-/// Draw the used, reserved and free space of a network, reservation or pool
+/// Show the used and free space of a network, reservation or pool
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -1,9 +1,8 @@
 //! What is generated from the definitions of the commands and of the scope file.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Exit, console};
+use super::{Exit, console, definition};
 use crate::error::Result;
 use crate::scope::schema;
 
@@ -20,7 +19,7 @@ pub struct Completions {
 impl Completions {
     pub fn run(self) -> Result<Exit> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "subnetctl", &mut script);
+        clap_complete::generate(self.shell, &mut definition(), "subnetctl", &mut script);
         console::print_bytes(&script).map(|()| Exit::Done)
     }
 }
@@ -33,7 +32,7 @@ pub struct Man;
 impl Man {
     pub fn run(self) -> Result<Exit> {
         let mut page = Vec::new();
-        let man = clap_mangen::Man::new(Cli::command());
+        let man = clap_mangen::Man::new(definition());
         man.render_title(&mut page)?;
         man.render_name_section(&mut page)?;
         man.render_synopsis_section(&mut page)?;
@@ -76,7 +75,7 @@ fn commands() -> Vec<(String, String)> {
         }
     }
     let mut found = Vec::new();
-    collect(&Cli::command(), "subnetctl", &mut found);
+    collect(&definition(), "subnetctl", &mut found);
     found
 }
 
@@ -85,6 +84,7 @@ mod tests {
     use clap::Parser;
 
     use super::*;
+    use crate::cli::Cli;
     use crate::testing::assert_generated;
 
     #[test]
@@ -93,7 +93,7 @@ mod tests {
                         exit codes](commands.md) explains how they work together.\n"
             .to_owned();
         let overview =
-            ("subnetctl".to_owned(), Cli::command().term_width(100).render_help().to_string());
+            ("subnetctl".to_owned(), definition().term_width(100).render_help().to_string());
         for (name, help) in [overview].into_iter().chain(commands()) {
             let lines: Vec<_> = help.lines().map(str::trim_end).collect();
             page += &format!("\n## {name}\n\n```text\n{}\n```\n", lines.join("\n"));
@@ -108,7 +108,7 @@ mod tests {
 
     #[test]
     fn every_command_has_examples_and_every_example_in_the_help_and_the_docs_parses() {
-        Cli::command().debug_assert();
+        definition().debug_assert();
         let mut texts = Vec::new();
         for (name, help) in commands() {
             assert!(help.contains("Examples:"), "{name} has no example");

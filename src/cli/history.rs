@@ -6,7 +6,7 @@ use crate::taken::lookup::Query;
 use crate::view::history::{self, Body};
 use crate::view::json;
 
-/// List the changes to whatever has held an address, or to one network or subnet
+/// List past changes to an address, a network or a subnet
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -22,7 +22,7 @@ const DEMO_FILES: [(&str, &str); 2] = [
     ("subnets.csv", include_str!("../../examples/demo/subnets.csv")),
 ];
 
-/// Write a first scope file from the credentials at hand
+/// Write a first scope file (subnetctl.toml) from your credentials
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  subnetctl init --provider aws\n  subnetctl -C demo init --demo"

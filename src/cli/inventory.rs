@@ -15,7 +15,7 @@ use crate::sheets::{Column, Sheet, SortKey, export};
 use crate::view::json::{self, InventoryBody};
 use crate::view::{self, Medium};
 
-/// List subnets, or networks
+/// List subnets or networks
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -11,6 +11,7 @@ mod doctor;
 mod export;
 mod free;
 mod generate;
+mod help;
 mod history;
 mod init;
 mod inventory;
@@ -28,7 +29,7 @@ mod validate;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::adapters::writing::{apply, lease, ledger};
 use self::context::{Context, Options};
@@ -44,6 +45,7 @@ use crate::error::{Error, Result};
 Examples:
   subnetctl init --demo
   subnetctl plan
+  subnetctl help plan
   subnetctl -C examples/demo lookup 10.20.1.17"
 )]
 struct Cli {
@@ -102,11 +104,16 @@ impl Exit {
     }
 }
 
+fn definition() -> clap::Command {
+    help::grouped(Cli::command())
+}
+
 /// Runs the `subnetctl` command line on this process's arguments.
 pub fn run() -> ExitCode {
     // With two providers in the build, rustls has to be told which to use.
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-    let exit = match Cli::try_parse() {
+    let matches = definition().try_get_matches();
+    let exit = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.run().unwrap_or_else(|error| {
             console::error(&error);
             if matches!(error, Error::Stale(_)) { Exit::Stale } else { Exit::Failed }

@@ -17,7 +17,7 @@ use crate::view::json;
 use crate::view::ledger::Row;
 use crate::{text, view};
 
-/// Show each claim's ranges, tags and subnets, from the ledger
+/// Show the ranges, tags and subnets that each claim was given
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -7,7 +7,7 @@ use crate::taken::lookup::Query;
 use crate::usage::Located;
 use crate::view;
 
-/// Show what holds the addresses of a subnet or network
+/// Show what uses the addresses of a subnet or network
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -2,7 +2,7 @@ use super::{Context, Exit, console};
 use crate::error::Result;
 use crate::text::{count, printable};
 
-/// Check the scope file, offline
+/// Check the scope file without calling a cloud
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  subnetctl validate\n  subnetctl -f staging.toml validate")]
 pub struct Args;

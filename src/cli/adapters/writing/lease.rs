@@ -12,7 +12,7 @@ use crate::text;
 use crate::view::ledger::Row;
 use crate::view::{self, json};
 
-/// Take, release or list short-lived ranges, such as those of preview environments
+/// Take, release or list short-lived ranges, such as for previews
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -13,7 +13,7 @@ use crate::text::{self, printable};
 use crate::view;
 use crate::view::ledger::Row;
 
-/// Make, list or move the ledger
+/// Create, list or move the ledger of allocated ranges
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -20,6 +20,7 @@ mod model;
 mod occupants;
 mod provider;
 mod range_index;
+mod records;
 mod renewing;
 mod routes;
 mod rules;
@@ -31,7 +32,7 @@ pub mod tags;
 pub use addresses::AddressSet;
 pub use calls::{Calls, Pacer, PageGuard};
 pub use environment::variable;
-pub use error::{CloudError, CloudResult, ErrorKind, required, root_cause};
+pub use error::{CloudError, CloudResult, ErrorKind, Invalid, required, root_cause};
 pub use holder::{Holder, HolderKind};
 pub use model::{
     Hub, NameSlot, Network, Provider, RouteTable, SecondaryRange, Snapshot, Subnet, Target, Zone,

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use subnetctl_core::{Doctor, ErrorKind, Needs, Probe, Provider, Snapshot, Tags, Target};
 
-use crate::error::Error;
 use crate::estate::{Estate, join_limited};
 use crate::inventory::discovery::{Accounts, Part};
 use crate::inventory::{Failure, Reading};
 use crate::scope::{AutoImportMode, Claim, Mode, Scope};
+use crate::terraform::{States, read_states};
 use crate::text;
 
 pub type Doctors = BTreeMap<Provider, Arc<dyn Doctor>>;
@@ -21,6 +21,8 @@ pub enum Subject {
     Target(Target),
     /// The ledger's location.
     Ledger(String),
+    /// One of Terraform's states, or a location that could not be searched.
+    State(String),
 }
 
 impl Subject {
@@ -36,6 +38,7 @@ impl fmt::Display for Subject {
         match self {
             Self::Target(target) => write!(f, "{target}"),
             Self::Ledger(location) => write!(f, "ledger {location}"),
+            Self::State(source) => write!(f, "state {source}"),
         }
     }
 }
@@ -162,18 +165,25 @@ fn symptom(check: &Check, failure: &Failure, siblings: &[Check]) -> String {
     }
 }
 
-/// Every check: those of the clouds, then that of the ledger.
+/// Every check: those of the clouds, then those of the ledger and the states.
 pub async fn checks(estate: &Estate, doctors: &Doctors) -> Vec<Check> {
     let (_, examined) = examine_clouds(estate, doctors).await;
     let mut checks: Vec<_> = examined.into_iter().flat_map(|target| target.checks).collect();
     let failure = estate.ledger.load().await.err().map(|error| {
-        let (cause, remedy) = match error {
-            Error::Failed { cause, hint } => (cause, hint),
-            other => (other.to_string(), None),
-        };
+        let (cause, remedy) = error.into_parts();
         Failure { kind: ErrorKind::Refused, cause, remedy }
     });
     checks.push(Check::of_read(Subject::Ledger(estate.ledger.location().to_string()), failure));
+    // With nothing known, each state is fetched, and not only listed.
+    let states = read_states(&estate.scope, &estate.buckets, &States::default()).await;
+    for state in states.statuses() {
+        let failure = state.error.map(|cause| Failure {
+            kind: ErrorKind::Refused,
+            cause,
+            remedy: state.remedy,
+        });
+        checks.push(Check::of_read(Subject::State(state.source), failure));
+    }
     checks
 }
 

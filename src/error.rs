@@ -32,6 +32,14 @@ impl Error {
         Self::Failed { cause: cause.to_string(), hint: Some(hint.to_string()) }
     }
 
+    /// The cause and the way out, for where they are shown apart.
+    pub fn into_parts(self) -> (String, Option<String>) {
+        match self {
+            Self::Failed { cause, hint } => (cause, hint),
+            other => (other.to_string(), None),
+        }
+    }
+
     pub fn file(verb: &str, path: &Path, error: &io::Error) -> Self {
         use io::ErrorKind::{
             NotFound, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,

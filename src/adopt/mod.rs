@@ -200,6 +200,11 @@ impl<'a> Adopter<'a> {
             return;
         };
         let Some(from) = &manager.address else { return };
+        // A subnet that comes with its network's resource has no address of its own to move.
+        let network = self.inventory.network(resource.network_id()).map(Resource::Network);
+        if resource.subnet().is_some() && network.and_then(Resource::managed_by) == Some(manager) {
+            return;
+        }
         let bare = without_keys(from);
         let Some(resource_type) = bare.rsplit('.').nth(1) else { return };
         let key = key.map(|key| format!("[{key:?}]")).unwrap_or_default();

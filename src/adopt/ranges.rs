@@ -73,7 +73,7 @@ impl<'a> Adopter<'a> {
         };
         match space.obstacle(range, is_another) {
             Some((taken, holder)) => Some(format!("it overlaps {taken} of {holder}")),
-            None => coverage(self.inventory).err(),
+            None => coverage(self.inventory).err().map(|gap| gap.to_string()),
         }
     }
 

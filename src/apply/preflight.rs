@@ -72,9 +72,9 @@ impl<'a> Preflight<'a> {
             }
         }
         let whole = known.unwrap_or(&inventory);
-        let missing = coverage(whole).err();
-        let unread_for_subnets = require_sources(whole, false).err();
-        let unread_for_pools = require_sources(whole, true).err();
+        let missing = coverage(whole).err().map(|gap| gap.to_string());
+        let unread_for_subnets = require_sources(whole, false).err().map(|gap| gap.to_string());
+        let unread_for_pools = require_sources(whole, true).err().map(|gap| gap.to_string());
         let found = vec![None; actions.len()];
         let mut preflight =
             Self { accounts, inventory, known, pending: actions, found, failed: Vec::new() };

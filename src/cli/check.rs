@@ -61,18 +61,20 @@ impl Args {
         }
         let estate = context.estate()?;
         // Whatever the filter, since what it leaves out can overlap what it keeps.
-        let mut discovered = estate.read_or_recall(&Part::everything(), self.cached).await?;
-        let notes_before = discovered.inventory.notes.len();
-        discovered = estate.with_routes(discovered).await;
-        // A read of routes that is denied fails nothing, and leaves only a note.
-        let has_all_routes = !self.cached && discovered.inventory.notes.len() == notes_before;
+        let discovered = estate.read_or_recall(&Part::everything(), self.cached).await?;
+        let discovered = estate.with_routes(discovered).await;
         require_any_read(&discovered.inventory.targets)?;
         discovered.inventory.notes.iter().for_each(|note| console::warn(note));
         match &self.connect[..] {
             [first, second] => {
                 let mut answer = connect(&estate.scope, &discovered.inventory, first, second)?;
-                if !has_all_routes {
+                if self.cached {
                     answer.unknown.push("not all learned routes were read".into());
+                } else {
+                    let networks = answer.networks_to_ask(&discovered.inventory);
+                    for (network, links) in estate.unread_links(&discovered, networks).await {
+                        answer.add_unread_links(network, links);
+                    }
                 }
                 self.show_collisions(&estate, &answer)
             }

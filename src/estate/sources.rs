@@ -8,7 +8,9 @@ use subnetctl_core::{CloudResult, RangeIndex, Routes, Target};
 use super::{Discovered, Estate, join_limited};
 use crate::error::Result;
 use crate::inventory::discovery::Part;
-use crate::inventory::{Inventory, KnownRoutes, OutsideRange, PRIVATE_BLOCKS, Readings};
+use crate::inventory::{
+    Inventory, KnownRoutes, NetworkRow, OutsideRange, PRIVATE_BLOCKS, Readings,
+};
 use crate::progress::Silent;
 use crate::{sheets, store};
 
@@ -69,10 +71,24 @@ impl Estate {
         {
             tracing::warn!("{error}");
         }
-        let learned = known.sources(inventory);
-        inventory.sources.retain(|source| !source.is_learned);
-        inventory.sources.extend(learned);
+        known.fill(inventory);
         discovered
+    }
+
+    /// For each of these networks, what connects it to more than the inventory shows.
+    pub async fn unread_links<'a>(
+        &self,
+        discovered: &Discovered,
+        networks: Vec<&'a NetworkRow>,
+    ) -> Vec<(&'a NetworkRow, CloudResult<Vec<String>>)> {
+        let reads = networks.into_iter().map(|network| {
+            let read = async move {
+                let (cloud, site) = self.reach(discovered, &network.target())?;
+                cloud.unread_links(&site, &network.id).await
+            };
+            (network.target(), async move { (network, read.await) })
+        });
+        join_limited(reads.collect(), self.parallelism).await
     }
 
     /// Calls no cloud where nothing hints at a gateway.

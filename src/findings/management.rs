@@ -3,6 +3,7 @@
 use super::Severity::{Error, Info, Warning};
 use super::{Finding, Inputs};
 use crate::inventory::{Inventory, NetworkRow, Resource};
+use crate::terraform::ManagedBy;
 use crate::text;
 
 pub fn findings(Inputs { inventory, .. }: Inputs<'_, '_>) -> Vec<Finding> {
@@ -25,16 +26,13 @@ pub fn findings(Inputs { inventory, .. }: Inputs<'_, '_>) -> Vec<Finding> {
 }
 
 fn unreadable(inventory: &Inventory) -> Vec<Finding> {
-    let finding = |(cause, sources): (&str, Vec<&str>)| {
-        let (cause, remedy) = cause.split_once("; ").unwrap_or((cause, "check [[terraform]]"));
-        Finding {
-            rule: "state_unreadable",
-            severity: Error,
-            resource_ids: sources.iter().map(|source| (*source).to_owned()).collect(),
-            ranges: Vec::new(),
-            message: format!("{} could not be read: {cause}", text::some_of(sources)),
-            remedy: remedy.into(),
-        }
+    let finding = |((cause, remedy), sources): ((&str, Option<&str>), Vec<&str>)| Finding {
+        rule: "state_unreadable",
+        severity: Error,
+        resource_ids: sources.iter().map(|source| (*source).to_owned()).collect(),
+        ranges: Vec::new(),
+        message: format!("{} could not be read: {cause}", text::some_of(sources)),
+        remedy: remedy.unwrap_or("check [[terraform]]").into(),
     };
     inventory.unreadable_states_by_cause().into_iter().map(finding).collect()
 }
@@ -59,7 +57,12 @@ fn not_in_code(inventory: &Inventory, network: &NetworkRow) -> Vec<Finding> {
     };
     let whole = Resource::Network(network);
     if !has_no_tool(whole) {
-        return subnets.into_iter().map(|subnet| finding(subnet, whole.label())).collect();
+        let may_be_inline = !has_separate_subnets(inventory, network);
+        let is_listed = |it: &Resource<'_>| inventory.listed_in_states.contains(it.id());
+        let (doubtful, strays): (Vec<_>, Vec<_>) =
+            subnets.into_iter().partition(|subnet| may_be_inline && is_listed(subnet));
+        let strays = strays.into_iter().map(|subnet| finding(subnet, whole.label()));
+        return strays.chain(maybe_not_in_code(whole, &doubtful)).collect();
     }
     let mut finding = finding(whole, network.target().to_string());
     if !subnets.is_empty() {
@@ -67,4 +70,26 @@ fn not_in_code(inventory: &Inventory, network: &NetworkRow) -> Vec<Finding> {
     }
     finding.resource_ids.extend(subnets.iter().map(|subnet| subnet.id().to_owned()));
     vec![finding]
+}
+
+/// Whether a subnet is a resource of its own, which the provider does not allow beside inline ones.
+fn has_separate_subnets(inventory: &Inventory, network: &NetworkRow) -> bool {
+    let mut subnets = inventory.subnets_of(network).iter().map(Resource::Subnet);
+    subnets.any(|subnet| subnet.managed_by().is_some_and(ManagedBy::is_in_a_state))
+}
+
+fn maybe_not_in_code(network: Resource<'_>, subnets: &[Resource<'_>]) -> Option<Finding> {
+    if subnets.is_empty() {
+        return None;
+    }
+    let message = format!(
+        "has {} in its state, which does not show whether they are declared inline or were made \
+         by hand",
+        text::count(subnets.len(), "subnet")
+    );
+    let remedy =
+        "compare them with the network's `subnet` blocks, or give each an `azurerm_subnet`";
+    let mut finding = Info.finding("maybe_not_in_code", network, &message, remedy);
+    finding.resource_ids.extend(subnets.iter().map(|subnet| subnet.id().to_owned()));
+    Some(finding)
 }

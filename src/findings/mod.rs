@@ -2,6 +2,7 @@
 
 mod capacity;
 pub mod connect;
+mod destinations;
 mod leases;
 mod management;
 mod overlap;

@@ -6,6 +6,7 @@ use ipnet::IpNet;
 use serde::Serialize;
 use subnetctl_core::RangeIndex;
 
+use super::destinations::{Destinations, Leads, is_on_a_hub};
 use super::{Finding, Inputs, Report, Severity};
 use crate::inventory::{Connections, Inventory, NetworkRow, Resource, Source};
 use crate::scope::Scope;
@@ -87,7 +88,7 @@ fn index_of(ranges: impl IntoIterator<Item = IpNet>) -> RangeIndex<()> {
     index
 }
 
-fn parties<'a>(scope: &'a Scope, inventory: &'a Inventory) -> (Vec<Party<'a>>, SetAside) {
+fn network_parties<'a>(scope: &Scope, inventory: &'a Inventory) -> (Vec<Party<'a>>, SetAside) {
     let connections = Connections::new(inventory);
     let ranges_of =
         |network: &'a NetworkRow| inventory.footprint(network).into_iter().map(|(range, _)| range);
@@ -110,18 +111,36 @@ fn parties<'a>(scope: &'a Scope, inventory: &'a Inventory) -> (Vec<Party<'a>>, S
         }
         parties.push(Party::new(Origin::Network(network), ranges));
     }
-    // A learned range that lies in no network's is a summary, or meets nothing.
-    let of_networks: HashSet<IpNet> = parties.iter().flat_map(|it| &it.ranges).copied().collect();
-    let lies_in_a_network = |range: IpNet| {
-        std::iter::successors(Some(range), IpNet::supernet).any(|it| of_networks.contains(&it))
-    };
-    let own = inventory.own_ranges();
-    for (_, source) in sources_that_count(inventory) {
-        let ranges = foreign_ranges(source, &own);
-        let ranges = ranges.filter(|range| !source.is_learned || lies_in_a_network(*range));
-        parties.push(Party::new(Origin::Source(source), ranges.collect()));
-    }
     (parties, SetAside { default_networks, reused_ranges: reused.len() })
+}
+
+fn source_parties<'a>(
+    inventory: &'a Inventory,
+    networks: &[Party<'a>],
+    destinations: &Destinations<'a>,
+) -> Vec<Party<'a>> {
+    let (networks, own) = (networks_by_range(networks), inventory.own_ranges());
+    let party = |(_, source): (usize, &'a Source)| {
+        // A route that lies in no network's range is a summary, or meets nothing.
+        let is_disputed = |route: IpNet| {
+            let mut around = networks.containing(route);
+            around.any(|(_, network)| destinations.of(source, route, network) != Leads::ToIt)
+        };
+        let ranges = foreign_ranges(source, &own);
+        let ranges = ranges.filter(|range| !source.is_learned || is_disputed(*range));
+        Party::new(Origin::Source(source), ranges.collect())
+    };
+    sources_that_count(inventory).map(party).collect()
+}
+
+fn networks_by_range<'a>(parties: &[Party<'a>]) -> RangeIndex<&'a NetworkRow> {
+    let mut index = RangeIndex::default();
+    for party in parties {
+        if let Some(network) = party.network() {
+            party.ranges.iter().for_each(|range| index.insert(*range, network));
+        }
+    }
+    index
 }
 
 /// With their positions. One that stands in for an account would only meet that account's own
@@ -166,7 +185,10 @@ fn groups<'a>(
 }
 
 pub fn report(inputs: Inputs<'_, '_>) -> Report {
-    let (parties, set_aside) = parties(inputs.scope, inputs.inventory);
+    let (inventory, destinations) = (inputs.inventory, Destinations::new(inputs.inventory));
+    let (mut parties, set_aside) = network_parties(inputs.scope, inventory);
+    let sources = source_parties(inventory, &parties, &destinations);
+    parties.extend(sources);
     let mut report = Report { findings: Vec::new(), ignored: 0, set_aside };
     for (members, group) in groups(parties.iter().enumerate()) {
         if members.iter().all(|at| parties[*at].network().is_none()) {
@@ -178,7 +200,11 @@ pub fn report(inputs: Inputs<'_, '_>) -> Report {
         let heeded = members.iter().enumerate();
         let left = groups(heeded.filter(|(_, party)| !inputs.ignores(RULE, party.id, &ranges)));
         if left.keys().flatten().any(|at| members[*at].network().is_some()) {
-            report.findings.push(finding(&members, ranges));
+            report.findings.push(finding(
+                &members,
+                ranges,
+                judge(&members, inventory, &destinations),
+            ));
         } else {
             report.ignored += 1;
         }
@@ -186,8 +212,11 @@ pub fn report(inputs: Inputs<'_, '_>) -> Report {
     report
 }
 
-fn finding(members: &[Party<'_>], ranges: Vec<IpNet>) -> Finding {
-    let (severity, connection, remedy) = judge(members);
+/// The severity, what is known of a connection, and the remedy.
+type Verdict = (Severity, String, &'static str);
+
+fn finding(members: &[Party<'_>], ranges: Vec<IpNet>, verdict: Verdict) -> Finding {
+    let (severity, connection, remedy) = verdict;
     Finding {
         rule: RULE,
         severity,
@@ -202,16 +231,40 @@ fn finding(members: &[Party<'_>], ranges: Vec<IpNet>) -> Finding {
     }
 }
 
-/// The severity, what is known of a connection, and the remedy.
-fn judge(members: &[Party<'_>]) -> (Severity, String, &'static str) {
+fn judge<'a>(
+    members: &[Party<'a>],
+    inventory: &Inventory,
+    destinations: &Destinations<'a>,
+) -> Verdict {
     const UNKNOWN: &str = "whether they are connected is unknown";
-    if let Some(connection) = connection(members).or_else(|| connected_source(members)) {
-        let remedy = "traffic to these addresses cannot be routed: move one side to a free range";
-        return (Severity::Error, connection, remedy);
+    const MOVE: &str = "traffic to these addresses cannot be routed: move one side to a free range";
+    let by_range = networks_by_range(members);
+    if let Some(connection) = connection(members).or_else(|| connected_entry(members, &by_range)) {
+        return (Severity::Error, connection, MOVE);
+    }
+    let route = worst_route(members, &by_range, destinations);
+    if route == Some(Leads::Elsewhere) {
+        return (
+            Severity::Error,
+            "a route leads out of the cloud for these addresses".into(),
+            MOVE,
+        );
     }
     let networks = || members.iter().filter_map(Party::network);
-    let (connection, remedy) = if networks().any(|network| network.peers.is_none()) {
+    let leads_on = |hub: &String| {
+        matches!(inventory.hub_tables.get(hub), Some(None)) || inventory.joined_hubs(hub).len() > 1
+    };
+    let (connection, remedy) = if route == Some(Leads::Unknown) {
+        (
+            "whether the route leads to that very network or to another place is unknown",
+            "if to another, move one side to a free range; if not, accept it in [[checks.ignore]]",
+        )
+    } else if networks().any(|network| network.peers.is_none()) {
         (UNKNOWN, "allow the peering reads that `subnetctl doctor` names")
+    } else if networks().filter(|network| is_on_a_hub(network)).count() > 1
+        && members.iter().flat_map(Party::peers).any(leads_on)
+    {
+        (UNKNOWN, "their transit gateways may be peered: move one side to a free range if they are")
     } else if members.iter().filter_map(Party::source).any(|source| source.connected.is_none()) {
         (UNKNOWN, "set `connected` to true or false in the [[external]] entry")
     } else {
@@ -228,18 +281,30 @@ fn judge(members: &[Party<'_>]) -> (Severity, String, &'static str) {
     (Severity::Warning, connection.into(), remedy)
 }
 
-/// Names a connected source that overlaps one of the networks.
-fn connected_source(members: &[Party<'_>]) -> Option<String> {
-    let networks = members.iter().filter(|party| party.network().is_some());
-    let of_networks = index_of(networks.flat_map(|party| &party.ranges).copied());
-    let meets_one = |range: &IpNet| of_networks.overlapping(*range).next().is_some();
+/// Names a connected `[[external]]` entry that overlaps one of the networks.
+fn connected_entry(members: &[Party<'_>], networks: &RangeIndex<&NetworkRow>) -> Option<String> {
+    let meets_one = |range: &IpNet| networks.overlapping(*range).next().is_some();
     let meeting = members.iter().filter(|party| party.ranges.iter().any(meets_one));
-    let source = meeting.filter_map(Party::source).find(|it| it.connected == Some(true))?;
-    Some(if source.is_learned {
-        "a route leads out of the cloud for these addresses".to_owned()
-    } else {
-        format!("{} is connected", source.name)
-    })
+    let mut sources = meeting.filter_map(Party::source);
+    let entry = sources.find(|it| !it.is_learned && it.connected == Some(true))?;
+    Some(format!("{} is connected", entry.name))
+}
+
+/// Of the routes that lie in one of the networks.
+fn worst_route<'a>(
+    members: &[Party<'a>],
+    networks: &RangeIndex<&'a NetworkRow>,
+    destinations: &Destinations<'a>,
+) -> Option<Leads> {
+    let mut worst = None;
+    for party in members {
+        let Some(gateway) = party.source().filter(|source| source.is_learned) else { continue };
+        for &route in &party.ranges {
+            let around = networks.containing(route);
+            worst = worst.max(around.map(|(_, it)| destinations.of(gateway, route, it)).max());
+        }
+    }
+    worst
 }
 
 /// How two networks that overlap each other are connected, if any are.
@@ -270,8 +335,7 @@ fn connection(members: &[Party<'_>]) -> Option<String> {
 /// For each network, in the inventory's order: how many others overlap it, and how many of those
 /// it is peered with.
 pub fn overlaps_by_network(scope: &Scope, inventory: &Inventory) -> Vec<(usize, usize)> {
-    let (mut parties, _) = parties(scope, inventory);
-    parties.truncate(inventory.networks.len());
+    let (parties, _) = network_parties(scope, inventory);
     let by_id: HashMap<_, _> = parties.iter().map(|party| (party.id, party)).collect();
     let connections = Connections::new(inventory);
     let mut index = RangeIndex::default();

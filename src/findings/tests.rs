@@ -1,13 +1,13 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use subnetctl_core::Occupancy;
+use subnetctl_core::{Occupancy, Provider, Target};
 
 use super::capacity::free_prefixes;
 use super::{Inputs, Occupancies, Report, SetAside, check};
 use crate::inventory::{OutsideRange, Source};
 use crate::ledger::Ledger;
 use crate::store::History;
-use crate::testing::{World, subnet, vpc, with};
+use crate::testing::{ACCOUNT, SUBSCRIPTION, World, gcp_network, subnet, vnet, vpc, with};
 
 async fn report(
     networks: &[Value],
@@ -156,7 +156,11 @@ pub(super) fn learned(gateway: &str, ranges: &[&str]) -> Source {
 
 /// The severity and message of each finding about a network with 10.1.0.0/16.
 async fn beside(scope: &str, routes: &[Source]) -> Vec<String> {
-    let (estate, mut discovered) = World::new(&[vpc("a", &["10.1.0.0/16"])], &[]).read(scope).await;
+    findings_in(&World::new(&[vpc("a", &["10.1.0.0/16"])], &[]), scope, routes).await
+}
+
+async fn findings_in(world: &World, scope: &str, routes: &[Source]) -> Vec<String> {
+    let (estate, mut discovered) = world.read(scope).await;
     discovered.inventory.sources.extend_from_slice(routes);
     let report = estate.findings(&discovered.inventory, &Ledger::default(), &Occupancies::new());
     report.unwrap().findings.iter().map(|it| format!("{:?}: {}", it.severity, it.message)).collect()
@@ -186,6 +190,60 @@ async fn a_learned_route_is_an_error_unless_it_is_a_summary() {
             "{found:?}"
         );
     }
+}
+
+/// A VPC on tgw-1 with 10.0.0.0/16, and the Google network `shared` with 10.1.0.0/24.
+pub(super) fn two_clouds() -> World {
+    let (aws, gcp) = (vpc("a", &["10.0.0.0/16"]), gcp_network("shared"));
+    let subnets = [subnet(&gcp, "gke", &["10.1.0.0/24"])];
+    World::new(&[with(aws, json!({"peers": ["tgw-1"]})), gcp], &subnets)
+}
+
+pub(super) fn learned_by_aws(range: &str) -> Source {
+    let target = Some(Target::holding(Provider::Aws, ACCOUNT, "eu-central-1"));
+    Source { target, ..learned("tgw-1", &[range]) }
+}
+
+pub(super) fn learned_by_google(range: &str) -> Source {
+    Source {
+        target: Some(Target::holding(Provider::Gcp, "acme", "")),
+        reached_from: vec!["projects/acme/global/networks/shared".into()],
+        ..learned("router", &[range])
+    }
+}
+
+async fn severities(world: &World, routes: &[Source]) -> String {
+    let found = findings_in(world, "required_tags = []", routes).await;
+    Vec::from_iter(found.iter().map(|it| it.split(':').next().unwrap())).join(" ")
+}
+
+#[tokio::test]
+async fn a_route_that_may_lead_to_the_network_itself_is_no_error() {
+    let (aws, google) = (learned_by_aws, learned_by_google);
+    for (routes, expected) in [
+        (vec![aws("10.1.0.0/24"), google("10.0.0.0/16")], ""),
+        (vec![aws("10.1.0.0/24")], "Warning"),
+        (vec![aws("10.1.0.0/24"), google("10.0.0.0/8")], "Warning"),
+        (vec![aws("10.1.0.0/16")], ""),
+        (vec![google("10.1.0.0/24")], "Error"),
+        (vec![aws("10.0.0.0/16"), google("10.0.0.0/16")], "Error"),
+        // No subnet of the VPC is there.
+        (vec![aws("10.1.0.0/24"), google("10.0.4.0/22")], "Error"),
+    ] {
+        assert_eq!(severities(&two_clouds(), &routes).await, expected, "{routes:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_site_is_a_network_s_own_if_no_other_could_have_it() {
+    let site = [Source {
+        target: Some(Target::holding(Provider::Azure, SUBSCRIPTION, "")),
+        reached_from: Vec::new(),
+        ..learned("site", &["10.2.0.0/16"])
+    }];
+    let networks = [vnet("a", &["10.2.0.0/16"]), vnet("b", &["10.3.0.0/16"])];
+    assert_eq!(severities(&World::new(&networks[..1], &[]), &site).await, "Error");
+    assert_eq!(severities(&World::new(&networks, &[]), &site).await, "Warning");
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! Who manages and who owns a resource, where its tags do not say: by states, by the cloud's log
 //! and by `[[owners]]`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use glob::{MatchOptions, Pattern};
 use subnetctl_core::TagStorage;
@@ -19,8 +19,9 @@ impl Inventory {
         let notes: Vec<_> = self
             .unreadable_states_by_cause()
             .into_iter()
-            .map(|(cause, sources)| {
-                format!("what {} manages is unknown: {cause}", text::some_of(sources))
+            .map(|((cause, remedy), sources)| {
+                let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
+                format!("what {} manages is unknown: {cause}{remedy}", text::some_of(sources))
             })
             .collect();
         self.notes.extend(notes);
@@ -30,10 +31,22 @@ impl Inventory {
     fn add_managers(&mut self, states: &States, creators: &KnownCreators) {
         self.states = states.statuses();
         let holdings = states.holdings();
+        let listed = holdings.values().flatten().flat_map(|holding| holding.listed_subnets());
+        self.listed_in_states = listed.cloned().collect();
+        let mut automatic = HashMap::new();
+        for network in &self.networks {
+            let Some(holding) = holdings.get(&*network.id).and_then(|all| all.first()) else {
+                continue;
+            };
+            let Some(block) = holding.automatic_block() else { continue };
+            let subnets = self.subnets_of(network).iter();
+            let made = subnets.filter(|subnet| subnet.cidr().is_some_and(|it| block.contains(&it)));
+            automatic.extend(made.map(|subnet| (subnet.id.clone(), holding)));
+        }
         let mut contested = BTreeMap::new();
         for (id, ownership) in self.ownerships_mut() {
             let holdings = holdings.get(id).map_or(&[][..], Vec::as_slice);
-            if let Some(first) = holdings.first() {
+            if let Some(first) = holdings.first().or(automatic.get(id).copied()) {
                 ownership.managed_by = Some(first.managed_by());
             } else if ownership.managed_by.is_none() {
                 let tool = creators.of(id).flatten().and_then(Tool::of_creator);
@@ -97,11 +110,13 @@ impl Inventory {
         self.states.iter().find(|state| state.error.is_some())
     }
 
-    pub fn unreadable_states_by_cause(&self) -> BTreeMap<&str, Vec<&str>> {
+    /// Their sources, by the cause and its remedy.
+    pub fn unreadable_states_by_cause(&self) -> BTreeMap<(&str, Option<&str>), Vec<&str>> {
         let mut by_cause = BTreeMap::<_, Vec<_>>::new();
         for state in &self.states {
             if let Some(cause) = &state.error {
-                by_cause.entry(cause.as_str()).or_default().push(state.source.as_str());
+                let fault = (cause.as_str(), state.remedy.as_deref());
+                by_cause.entry(fault).or_default().push(state.source.as_str());
             }
         }
         by_cause

@@ -46,3 +46,22 @@ impl<'a> Connections<'a> {
         ids.into_iter().filter_map(|id| self.inventory.network(id)).collect()
     }
 }
+
+impl Inventory {
+    /// This hub and all that pass its traffic on: peered transit gateways, and the hubs of its WAN.
+    pub fn joined_hubs<'a>(&'a self, id: &'a str) -> BTreeSet<&'a str> {
+        let wan = self.hubs.iter().find(|hub| hub.id == id).and_then(|hub| hub.wan.as_ref());
+        let in_wan = self.hubs.iter().filter(|hub| wan.is_some() && hub.wan.as_ref() == wan);
+        let mut joined: BTreeSet<_> = in_wan.map(|hub| hub.id.as_str()).chain([id]).collect();
+        let leads = |from: &str, to: &str| matches!(self.hub_tables.get(from), Some(Some(attached)) if attached.contains_key(to));
+        let mut next = Vec::from_iter(self.hub_tables.get_key_value(id).map(|(id, _)| id));
+        while let Some(hub) = next.pop() {
+            for other in self.hub_tables.keys() {
+                if (leads(hub, other) || leads(other, hub)) && joined.insert(other) {
+                    next.push(other);
+                }
+            }
+        }
+        joined
+    }
+}

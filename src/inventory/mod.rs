@@ -15,7 +15,7 @@ mod sources;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use ipnet::IpNet;
-use subnetctl_core::{Hub, Network, Subnet, Target};
+use subnetctl_core::{Attachments, Hub, Network, Subnet, Target};
 
 pub use self::connections::Connections;
 pub use self::filter::Filter;
@@ -42,6 +42,10 @@ pub struct Inventory {
     pub sources: Vec<Source>,
     /// What in each target may have learned routes.
     pub gateway_hints: HashMap<Target, BTreeSet<String>>,
+    /// The targets where a read of routes was denied.
+    pub denied_routes: BTreeSet<Target>,
+    /// By transit gateway, what its route tables lead to. `None` if no account showed them.
+    pub hub_tables: BTreeMap<String, Option<Attachments>>,
     /// In use by what was read, but is outside the scope's regions.
     pub unlisted_ranges: Vec<IpNet>,
     pub notes: BTreeSet<String>,
@@ -49,6 +53,8 @@ pub struct Inventory {
     pub states: Vec<StateStatus>,
     /// By id, what more than one state manages.
     pub contested: BTreeMap<String, Vec<ManagedBy>>,
+    /// The ids of the subnets that a state lists under their network, which proves nothing.
+    pub listed_in_states: HashSet<String>,
     network_positions: HashMap<String, usize>,
     subnet_positions: HashMap<String, usize>,
 }

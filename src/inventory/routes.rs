@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use subnetctl_core::{CloudResult, Gateway, Routes, Target};
+use subnetctl_core::{Attachments, CloudResult, Gateway, Routes, Target};
 
 use super::{Inventory, OutsideRange, Source};
 use crate::store::versioned::{FormatVersion, Versioned};
 
-/// Has only the targets that have routes, or whose routes could not be read.
+/// Has only the targets that have routes or hubs, or whose routes could not be read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KnownRoutes {
     format_version: FormatVersion,
@@ -23,6 +23,10 @@ struct RouteReading {
     hints: BTreeSet<String>,
     gateways: BTreeMap<String, KnownGateway>,
     failure: Option<String>,
+    #[serde(default)]
+    is_denied: bool,
+    #[serde(default)]
+    hubs: BTreeMap<String, Option<Attachments>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,12 +54,14 @@ impl KnownRoutes {
     /// Takes in a read. What that failed to show, or was not allowed to, stays as it was known.
     pub fn update(&mut self, target: Target, hints: BTreeSet<String>, read: CloudResult<Routes>) {
         let at = self.readings.iter().position(|reading| reading.target == target);
-        let mut gateways = at.map(|at| self.readings.remove(at).gateways).unwrap_or_default();
+        let before = at.map(|at| self.readings.remove(at));
+        let (mut gateways, mut hubs) = before.map(|it| (it.gateways, it.hubs)).unwrap_or_default();
         gateways.values_mut().for_each(|known| known.is_stale = true);
-        let mut failure = None;
+        let (mut failure, mut is_denied) = (None, false);
         match read {
             Ok(routes) => {
-                if routes.notes.is_empty() {
+                (is_denied, hubs) = (!routes.notes.is_empty(), routes.hubs);
+                if !is_denied {
                     gateways.clear();
                 }
                 let read_at = Timestamp::from_second(Timestamp::now().as_second());
@@ -66,9 +72,10 @@ impl KnownRoutes {
             }
             Err(error) => failure = Some(error.message),
         }
-        if !gateways.is_empty() || failure.is_some() {
+        if !gateways.is_empty() || !hubs.is_empty() || failure.is_some() || is_denied {
             let at = self.readings.partition_point(|reading| reading.target < target);
-            self.readings.insert(at, RouteReading { target, hints, gateways, failure });
+            let reading = RouteReading { target, hints, gateways, failure, is_denied, hubs };
+            self.readings.insert(at, reading);
         }
     }
 
@@ -76,8 +83,36 @@ impl KnownRoutes {
         self.readings.retain(|reading| is_wanted(&reading.target));
     }
 
+    /// Replaces all that an inventory knows from routes.
+    pub fn fill(&self, inventory: &mut Inventory) {
+        let learned = self.sources(inventory);
+        inventory.sources.retain(|source| !source.is_learned);
+        inventory.sources.extend(learned);
+        let denied = self.readings.iter().filter(|reading| reading.is_denied);
+        let denied = denied.filter(|reading| inventory.target(&reading.target).is_some());
+        inventory.denied_routes = denied.map(|reading| reading.target.clone()).collect();
+        inventory.hub_tables = self.hub_tables();
+    }
+
+    /// Every account that uses a gateway names it, and only its owner sees its tables.
+    fn hub_tables(&self) -> BTreeMap<String, Option<Attachments>> {
+        let mut tables = BTreeMap::new();
+        for RouteReading { target, hubs, .. } in &self.readings {
+            for (id, attachments) in hubs {
+                let known: &mut Option<Attachments> = tables.entry(id.clone()).or_default();
+                let Some(attachments) = attachments else { continue };
+                *known = Some(attachments.clone());
+                let rules = target.provider.rules();
+                for peer in attachments.keys().filter(|id| rules.is_transit_hub(id)) {
+                    tables.entry(peer.clone()).or_default();
+                }
+            }
+        }
+        tables
+    }
+
     /// A source for each gateway, and one for each target whose routes were never read.
-    pub fn sources(&self, inventory: &Inventory) -> Vec<Source> {
+    fn sources(&self, inventory: &Inventory) -> Vec<Source> {
         let (mut sources, mut seen) = (Vec::new(), HashSet::new());
         for RouteReading { target, gateways, failure, .. } in &self.readings {
             // A target that cannot be read at all blocks by itself, and one that was left out

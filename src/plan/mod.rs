@@ -202,7 +202,7 @@ impl<'a> Planner<'a> {
             holdings,
             children,
             wanted_tags: WantedTags::new(scope, index, now),
-            coverage: coverage(inventory),
+            coverage: coverage(inventory).map_err(|gap| gap.to_string()),
             entries_by_subnet: entries().filter_map(|it| Some((it.subnet_id()?, it))).collect(),
             quarantined,
             taken: Taken::new(scope, inventory, ledger, now),
@@ -373,7 +373,7 @@ impl<'a> Planner<'a> {
 
     fn require_sources_read(&self, is_from_pool: bool) -> Attempt<()> {
         let read = require_sources(self.inputs.inventory, is_from_pool);
-        read.map_err(|cause| Reason::TargetUnreadable.because(cause))
+        read.map_err(|gap| Reason::TargetUnreadable.because(gap.to_string()))
     }
 
     fn require_everything_read(&self, draft: &mut Draft) -> Attempt<()> {

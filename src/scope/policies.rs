@@ -17,6 +17,7 @@ pub const RULES: &[&str] = &[
     "cidr_overlap",
     "claim_expired",
     "lease_expired",
+    "maybe_not_in_code",
     "missing_tags",
     "network_nearly_allocated",
     "no_free_prefix",

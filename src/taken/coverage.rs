@@ -1,12 +1,28 @@
 //! Whether enough was read to say that a range is free.
 
 use std::collections::{BTreeSet, HashSet};
+use std::fmt;
 
-use crate::inventory::{Inventory, Source};
+use subnetctl_core::Target;
+
+use crate::inventory::Inventory;
 use crate::text;
 
+/// Something that was not read, and could hold a new range.
+#[derive(Clone, Debug)]
+pub struct Gap {
+    pub cause: String,
+    pub remedy: &'static str,
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}; {}", self.cause, self.remedy)
+    }
+}
+
 /// Gives the unread accounts that a source stands in for, or else says what is missing.
-pub fn coverage(inventory: &Inventory) -> Result<BTreeSet<&str>, String> {
+pub fn coverage(inventory: &Inventory) -> Result<BTreeSet<&str>, Gap> {
     let stood_in_for: HashSet<_> =
         inventory.sources.iter().filter_map(|source| source.stands_in_for.as_ref()).collect();
     let unread =
@@ -19,29 +35,39 @@ pub fn coverage(inventory: &Inventory) -> Result<BTreeSet<&str>, String> {
     if missing.is_empty() {
         return Ok(covered.into_iter().map(|(account, _)| account.as_str()).collect());
     }
-    Err(format!(
-        "{} could not be read, and could hold any range; restore access, or add an [[external]] \
-         entry with that `account` and its ranges",
-        text::some_of(missing.iter().map(|(_, what)| what))
-    ))
+    let missing = text::some_of(missing.iter().map(|(_, what)| what));
+    Err(Gap {
+        cause: format!("{missing} could not be read, and could hold any range"),
+        remedy: "restore access, or add an [[external]] entry with that `account` and its ranges",
+    })
 }
 
 /// Fails if a source that a new range depends on could not be read. Every new range depends on the
 /// files, and one from a pool on the routes too.
-pub fn require_sources(inventory: &Inventory, is_from_pool: bool) -> Result<(), String> {
+pub fn require_sources(inventory: &Inventory, is_from_pool: bool) -> Result<(), Gap> {
     for source in &inventory.sources {
         let Some(failure) = &source.failure else { continue };
         let Some(target) = &source.target else {
-            return Err(format!("the ranges of {} are unknown: {failure}", source.name));
+            return Err(Gap {
+                cause: format!("the ranges of {} are unknown: {failure}", source.name),
+                remedy: "new ranges wait until the file of that [[external]] entry can be read",
+            });
         };
-        let stands_in = |other: &Source| other.stands_in_for.as_ref() == Some(&target.account);
-        if is_from_pool && !inventory.sources.iter().any(stands_in) {
-            return Err(format!(
-                "the routes of {target} could not be read, and could lead to any range: \
-                 {failure}; try again, or add an [[external]] entry with that `account` and the \
-                 ranges behind its gateways"
-            ));
+        if is_from_pool && !has_stand_in(inventory, target) {
+            return Err(Gap {
+                cause: format!(
+                    "the routes of {target} could not be read, and could lead to any range: \
+                     {failure}"
+                ),
+                remedy: "try again, or add an [[external]] entry with that `account` and the \
+                         ranges behind its gateways",
+            });
         }
     }
     Ok(())
+}
+
+/// Whether an `[[external]]` entry gives the ranges of this target's account.
+pub fn has_stand_in(inventory: &Inventory, target: &Target) -> bool {
+    inventory.sources.iter().any(|source| source.stands_in_for.as_ref() == Some(&target.account))
 }

@@ -13,6 +13,7 @@ use url::Url;
 use super::state_file::{self, Managed};
 use super::states::{State, StateStatus, States};
 use crate::buckets::{Object, ReadOnlyBucket, ReadOnlyBuckets};
+use crate::error::{Error, Result};
 use crate::scope::{Scope, StateLocation, globs};
 use crate::{files, text};
 
@@ -28,7 +29,7 @@ enum Found {
 }
 
 /// By source.
-type Search = Result<BTreeMap<String, Found>, String>;
+type Search = Result<BTreeMap<String, Found>>;
 
 /// A state that cannot be read keeps what `known` has of it.
 pub async fn read_states(scope: &Scope, buckets: &ReadOnlyBuckets, known: &States) -> States {
@@ -55,7 +56,7 @@ impl Reader<'_> {
         let known = self.known.at(location);
         let found = match self.search(location).await {
             Ok(found) => found,
-            Err(error) => return all_failed(location, &error, known),
+            Err(error) => return all_failed(location, error, known),
         };
         let known: HashMap<_, _> = known.iter().map(|it| (it.status.source.as_str(), it)).collect();
         let mut reads = Vec::new();
@@ -78,7 +79,8 @@ impl Reader<'_> {
             NOT_STATES.iter().all(is_a_state)
         });
         if found.is_empty() {
-            return Err("no state is there; correct `state`, or fetch the states first".into());
+            let hint = "correct `state`, or fetch the states first";
+            return Err(Error::hinted("no state is there", hint));
         }
         Ok(found)
     }
@@ -96,23 +98,26 @@ impl Reader<'_> {
             Ok(resources) => {
                 let synced_at = Timestamp::from_second(Timestamp::now().as_second()).ok();
                 State {
-                    status: StateStatus { source, error: None, synced_at },
+                    status: StateStatus { source, error: None, remedy: None, synced_at },
                     revision,
                     resources,
                 }
             }
-            Err(error) => State::failed(&source, &error, before),
+            Err(error) => {
+                let (cause, remedy) = error.into_parts();
+                State::failed(&source, &cause, remedy.as_deref(), before)
+            }
         }
     }
 }
 
-fn all_failed(location: &StateLocation, error: &str, known: &[State]) -> Vec<State> {
-    let mut states: Vec<_> =
-        known.iter().map(|state| State::failed(&state.status.source, error, Some(state))).collect();
-    if states.is_empty() {
-        states.push(State::failed(&location.written, error, None));
+fn all_failed(location: &StateLocation, error: Error, known: &[State]) -> Vec<State> {
+    let (cause, remedy) = error.into_parts();
+    let failed = |source: &str, before| State::failed(source, &cause, remedy.as_deref(), before);
+    if known.is_empty() {
+        return vec![failed(&location.written, None)];
     }
-    states
+    known.iter().map(|state| failed(&state.status.source, Some(state))).collect()
 }
 
 impl Found {
@@ -122,30 +127,32 @@ impl Found {
         Some(format!("{} {}", env!("CARGO_PKG_VERSION"), object.e_tag.as_ref()?))
     }
 
-    async fn resources(self) -> Result<Vec<Managed>, String> {
+    async fn resources(self) -> Result<Vec<Managed>> {
         let parsing = match self {
-            Self::File(path) => spawn_blocking(move || {
-                parse(files::read_bytes(&path, MAX_STATE_MIB).map_err(|error| error.to_string())?)
-            }),
+            Self::File(path) => {
+                spawn_blocking(move || parse(files::read_bytes(&path, MAX_STATE_MIB)?))
+            }
             Self::Object(bucket, object) => {
-                let bytes = bucket.read(&object.key, MAX_STATE_MIB).await;
-                let bytes = bytes.map_err(|error| error.to_string())?;
+                let bytes = bucket.read(&object.key, MAX_STATE_MIB).await?;
                 spawn_blocking(move || parse(bytes))
             }
         };
-        parsing.await.unwrap_or_else(|_| Err("its reading was cut short; run again".into()))
+        parsing
+            .await
+            .unwrap_or_else(|_| Err(Error::hinted("its reading was cut short", "run again")))
     }
 }
 
-fn parse(bytes: Vec<u8>) -> Result<Vec<Managed>, String> {
-    let text = text::decode(bytes).map_err(|_| "it is not text; check that it is a state")?;
+fn parse(bytes: Vec<u8>) -> Result<Vec<Managed>> {
+    let text = text::decode(bytes)
+        .map_err(|_| Error::hinted("it is not text", "check that it is a state"))?;
     state_file::parse(&text)
 }
 
 fn files_matching(directory: &Path, patterns: &[String]) -> Search {
     let mut found = BTreeMap::new();
     for pattern in patterns {
-        for path in globs::matching(directory, pattern)? {
+        for path in globs::matching(directory, pattern).map_err(Error::new)? {
             // A state goes by the same name wherever the command is run from.
             let mut relative = path.as_path();
             if Path::new(pattern).is_relative() {
@@ -160,12 +167,16 @@ fn files_matching(directory: &Path, patterns: &[String]) -> Search {
 }
 
 async fn objects_matching(buckets: &ReadOnlyBuckets, url: &Url, patterns: &[String]) -> Search {
-    let bucket = buckets.open(url).await.map_err(|error| error.to_string())?;
+    let bucket = buckets.open(url).await?;
     let mut found = BTreeMap::new();
     for (at, pattern) in patterns.iter().enumerate() {
         let objects = listed(&bucket, pattern).await.map_err(|error| match at {
             0 => error,
-            _ => format!("{error}, or set `workspaces = false`"),
+            _ => {
+                let (cause, hint) = error.into_parts();
+                let hints = hint.into_iter().chain(["set `workspaces = false`".to_owned()]);
+                Error::hinted(cause, Vec::from_iter(hints).join(", or "))
+            }
         })?;
         for object in objects {
             found.insert(format!("{url}{}", object.key), Found::Object(bucket.clone(), object));
@@ -174,14 +185,14 @@ async fn objects_matching(buckets: &ReadOnlyBuckets, url: &Url, patterns: &[Stri
     Ok(found)
 }
 
-async fn listed(bucket: &ReadOnlyBucket, pattern: &str) -> Result<Vec<Object>, String> {
+async fn listed(bucket: &ReadOnlyBucket, pattern: &str) -> Result<Vec<Object>> {
     let Some(wildcard) = pattern.find(['*', '?', '[']) else {
-        let object = bucket.find(pattern).await.map_err(|error| error.to_string())?;
+        let object = bucket.find(pattern).await?;
         return Ok(Vec::from_iter(object));
     };
     let prefix = pattern[..wildcard].rsplit_once('/').map_or("", |(prefix, _)| prefix);
-    let mut objects = bucket.list(prefix).await.map_err(|error| error.to_string())?;
-    let glob = Pattern::new(pattern).map_err(|error| error.to_string())?;
+    let mut objects = bucket.list(prefix).await?;
+    let glob = Pattern::new(pattern).map_err(Error::new)?;
     let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
     // A console makes an empty object for each folder.
     objects.retain(|object| object.size > 0 && glob.matches_with(&object.key, options));

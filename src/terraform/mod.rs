@@ -3,6 +3,7 @@
 
 mod fetch;
 mod manager;
+pub mod place;
 pub mod plan;
 pub mod resources;
 mod state_file;

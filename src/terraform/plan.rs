@@ -1,7 +1,7 @@
 //! Reads `tofu show -json` of a plan. A plan holds secrets, so only addresses, ids and ranges are
 //! kept, and no error quotes from it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use serde::Deserialize;
@@ -10,6 +10,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use subnetctl_core::{Provider, tags};
 
+use super::place::{Located, Place, ProviderBlock};
 use super::resources::{Attributes, Described, describe, is_known, range_attributes};
 use crate::error::{Error, Result};
 use crate::{files, text};
@@ -17,7 +18,7 @@ use crate::{files, text};
 const MAX_MIB: u64 = 512;
 /// The keys that lead to a range inside a nested attribute.
 const NESTED_RANGE_KEYS: &[&str] =
-    &["ip_cidr_range", "properties", "addressSpace", "addressPrefix", "addressPrefixes"];
+    &["ip_cidr_range", "properties", "addressSpace", "addressPrefix", "addressPrefixes", "subnets"];
 
 /// What a plan does to one resource that holds address space. A replacement destroys and creates.
 #[derive(Debug)]
@@ -33,8 +34,7 @@ pub struct Change {
     pub has_unknown_range: bool,
     /// The claim that it says it is built for.
     pub marker: Option<String>,
-    /// Only Google Cloud's resources name theirs.
-    pub account: Option<String>,
+    pub place: Place,
 }
 
 #[derive(Deserialize)]
@@ -78,12 +78,12 @@ struct Values<'a> {
 struct Marks {
     tags: Value,
     description: Value,
-    project: Value,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Configuration {
+    provider_config: HashMap<String, ProviderBlock>,
     root_module: Module,
 }
 
@@ -104,11 +104,12 @@ struct ModuleCall {
 #[serde(default)]
 struct Block {
     address: String,
+    provider_config_key: String,
     expressions: BTreeMap<String, IgnoredAny>,
 }
 
-/// Each attribute that the code sets, as `module.vpc.aws_subnet.private.cidr_block`.
-type Written = HashSet<String>;
+/// The code's resource blocks, by addresses such as `module.vpc.aws_subnet.private`.
+type Blocks<'a> = HashMap<String, &'a Block>;
 
 pub fn read(path: &Path) -> Result<Vec<Change>> {
     let text = text::decode(files::read_bytes(path, MAX_MIB)?).unwrap_or_default();
@@ -134,42 +135,55 @@ pub fn parse(text: &str) -> Result<Vec<Change>, &'static str> {
     if document.errored {
         return Err("is of a plan that failed, and so lacks changes");
     }
-    let mut written = Written::new();
-    document.configuration.root_module.collect("", &mut written);
+    let mut blocks = Blocks::new();
+    document.configuration.root_module.collect("", &mut blocks);
+    let providers = &document.configuration.provider_config;
     let mut changes = Vec::new();
     for resource in document.resource_changes.unwrap_or_default() {
         if resource.mode.as_deref() != Some("data") && is_known(&resource.resource_type) {
-            changes.extend(resource.into_change(&written).map_err(|_| NOT_A_PLAN)?);
+            let block = blocks.get(&without_keys(&resource.address)).copied();
+            let provider = block.and_then(|block| providers.get(&block.provider_config_key));
+            changes.extend(resource.into_changes(block, provider).map_err(|_| NOT_A_PLAN)?);
         }
     }
     Ok(changes)
 }
 
 impl ResourceChange<'_> {
-    fn into_change(self, written: &Written) -> serde_json::Result<Option<Change>> {
+    /// The resource's own, then those of the subnets that are written inside it.
+    fn into_changes(
+        self,
+        block: Option<&Block>,
+        provider: Option<&ProviderBlock>,
+    ) -> serde_json::Result<Vec<Change>> {
         let does = |action: &str| self.change.actions.iter().any(|it| it == action);
         let (creates, destroys) = (does("create"), does("delete"));
         if !creates && !destroys && !does("update") {
-            return Ok(None);
+            return Ok(Vec::new());
         }
-        let before = if does("forget") { None } else { self.described(self.change.before)? };
-        let after = self.described(self.change.after)?;
+        let before = if does("forget") { None } else { self.change.before };
+        let (before, subnets_before) = self.described(before)?;
+        let (after, subnets_after) = self.described(self.change.after)?;
         let marks: Marks = typed(self.change.after)?.unwrap_or_default();
+        let located: Located = typed(self.change.after)?.unwrap_or_default();
         let unknown: Value = typed(self.change.after_unknown)?.unwrap_or_default();
 
-        let (attributes, block) =
-            (range_attributes(&self.resource_type), without_keys(&self.address));
+        let attributes = range_attributes(&self.resource_type);
+        let is_written = |name: &str| block.is_some_and(|it| it.expressions.contains_key(name));
         let has_none = after.as_ref().is_some_and(|it| it.ranges.is_empty());
         let is_unknown = |name: &&str| match &unknown[*name] {
             // Providers also report an optional range that nobody asked for as unknown.
-            Value::Bool(true) => has_none || written.contains(&format!("{block}.{name}")),
+            Value::Bool(true) => has_none || is_written(name),
             nested => holds_unknown_range(nested),
         };
         let lacks_all = creates && has_none && !attributes.is_empty();
-        let has_unknown_range = lacks_all || attributes.iter().any(is_unknown);
-        Ok(Some(Change {
+        let lacks_subnets = unknown["subnet"] == true;
+        let has_unknown_range = lacks_all
+            || attributes.iter().any(is_unknown)
+            || (lacks_subnets && is_written("subnet"));
+        let change = Change {
             marker: after.as_ref().and_then(|it| marks.marker(it.provider)),
-            account: marks.project.as_str().map(str::to_owned),
+            place: Place::new(&located, provider, is_written),
             address: self.address,
             module: self.module_address,
             creates,
@@ -177,12 +191,52 @@ impl ResourceChange<'_> {
             before,
             after,
             has_unknown_range,
-        }))
+        };
+        // A network that goes takes its subnets along, and an unknown list may keep them all.
+        let subnets_before = if destroys || lacks_subnets { Vec::new() } else { subnets_before };
+        let inline = change.of_subnets(subnets_before, subnets_after);
+        Ok([change].into_iter().chain(inline).collect())
     }
 
-    fn described(&self, values: Option<&RawValue>) -> serde_json::Result<Option<Described>> {
-        let attributes: Option<Attributes> = typed(values)?;
-        Ok(attributes.and_then(|attributes| describe(&self.resource_type, &attributes)))
+    /// The resource, and the subnets that are written inside it.
+    fn described(
+        &self,
+        values: Option<&RawValue>,
+    ) -> serde_json::Result<(Option<Described>, Vec<Described>)> {
+        let Some(attributes) = typed::<Attributes>(values)? else { return Ok(Default::default()) };
+        let resource = describe(&self.resource_type, &attributes);
+        let subnets = resource.iter().flat_map(|network| {
+            [attributes.listed_subnets(network), attributes.requested_subnets(network)].concat()
+        });
+        let subnets = subnets.collect();
+        Ok((resource, subnets))
+    }
+}
+
+impl Change {
+    /// What this change of a network does to the subnets that are written inside it.
+    fn of_subnets(&self, mut before: Vec<Described>, after: Vec<Described>) -> Vec<Self> {
+        let change = |before: Option<Described>, after: Option<Described>| {
+            let name = after.as_ref().or(before.as_ref()).and_then(|it| it.name.as_deref());
+            Self {
+                address: format!("{}.subnet[{:?}]", self.address, name.unwrap_or_default()),
+                module: self.module.clone(),
+                creates: before.is_none(),
+                destroys: after.is_none(),
+                has_unknown_range: after.as_ref().is_some_and(|it| it.ranges.is_empty()),
+                marker: None,
+                place: self.place.clone(),
+                before,
+                after,
+            }
+        };
+        let mut changes = Vec::new();
+        for subnet in after {
+            let at = before.iter().position(|it| it.id == subnet.id);
+            changes.push(change(at.map(|at| before.remove(at)), Some(subnet)));
+        }
+        changes.extend(before.into_iter().map(|gone| change(Some(gone), None)));
+        changes
     }
 }
 
@@ -212,12 +266,10 @@ impl Marks {
 }
 
 impl Module {
-    fn collect(&self, path: &str, written: &mut Written) {
-        for Block { address, expressions } in &self.resources {
-            written.extend(expressions.keys().map(|name| format!("{path}{address}.{name}")));
-        }
+    fn collect<'a>(&'a self, path: &str, blocks: &mut Blocks<'a>) {
+        blocks.extend(self.resources.iter().map(|it| (format!("{path}{}", it.address), it)));
         for (name, call) in &self.module_calls {
-            call.module.collect(&format!("{path}module.{name}."), written);
+            call.module.collect(&format!("{path}module.{name}."), blocks);
         }
     }
 }

@@ -1,6 +1,8 @@
 //! The resource types that hold address space, and the few attributes that are read from them.
 
-use ipnet::IpNet;
+use std::net::{IpAddr, Ipv4Addr};
+
+use ipnet::{IpNet, Ipv4Net};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -34,6 +36,9 @@ pub struct Described {
 
 /// Stands for any Azure type, which its attribute `type` names.
 const AZAPI: &str = "azapi_resource";
+
+/// Where an auto-mode network gets a subnetwork for each region.
+const AUTO_MODE_RANGE: IpNet = IpNet::V4(Ipv4Net::new_assert(Ipv4Addr::new(10, 128, 0, 0), 9));
 
 const AWS_RANGES: &[&str] = &["cidr_block", "ipv6_cidr_block"];
 
@@ -83,12 +88,15 @@ pub struct Attributes {
     ipv_6_cidr_block: Loose<IpNet>,
     ip_cidr_range: Loose<IpNet>,
     secondary_ip_range: Loose<Vec<SecondaryRange>>,
-    address: Loose<std::net::IpAddr>,
+    address: Loose<IpAddr>,
     prefix_length: Loose<u8>,
     address_space: Ranges,
     address_prefixes: Ranges,
     address_prefix: Loose<IpNet>,
     body: Body,
+
+    auto_create_subnetworks: Loose<bool>,
+    subnet: Loose<Vec<InlineSubnet>>,
 }
 
 #[derive(Clone, Debug)]
@@ -133,9 +141,22 @@ struct SecondaryRange {
     ip_cidr_range: Loose<IpNet>,
 }
 
-/// The ranges in the request that `azapi_resource` sends.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct InlineSubnet {
+    name: Loose<String>,
+    address_prefixes: Ranges,
+    /// Before version 4 of the provider.
+    address_prefix: Loose<IpNet>,
+}
+
+/// What is kept of the request that `azapi_resource` sends.
 #[derive(Clone, Debug, Default)]
-struct Body(Vec<IpNet>);
+struct Body {
+    ranges: Vec<IpNet>,
+    /// The name and the ranges of each.
+    subnets: Vec<(Option<String>, Vec<IpNet>)>,
+}
 
 impl<'de> Deserialize<'de> for Body {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -145,15 +166,43 @@ impl<'de> Deserialize<'de> for Body {
         let decoded: Option<Value> =
             given.as_str().and_then(|text| serde_json::from_str(text).ok());
         let properties = &decoded.as_ref().unwrap_or(given)["properties"];
-        let lists =
-            [&properties["addressSpace"]["addressPrefixes"], &properties["addressPrefixes"]];
-        let listed = lists.into_iter().filter_map(Value::as_array).flatten();
-        let all = listed.chain([&properties["addressPrefix"]]);
-        Ok(Self(all.filter_map(|range| range.as_str()?.parse().ok()).collect()))
+        let subnets = properties["subnets"].as_array().into_iter().flatten().map(|subnet| {
+            (subnet["name"].as_str().map(str::to_owned), prefixes_in(&subnet["properties"]))
+        });
+        Ok(Self { ranges: prefixes_in(properties), subnets: subnets.collect() })
     }
 }
 
+fn prefixes_in(properties: &Value) -> Vec<IpNet> {
+    let lists = [&properties["addressSpace"]["addressPrefixes"], &properties["addressPrefixes"]];
+    let listed = lists.into_iter().filter_map(Value::as_array).flatten();
+    let all = listed.chain([&properties["addressPrefix"]]);
+    all.filter_map(|range| range.as_str()?.parse().ok()).collect()
+}
+
 impl Attributes {
+    /// The block in which the cloud makes this network's subnets by itself.
+    pub fn automatic_block(&self) -> Option<IpNet> {
+        if self.auto_create_subnetworks.0 == Some(true) { Some(AUTO_MODE_RANGE) } else { None }
+    }
+
+    /// The subnets that a network's request has, and so its code.
+    pub fn requested_subnets(&self, network: &Described) -> Vec<Described> {
+        let subnets = self.body.subnets.iter();
+        subnets.map(|(name, ranges)| network.subnet(name.as_deref(), ranges)).collect()
+    }
+
+    /// The subnets that a network lists. Its code may declare them, but the provider also fills the
+    /// list with whatever it finds in the cloud.
+    pub fn listed_subnets(&self, network: &Described) -> Vec<Described> {
+        let described = |subnet: &InlineSubnet| {
+            let mut ranges = subnet.address_prefixes.known();
+            ranges.extend(subnet.address_prefix.0);
+            network.subnet(subnet.name.text(), &ranges)
+        };
+        self.subnet.0.iter().flatten().map(described).collect()
+    }
+
     fn ranges_in(&self, attribute: &str) -> Vec<IpNet> {
         match attribute {
             "cidr_block" => Vec::from_iter(self.cidr_block.0),
@@ -171,7 +220,7 @@ impl Attributes {
             "address_space" => self.address_space.known(),
             "address_prefixes" => self.address_prefixes.known(),
             "address_prefix" => Vec::from_iter(self.address_prefix.0),
-            "body" => self.body.0.clone(),
+            "body" => self.body.ranges.clone(),
             _ => Vec::new(),
         }
     }
@@ -180,6 +229,22 @@ impl Attributes {
         let name = self.arm_type.text()?.split('@').next()?;
         let found = AZAPI_TYPES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         found.map(|(_, kind)| *kind)
+    }
+}
+
+impl Described {
+    /// A subnet that is written inside this network's resource.
+    fn subnet(&self, name: Option<&str>, ranges: &[IpNet]) -> Self {
+        let id = self.id.as_ref().zip(name).map(|(id, name)| format!("{id}/subnets/{name}"));
+        let parent = self.id.as_ref().or(self.name.as_ref());
+        Self {
+            provider: self.provider,
+            kind: Subnet,
+            id: id.map(|id| spelt(self.provider, &id)),
+            parent: parent.map(|parent| spelt(self.provider, parent)),
+            name: name.map(str::to_owned),
+            ranges: ranges.iter().map(IpNet::trunc).collect(),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use ipnet::IpNet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +32,9 @@ pub struct StateStatus {
     /// A path or a URL; or the location as it is written, if that could not be searched.
     pub source: String,
     pub error: Option<String>,
+    /// The way out of that error, where one is known.
+    #[serde(default)]
+    pub remedy: Option<String>,
     /// When it was last read with success.
     pub synced_at: Option<Timestamp>,
 }
@@ -38,16 +42,25 @@ pub struct StateStatus {
 /// A state's word that it manages a resource.
 pub struct Holding<'a> {
     state: &'a StateStatus,
-    address: &'a str,
+    resource: &'a Managed,
 }
 
-impl Holding<'_> {
+impl<'a> Holding<'a> {
+    pub fn automatic_block(&self) -> Option<IpNet> {
+        self.resource.automatic_block
+    }
+
+    pub fn listed_subnets(&self) -> &'a [String] {
+        &self.resource.listed_subnets
+    }
+
     pub fn is_stale(&self) -> bool {
         self.state.error.is_some()
     }
 
     pub fn managed_by(&self) -> ManagedBy {
-        let (address, source) = (Some(self.address.to_owned()), Some(self.state.source.clone()));
+        let (address, source) =
+            (Some(self.resource.address.clone()), Some(self.state.source.clone()));
         ManagedBy { tool: Tool::Terraform, address, source }
     }
 }
@@ -61,10 +74,11 @@ impl Versioned for States {
 }
 
 impl State {
-    pub fn failed(source: &str, error: &str, before: Option<&Self>) -> Self {
+    pub fn failed(source: &str, error: &str, remedy: Option<&str>, before: Option<&Self>) -> Self {
         let status = StateStatus {
             source: source.to_owned(),
             error: Some(error.to_owned()),
+            remedy: remedy.map(str::to_owned),
             synced_at: before.and_then(|before| before.status.synced_at),
         };
         let resources = before.map(|before| before.resources.clone()).unwrap_or_default();
@@ -91,8 +105,8 @@ impl States {
         let mut fitted = BTreeMap::new();
         for location in locations {
             let never_read = || {
-                let error = "it has not been read yet; run once without --cached";
-                vec![State::failed(&location.written, error, None)]
+                let remedy = Some("run once without --cached");
+                vec![State::failed(&location.written, "it has not been read yet", remedy, None)]
             };
             fitted
                 .entry(key_of(location))
@@ -119,10 +133,10 @@ impl States {
         states.sort_by_key(|state| state.status.error.is_some());
         let mut holdings = HashMap::<_, Vec<Holding<'_>>>::new();
         for State { status, resources, .. } in states {
-            for Managed { id, address } in resources {
-                let known = holdings.entry(id.as_str()).or_default();
+            for resource in resources {
+                let known = holdings.entry(resource.id.as_str()).or_default();
                 if known.iter().all(|other| other.state.source != status.source) {
-                    known.push(Holding { state: status, address });
+                    known.push(Holding { state: status, resource });
                 }
             }
         }

@@ -57,7 +57,7 @@ fn a_shown_state_is_read_through_its_modules() {
     });
     let text = json!({"format_version": "1.0", "values": {"root_module": root}}).to_string();
     assert_eq!(found(&text), ["vpc-2 module.a.module.b.aws_vpc.x"]);
-    assert_eq!(parse(r#"{"format_version":"1.0"}"#), Ok(Vec::new()));
+    assert_eq!(parse(r#"{"format_version":"1.0"}"#).unwrap(), []);
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn what_is_no_state_is_never_empty_and_never_quoted() {
         (String::new(), "cut short"),
         (format!("password = {SECRET}"), "not JSON"),
     ] {
-        let error = parse(&text).expect_err(&text);
+        let error = parse(&text).expect_err(&text).to_string();
         assert!(error.contains(expected) && !error.contains(SECRET), "{text}: {error}");
     }
 }

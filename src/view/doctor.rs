@@ -47,7 +47,7 @@ fn places(subjects: &[&Subject]) -> String {
             } else {
                 text::join(subjects.iter().filter_map(|subject| match subject {
                     Subject::Target(target) => target.region.as_deref(),
-                    Subject::Ledger(_) => None,
+                    Subject::Ledger(_) | Subject::State(_) => None,
                 }))
             };
             format!("{} {} ({regions})", first.provider, first.account)

@@ -4,8 +4,11 @@ import json
 
 import pytest
 
+from emulators.aws import Aws
+from emulators.azure import Azure
+from emulators.messages import Reply
 from harness import Subnetctl, table
-from harness.clouds import AwsCloud
+from harness.clouds import AwsCloud, AzureCloud
 
 ACCOUNT, SECOND, THIRD, REGION = "111111111111", "222222222222", "333333333333", "eu-central-1"
 PLACE = {"provider": "aws", "account": ACCOUNT, "region": REGION}
@@ -76,6 +79,76 @@ def test_the_same_on_aws_with_a_declared_data_centre(subnetctl: Subnetctl, aws):
         (acquired, "data centre", "10.20.8.0/22"),
     ]
     assert not aws.calls(writes=True)
+
+
+def attached(cloud: AwsCloud, aws: Aws, name: str, start: str) -> tuple[str, str, str]:
+    """A new VPC, a transit gateway of its own, and that gateway's route table."""
+    network, ec2 = cloud.add_network(name, f"{start}/16"), aws.client("ec2")
+    subnet = cloud.add_subnet(network, "transit", f"{start}/28")
+    gateway = ec2.create_transit_gateway()["TransitGateway"]
+    id_, routes = gateway["TransitGatewayId"], gateway["Options"]["AssociationDefaultRouteTableId"]
+    ec2.create_transit_gateway_vpc_attachment(
+        TransitGatewayId=id_, VpcId=network, SubnetIds=[subnet]
+    )
+    aws.transit.propagate(routes, f"{start}/16", "vpc", network)
+    return network, id_, routes
+
+
+def test_a_transit_gateway_reaches_what_its_tables_lead_to(subnetctl: Subnetctl, aws: Aws):
+    cloud = AwsCloud(aws)
+    new = cloud.add_network("new", "10.2.0.0/16")
+    _, near, near_routes = attached(cloud, aws, "near", "10.1.0.0")
+    spoke, far, far_routes = attached(cloud, aws, "far", "10.2.0.0")
+    subnetctl.scope(cloud.account())
+    ask = ("check", "--connect", "new", near)
+    subnetctl(*ask)
+
+    aws.transit.propagate(near_routes, "10.0.0.0/8", "peering", "tgw-elsewhere")
+    [unknown] = subnetctl.json(*ask, code=3)["unknown"]
+    assert unknown.startswith("tgw-elsewhere may reach more")
+
+    aws.transit.propagate(near_routes, "10.0.0.0/9", "peering", far)
+    aws.transit.propagate(far_routes, "10.2.8.0/24", "vpc", "vpc-outside")
+    aws.transit.propagate(far_routes, "10.2.9.0/24", "vpn")
+    assert set(collisions(subnetctl.json(*ask, code=2))) == {
+        (new, spoke, "10.2.0.0/16"),
+        (new, "vpc-outside", "10.2.8.0/24"),
+        (new, far, "10.2.9.0/24"),
+    }
+
+
+def test_a_gateway_of_an_account_outside_the_scope(subnetctl: Subnetctl, aws: Aws):
+    cloud = AwsCloud(aws)
+    cloud.add_network("new", "10.2.0.0/16")
+    _, gateway, _ = attached(cloud, aws, "prod", "10.1.0.0")
+    name = "DescribeTransitGatewayRouteTablesResponse"
+    none = Reply.xml(f"<{name}><transitGatewayRouteTables/></{name}>")
+    aws.on("ec2:DescribeTransitGatewayRouteTables").reply(none)
+    subnetctl.scope(cloud.account())
+
+    [unknown] = subnetctl.json("check", "--connect", "new", "prod", code=3)["unknown"]
+
+    assert unknown.startswith(f"{gateway} may reach more")
+
+
+def test_azure_s_meshes_and_wans(subnetctl: Subnetctl, azure: Azure):
+    cloud = AzureCloud(azure)
+    new, twin = (cloud.add_network(name, "10.2.0.0/16") for name in ("new", "twin"))
+    prod = cloud.add_network("prod", "10.1.0.0/16")
+    subnetctl.scope(cloud.account())
+    ask = ("check", "--connect", "new", "prod")
+    subnetctl(*ask)
+
+    mesh = azure.topology.add_mesh("all", prod, twin)
+    [unknown] = subnetctl.json(*ask, code=3)["unknown"]
+    assert mesh.lower() in unknown
+    azure.on("ListNetworkManagerEffective*").deny()
+    assert "is in a mesh" in subnetctl.json(*ask, code=3)["unknown"][0]
+
+    for name, cidr, spoke in (("West", "10.8.0.0/23", prod), ("East", "10.9.0.0/23", twin)):
+        azure.topology.add_hub(name, cidr)
+        azure.topology.connect_to_hub(spoke, name, cidr)
+    assert collisions(subnetctl.json(*ask, code=2)) == [(new, twin, "10.2.0.0/16")]
 
 
 def test_what_was_not_read_is_never_a_clean_answer(subnetctl: Subnetctl):

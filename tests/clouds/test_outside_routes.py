@@ -127,6 +127,44 @@ def test_a_denied_read_warns_once_and_goes_on(subnetctl: Subnetctl, gateway: Gat
     assert held(subnetctl) == {"shop": "10.1.0.0/16"}
 
 
+def test_a_denied_read_leaves_a_terraform_plan_unchecked(subnetctl: Subnetctl, gateway: Gateway):
+    cloud, gate = gateway.cloud, ("check", "--terraform-plan", "tfplan.json")
+    change = {"actions": ["create"], "after": {"cidr_block": "10.5.0.0/16"}}
+    changes = [{"address": "aws_vpc.new", "type": "aws_vpc", "change": change}]
+    subnetctl.write("tfplan.json", json.dumps({"resource_changes": changes}))
+    gateway.learn("10.1.0.0/16")
+    subnetctl.scope(cloud.account())
+    subnetctl(*gate)
+    cloud.api.on(gateway.operation).deny()
+
+    for more in ([], ["--cached"]):
+        [finding] = subnetctl.json(*gate, *more, code=2)["findings"]
+        assert (finding["rule"], finding["ranges"]) == ("planned_unchecked", ["10.5.0.0/16"])
+        assert f"the routes of {cloud.provider} {cloud.account_id}" in finding["message"]
+
+    stand_in = table("[[external]]", name="x", account=cloud.account_id, cidrs=["10.8.0.0/16"])
+    subnetctl.scope(cloud.account(), stand_in)
+    subnetctl(*gate)
+
+
+def test_a_vpn_between_two_clouds(subnetctl: Subnetctl, aws: Aws, gcp: Gcp):
+    amazon, google = behind(AwsCloud(aws)), GcpCloud(gcp)
+    network = google.add_network("data", "10.4.0.0/16")
+    subnet = google.add_subnet(network, "db", "10.4.0.0/24")
+    for route in ("10.4.0.0/24", "10.4.0.0/16"):
+        amazon.learn(route)
+    claim = google.claim("web", network, within=["10.4.0.0/16"])
+    subnetctl.scope(amazon.cloud.account(), google.account(), claim, required_tags=[])
+
+    [finding] = subnetctl.json("check", code=2)["findings"]
+    assert (finding["severity"], finding["message"][-10:]) == ("warning", "is unknown")
+
+    gcp.routers.learn(gcp.estate.add_other("routers", "edge", network=network), "10.0.0.0/16")
+    subnetctl("check")
+    assert planned(subnetctl.json("plan")) == {"claims.web": "10.4.1.0/24"}
+    assert subnetctl.json("lookup", "10.4.0.9")["matches"][0]["id"] == subnet
+
+
 def test_a_failed_read_keeps_its_routes_and_blocks_pools(subnetctl: Subnetctl, gateway: Gateway):
     cloud = gateway.cloud
     gateway.learn("10.0.1.0/24")

@@ -7,8 +7,10 @@ from typing import Any
 import pytest
 
 from emulators.aws import REGION, Aws
+from emulators.azure import Azure
+from emulators.gcp import Gcp
 from harness import Cloud, Subnetctl, table
-from harness.clouds import AwsCloud, AzureCloud, SandboxCloud
+from harness.clouds import AwsCloud, AzureCloud, GcpCloud, SandboxCloud
 from harness.serving import Server
 from harness.states import ENCRYPTED, SECRET, resource, state
 
@@ -212,3 +214,85 @@ def test_states_in_a_bucket(subnetctl: Subnetctl, aws: Aws):
     )
     subnetctl.apply()
     assert len(aws.calls("s3:*")) == before
+
+
+def test_states_in_cloud_storage(subnetctl: Subnetctl, gcp: Gcp):
+    estate = Estate(subnetctl, GcpCloud(gcp))
+    gcp.storage.add_bucket("states")
+    gcp.page_size = 2
+    for name, text in {
+        "net/default.tfstate": estate.text,
+        "net/default.tflock": "{}",
+        "net/lab.tfstate": state(resource("google_compute_subnetwork.lab", estate.by_hand)),
+        "other/default.tfstate": ENCRYPTED,
+    }.items():
+        gcp.storage.write("states", name, text.encode())
+
+    for location in ("gs://states/net/default.tfstate", "gs://states/net/"):
+        estate.scope(table("[[terraform]]", state=location))
+        assert [it["source"] for it in estate.managers().values()] == [
+            "gs://states/net/default.tfstate",
+            "gs://states/net/lab.tfstate",
+        ]
+    assert gcp.calls(writes=True) == []
+
+    # What has not changed is not fetched again, but by `doctor`.
+    gcp.on("storage.objects.get").deny()
+    assert estate.findings() == {}
+    [cause] = [it for it in subnetctl.json("doctor", code=1)["causes"] if not it["optional"]]
+    assert (len(cause["subjects"]), "may read it" in cause["fix"]) == (2, True)
+
+    gcp.on("storage.objects.list").deny()
+    assert list(estate.findings()) == ["state_unreadable"]
+
+
+def test_doctor_tries_each_state(subnetctl: Subnetctl, estate: Estate):
+    checks = subnetctl.json("doctor")["checks"]
+    assert (checks[-1]["subject"], checks[-1]["ok"]) == (f"state {NET}", True)
+
+    subnetctl.write(NET, ENCRYPTED)
+    result = subnetctl("doctor", code=1)
+    assert "fix: point `state` at what `tofu state pull` prints" in result.stdout
+    assert SECRET not in str(result)
+
+
+def test_subnets_inside_an_azure_network_s_resource(subnetctl: Subnetctl, azure: Azure):
+    estate = Estate(subnetctl, AzureCloud(azure))
+
+    def network(*names: str) -> Any:
+        listed = [{"name": name, "security_group": SECRET} for name in names]
+        return resource("azurerm_virtual_network.main", estate.network, subnet=listed)
+
+    subnetctl.write(NET, state(network("App")))
+    assert estate.findings() == {
+        "not_in_code": [estate.by_hand],
+        "maybe_not_in_code": [estate.network, estate.built],
+    }
+    subnetctl.write(NET, state(network("app", "lab")))
+    subnetctl("check")
+
+    # Beside a subnet of its own, the list is only what a refresh has found.
+    subnetctl.write(NET, state(network("app", "lab"), resource("azurerm_subnet.a", estate.built)))
+    assert estate.findings() == {"not_in_code": [estate.by_hand]}
+
+    body = {"properties": {"subnets": [{"name": "app"}]}}
+    kind = "Microsoft.Network/virtualNetworks@2024-05-01"
+    subnetctl.write(NET, state(resource("azapi_resource.n", estate.network, type=kind, body=body)))
+    assert estate.findings() == {"not_in_code": [estate.by_hand]}
+
+
+def test_an_auto_mode_network_brings_its_subnetworks(subnetctl: Subnetctl, gcp: Gcp):
+    cloud = GcpCloud(gcp)
+    network = gcp.estate.add_network("auto", autoCreateSubnetworks=True)
+    automatic = cloud.add_subnet(network, "auto", "10.156.0.0/20")
+    by_hand = cloud.add_subnet(network, "lab", "10.0.1.0/24")
+    address = "google_compute_network.main"
+    subnetctl.write(NET, state(resource(address, network, auto_create_subnetworks=True)))
+    subnetctl.scope(cloud.account(), STATES, required_tags=[])
+
+    [finding] = subnetctl.json("check", code=2)["findings"]
+
+    assert (finding["rule"], finding["resource_ids"]) == ("not_in_code", [by_hand])
+    rows = {row["id"]: row["managed_by"] for row in subnetctl.json("inventory")["subnets"]}
+    assert rows[automatic]["address"] == address
+    assert address not in subnetctl("adopt", "auto", "--format", "moved", code=None).stdout

@@ -14,6 +14,19 @@ STRINGS = (["list", "string"], ["set", "string"])
 SHAPES = {"prefix_length": ("number",), "address_space": STRINGS, "address_prefixes": STRINGS}
 """What is not one string."""
 PARENTS = {"google": "network", "azurerm": "virtual_network_name"}
+OTHERS = {
+    "google": [
+        ("google_compute_network", "auto_create_subnetworks"),
+        ("google_compute_subnetwork", "project"),
+        ("google_compute_subnetwork", "region"),
+    ],
+    "azurerm": [
+        ("azurerm_virtual_network", "subnet"),
+        ("azurerm_virtual_network", "location"),
+        ("azurerm_subnet", "resource_group_name"),
+    ],
+}
+"""What says where a resource is, and which subnets come with a network."""
 
 
 def resource_schemas(provider: str, directory: Path):
@@ -40,6 +53,9 @@ def test_every_attribute_that_is_read_exists(provider: str, tmp_path: Path):
     schemas = resource_schemas(provider, tmp_path)
     rows = re.findall(rf'\("({provider}_\w+)", \w+, (\w+), &(\[.*\])\),', SOURCE)
     assert len(rows) == SOURCE.count(f'"{provider}_') > 0
+
+    for name, attribute in OTHERS[provider]:
+        assert attribute in schemas[name]["block"]["attributes"], (name, attribute)
 
     for name, kind, ranges in rows:
         block = schemas[name]["block"]

@@ -81,6 +81,9 @@ def test_a_vpc_is_built_in_one_round_and_grows(subnetctl: Subnetctl, aws: Aws):
 
     subnetctl.apply()
     assert aws.calls(writes=True) == []
+    tofu("plan", "-out", "tfplan")
+    subnetctl.write("tfplan.json", tofu("show", "-json", "-plan=tfplan"))
+    assert subnetctl.json("check", "--terraform-plan", "tfplan.json")["findings"] == []
     assert "11 added, 0 changed, 0 destroyed" in tofu("apply", "-auto-approve")
     first = built()
     tiers = [

@@ -1,10 +1,13 @@
-//! Routes that lead to a VPN, to Direct Connect or to a Connect attachment.
+//! Routes that lead to a VPN, to Direct Connect or to a Connect attachment, and what else a transit
+//! gateway has routes to.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ec2::types::{self as ec2, Filter};
 use ipnet::IpNet;
-use subnetctl_core::{CloudError, CloudResult, ErrorKind, Probe, Routes, cidr, required};
+use subnetctl_core::{
+    Attachments, CloudError, CloudResult, ErrorKind, Probe, Routes, cidr, required,
+};
 
 use crate::ec2::Regional;
 use crate::error::plain;
@@ -17,6 +20,8 @@ const LISTS_DENIED: &str = "ec2:GetManagedPrefixListEntries is denied, so new ra
 
 /// The types of attachment that lead out of AWS.
 const OUTWARD: [&str; 3] = ["vpn", "direct-connect-gateway", "connect"];
+/// Those that lead to a VPC, or to another transit gateway.
+const INWARD: [&str; 2] = ["vpc", "peering"];
 
 struct OutwardRoute {
     gateway: String,
@@ -54,16 +59,42 @@ fn leads_out(attachment: &ec2::TransitGatewayRouteAttachment) -> bool {
     attachment.resource_type().is_some_and(|kind| OUTWARD.contains(&kind.as_str()))
 }
 
+/// Notes the VPCs or gateways that a route leads to.
+fn add_attachments(route: &ec2::TransitGatewayRoute, known: &mut Attachments) -> CloudResult<()> {
+    // A static route can send anything to a VPC, such as all traffic to a firewall.
+    let is_propagated = route.r#type() == Some(&ec2::TransitGatewayRouteType::Propagated);
+    for attachment in route.transit_gateway_attachments() {
+        let kind = attachment.resource_type().map_or("", |kind| kind.as_str());
+        let id = attachment.resource_id().or(attachment.transit_gateway_attachment_id());
+        let Some(id) = id else { continue };
+        if !INWARD.contains(&kind) {
+            continue;
+        }
+        let ranges = known.entry(id.to_owned()).or_default();
+        if kind == "vpc"
+            && is_propagated
+            && let Some(range) = route.destination_cidr_block()
+        {
+            ranges.insert(cidr::from_cloud(range)?);
+        }
+    }
+    Ok(())
+}
+
 impl Regional<'_> {
     pub async fn routes(&self, gateways: &BTreeSet<String>) -> CloudResult<Routes> {
         let (mut routes, mut found) = (Routes::default(), Vec::new());
         if gateways.iter().any(|id| id.starts_with("vgw-")) {
             found.extend(self.vpn_gateway_routes().await?);
         }
-        if gateways.iter().any(|id| id.starts_with("tgw-")) {
+        let transit = gateways.iter().filter(|id| id.starts_with("tgw-"));
+        routes.hubs.extend(transit.map(|id| (id.clone(), None)));
+        if !routes.hubs.is_empty() {
             let read = self.transit_gateway_routes().await;
             let read = CloudError::allow_denied(read, &mut routes.notes, TRANSIT_DENIED)?;
-            found.extend(read.unwrap_or_default());
+            let (outward, hubs) = read.unwrap_or_default();
+            found.extend(outward);
+            routes.hubs.extend(hubs.into_iter().map(|(id, attachments)| (id, Some(attachments))));
         }
         let mut lists = BTreeMap::<String, Vec<IpNet>>::new();
         for OutwardRoute { gateway, reached_from, destination, about } in found {
@@ -104,14 +135,19 @@ impl Regional<'_> {
         Ok(found)
     }
 
-    async fn transit_gateway_routes(&self) -> CloudResult<Vec<OutwardRoute>> {
-        let mut found = Vec::new();
+    /// The routes that lead out, and each gateway's other attachments.
+    async fn transit_gateway_routes(
+        &self,
+    ) -> CloudResult<(Vec<OutwardRoute>, BTreeMap<String, Attachments>)> {
+        let (mut found, mut hubs) = (Vec::new(), BTreeMap::<_, Attachments>::new());
         for table in self.transit_gateway_tables().await? {
             let id = required(table.transit_gateway_route_table_id(), "a route table's id")?;
             let gateway = required(table.transit_gateway_id(), "a route table's gateway")?;
             // A table can go between the two calls.
             let routes = CloudError::allow_missing(self.search_routes(id).await)?;
+            let known = hubs.entry(gateway.to_owned()).or_default();
             for route in routes.unwrap_or_default() {
+                add_attachments(&route, known)?;
                 let attachments = route.transit_gateway_attachments();
                 let Some(way_out) = attachments.iter().find(|it| leads_out(it)) else { continue };
                 let next_hop = way_out.resource_id().or(way_out.transit_gateway_attachment_id());
@@ -124,7 +160,7 @@ impl Regional<'_> {
                 });
             }
         }
-        Ok(found)
+        Ok((found, hubs))
     }
 
     /// Only a gateway's owner sees its tables.
@@ -142,12 +178,12 @@ impl Regional<'_> {
     }
 
     async fn search_routes(&self, table: &str) -> CloudResult<Vec<ec2::TransitGatewayRoute>> {
-        let outward = Filter::builder()
+        let kinds = Filter::builder()
             .name("attachment.resource-type")
-            .set_values(Some(OUTWARD.map(str::to_owned).to_vec()))
+            .set_values(Some(OUTWARD.into_iter().chain(INWARD).map(str::to_owned).collect()))
             .build();
         let request = self.ec2.search_transit_gateway_routes();
-        let request = request.transit_gateway_route_table_id(table).filters(outward);
+        let request = request.transit_gateway_route_table_id(table).filters(kinds);
         let page = |token: Option<String>| {
             let request = request.clone().set_next_token(token);
             async move {

@@ -130,6 +130,7 @@ pub fn hub(given: &models::VirtualHub, subscription: &str) -> CloudResult<Option
         id: required(given.resource.id.as_ref(), "a virtual hub's id")?.to_ascii_lowercase(),
         name: given.resource.name.clone(),
         cidrs: vec![cidr::from_cloud(prefix)?],
+        wan: id_of(properties.virtual_wan.as_ref()),
     }))
 }
 

@@ -133,6 +133,7 @@ impl SubnetProperties {
 #[serde(rename_all = "camelCase")]
 pub struct HubProperties {
     pub address_prefix: Option<String>,
+    pub virtual_wan: Option<SubResource>,
 }
 
 /// A page of the Network Manager configurations that are in effect on a network.

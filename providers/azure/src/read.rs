@@ -70,6 +70,10 @@ impl Reader for Azure {
     async fn routes(&self, site: &Site, hints: &BTreeSet<String>) -> CloudResult<Routes> {
         self.reading(site).routes(&site.account, hints).await
     }
+
+    async fn unread_links(&self, site: &Site, network_id: &str) -> CloudResult<Vec<String>> {
+        self.reading(site).unread_links(network_id).await
+    }
 }
 
 /// The subscription's id, or the ids of the resource groups that narrow it.

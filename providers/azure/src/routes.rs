@@ -11,6 +11,7 @@ use subnetctl_core::{Account, CloudError, CloudResult, Routes, Snapshot, Subnet,
 use crate::arm::Caller;
 use crate::models::{API_VERSION, AddressSpace, WithProperties};
 use crate::read::scopes;
+use crate::triage::gateways;
 
 const SITES_DENIED: &str = "Microsoft.Network/vpnSites/read is denied, so new ranges may overlap a \
                             VPN site; grant it to the read identity";
@@ -85,6 +86,16 @@ impl Caller {
             add(&mut routes, &listed.flatten().unwrap_or_default(), "a local network gateway")?;
         }
         Ok(routes)
+    }
+
+    /// A mesh lists no members here, and a gateway does not show a reader what it has learned.
+    pub async fn unread_links(&self, network_id: &str) -> CloudResult<Vec<String>> {
+        let (network, meshes) = futures::future::try_join(
+            self.virtual_network(network_id),
+            self.connectivity_configurations(network_id),
+        )
+        .await?;
+        Ok(meshes.into_iter().chain(gateways(&network)).map(|item| item.id).collect())
     }
 
     /// Their ranges can be listed only group by group.

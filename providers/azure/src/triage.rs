@@ -84,7 +84,7 @@ fn held_subnets(network: &VirtualNetwork) -> Vec<Item> {
 }
 
 /// Only a gateway can have an address in the subnet of this name.
-fn gateways(network: &VirtualNetwork) -> Vec<Item> {
+pub fn gateways(network: &VirtualNetwork) -> Vec<Item> {
     let is_for_gateways = |name: &str| name.eq_ignore_ascii_case("GatewaySubnet");
     network
         .subnets()
@@ -129,7 +129,7 @@ impl Caller {
     }
 
     /// Network Manager connects the networks of a mesh without any peering.
-    async fn connectivity_configurations(&self, network_id: &str) -> CloudResult<Vec<Item>> {
+    pub async fn connectivity_configurations(&self, network_id: &str) -> CloudResult<Vec<Item>> {
         const OPERATION: &str = "virtualNetworks.listConnectivity";
         let path = format!("{network_id}/listNetworkManagerEffectiveConnectivityConfigurations");
         let url = self.url(&path, &[API_VERSION])?;

@@ -44,7 +44,7 @@ pub use provider::{
 };
 pub use range_index::RangeIndex;
 pub use renewing::Renewing;
-pub use routes::{Gateway, Routes};
+pub use routes::{Attachments, Gateway, Routes};
 pub use rules::{Rules, TagStorage};
 pub use settings::{
     Account, AzureEnvironment, CloudSettings, Directory, Identity, Secret, TagKeys, WriteAccess,

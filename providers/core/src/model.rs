@@ -289,6 +289,9 @@ pub struct Hub {
     pub id: String,
     pub name: Option<String>,
     pub cidrs: Vec<IpNet>,
+    /// The id of the wide-area network that joins it to other hubs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wan: Option<String>,
 }
 
 /// One complete read of a target, or of one network in it.

@@ -80,6 +80,11 @@ pub trait Reader: Send + Sync {
         Ok(Routes::default())
     }
 
+    /// The ids of what connects a network to more than its peers and routes show, such as a mesh.
+    async fn unread_links(&self, _site: &Site, _network_id: &str) -> CloudResult<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Which addresses of a subnet are taken, where the cloud tells.
     async fn occupancy(&self, _site: &Site, _subnet_id: &str) -> CloudResult<Option<Occupancy>> {
         Ok(None)

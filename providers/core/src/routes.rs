@@ -12,7 +12,13 @@ pub struct Routes {
     pub gateways: BTreeMap<String, Gateway>,
     /// What may not be read. If there is any, there can be more than `gateways` has.
     pub notes: BTreeSet<String>,
+    /// By the id of a transit gateway. `None` for one whose route tables are not shown here.
+    pub hubs: BTreeMap<String, Option<Attachments>>,
 }
+
+/// The ids of the networks and other hubs that a hub has routes to, each with the ranges that are
+/// known to be its own.
+pub type Attachments = BTreeMap<String, BTreeSet<IpNet>>;
 
 /// A gateway, a router or a site, and the ranges behind it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -8,14 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::IpNet;
 use serde::Serialize;
-use subnetctl_core::RangeIndex;
+use subnetctl_core::{CloudResult, RangeIndex};
 
 pub use self::reach::Place;
 use self::reach::{Kind, Node, Topology};
+use super::destinations::{Destinations, Leads};
 use super::overlap::{SetAside, sources_that_count};
 use super::unreadable;
 use crate::error::{Error, Result};
-use crate::inventory::{Inventory, Source};
+use crate::inventory::{Inventory, NetworkRow, Resource, Source};
 use crate::scope::Scope;
 use crate::text;
 
@@ -49,6 +50,7 @@ struct Member<'a> {
     ranges: Vec<IpNet>,
     /// It is outside the clouds, and known to be connected to them.
     is_connected: bool,
+    source: Option<&'a Source>,
 }
 
 struct Overlap<'m, 'a> {
@@ -88,6 +90,11 @@ pub fn connect<'a>(
         set_aside: SetAside::default(),
     };
 
+    if !inventory.denied_routes.is_empty() {
+        let targets = text::some_of(&inventory.denied_routes);
+        answer.unknown.push(format!("a read of the routes of {targets} was denied"));
+    }
+
     // What both reach already is brought by neither.
     let brought = |ends: &[Node<'a>], reach: &BTreeSet<Node<'a>>, other: &BTreeSet<Node<'a>>| {
         let nodes = reach.iter().filter(|node| ends.contains(node) || !other.contains(*node));
@@ -100,7 +107,9 @@ pub fn connect<'a>(
     // What is connected, but not known where, can be behind either side.
     let pairs = [(&ours, &theirs), (&ours, &connected), (&connected, &theirs)];
     let mut reused = BTreeSet::new();
-    for overlap in pairs.into_iter().flat_map(|(ours, theirs)| overlaps(ours, theirs)) {
+    let destinations = Destinations::new(inventory);
+    for mut overlap in pairs.into_iter().flat_map(|(ours, theirs)| overlaps(ours, theirs)) {
+        answer.unknown.extend(overlap.drop_routes_to_itself(inventory, &destinations));
         answer.judge(overlap, scope, &mut reused);
     }
     answer.set_aside.reused_ranges = reused.len();
@@ -134,6 +143,7 @@ impl<'a> Member<'a> {
             place: topology.place(node),
             ranges: topology.ranges(node),
             is_connected: topology.source(node).is_some_and(|it| it.connected == Some(true)),
+            source: topology.source(node),
         }
     }
 
@@ -144,6 +154,38 @@ impl<'a> Member<'a> {
     /// Whether its `range` only sums up what lies that way, given that it overlaps `theirs`.
     fn sums_up(&self, range: IpNet, other: &Self, theirs: IpNet) -> bool {
         self.is_learned() && !other.is_learned() && range.prefix_len() < theirs.prefix_len()
+    }
+}
+
+impl<'a> Overlap<'_, 'a> {
+    /// A route does not collide with the network that it leads to. Gives a sentence if that may be
+    /// all that it does.
+    fn drop_routes_to_itself(
+        &mut self,
+        inventory: &'a Inventory,
+        destinations: &Destinations<'a>,
+    ) -> Option<String> {
+        let (routes, other) = if self.a.is_learned() { (self.a, self.b) } else { (self.b, self.a) };
+        let gateway = routes.source.filter(|source| source.is_learned)?;
+        let network = inventory.network(other.place.id)?;
+        let mut doubtful = Vec::new();
+        self.ranges.retain(|&route| {
+            let leads = destinations.of(gateway, route, network);
+            if leads == Leads::Unknown {
+                doubtful.push(route);
+            }
+            leads == Leads::Elsewhere
+        });
+        if doubtful.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "{} overlap {} in {}, and whether they lead to that very network or to another place \
+             is unknown",
+            routes.place,
+            other.place,
+            text::some_of(doubtful)
+        ))
     }
 }
 
@@ -171,6 +213,29 @@ fn overlaps<'m, 'a>(ours: &'m [Member<'a>], theirs: &'m [Member<'a>]) -> Vec<Ove
 }
 
 impl<'a> Answer<'a> {
+    /// The networks on either side that can be connected in a way that they do not list.
+    pub fn networks_to_ask(&self, inventory: &'a Inventory) -> Vec<&'a NetworkRow> {
+        let places = self.sides.iter().flat_map(|side| side.reaches.iter().chain([&side.place]));
+        let ids: BTreeSet<_> = places.map(|place| place.id).collect();
+        let networks = ids.into_iter().filter_map(|id| inventory.network(id));
+        networks.filter(|it| it.provider.rules().has_unlisted_connections && !it.stale).collect()
+    }
+
+    /// Takes in what one of those networks answered.
+    pub fn add_unread_links(&mut self, network: &NetworkRow, links: CloudResult<Vec<String>>) {
+        let network = Resource::Network(network).label();
+        match links {
+            Ok(links) if links.is_empty() => {}
+            Ok(links) => self.unknown.push(format!(
+                "{network} may reach more: what lies behind {} is not read",
+                text::some_of(links)
+            )),
+            Err(error) => self.unknown.push(format!(
+                "whether {network} is in a mesh or has a gateway could not be read: {error}"
+            )),
+        }
+    }
+
     fn judge(&mut self, overlap: Overlap<'_, 'a>, scope: &Scope, reused: &mut BTreeSet<IpNet>) {
         let Overlap { a, b, ranges } = overlap;
         // A route and a connected entry on the same addresses are one site, told of twice.

@@ -80,6 +80,10 @@ impl<'a> Topology<'a> {
                 seen.entry(id.as_str()).or_default().extend(ranges);
             }
         }
+        for (id, ranges) in inventory.hub_tables.values().flatten().flatten() {
+            seen.entry(id.as_str()).or_default().extend(ranges);
+        }
+        hubs.extend(inventory.hub_tables.keys().map(String::as_str));
         // A gateway that no network is attached to yet shows only in its routes.
         hubs.extend(inventory.sources.iter().flat_map(|it| &it.reached_from).map(String::as_str));
         hubs.retain(|id| inventory.network(id).is_none() && !aliases.contains_key(id));
@@ -149,14 +153,20 @@ impl<'a> Topology<'a> {
         ids.iter().copied().map(Node::Cloud).chain(sources).chain(nodes.iter().copied()).collect()
     }
 
-    /// A peering leads one step, unless peers share one address space. A hub leads to all its spokes.
+    /// A peering leads one step, unless peers share one address space. A hub leads to all its
+    /// spokes, and to those of the hubs that it is joined to.
     fn around(&self, id: &'a str) -> Vec<&'a str> {
         let network = self.inventory.network(id);
         let shares_space = network.is_some_and(|it| it.provider.rules().global_networks);
-        let mut ids = vec![id];
-        for link in self.links(id) {
+        let mut ids = Vec::new();
+        for link in self.links(id).into_iter().chain([id]) {
             ids.push(link);
-            if shares_space || self.hubs.contains(link) {
+            if self.hubs.contains(link) {
+                for hub in self.inventory.joined_hubs(link) {
+                    ids.push(hub);
+                    ids.extend(self.links(hub));
+                }
+            } else if shares_space {
                 ids.extend(self.links(link));
             }
         }
@@ -166,7 +176,10 @@ impl<'a> Topology<'a> {
     fn links(&self, id: &'a str) -> Vec<&'a str> {
         let aliases = self.aliases.iter().filter(|(_, hub)| **hub == id).map(|(alias, _)| *alias);
         let linked = aliases.chain([id]).flat_map(|id| self.connections.of(id));
-        linked.map(|link| self.canonical(link)).collect()
+        // Its tables show the spokes in accounts outside the scope too.
+        let routed = self.inventory.hub_tables.get(id).into_iter().flatten();
+        let routed = routed.flat_map(|attached| attached.keys().map(String::as_str));
+        linked.chain(routed).map(|link| self.canonical(link)).collect()
     }
 
     fn canonical<'s>(&self, id: &'s str) -> &'s str
@@ -258,8 +271,21 @@ impl<'a> Topology<'a> {
             Kind::Hub if self.has_a_double(place.id) => {
                 Some(format!("which networks are attached to {place} is unknown"))
             }
+            Kind::Hub if matches!(self.inventory.hub_tables.get(place.id), Some(None)) => Some(
+                format!("{place} may reach more: no account in the scope showed its route tables"),
+            ),
+            Kind::Hub if self.hides_connections(place.id) => Some(format!(
+                "{place} may reach more: its spokes outside the scope, and the routes that it has \
+                 learned, are not read"
+            )),
             Kind::Peer | Kind::Hub => None,
         }
+    }
+
+    fn hides_connections(&self, hub: &str) -> bool {
+        let of_spoke = || self.connections.peers(hub).next().map(|spoke| spoke.provider);
+        let provider = self.listed_hub(hub).map(|hub| hub.provider).or_else(of_spoke);
+        provider.is_some_and(|provider| provider.rules().has_unlisted_connections)
     }
 
     /// Whether some network is attached to a hub that has this one's range, under another name.

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::connect;
-use crate::findings::tests::learned;
+use crate::findings::tests::{learned, learned_by_aws, learned_by_google, two_clouds};
 use crate::inventory::Source;
 use crate::testing::{SUBSCRIPTION, World, gcp_network, subnet, vnet, vpc, with};
 use crate::text;
@@ -141,7 +141,19 @@ async fn an_azure_hub_is_the_hidden_network_that_its_spokes_name() {
         ask(&world, "", &[], ["new", "West"]).await,
         [
             format!("new {} 10.1.0.0/16", spoke["id"].as_str().unwrap()),
-            "new /virtualhubs/west 10.9.0.0/23".to_owned()
+            "new /virtualhubs/west 10.9.0.0/23".to_owned(),
+            "/virtualhubs/west may reach more: its spokes outside the scope, and the routes that \
+             it has learned, are not read"
+                .to_owned(),
         ]
     );
+}
+
+#[tokio::test]
+async fn a_route_does_not_collide_with_the_network_that_it_leads_to() {
+    let ends = ["projects/acme/global/networks/shared", "tgw-1"];
+    let both = [learned_by_aws("10.1.0.0/24"), learned_by_google("10.0.0.0/16")];
+    assert_eq!(ask(&two_clouds(), "", &both, ends).await, [""; 0]);
+    let [unknown] = &ask(&two_clouds(), "", &both[..1], ends).await[..] else { panic!() };
+    assert!(unknown.ends_with("that very network or to another place is unknown"), "{unknown}");
 }

@@ -98,11 +98,13 @@ impl<'a, 't> Homes<'a, 't> {
     /// Azure's and Google's resources may give only their network's name.
     fn named_home(&self, change: &Change, resource: &Described) -> Option<Home<'a, 't>> {
         let (name, rules) = (resource.parent.as_deref()?, resource.provider.rules());
+        let group = change.place.resource_group.as_ref().map(|it| format!("/resourcegroups/{it}/"));
         let mut found = self.inventory.networks.iter().filter(|network| {
             network.provider == resource.provider
                 && Resource::Network(network).goes_by(name)
                 && self.stays(network)
-                && change.account.as_ref().is_none_or(|it| *it == network.account)
+                && change.place.account.as_ref().is_none_or(|it| *it == network.account)
+                && group.as_ref().is_none_or(|group| network.id.contains(group))
                 && (rules.global_networks || holds(&self.ranges_of(network), resource))
         });
         match (found.next(), found.next()) {

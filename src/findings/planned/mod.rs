@@ -1,7 +1,9 @@
 //! The ranges that a Terraform plan would create over what is taken, or over each other.
 
+mod gaps;
 mod home;
 mod own;
+mod reserved;
 #[cfg(test)]
 mod tests;
 
@@ -11,9 +13,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use ipnet::IpNet;
 use subnetctl_core::{AddressSet, RangeIndex};
 
+use self::gaps::Gaps;
 use self::home::{Home, Homes};
+use self::own::Standing;
+use super::destinations::Destinations;
 use super::{Finding, Inputs, Report, SetAside, Severity};
-use crate::taken::{Holder, Space, SubnetPlace, coverage, innermost_pool, require_sources};
+use crate::taken::{Space, SubnetPlace, innermost_pool};
 use crate::terraform::plan::Change;
 use crate::terraform::resources::{Described, Kind};
 use crate::text;
@@ -27,6 +32,7 @@ const PRIVATE_BLOCKS: [&str; 5] =
 struct Gate<'a, 't> {
     inputs: Inputs<'a, 't>,
     homes: Homes<'a, 't>,
+    destinations: Destinations<'a>,
     /// What the plan gives up, by the id of the resource and by that of its network.
     freed: HashSet<(&'t str, IpNet)>,
 }
@@ -55,8 +61,12 @@ enum Among {
 }
 
 pub fn check<'t>(inputs: Inputs<'_, 't>, changes: &'t [Change]) -> Report {
-    let mut gate =
-        Gate { inputs, homes: Homes::new(inputs.inventory, changes), freed: HashSet::new() };
+    let mut gate = Gate {
+        inputs,
+        homes: Homes::new(inputs.inventory, changes),
+        destinations: Destinations::new(inputs.inventory),
+        freed: HashSet::new(),
+    };
     let ranges: Vec<_> = changes.iter().flat_map(|change| gate.take_in(change)).collect();
     let mut findings = Vec::new();
     let mut sites = Vec::new();
@@ -161,15 +171,21 @@ impl<'a, 't> Gate<'a, 't> {
         let mut findings = Vec::new();
         for (new, site) in sites {
             let (range, address) = (new.range, new.change.address.as_str());
-            let mut holders = site.space.holders(range);
-            holders.retain(|(taken, holder)| self.is_conflict(new, &site.space, *taken, *holder));
-            let mut there: BTreeSet<_> =
-                holders.into_iter().map(|(taken, holder)| (taken, worded(holder))).collect();
+            let (mut there, mut doubt) = (BTreeSet::new(), None);
+            for (taken, holder) in site.space.holders(range) {
+                match self.standing(new, &site.space, taken, holder) {
+                    Standing::Clear => {}
+                    Standing::Unknown(gap) => doubt = doubt.or(Some(gap)),
+                    Standing::Conflict(holder) => _ = there.insert((taken, holder)),
+                }
+            }
             let planned = earlier.entry(&site.among).or_default();
             let others = planned.overlapping(range);
             there.extend(others.map(|(taken, other)| (taken, format!("{other}, in this plan"))));
             planned.insert(range, address);
             if there.is_empty() {
+                findings
+                    .extend(doubt.map(|it| new.unchecked(Severity::Warning, &it.cause, it.remedy)));
                 continue;
             }
             let there = text::some_of(there.iter().map(|(taken, it)| format!("{taken} of {it}")));
@@ -185,27 +201,13 @@ impl<'a, 't> Gate<'a, 't> {
         findings
     }
 
-    /// What could not be read, as far as it could hold one of the new ranges.
     fn unread(&self, sites: &[(&NewRange<'a, 't>, Site<'a>)]) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        let inventory = self.inputs.inventory;
-        let gaps = coverage(inventory).err().or(require_sources(inventory, true).err());
-        let unread_file = require_sources(inventory, false).err();
-        for (new, site) in sites {
-            let cause = match (&site.among, new.home.network()) {
-                (Among::Company, _) => gaps.clone(),
-                (_, Some(it)) if it.stale || it.reserved_ranges.is_none() => {
-                    Some(format!("not all of {} could be read", it.id))
-                }
-                _ => unread_file.clone(),
-            };
-            if let Some(cause) = cause {
-                let (cause, remedy) =
-                    cause.split_once("; ").unwrap_or((cause.as_str(), "run `subnetctl doctor`"));
-                findings.push(new.unchecked(Severity::Warning, cause, remedy));
-            }
-        }
-        findings
+        let gaps = Gaps::new(self.inputs.inventory);
+        let findings = sites.iter().filter_map(|(new, site)| {
+            let gap = gaps.of(&site.among, new.home.network())?;
+            Some(new.unchecked(Severity::Warning, &gap.cause, gap.remedy))
+        });
+        findings.collect()
     }
 
     fn homeless(&self, new: &NewRange<'a, 't>) -> Finding {
@@ -272,14 +274,6 @@ impl Site<'_> {
 /// Whether its ranges are space of their own, and not a part of its network's.
 fn takes_company_space(resource: &Described) -> bool {
     resource.kind != Kind::Subnet || resource.provider.rules().global_networks
-}
-
-/// A network or subnet with its account, since that is often another than the plan's.
-fn worded(holder: Holder<'_>) -> String {
-    match holder {
-        Holder::Resource(resource) => format!("{holder} in {}", resource.target()),
-        _ => holder.to_string(),
-    }
 }
 
 fn unknown_range(change: &Change) -> Finding {

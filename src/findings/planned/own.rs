@@ -1,123 +1,101 @@
-//! What is taken and yet no conflict: what the plan gives up, and what was reserved for it.
+//! What is taken and yet no conflict: what the plan gives up, what was reserved for it, and a route
+//! that leads to its own network.
 
 use ipnet::IpNet;
 
-use super::home::Home;
+use super::reserved::Whose;
 use super::{Gate, NewRange};
-use crate::inventory::NetworkRow;
-use crate::ledger::{ClaimId, Entry, Purpose};
-use crate::scope::Mode;
-use crate::taken::{Holder, Space};
-use crate::terraform::resources::{Described, Kind};
+use crate::findings::destinations::Leads;
+use crate::inventory::Source;
+use crate::taken::{Gap, Holder, Space};
+
+/// What one holder of some of a new range means for it.
+pub(super) enum Standing {
+    Clear,
+    Unknown(Gap),
+    /// With the holder in words.
+    Conflict(String),
+}
 
 impl<'a, 't> Gate<'a, 't> {
-    pub(super) fn is_conflict(
+    pub(super) fn standing(
         &self,
         new: &NewRange<'a, 't>,
         space: &Space<'a>,
         taken: IpNet,
         holder: Holder<'a>,
-    ) -> bool {
-        let stays = |id: &str| !self.freed.contains(&(id, taken));
+    ) -> Standing {
+        let is_freed = |id: &str| self.freed.contains(&(id, taken));
         match holder {
-            Holder::Resource(resource) => stays(resource.id()),
-            Holder::ReservedBy(network) => stays(&network.id),
-            Holder::Peer { id, .. } => stays(id),
-            Holder::Hub(hub) => stays(&hub.id),
-            Holder::Entry(entry) => !self.is_reserved_for(new, space, taken, entry),
+            Holder::Resource(resource) if is_freed(resource.id()) => Standing::Clear,
+            // With its account, since that is often another than the plan's.
+            Holder::Resource(it) => Standing::Conflict(format!("{holder} in {}", it.target())),
+            Holder::ReservedBy(network) if is_freed(&network.id) => Standing::Clear,
+            Holder::Peer { id, .. } if is_freed(id) => Standing::Clear,
+            Holder::Hub(hub) if is_freed(&hub.id) => Standing::Clear,
             // A pool only keeps searches out. Nothing is on it.
-            Holder::Pool(_) => false,
-            _ => true,
+            Holder::Pool(_) => Standing::Clear,
+            Holder::Entry(entry) => match self.whose(new, space, taken, entry) {
+                Whose::Own => Standing::Clear,
+                Whose::Unknown => Standing::Unknown(Gap {
+                    cause: format!(
+                        "it is reserved by {holder}, and the plan does not show that it is \
+                         reserved for this resource"
+                    ),
+                    remedy: "if it is, give the resource and its network the names and tags that \
+                             `subnetctl output` prints; if not, use another range",
+                }),
+                Whose::Anothers(None) => Standing::Conflict(holder.to_string()),
+                Whose::Anothers(Some(what)) => {
+                    Standing::Conflict(format!("{holder}, which is for {what}"))
+                }
+            },
+            Holder::Outside(gateway, _) if gateway.is_learned => {
+                match self.leads(new, space, taken, gateway) {
+                    Leads::ToIt => Standing::Clear,
+                    Leads::Unknown => Standing::Unknown(Gap {
+                        cause: format!(
+                            "it overlaps {taken} of {holder}, and whether that leads to its own \
+                             network or to another place is unknown"
+                        ),
+                        remedy: "if to another, use another range; if not, accept it in \
+                                 [[checks.ignore]]",
+                    }),
+                    Leads::Elsewhere => Standing::Conflict(holder.to_string()),
+                }
+            }
+            _ => Standing::Conflict(holder.to_string()),
         }
     }
 
-    /// The reservation that a new network is built on, from which its subnets may be carved.
-    pub(super) fn reservation_around(&self, block: &Described, subnet: IpNet) -> Option<ClaimId> {
-        let range = *block.ranges.iter().find(|range| range.contains(&subnet))?;
-        let holders = self.inputs.taken.for_network("", false, None, None).holders(range);
-        holders.into_iter().find_map(|(taken, holder)| match holder {
-            Holder::Entry(entry) if taken == range && self.networks_of(entry).is_empty() => {
-                Some(entry.key.claim_id())
-            }
-            _ => None,
-        })
-    }
-
-    fn is_reserved_for(
+    /// Where a route leads that overlaps a new range.
+    fn leads(
         &self,
         new: &NewRange<'a, 't>,
         space: &Space<'a>,
-        taken: IpNet,
-        entry: &Entry,
-    ) -> bool {
-        let (location, network) = (entry.location(), new.home.network());
-        let account = network.map(|it| &it.account).or(new.change.account.as_ref());
-        if entry.mode != Mode::Allocate
-            || location.provider.is_some_and(|it| it != new.resource.provider)
-            || location.account.as_ref().zip(account).is_some_and(|(its, own)| its != own)
-        {
-            return false;
-        }
-        let built = self.networks_of(entry);
-        let is_here = network.is_some_and(|network| built.iter().any(|it| it.id == network.id));
-        if !is_here && !built.is_empty() {
-            return false;
-        }
-        let is_inside_a_network = matches!(new.resource.kind, Kind::Subnet | Kind::ReservedRange);
-        match (is_inside_a_network, entry.is_subnet()) {
-            (true, true) => {
-                let is_carved = matches!(entry.purpose, Purpose::FutureSubnet { .. });
-                taken == new.range
-                    && (is_here || is_carved || network.is_none())
-                    && self.is_not_anothers(new, vec![entry.key.claim_id()])
-            }
-            (true, false) => {
-                taken.contains(&new.range) && (is_here || self.will_fill(new, space, entry))
-            }
-            // A network with several ranges carries the marker of its first.
-            (false, false) => {
-                let claims = entry.parent().into_iter().chain([entry.key.claim_id()]).collect();
-                taken == new.range
-                    && (is_here || (network.is_none() && self.is_not_anothers(new, claims)))
-            }
-            (false, true) => false,
-        }
-    }
-
-    /// Whether a subnet's network is the one of a reservation on which nothing is built. Such a
-    /// network has no range to go by, but it has a marker, a name, or a subnet that was carved.
-    fn will_fill(&self, new: &NewRange<'a, 't>, space: &Space<'a>, reservation: &Entry) -> bool {
-        let names = self.inputs.taken.built().names_of(reservation.key.claim_id());
-        let (marker, name) = match new.home {
-            Home::Built(network) => (network.marker(), network.name.as_deref()),
-            Home::Planned(change, network) => (change.marker.as_deref(), network.name.as_deref()),
-            Home::Unknown => (None, None),
+        route: IpNet,
+        gateway: &'a Source,
+    ) -> Leads {
+        // The reservation of a network without ranges is that network's range.
+        let is_own_reservation = |taken: IpNet, holder: Holder<'a>| {
+            let Holder::Entry(entry) = holder else { return false };
+            new.is_inside_a_network()
+                && !entry.is_subnet()
+                && route.contains(&taken)
+                && self.whose(new, space, taken, entry) == Whose::Own
         };
-        if let Some(marker) = marker {
-            return names.iter().any(|name| name.to_string() == marker);
-        }
-        let is_carved = |taken: IpNet, holder: Holder<'a>| match holder {
-            Holder::Entry(child) => {
-                taken == new.range && child.parent().is_some_and(|it| names.contains(&it))
+        let mut holders = space.holders(new.range).into_iter();
+        let reserved = holders.find(|&(taken, holder)| is_own_reservation(taken, holder));
+        match (reserved, new.home.network()) {
+            // It is a summary.
+            (Some((taken, _)), _) if taken != route => Leads::ToIt,
+            (Some(_), Some(network)) if self.destinations.reaches(network, gateway) => {
+                Leads::Elsewhere
             }
-            _ => false,
-        };
-        name == Some(reservation.name.as_str())
-            || reservation.ranges.cidr == new.range
-            || space.obstacle(new.range, is_carved).is_some()
-    }
-
-    /// Whether the resource has no marker, or that of one of these claims.
-    fn is_not_anothers(&self, new: &NewRange<'a, 't>, claims: Vec<ClaimId>) -> bool {
-        let Some(marker) = &new.change.marker else { return true };
-        let mut names = claims.into_iter().flat_map(|it| self.inputs.taken.built().names_of(it));
-        names.any(|name| name.to_string() == *marker)
-    }
-
-    /// The networks that an entry is in or for, and that outlast the plan.
-    fn networks_of(&self, entry: &Entry) -> Vec<&'a NetworkRow> {
-        let mut networks = self.inputs.taken.built().networks_of(entry);
-        networks.retain(|network| self.homes.stays(network));
-        networks
+            (Some(_), Some(_)) => Leads::ToIt,
+            (Some(_), None) => Leads::Unknown,
+            (None, Some(network)) => self.destinations.of(gateway, route, network),
+            (None, None) => Leads::Elsewhere,
+        }
     }
 }

@@ -44,8 +44,9 @@ class Topology:
         }
         return path
 
-    def add_hub(self, name: str, cidr: str) -> str:
-        return self.add("virtualHubs", name, addressPrefix=cidr)
+    def add_hub(self, name: str, cidr: str, wan: str = "Wan") -> str:
+        link = {"id": _id("virtualWans", wan)}
+        return self.add("virtualHubs", name, addressPrefix=cidr, virtualWan=link)
 
     def connect_to_hub(self, spoke: str, name: str, cidr: str) -> str:
         """A spoke is peered with a network that Microsoft keeps for the hub, whose id is given."""

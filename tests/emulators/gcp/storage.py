@@ -2,8 +2,9 @@
 
 import hashlib
 from dataclasses import dataclass
-from email.utils import formatdate
+from email.utils import formatdate, parsedate_to_datetime
 from itertools import count
+from xml.sax.saxutils import escape
 
 from emulators.messages import Call, Refusal, Reply
 from emulators.rest import RestEmulator
@@ -34,6 +35,8 @@ class Storage:
         api.route("storage.objects.get", f"GET {path}", self._get)
         api.route("storage.objects.get", f"HEAD {path}", self._get)
         api.route("storage.objects.insert", f"PUT {path}", self._put, writes=True)
+        api.route("storage.objects.list", "GET /{bucket}", self._list)
+        self._api = api
 
     def add_bucket(self, bucket: str) -> None:
         self.buckets[bucket] = {}
@@ -50,6 +53,16 @@ class Storage:
             raise _error(404, "NoSuchKey", "The specified key does not exist.")
         return Reply(200, found.data, found.headers | {"Content-Length": str(len(found.data))})
 
+    def _list(self, call: Call) -> Reply:
+        objects = sorted(self._bucket(call).items())
+        page, token = self._api.page(
+            [_listed(*it) for it in objects if it[0].startswith(call.query.get("prefix", ""))],
+            call.query.get("continuation-token"),
+            1000,
+        )
+        more = f"<NextContinuationToken>{token}</NextContinuationToken>" if token else ""
+        return Reply.xml(f"<ListBucketResult>{''.join(page)}{more}</ListBucketResult>")
+
     def _put(self, call: Call) -> Reply:
         current = self._current(call)
         expected = call.headers.get("x-goog-if-generation-match")
@@ -60,9 +73,20 @@ class Storage:
         return Reply(headers=written.headers)
 
     def _current(self, call: Call) -> Object | None:
+        return self._bucket(call).get(call.params["name"])
+
+    def _bucket(self, call: Call) -> dict[str, Object]:
         if call.params["bucket"] not in self.buckets:
             raise _error(404, "NoSuchBucket", "The specified bucket does not exist.")
-        return self.buckets[call.params["bucket"]].get(call.params["name"])
+        return self.buckets[call.params["bucket"]]
+
+
+def _listed(name: str, stored: Object) -> str:
+    modified = parsedate_to_datetime(stored.modified).isoformat()
+    return (
+        f"<Contents><Key>{escape(name)}</Key><LastModified>{modified}</LastModified>"
+        f"<ETag>{stored.headers['ETag']}</ETag><Size>{len(stored.data)}</Size></Contents>"
+    )
 
 
 def _error(status: int, code: str, message: str) -> Refusal:

@@ -53,7 +53,10 @@ impl Inventory {
         let wan = self.hubs.iter().find(|hub| hub.id == id).and_then(|hub| hub.wan.as_ref());
         let in_wan = self.hubs.iter().filter(|hub| wan.is_some() && hub.wan.as_ref() == wan);
         let mut joined: BTreeSet<_> = in_wan.map(|hub| hub.id.as_str()).chain([id]).collect();
-        let leads = |from: &str, to: &str| matches!(self.hub_tables.get(from), Some(Some(attached)) if attached.contains_key(to));
+        let leads = |from: &str, to: &str| {
+            let attached = self.hub_tables.get(from).and_then(Option::as_ref);
+            attached.is_some_and(|attached| attached.contains_key(to))
+        };
         let mut next = Vec::from_iter(self.hub_tables.get_key_value(id).map(|(id, _)| id));
         while let Some(hub) = next.pop() {
             for other in self.hub_tables.keys() {

@@ -128,11 +128,15 @@ impl<'a, 't> Gate<'a, 't> {
         let ledger = self.inputs.taken.ledger();
         let first = first.and_then(|claim| ledger.get(&Key::new(&claim.scope, &claim.name, None)));
         let expected = &first.unwrap_or(entry).name;
+        // A subnet is where its network is, and that network's marker is judged by itself.
+        let is_placed = entry.location().account.is_none()
+            || new.account().is_some()
+            || (entry.is_subnet() && new.marks_of_network().marker.is_some());
         match marks.name {
             Some(name) if !new.resource.provider.rules().same(name, expected) => {
                 Whose::is_for(format!("a resource named {expected}"))
             }
-            Some(_) if entry.location().account.is_none() || new.account().is_some() => Whose::Own,
+            Some(_) if is_placed => Whose::Own,
             _ => Whose::Unknown,
         }
     }

@@ -137,13 +137,17 @@ fn verdicts(lines: &[String]) -> String {
 async fn reserved() -> (World, String) {
     let scope = format!(
         "{POOL}[claims]
-        shop = {{ pool = 'all', cidrs = ['10.8.0.0/16'], account = '{ACCOUNT}', region = 'eu-central-1' }}
+        shop = {{ pool = 'all', cidrs = ['10.8.0.0/16'], account = '{ACCOUNT}', \
+            region = 'eu-central-1' }}
         more = {{ pool = 'all', cidrs = ['10.7.0.0/16'], extends = 'claims.shop' }}
         web = {{ mode = 'allocate', network = 'claims.shop', cidrs = ['10.8.0.0/24'] }}
-        app = {{ mode = 'allocate', network = 'vpc-1', cidrs = ['10.0.5.0/24'], zones = ['eu-central-1a'], names = ['app'] }}
-        data = {{ pool = 'all', cidrs = ['10.9.0.0/16'], account = 'acme', region = 'europe-west3' }}
+        app = {{ mode = 'allocate', network = 'vpc-1', cidrs = ['10.0.5.0/24'], \
+            zones = ['eu-central-1a'], names = ['app'] }}
+        data = {{ pool = 'all', cidrs = ['10.9.0.0/16'], account = 'acme', \
+            region = 'europe-west3' }}
         db = {{ mode = 'allocate', network = 'claims.data', cidrs = ['10.9.0.0/24'] }}
-        west = {{ pool = 'all', cidrs = ['10.6.0.0/16'], account = '{SUBSCRIPTION}', region = 'westeurope' }}
+        west = {{ pool = 'all', cidrs = ['10.6.0.0/16'], account = '{SUBSCRIPTION}', \
+            region = 'westeurope' }}
         nodes = {{ mode = 'allocate', network = 'claims.west', cidrs = ['10.6.0.0/24'] }}"
     );
     let world = estate();

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 
-use subnetctl_core::CloudError;
+use subnetctl_core::{CloudError, Invalid};
 
 use crate::diagnostics::Diagnostics;
 
@@ -30,6 +30,14 @@ impl Error {
 
     pub fn hinted(cause: impl Display, hint: impl Display) -> Self {
         Self::Failed { cause: cause.to_string(), hint: Some(hint.to_string()) }
+    }
+
+    /// The cause and the way out, for where they are shown apart.
+    pub fn into_parts(self) -> (String, Option<String>) {
+        match self {
+            Self::Failed { cause, hint } => (cause, hint),
+            other => (other.to_string(), None),
+        }
     }
 
     pub fn file(verb: &str, path: &Path, error: &io::Error) -> Self {
@@ -64,6 +72,12 @@ impl Display for Error {
 impl From<CloudError> for Error {
     fn from(error: CloudError) -> Self {
         Self::new(error)
+    }
+}
+
+impl From<Invalid> for Error {
+    fn from(Invalid { cause, hint }: Invalid) -> Self {
+        Self::Failed { cause, hint }
     }
 }
 

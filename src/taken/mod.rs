@@ -30,7 +30,7 @@ use jiff::Timestamp;
 use subnetctl_core::Provider;
 
 pub use self::built::Built;
-pub use self::coverage::{coverage, require_sources};
+pub use self::coverage::{Gap, coverage, has_stand_in, require_sources};
 pub use self::holder::Holder;
 use self::layer::LayerId;
 pub use self::pools::innermost_pool;
@@ -163,6 +163,16 @@ impl<'a> Taken<'a> {
             own
         };
         source.may_describe_own() && self.own_ranges.get_or_init(own_ranges).contains(&range)
+    }
+
+    /// Whether a route that was learned elsewhere covers subnets that a network without ranges has.
+    /// It then stands for that network, as one that covers a network's range would.
+    pub fn summarizes(&self, network: &NetworkRow, source: &Source, route: IpNet) -> bool {
+        let mut subnets = self.inventory.subnets_of(network).iter().flat_map(|it| &it.cidrs);
+        network.provider.rules().global_networks
+            && source.is_learned
+            && source.target.as_ref().is_some_and(|at| at.provider != network.provider)
+            && subnets.any(|range| route.contains(range))
     }
 
     /// The declared ranges that a subnet in this area overlaps wherever it goes.

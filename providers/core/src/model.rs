@@ -262,6 +262,8 @@ pub struct Hub {
     pub id: String,
     pub name: Option<String>,
     pub cidrs: Vec<IpNet>,
+    /// The id of the wide-area network that joins it to other hubs.
+    pub wan: Option<String>,
 }
 
 /// One complete read of a target, or of one network in it.

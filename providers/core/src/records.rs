@@ -164,6 +164,8 @@ struct HubRecord {
     id: String,
     name: Option<String>,
     cidrs: Vec<IpNet>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    wan: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

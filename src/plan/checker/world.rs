@@ -319,6 +319,17 @@ impl<'a> World<'a> {
             return !(source.is_learned && pool.is_some_and(|pool| covers_any(&pool.cidrs)));
         }
         let network = entry.network_id().and_then(|id| self.inventory.network(id));
+        // Another cloud's route to subnets of this very network is no other place.
+        if let Some(network) = network
+            && is_global(entry)
+            && source.is_learned
+            && source.target.as_ref().is_some_and(|at| at.provider != network.provider)
+            && self.on(List::Subnets(&network.id), taken).iter().any(|(range, it)| {
+                matches!(it, Occupant::Subnet(_)) && holds(taken, *range)
+            })
+        {
+            return false;
+        }
         let mut blocks = network.map(|network| network.cidrs.clone()).unwrap_or_default();
         blocks.extend(self.parent_of(entry).map(|parent| parent.ranges.cidr));
         if let Some(claim) = self.scope.claims.get(&entry.key.claim)

@@ -129,7 +129,15 @@ impl<'a> Planner<'a> {
         let (space, place) = (self.space_for(request, exact), request.home.label());
         let routes = request.home.network.map_or(&[][..], |network| &network.static_routes);
         let released = self.released_by(request.claim, slot.key.zone_id.as_deref());
-        let is_own = |holder| matches!(holder, Holder::Quarantined(it) if released.contains(&it) && exact.is_some_and(|range| it.entry.ranges.has(range)));
+        let is_own = |holder| match (holder, request.home.network) {
+            (Holder::Quarantined(held), _) => {
+                released.contains(&held) && exact.is_some_and(|it| held.entry.ranges.has(it))
+            }
+            (Holder::Outside(source, route), Some(network)) => {
+                !request.draws_from_pool() && self.taken.summarizes(network, source, route.cidr)
+            }
+            _ => false,
+        };
         let search = Search { space: &space, bounds, place: &place, picked, routes };
         let range = search.pick(want, is_own).map_err(|mut blocked| {
             let can_grow = request.home.parent.is_some() || !request.rules().global_networks;

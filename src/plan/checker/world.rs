@@ -324,9 +324,10 @@ impl<'a> World<'a> {
             && is_global(entry)
             && source.is_learned
             && source.target.as_ref().is_some_and(|at| at.provider != network.provider)
-            && self.on(List::Subnets(&network.id), taken).iter().any(|(range, it)| {
-                matches!(it, Occupant::Subnet(_)) && holds(taken, *range)
-            })
+            && self
+                .on(List::Subnets(&network.id), taken)
+                .iter()
+                .any(|(range, it)| matches!(it, Occupant::Subnet(_)) && holds(taken, *range))
         {
             return false;
         }

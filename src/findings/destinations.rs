@@ -85,7 +85,7 @@ impl<'a> Destinations<'a> {
         let mut own = self.routed().iter().filter(|(it, _)| self.may_reach(network, it)).peekable();
         let is_same_cloud =
             gateway.target.as_ref().is_none_or(|it| it.provider == network.provider);
-        let is_unread = self.inventory.denied_routes.contains(&network.target());
+        let is_unread = self.inventory.unread_routes.contains(&network.target());
         // What has left a cloud comes back into it only through another gateway.
         if is_same_cloud && own.peek().is_none() && !is_on_a_hub(network) && !is_unread {
             return Leads::Elsewhere;

@@ -42,8 +42,8 @@ pub struct Inventory {
     pub sources: Vec<Source>,
     /// What in each target may have learned routes.
     pub gateway_hints: HashMap<Target, BTreeSet<String>>,
-    /// The targets where a read of routes was denied.
-    pub denied_routes: BTreeSet<Target>,
+    /// The targets that may have routes, where a read of them was denied or has never been made.
+    pub unread_routes: BTreeSet<Target>,
     /// By transit gateway, what its route tables lead to. `None` if no account showed them.
     pub hub_tables: BTreeMap<String, Option<Attachments>>,
     /// In use by what was read, but is outside the scope's regions.

@@ -9,7 +9,7 @@ use subnetctl_core::{Attachments, CloudResult, Gateway, Routes, Target};
 use super::{Inventory, OutsideRange, Source};
 use crate::store::versioned::{FormatVersion, Versioned};
 
-/// Has only the targets that have routes or hubs, or whose routes could not be read.
+/// Has only the targets whose routes were asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KnownRoutes {
     format_version: FormatVersion,
@@ -72,7 +72,7 @@ impl KnownRoutes {
             }
             Err(error) => failure = Some(error.message),
         }
-        if !gateways.is_empty() || !hubs.is_empty() || failure.is_some() || is_denied {
+        if !hints.is_empty() {
             let at = self.readings.partition_point(|reading| reading.target < target);
             let reading = RouteReading { target, hints, gateways, failure, is_denied, hubs };
             self.readings.insert(at, reading);
@@ -88,9 +88,12 @@ impl KnownRoutes {
         let learned = self.sources(inventory);
         inventory.sources.retain(|source| !source.is_learned);
         inventory.sources.extend(learned);
-        let denied = self.readings.iter().filter(|reading| reading.is_denied);
-        let denied = denied.filter(|reading| inventory.target(&reading.target).is_some());
-        inventory.denied_routes = denied.map(|reading| reading.target.clone()).collect();
+        let (denied, allowed): (Vec<_>, Vec<_>) = self.readings.iter().partition(|it| it.is_denied);
+        let allowed: HashSet<_> = allowed.into_iter().map(|reading| &reading.target).collect();
+        let hinted = inventory.gateway_hints.iter().filter(|(_, hints)| !hints.is_empty());
+        let unread = hinted.map(|(target, _)| target).chain(denied.iter().map(|it| &it.target));
+        let unread = unread.filter(|it| !allowed.contains(it) && inventory.target(it).is_some());
+        inventory.unread_routes = unread.cloned().collect();
         inventory.hub_tables = self.hub_tables();
     }
 

@@ -134,7 +134,11 @@ def test_a_denied_read_leaves_a_terraform_plan_unchecked(subnetctl: Subnetctl, g
     subnetctl.write("tfplan.json", json.dumps({"resource_changes": changes}))
     gateway.learn("10.1.0.0/16")
     subnetctl.scope(cloud.account())
+    subnetctl("inventory")
+    [never_read] = subnetctl.json(*gate, "--cached", code=2)["findings"]
+    assert never_read["rule"] == "planned_unchecked"
     subnetctl(*gate)
+    subnetctl(*gate, "--cached")
     cloud.api.on(gateway.operation).deny()
 
     for more in ([], ["--cached"]):

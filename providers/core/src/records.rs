@@ -74,7 +74,7 @@ struct SnapshotRecord {
     hubs: Vec<Hub>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     hubs_unknown: bool,
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     gateway_hints: BTreeSet<String>,
     #[serde(default)]
     notes: BTreeSet<String>,

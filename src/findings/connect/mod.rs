@@ -90,9 +90,9 @@ pub fn connect<'a>(
         set_aside: SetAside::default(),
     };
 
-    if !inventory.denied_routes.is_empty() {
-        let targets = text::some_of(&inventory.denied_routes);
-        answer.unknown.push(format!("a read of the routes of {targets} was denied"));
+    if !inventory.unread_routes.is_empty() {
+        let targets = text::some_of(&inventory.unread_routes);
+        answer.unknown.push(format!("the routes of {targets} were not read"));
     }
 
     // What both reach already is brought by neither.

@@ -19,12 +19,12 @@ pub(super) struct Gaps<'a> {
 
 impl<'a> Gaps<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
-        let denied = inventory.denied_routes.iter();
+        let unread = inventory.unread_routes.iter();
         Self {
             inventory,
             in_clouds: coverage(inventory).err().or_else(|| unread_hubs(inventory)),
             in_files: require_sources(inventory, false).err(),
-            outside: require_sources(inventory, true).err().or(unread_routes(inventory, denied)),
+            outside: require_sources(inventory, true).err().or(gap_in_routes(inventory, unread)),
         }
     }
 
@@ -46,10 +46,10 @@ impl<'a> Gaps<'a> {
     }
 
     fn in_routes_of(&self, target: &Target) -> Option<Gap> {
-        let Inventory { sources, denied_routes, .. } = self.inventory;
+        let Inventory { sources, unread_routes, .. } = self.inventory;
         let failed = sources.iter().filter(|source| source.failure.is_some());
-        let mut unread = failed.filter_map(|it| it.target.as_ref()).chain(denied_routes);
-        unread_routes(self.inventory, unread.find(|it| *it == target).into_iter())
+        let mut unread = failed.filter_map(|it| it.target.as_ref()).chain(unread_routes);
+        gap_in_routes(self.inventory, unread.find(|it| *it == target).into_iter())
     }
 }
 
@@ -65,7 +65,7 @@ fn unread_hubs(inventory: &Inventory) -> Option<Gap> {
     Some(Gap { cause, remedy: "grant the read that `subnetctl doctor` names" })
 }
 
-fn unread_routes<'t>(
+fn gap_in_routes<'t>(
     inventory: &Inventory,
     targets: impl Iterator<Item = &'t Target>,
 ) -> Option<Gap> {
@@ -74,8 +74,8 @@ fn unread_routes<'t>(
         return None;
     }
     Some(Gap {
-        cause: format!("the routes of {targets} could not be read, and could lead to any range"),
-        remedy: "grant the reads that `subnetctl doctor` names, or add an [[external]] entry with \
-                 that `account` and the ranges behind its gateways",
+        cause: format!("the routes of {targets} were not read, and could lead to any range"),
+        remedy: "run without --cached and with the reads that `subnetctl doctor` names, or add an \
+                 [[external]] entry with that `account` and the ranges behind its gateways",
     })
 }

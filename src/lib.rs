@@ -9,6 +9,7 @@ mod buckets;
 mod calendar;
 mod cli;
 mod clock;
+mod dashboard;
 mod diagnostics;
 mod doctor;
 mod error;

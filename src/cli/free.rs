@@ -75,11 +75,7 @@ impl Args {
             after_plan = estate.map(name, inventory, &ledger).ok();
             after_plan.iter_mut().for_each(|after| after.mark_planned(&map));
         }
-        let is_read = match inventory.network(&map.id) {
-            Some(network) => !network.stale && network.reserved_ranges.is_some(),
-            None => inventory.is_complete(),
-        };
-        let is_certain = is_read && inventory.sources_are_complete();
+        let is_certain = map.doubt(inventory).is_none();
         let body = FreeBody::new(&map, after_plan.as_ref(), self.prefix_length);
         let document = view::json::document(estate, is_certain, body);
         let shown = after_plan.as_ref().unwrap_or(&map);

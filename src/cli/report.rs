@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
 use super::{Context, Exit, console};
-use crate::error::Result;
+use crate::dashboard::html::Page;
+use crate::dashboard::{Dashboard, Inputs};
+use crate::error::{Error, Result};
+use crate::findings::Occupancies;
 use crate::inventory::discovery::Part;
-use crate::serve::Documents;
-use crate::view::html;
 
 /// Write the dashboard as one file that works offline
 #[derive(clap::Args)]
@@ -24,10 +25,24 @@ impl Args {
         console::account_for(&discovered.inventory)?;
         let mut facts = estate.known_facts()?;
         let plan = estate.plan_everything_on(&discovered, &ledger, &mut facts).await?;
-        let documents =
-            Documents::new(&estate, &discovered.inventory, &Ok(ledger), &Ok(plan), &facts.creators);
-        console::save(&self.out, |out| out.write_all(html::page(&documents.bundle()).as_bytes()))?;
+        let inventory = &discovered.inventory;
+        let findings = estate.findings(inventory, &ledger, &Occupancies::new());
+        let findings = findings.map_err(|error| error.to_string());
+        let (maps, history) =
+            (estate.maps(inventory, &ledger), estate.history().unwrap_or_default());
+        let dashboard = Dashboard::new(Inputs {
+            estate: &estate,
+            inventory,
+            ledger: Ok(&ledger),
+            plan: Ok(&plan),
+            findings: findings.as_ref(),
+            maps: &maps,
+            history: &history,
+            creators: &facts.creators,
+        });
+        let page = Page::holding(&serde_json::to_string(&dashboard).map_err(Error::new)?)?;
+        console::save(&self.out, |out| out.write_all(page.html.as_bytes()))?;
         console::note(&format!("Wrote {}.", self.out.display()));
-        Ok(Exit::of(!discovered.inventory.is_complete(), false))
+        Ok(Exit::of(!inventory.is_complete(), false))
     }
 }

@@ -171,19 +171,24 @@ impl Estate {
         discovered: &Discovered,
         ledger: &Ledger,
     ) -> Result<Ledger> {
-        let mut after = ledger.clone();
         if self.scope.claims.is_empty() {
-            return Ok(after);
+            return Ok(ledger.clone());
         }
         let subjects = self.scope.claims.values().map(|claim| claim.subject()).collect();
         let options = Options { subjects, ..Options::default() };
         let (plan, _) = self.plan_on(discovered, ledger, &options, &mut Facts::default()).await?;
+        Ok(self.ledger_after(&plan, ledger))
+    }
+
+    /// A copy of the ledger, with the ranges that this plan takes.
+    pub fn ledger_after(&self, plan: &Plan, ledger: &Ledger) -> Ledger {
+        let mut after = ledger.clone();
         let taking = plan.actions.iter().filter(|action| {
             matches!(action.kind(), ActionKind::CreateSubnet | ActionKind::Reserve)
         });
         let changes: Vec<_> = taking.filter_map(|action| action.change()).collect();
         after.make(&changes, &Write::new(&self.scope, self.clock.now()));
-        Ok(after)
+        after
     }
 
     /// Also gives the networks that had to be read again.

@@ -2,16 +2,48 @@
 
 use ipnet::IpNet;
 use jiff::Timestamp;
+use serde::Serialize;
 use subnetctl_core::{AddressSet, Occupancy, cidr, shell};
 
 use super::Severity::{Error, Info, Warning};
 use super::{Finding, Inputs};
 use crate::calendar::today;
 use crate::inventory::{NetworkRow, Resource, SubnetRow};
+use crate::scope::Checks;
 use crate::store::Sample;
 
 /// What a prefix that is delegated to an interface takes.
 const DELEGATED_PREFIX: u8 = 28;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fullness {
+    NearlyFull,
+    Full,
+}
+
+impl Fullness {
+    /// `None` for a range that has room.
+    pub fn of(total: u64, available: u64, checks: &Checks) -> Option<Self> {
+        match (total, available) {
+            (0, _) => None,
+            (_, 0) => Some(Self::Full),
+            _ if used_share(total, available) < checks.subnet_nearly_full => None,
+            _ => Some(Self::NearlyFull),
+        }
+    }
+
+    pub fn rule(self) -> &'static str {
+        match self {
+            Self::NearlyFull => "subnet_nearly_full",
+            Self::Full => "subnet_full",
+        }
+    }
+}
+
+fn used_share(total: u64, available: u64) -> f64 {
+    total.saturating_sub(available) as f64 / total as f64
+}
 
 pub fn findings(inputs: Inputs<'_, '_>) -> Vec<Finding> {
     let of_subnets = inputs.inventory.subnets.iter().flat_map(|subnet| of_subnet(inputs, subnet));
@@ -59,26 +91,18 @@ fn of_subnet(inputs: Inputs<'_, '_>, subnet: &SubnetRow) -> Vec<Finding> {
         }
         None => {}
     }
-    let threshold = inputs.scope.checks.subnet_nearly_full;
     let fullness = |range: &str, total: Option<u64>, available: Option<u64>| {
-        let (total, available) = (total.filter(|total| *total > 0)?, available?);
-        let used = total.saturating_sub(available) as f64 / total as f64;
-        match available {
-            0 => Some(Error.finding(
-                "subnet_full",
-                about,
-                &format!("has none of {total} addresses free{range}"),
-                more_room(subnet),
-            )),
-            _ if used < threshold => None,
-            _ => {
-                let message = format!(
-                    "is {:.0}% full{range}, with {available} of {total} addresses free",
-                    (used * 100.0).floor()
-                );
-                Some(Warning.finding("subnet_nearly_full", about, &message, more_room(subnet)))
+        let (total, available) = (total?, available?);
+        let fullness = Fullness::of(total, available, &inputs.scope.checks)?;
+        let (severity, message) = match fullness {
+            Fullness::Full => (Error, format!("has none of {total} addresses free{range}")),
+            Fullness::NearlyFull => {
+                let percent = (used_share(total, available) * 100.0).floor();
+                let free = format!("{available} of {total} addresses free");
+                (Warning, format!("is {percent:.0}% full{range}, with {free}"))
             }
-        }
+        };
+        Some(severity.finding(fullness.rule(), about, &message, more_room(subnet)))
     };
     let primary = fullness(
         "",

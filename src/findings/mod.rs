@@ -22,6 +22,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use subnetctl_core::{CloudResult, Occupancy};
 
+pub use self::capacity::Fullness;
 pub use self::overlap::{SetAside, overlaps_by_network};
 pub use self::ownership::orphaned_entries;
 pub use self::pools::{PoolUsage, pool_usage};

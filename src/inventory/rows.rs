@@ -5,7 +5,7 @@ use std::ops::{Deref, Range};
 
 use ipnet::IpNet;
 use serde::Serialize;
-use subnetctl_core::{CloudSettings, Network, Provider, Subnet, Tags, Target};
+use subnetctl_core::{CloudSettings, Network, Provider, Subnet, TagStorage, Tags, Target};
 
 use crate::scope::{OwnerRule, Scope};
 use crate::terraform::ManagedBy;
@@ -250,6 +250,14 @@ impl<'a> Resource<'a> {
 
     pub fn inherited_tags(self) -> &'a BTreeSet<String> {
         either!(self, row => &row.inherited_tags)
+    }
+
+    /// Its own tag of this key, on a cloud where a value is never replaced.
+    pub fn irreplaceable_tag(self, key: &str) -> Option<(&'a String, &'a String)> {
+        let rules = self.provider().rules();
+        let (key, value) = rules.find_tag(self.tags()?, key)?;
+        let is_own = !value.is_empty() && !self.inherited_tags().contains(key);
+        if is_own && rules.tag_storage != TagStorage::Inline { Some((key, value)) } else { None }
     }
 
     pub fn ownership(self) -> &'a Ownership {

@@ -38,12 +38,7 @@ impl<'a> Planner<'a> {
                 continue;
             }
             self.check_no_other_value(resource, key, value)?;
-            let own = found.filter(|(key, before)| {
-                !before.is_empty() && !resource.inherited_tags().contains(*key)
-            });
-            if let Some((key, before)) = own
-                && rules.tag_storage != TagStorage::Inline
-            {
+            if let Some((key, before)) = resource.irreplaceable_tag(key) {
                 return Err(Reason::TagConflict.because(format!(
                     "{} has {key}={before}, and on {} a value is never replaced; change or remove \
                      it there by hand",

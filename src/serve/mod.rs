@@ -21,8 +21,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::access::Access;
 use self::metrics::Counters;
-pub use self::published::Documents;
 use self::sync::Synchronizer;
+use crate::dashboard::html::Page;
 use crate::error::{Error, Result};
 use crate::estate::Estate;
 use crate::scope::Scope;
@@ -70,7 +70,7 @@ pub async fn serve(
     let counters = Arc::new(Counters::new().map_err(Error::new)?);
     let synchronizer =
         Synchronizer::new(Arc::clone(&host), estate, Arc::clone(&counters), publisher)?;
-    let router = routes::router(host, published, counters, access);
+    let router = routes::router(Page::live()?, host, published, counters, access);
     // A task of its own, so that no answer waits while a large inventory is worked through.
     let server = tokio::spawn(routes::accept(listener, router, stop.clone()));
     stop.run_until_cancelled(synchronizer.run()).await;

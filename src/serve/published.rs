@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::body::Bytes;
 use serde::Serialize;
 
+use crate::dashboard::{Dashboard, Inputs};
 use crate::error::Result;
 use crate::estate::Estate;
 use crate::findings::Occupancies;
@@ -27,12 +28,13 @@ pub struct Published {
 /// JSON and its entity tag, or why there is none.
 pub type Document = Result<(Bytes, String), String>;
 
-/// The command line's documents, and the address maps.
+/// The command line's documents, the address maps, and what the page shows.
 pub struct Documents {
     pub inventory: Document,
     pub findings: Document,
     pub plan: Document,
     pub space: Document,
+    pub dashboard: Document,
 }
 
 fn document(body: Result<impl Serialize, String>) -> Document {
@@ -54,10 +56,19 @@ impl Documents {
             .findings(inventory, ledger.as_ref().unwrap_or(&Ledger::default()), &Occupancies::new())
             .map_err(|error| error.to_string());
         let history = estate.history().unwrap_or_default();
+        let maps = ledger.as_ref().map(|ledger| estate.maps(inventory, ledger));
+        let dashboard = document(Ok(Dashboard::new(Inputs {
+            estate,
+            inventory,
+            ledger: ledger.as_ref(),
+            plan: plan.as_ref(),
+            findings: findings.as_ref(),
+            maps: maps.as_deref().unwrap_or_default(),
+            history: &history,
+            creators,
+        })));
         // Without the ledger, reserved space would be drawn as free.
-        let space = ledger
-            .as_ref()
-            .map(|ledger| SpaceBody::new(estate.maps(inventory, ledger), &history, creators));
+        let space = maps.map(|maps| SpaceBody::new(maps, &history, creators));
         Self {
             inventory: document(Ok(json::document(
                 estate,
@@ -69,21 +80,7 @@ impl Documents {
             space: document(
                 space.map(|body| json::document(estate, complete, body)).map_err(String::clone),
             ),
+            dashboard,
         }
-    }
-
-    /// All four as one JSON object, for a page that is read offline.
-    pub fn bundle(&self) -> String {
-        let named = [
-            ("inventory", &self.inventory),
-            ("findings", &self.findings),
-            ("plan", &self.plan),
-            ("space", &self.space),
-        ];
-        let field = |(name, document): (&str, &Document)| match document {
-            Ok((bytes, _)) => format!("\"{name}\":{}", String::from_utf8_lossy(bytes)),
-            Err(error) => format!("\"{name}\":{}", serde_json::json!({"error": error})),
-        };
-        format!("{{{}}}", named.map(field).join(","))
     }
 }

@@ -28,9 +28,9 @@ use super::Host;
 use super::access::{Access, is_cross_site};
 use super::metrics::Counters;
 use super::published::{Document, Documents, FIRST_READ, Published};
+use crate::dashboard::html::Page;
 use crate::investigate::{self, Model};
 use crate::text::printable;
-use crate::view::html;
 
 const MAX_BODY_BYTES: usize = 16 << 10;
 const MAX_HEAD_BYTES: usize = 32 << 10;
@@ -42,6 +42,7 @@ const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 struct App {
+    page: Arc<Page>,
     host: Arc<dyn Host>,
     published: watch::Receiver<Option<Arc<Published>>>,
     counters: Arc<Counters>,
@@ -71,12 +72,20 @@ impl App {
 }
 
 pub fn router(
+    page: Page,
     host: Arc<dyn Host>,
     published: watch::Receiver<Option<Arc<Published>>>,
     counters: Arc<Counters>,
     access: Access,
 ) -> Router {
-    let app = App { host, published, counters, access, investigations: Arc::default() };
+    let app = App {
+        page: Arc::new(page),
+        host,
+        published,
+        counters,
+        access,
+        investigations: Arc::default(),
+    };
     let document = |choose: fn(&Documents) -> &Document| {
         get(move |State(app): State<App>, headers: HeaderMap| async move {
             send(choose(&app.published()?.documents), &headers)
@@ -84,6 +93,7 @@ pub fn router(
     };
     Router::new()
         .route("/api/inventory", document(|all| &all.inventory))
+        .route("/api/dashboard", document(|all| &all.dashboard))
         .route("/api/findings", document(|all| &all.findings))
         .route("/api/plan", document(|all| &all.plan))
         .route("/api/space", document(|all| &all.space))
@@ -91,7 +101,7 @@ pub fn router(
         .route("/metrics", get(metrics))
         .route_layer(middleware::from_fn_with_state(app.clone(), require_token))
         // The page holds no data, and asks for the token itself.
-        .route("/", get(async || Html(html::page("null"))))
+        .route("/", get(async |State(app): State<App>| Html(app.page.html.clone())))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(async |State(app): State<App>| app.published().map(|_| "ok\n")))
         .fallback(async || refuse(StatusCode::NOT_FOUND, "there is no such page"))
@@ -135,7 +145,7 @@ async fn guard(State(app): State<App>, request: Request, next: Next) -> Response
         )
         .into_response(),
     };
-    let policy = format!("{}; frame-ancestors 'none'", *html::CONTENT_SECURITY_POLICY);
+    let policy = format!("{}; frame-ancestors 'none'", app.page.content_security_policy);
     let headers = response.headers_mut();
     headers.extend(
         HeaderValue::try_from(policy).map(|policy| (header::CONTENT_SECURITY_POLICY, policy)),

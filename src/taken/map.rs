@@ -11,6 +11,7 @@ use super::{Holder, Space, SubnetPlace, Taken};
 use crate::inventory::{Inventory, NetworkRow};
 use crate::ledger::{Domain, Entry, Location};
 use crate::scope::Subject;
+use crate::text;
 
 const SMALLEST_IPV6_SUBNET: u8 = 64;
 
@@ -24,7 +25,7 @@ pub enum State {
     Free,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Block {
     pub cidr: IpNet,
     pub state: State,
@@ -33,7 +34,7 @@ pub struct Block {
 }
 
 /// Its blocks do not overlap, and the lowest is first.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Map {
     pub kind: &'static str,
     pub id: String,
@@ -135,6 +136,43 @@ impl Map {
 
     pub fn planned_blocks(&self) -> impl Iterator<Item = &Block> {
         self.blocks.iter().filter(|block| block.state == State::Planned)
+    }
+
+    /// How much of one of its ranges is free, from 0 to 1.
+    pub fn free_share(&self, range: IpNet) -> f64 {
+        let free = self.free_blocks().filter(|block| range.contains(block));
+        free.fold(0.0, |sum, block| sum + cidr::size(block) as f64) / cidr::size(range) as f64
+    }
+
+    /// Why what shows as free may be taken, unless all that takes this space was read.
+    pub fn doubt(&self, inventory: &Inventory) -> Option<String> {
+        let mut unread = Vec::new();
+        match inventory.network(&self.id) {
+            Some(network) if network.stale => unread.push(network.target().to_string()),
+            Some(network) if network.reserved_ranges.is_none() => {
+                unread.push(format!("a part of {}", network.id));
+            }
+            Some(_) => {}
+            None => unread.extend(inventory.unreadable().map(|state| state.label())),
+        }
+        if !inventory.sources_are_complete() {
+            unread.push("some outside ranges".into());
+        }
+        if unread.is_empty() {
+            return None;
+        }
+        Some(format!("{} could not be read", text::some_of(unread)))
+    }
+
+    /// The lowest free range of this length that covers none of these routes' destinations.
+    pub fn first_fit(&self, length: u8, routes: &[IpNet]) -> Option<IpNet> {
+        let ipv4 = self.means_ipv4(length);
+        let is_large_enough =
+            |block: &IpNet| cidr::is_ipv4(block) == ipv4 && block.prefix_len() <= length;
+        let routes = routes.iter().copied().filter(|route| route.prefix_len() >= length);
+        self.free_blocks().filter(is_large_enough).find_map(|block| {
+            AddressSet::from_iter([block]).without(routes.clone()).first_fit(length, block)
+        })
     }
 
     /// Marks as planned what is taken here and was not in `before`.

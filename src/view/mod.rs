@@ -1,4 +1,4 @@
-//! Turns results into text, Markdown, JSON and HTML. Nothing here prints.
+//! Turns results into text, Markdown and JSON. Nothing here prints.
 
 pub mod adopt;
 pub mod apply;
@@ -8,7 +8,6 @@ pub mod connect;
 pub mod doctor;
 pub mod findings;
 pub mod history;
-pub mod html;
 pub mod inventory;
 pub mod json;
 pub mod leases;

@@ -28,14 +28,8 @@ pub fn render_map(map: &Map, prefix_length: Option<u8>, medium: Medium) -> Strin
     for range in &map.cidrs {
         let blocks: Vec<_> =
             map.blocks.iter().filter(|block| range.contains(&block.cidr)).collect();
-        let free: f64 = blocks
-            .iter()
-            .filter(|block| block.state == State::Free)
-            .fold(0.0, |sum, it| sum + cidr::size(it.cidr) as f64);
-        page.say(
-            Tone::Plain,
-            &format!("{range}, {:.0}% free", (free / cidr::size(*range) as f64 * 100.0).floor()),
-        );
+        let free = (map.free_share(*range) * 100.0).floor();
+        page.say(Tone::Plain, &format!("{range}, {free:.0}% free"));
         page.spans(&bar(*range, &blocks));
     }
     let row = |block: &Block| {

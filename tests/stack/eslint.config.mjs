@@ -1,17 +1,29 @@
 // Lints the dashboard. From the repository's root:
 //
-//     eslint --config tests/stack/eslint.config.mjs src/view/assets
+//     eslint --config tests/stack/eslint.config.mjs src/dashboard/assets
 //
-// The scripts share one scope, which ESLint cannot see across files, so undefined names are left to tsc.
+// Undefined names are left to tsc, which knows the browser's.
 
 const errors = (...rules) => Object.fromEntries(rules.map((rule) => [rule, "error"]));
 
 const markupSinks = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe", "srcdoc", "write"];
 
+const unbundled = [
+  "ImportDefaultSpecifier",
+  "ImportNamespaceSpecifier",
+  "ImportExpression",
+  "ImportDeclaration[specifiers.length=0]",
+  "ExportDefaultDeclaration",
+  "ExportAllDeclaration",
+  "ExportSpecifier",
+  "ExportNamedDeclaration > VariableDeclaration:matches([kind!='const'], [declarations.length>1])",
+  "ExportNamedDeclaration > VariableDeclaration > VariableDeclarator[id.type!='Identifier']",
+];
+
 export default [
   {
     files: ["**/*.js"],
-    languageOptions: { ecmaVersion: 2022, sourceType: "script" },
+    languageOptions: { ecmaVersion: 2022, sourceType: "module" },
     rules: {
       ...errors(
         "array-callback-return",
@@ -40,7 +52,11 @@ export default [
         "prefer-const",
         "prefer-template",
       ),
-      "no-unused-vars": ["error", { vars: "local" }],
+      "no-unused-vars": "error",
+      "no-restricted-syntax": [
+        "error",
+        ...unbundled.map((selector) => ({ selector, message: "src/dashboard/bundle.rs does not know this form." })),
+      ],
       "no-restricted-properties": [
         "error",
         ...markupSinks.map((property) => ({ property, message: "Text from the cloud must stay text: use el()." })),

@@ -1,0 +1,75 @@
+// How far the page can be trusted to be current. It says "Live" only while the server says so of what is shown.
+
+import { byId, el, fill, present } from "./dom.js";
+import { dotted, formatDuration, formatTime, secondsUntil } from "./format.js";
+import { store } from "./store.js";
+import { notice } from "./widgets.js";
+
+/** @import {Fault, Tone} from "./types.js" */
+
+/** The alerts stay on the screen, so they name no more of a scope file's faults than this. */
+const NAMED_FAULTS = 3;
+
+export function renderFreshness() {
+  const [tone, word] = verdict();
+  const reads = store.loaded ? present(store.dashboard.targets.map((target) => target.synced_at)) : [];
+  const lastRead = reads.sort().at(-1);
+  const times = dotted(lastRead && `read ${formatTime(lastRead)}`, nextRead());
+  fill(byId("freshness"), el(`b.dot.${tone}`, word), times && ` · ${times}`);
+  renderReadNow();
+  // An open dialog covers the page's own.
+  for (const id of ["alerts", "dialog-alerts"]) fill(byId(id), ...alerts());
+}
+
+/** @returns {[Tone, string]} */
+function verdict() {
+  const { live, status, revision, disconnected, fetchError } = store;
+  if (!live) return ["neutral", "Report"];
+  if (disconnected) return ["error", "Disconnected"];
+  if (!status) return ["neutral", "Connecting"];
+  if (status.state === "stalled") return ["error", "Stalled"];
+  if (status.scope_error || status.ledger_error || fetchError) return ["error", "Out of date"];
+  if (status.state === "starting") return ["warning", "Starting"];
+  return status.current && status.revision === revision ? ["ok", "Live"] : ["warning", "Updating"];
+}
+
+function nextRead() {
+  const { status, disconnected, printing } = store;
+  if (!status || disconnected || printing || status.state === "stalled") return null;
+  return status.next_read_at ? `next in ${formatDuration(secondsUntil(status.next_read_at))}` : "reading now";
+}
+
+function renderReadNow() {
+  const { status, disconnected } = store;
+  const wait = status?.read_now_in_seconds ?? 0;
+  const element = byId("read-now");
+  element.hidden = !status;
+  element.ariaDisabled = String(disconnected || wait > 0);
+  fill(element, wait > 0 && !disconnected ? `Read again in ${wait} s` : "Read now");
+}
+
+function alerts() {
+  const { status, disconnected, fetchError, readError } = store;
+  if (disconnected) return [notice("error", "The server does not answer.", "What is shown may be out of date.")];
+  const { stalled_since: stalledSince, scope_error: scopeError } = status ?? {};
+  return [
+    stalledSince &&
+      notice("error", "The server is stuck.", `It has not moved for ${formatDuration(-secondsUntil(stalledSince))}.`),
+    fetchError && notice("error", "The newest data could not be fetched.", fetchError),
+    readError && notice("warning", "The server did not take the request to read.", readError),
+    scopeError &&
+      notice(
+        "error",
+        "The scope file is broken.",
+        "The last good one is still shown.",
+        ...scopeError.faults.slice(0, NAMED_FAULTS).map(faultLine),
+        scopeError.faults.length > NAMED_FAULTS && el("p", "`subnetctl validate` lists the others."),
+        scopeError.faults.length === 0 && el("p", scopeError.message),
+      ),
+  ];
+}
+
+/** @param {Fault} fault */
+function faultLine({ file, line, message }) {
+  return el("p", el("code", line === null ? file : `${file}:${line}`), ` ${message}`);
+}

@@ -1,0 +1,52 @@
+// The address space panel: a list of maps, each of which opens to its blocks.
+
+import { button, el, withAttributes } from "./dom.js";
+import { cloudWords, displayName, dotted, formatAccount } from "./format.js";
+import { isInCloud, openDialog } from "./location.js";
+import { mapBars } from "./map-bars.js";
+import { PagedList } from "./paged-list.js";
+import { searchable } from "./search.js";
+import { store } from "./store.js";
+import { badge, emptyText } from "./widgets.js";
+
+/** @import {AddressMap} from "./types.js" */
+
+const list = new PagedList("maps", {
+  pageSize: 10,
+  row: mapRow,
+  describe: (map) => {
+    const cidrs = map.cidrs.length > 0 ? map.cidrs : map.blocks.map(({ cidr }) => cidr);
+    const owner = store.networks.get(map.id)?.owner;
+    return searchable(cidrs, [map.kind, map.id, map.name, formatAccount(map), map.region, owner]);
+  },
+});
+
+export function renderMaps() {
+  list.show(store.dashboard.maps.filter(isInCloud), emptyText("No pools or networks.", "ledger"));
+}
+
+/**
+ * How the URL names a map.
+ * @param {{kind: string, id: string}} map
+ */
+export function mapKey({ kind, id }) {
+  return `${kind}:${id}`;
+}
+
+/** @param {AddressMap} map */
+function mapRow(map) {
+  const key = mapKey(map);
+  const accountName = map.account && store.accountNames.get(map.account);
+  const label = el(
+    "span.label",
+    el(
+      "span.title",
+      el("b", displayName(map)),
+      store.networks.get(map.id)?.managed === false && badge("neutral", "unmanaged"),
+      map.doubt && badge("warning", "uncertain"),
+    ),
+    el("small", map.kind === "pool" ? "Pool" : dotted(cloudWords(map.provider).name, accountName, map.region)),
+  );
+  const row = button(`map:${key}`, () => openDialog({ map: key }), label, el("span.bars", ...mapBars(map)));
+  return el("li", withAttributes(row, { class: "map", title: map.doubt ?? formatAccount(map) }));
+}

@@ -1,0 +1,82 @@
+// The JSON that the page reads: the document that the Rust files beside this folder make, and the server's status.
+// Only the type checker uses this file. Null always means unknown.
+
+/**
+ * @typedef {"neutral" | "ok" | "info" | "warning" | "error"} Tone
+ * @typedef {{provider: string | null, account: string | null, region: string | null}} Place
+ * @typedef {{providers: string[]}} Placed
+ * @typedef {Record<string, string>} Tags
+ */
+
+/**
+ * @typedef {{provider: string, max_value_length: number, predefines_values: boolean, owners: string[]}} Cloud
+ * @typedef {{
+ *   provider: string, account: string, account_name: string | null, region: string | null,
+ *   status: string, error: string | null, synced_at: string | null,
+ * }} Target
+ * @typedef {{result: string, rule: string, creator: string | null, tags: Tags}} Decision
+ * @typedef {{
+ *   id: string, name: string | null, provider: string, account: string, region: string, cidrs: string[],
+ *   tags: Tags | null, stale: boolean, managed: boolean | null, owner: string | null, owner_by_rule: boolean,
+ *   unowned: boolean, env: string | null, managed_by?: string, creator?: string, decision?: Decision,
+ *   owner_set_by?: string, fixed?: string[], entry_room?: number,
+ * }} Resource
+ * @typedef {{
+ *   name?: string, cidr: string | null, total: number | null, available: number | null, utilization: number | null,
+ *   fullness?: "nearly_full" | "full",
+ * }} Usage
+ * @typedef {[seconds: number, available: number]} Sample
+ * @typedef {Resource & {
+ *   network_id: string, zone: string | null, tier: string | null, public: boolean | null, route_table: string | null,
+ *   missing_tags?: string[], usage: Usage[], trend?: Sample[],
+ * }} Subnet
+ */
+
+/**
+ * @typedef {Place & {
+ *   name: string | null, owner: string | null, stale: boolean,
+ *   network_id?: string | null, quarantined_until?: string | null, managed_by?: string,
+ * }} About
+ * @typedef {{kind: string, id: string, cidr: string | null, about?: About}} Holder
+ * @typedef {{cidr: string, state: string, label: string | null, owner: string | null}} Block
+ * @typedef {Place & {
+ *   kind: string, id: string, name: string | null, cidrs: string[], blocks: Block[],
+ *   free_shares: number[], doubt: string | null, first_free: Record<string, string | null>,
+ * }} AddressMap
+ * @typedef {{
+ *   name: string, holder: string, provider: string | null, owner: string | null, cidrs: string[],
+ *   expires_at: string, expired: boolean, built: string | null,
+ * }} Lease
+ */
+
+/**
+ * @typedef {Placed & {
+ *   rule: string, severity: Tone, resource_ids: string[], ranges: string[], message: string, remedy: string,
+ * }} Finding
+ * @typedef {Placed & Place & {
+ *   kind: string, subject: string, network_id: string | null, resource_id: string | null, name: string | null,
+ *   zone: string | null, cidr: string | null, tags: Record<string, {before: string | null, after: string | null}>,
+ * }} Action
+ * @typedef {Placed & {subject: string, reason: string, message: string}} Notice
+ */
+
+/**
+ * @typedef {"ledger" | "plan" | "findings"} Part
+ * @typedef {{
+ *   scope: string | null, sandbox: boolean, unavailable: Partial<Record<Part, string>>, nearly_full_from: number,
+ *   clouds: Cloud[], targets: Target[], networks: Resource[], subnets: Subnet[],
+ *   holders: Holder[], holders_complete: boolean, maps: AddressMap[], findings: Finding[],
+ *   plan: {actions: Action[], blocked: Notice[], warnings: Notice[]}, leases: Lease[],
+ * }} Dashboard
+ */
+
+/**
+ * @typedef {{file: string, line: number | null, message: string}} Fault
+ * @typedef {{
+ *   now: string, state: "starting" | "idle" | "reading" | "stalled", current: boolean, revision: string | null,
+ *   stalled_since: string | null, next_read_at: string | null, read_now_in_seconds: number,
+ *   scope_error: {message: string, faults: Fault[]} | null, ledger_error: string | null,
+ * }} Status
+ */
+
+export {};

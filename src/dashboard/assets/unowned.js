@@ -1,0 +1,69 @@
+// Resources that nobody answers for, and what the scope file is about to do about them.
+
+import { el } from "./dom.js";
+import { cloudWords, dotted, formatAccount, humanize } from "./format.js";
+import { importButton } from "./import-form.js";
+import { isInCloud } from "./location.js";
+import { PagedList } from "./paged-list.js";
+import { searchable } from "./search.js";
+import { store } from "./store.js";
+import { badge, emptyText, resourceLink, tagChips } from "./widgets.js";
+
+/** @import {Resource, Tone} from "./types.js" */
+
+/** @type {Map<string, [Tone, string]>} */
+const DECISION_BADGES = new Map([
+  ["apply", ["ok", "will be tagged"]],
+  ["dry_run", ["info", "dry run"]],
+  ["skipped", ["neutral", "skipped"]],
+  ["deferred", ["neutral", "deferred"]],
+  ["no_owner", ["warning", "no owner"]],
+]);
+
+const list = new PagedList("unowned", {
+  pageSize: 5,
+  row: unownedRow,
+  describe: (it) => searchable(it.cidrs, [it.id, it.name, formatAccount(it), it.region, it.creator, verdict(it)[1]]),
+});
+
+export function renderUnowned() {
+  list.show(unownedResources(), emptyText("Nothing is known to lack an owner."));
+}
+
+export function unownedResources() {
+  const { networks, subnets } = store.dashboard;
+  return networks.concat(subnets).filter((resource) => resource.unowned && isInCloud(resource));
+}
+
+/**
+ * @param {Resource} resource
+ * @returns {[Tone, string]}
+ */
+function verdict({ owner_set_by: setter, decision }) {
+  if (setter) {
+    const isBlocked = store.dashboard.plan.blocked.some(({ subject }) => subject === setter);
+    return isBlocked ? ["error", "import blocked"] : ["ok", "import pending"];
+  }
+  const result = decision?.result ?? "no_owner";
+  return DECISION_BADGES.get(result) ?? ["neutral", humanize(result)];
+}
+
+/** @param {Resource} resource */
+function unownedRow(resource) {
+  const { id, decision } = resource;
+  const noun = store.networks.has(id) ? cloudWords(resource.provider).network : "subnet";
+  const creator = decision?.creator ?? resource.creator;
+  return el(
+    "li.entry",
+    badge(...verdict(resource)),
+    el(
+      "div",
+      el("p.title", resourceLink("unowned", id), el("code", resource.cidrs.join(", "))),
+      el("small", `${noun} in ${dotted(formatAccount(resource), resource.region)}`),
+      resource.managed_by && el("small", `Managed by ${resource.managed_by}`),
+      (decision ?? creator) && el("p", dotted(creator ? `Created by ${creator}` : "Creator unknown", decision?.rule)),
+      tagChips(decision?.tags ?? {}),
+    ),
+    decision?.result !== "apply" && importButton("unowned", resource),
+  );
+}

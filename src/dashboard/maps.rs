@@ -1,0 +1,66 @@
+//! Each pool and network as `free` draws it, and where a new range could go in it.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use ipnet::IpNet;
+use serde::Serialize;
+use subnetctl_core::cidr;
+
+use super::Inputs;
+use crate::taken::map::Map;
+
+#[derive(Serialize)]
+pub struct MapItem<'a> {
+    #[serde(flatten)]
+    map: Cow<'a, Map>,
+    /// For each of the map's ranges, from 0 to 1.
+    free_shares: Vec<f64>,
+    /// Why the blocks that are marked free may be taken.
+    doubt: Option<String>,
+    /// By each prefix length that a claim may ask for, the first block that is free.
+    first_free: BTreeMap<u8, Option<IpNet>>,
+}
+
+/// What the pending plan takes is marked, and is not free.
+pub fn all(inputs: Inputs<'_>) -> Vec<MapItem<'_>> {
+    let Inputs { estate, inventory, ledger, plan, maps, .. } = inputs;
+    let (ledger, pending) = match (ledger, plan) {
+        (Ok(ledger), Ok(plan)) if !plan.actions.is_empty() => (ledger, plan),
+        _ => return maps.iter().map(|map| item(inputs, Cow::Borrowed(map))).collect(),
+    };
+    let mut after = estate.maps(inventory, &estate.ledger_after(pending, ledger));
+    for (after, before) in after.iter_mut().zip(maps) {
+        after.mark_planned(before);
+    }
+    after.into_iter().map(|map| item(inputs, Cow::Owned(map))).collect()
+}
+
+fn item<'a>(inputs: Inputs<'_>, map: Cow<'a, Map>) -> MapItem<'a> {
+    let without_plan = inputs.plan.err().map(|why| format!("the pending plan is unknown: {why}"));
+    MapItem {
+        free_shares: map.cidrs.iter().map(|range| map.free_share(*range)).collect(),
+        doubt: map.doubt(inputs.inventory).or(without_plan),
+        first_free: first_free(inputs, &map),
+        map,
+    }
+}
+
+fn first_free(inputs: Inputs<'_>, map: &Map) -> BTreeMap<u8, Option<IpNet>> {
+    let largest = map.cidrs.iter().map(IpNet::prefix_len).min();
+    let Some(mut shortest) = largest else { return BTreeMap::new() };
+    let mut longest = u8::MAX;
+    let mut routes: &[IpNet] = &[];
+    if let Some(network) = inputs.inventory.network(&map.id) {
+        // A subnet is claimed by its IPv4 range.
+        if !map.cidrs.iter().any(cidr::is_ipv4) {
+            return BTreeMap::new();
+        }
+        (longest, routes) = (32, network.static_routes.as_slice());
+    } else if let Some(pool) = inputs.estate.scope.pools.get(&map.id) {
+        shortest = shortest.max(pool.min_prefix_length.unwrap_or_default());
+        longest = pool.max_prefix_length.unwrap_or(longest);
+    }
+    let lengths = (shortest..=longest).filter(|length| map.allows(*length));
+    lengths.map(|length| (length, map.first_fit(length, routes))).collect()
+}

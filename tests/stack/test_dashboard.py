@@ -2,16 +2,20 @@
 
 import json
 import re
+import signal
 import time
 import tomllib
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from harness import find_program, table
+from harness import find_program, table, wait_until
 from harness.serving import Server, copy_demo
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><!--/*SCRIPT*/"
+PROD = "vpc-0aa11bb2cc33dd44e"
+CHECKOUT = "subnet-03723b2cfd0da571b"
+LOAD_TEST = "subnet-03e2887161c0bc436"
 SWITCHES = [
     "--disable-gpu",
     "--disable-background-networking",
@@ -44,14 +48,42 @@ def page(browser):
 @pytest.fixture
 def demo(subnetctl, page):
     copy_demo(subnetctl)
-    page.goto(Server(subnetctl).url)
-    expect(page.locator("#tile-subnets")).to_be_visible()
+    show(page, report(subnetctl))
     return page
+
+
+@pytest.fixture
+def server(subnetctl, page):
+    """The demo's server, with the page open on it."""
+    copy_demo(subnetctl)
+    server = Server(subnetctl)
+    page.goto(server.url)
+    expect(page.locator("#freshness")).to_contain_text("Live")
+    return server
 
 
 def report(subnetctl, code=0):
     subnetctl("report", "--out", "report.html", code=code)
     return (subnetctl.directory / "report.html").as_uri()
+
+
+def show(page, url):
+    page.goto("about:blank")
+    page.goto(url)
+    expect(page.locator("#dashboard")).to_be_visible()
+
+
+def add_to_scope(subnetctl, *parts):
+    with (subnetctl.directory / "subnetctl.toml").open("a", encoding="utf-8") as scope:
+        scope.write("\n" + "\n".join(parts))
+
+
+def row_of(estate, name):
+    return next(row for row in estate["networks"] + estate["subnets"] if row["name"] == name)
+
+
+def block_row(page, cidr):
+    return page.locator("#blocks-list li", has_text=cidr)
 
 
 def names(page):
@@ -71,7 +103,7 @@ def test_the_panels_show_the_demo(demo):
 def test_a_map_has_used_reserved_and_free_space(subnetctl, page):
     copy_demo(subnetctl)
     subnetctl.apply()
-    page.goto(Server(subnetctl).url)
+    page.goto(report(subnetctl))
 
     page.click("[id='map:pool:company']")
 
@@ -93,19 +125,18 @@ def test_the_cloud_switch_uses_each_clouds_words(demo):
 
 def test_search_and_details_by_keyboard(demo):
     demo.keyboard.press("/")
-    expect(demo.locator("#subnet-search")).to_be_focused()
+    expect(demo.locator("#search")).to_be_focused()
     for query, found in [
         ("TEAM-CHECKOUT", ["checkout-a", "orders-db-a", "orders-db-b"]),
         ("spark", ["spark-a", "spark-b"]),
         ("no-such-subnet", []),
         ("10.20.2.77", ["checkout-a"]),
     ]:
-        demo.fill("#subnet-search", query)
+        demo.fill("#search", query)
         expect(names(demo)).to_have_text(found)
 
-    demo.keyboard.press("Tab")
-    demo.keyboard.press("Enter")
-    expect(demo.locator("#details-body")).to_contain_text("14 of 251")
+    demo.press("#subnet-table", "Enter")
+    expect(demo.locator("#dialog")).to_contain_text("14 of 251")
     demo.keyboard.press("Escape")
     expect(demo.locator("#subnet-table")).to_be_focused()
 
@@ -116,8 +147,7 @@ def test_the_import_form_gives_a_block_that_plans(demo, subnetctl):
     block = demo.text_content("#import-block")
     (entry,) = tomllib.loads(block)["imports"]
 
-    with (subnetctl.directory / "subnetctl.toml").open("a", encoding="utf-8") as scope:
-        scope.write(block)
+    add_to_scope(subnetctl, block)
 
     actions = {action["resource_id"]: action for action in subnetctl.json("plan")["actions"]}
     assert actions[entry["resource"]]["tags"]["hs/owner"]["after"] == 'team "load" \\ é'
@@ -160,11 +190,11 @@ def test_a_creator_a_decision_and_a_failed_target(subnetctl, gcp, page):
 
 def test_the_fullest_subnet_has_a_trend(subnetctl, page):
     copy_demo(subnetctl)
-    samples = {"subnet-03723b2cfd0da571b": [[int(time.time()) - 7 * 86400, 114]]}
+    samples = {CHECKOUT: [[int(time.time()) - 7 * 86400, 114]]}
     history = json.dumps({"format_version": 1, "subnets": samples})
     subnetctl.write(".subnetctl/sandbox/history.json", history)
 
-    page.goto(Server(subnetctl).url)
+    page.goto(report(subnetctl))
 
     expect(page.locator("#fullest-list .trend")).to_have_text("+100 in 7 days")
 
@@ -172,7 +202,6 @@ def test_the_fullest_subnet_has_a_trend(subnetctl, page):
 def test_a_token_a_refresh_and_a_server_that_has_gone(subnetctl, page):
     copy_demo(subnetctl)
     server = Server(subnetctl, env={"SUBNETCTL_SERVE_TOKEN": "correct-horse"})
-    page.clock.install()
     page.goto(server.url)
 
     page.fill("#token", "wrong")
@@ -183,7 +212,6 @@ def test_a_token_a_refresh_and_a_server_that_has_gone(subnetctl, page):
     expect(page.locator("#freshness")).to_contain_text("Live")
 
     server.process.kill()
-    page.clock.fast_forward(15_100)
     expect(page.locator("#freshness")).to_contain_text("Disconnected")
     expect(page.locator("#subnet-count")).to_have_text("33 of 33")
 
@@ -202,7 +230,7 @@ def test_markup_in_a_tag_stays_text_and_nothing_else_is_fetched(subnetctl, page,
 
     expect(names(page).first).to_have_text(MARKUP)
     names(page).first.click()
-    expect(page.locator("#details-body")).to_contain_text(f"{MARKUP} = {MARKUP}")
+    expect(page.locator("#dialog")).to_contain_text(f"{MARKUP} = {MARKUP}")
     expect(page.locator("#tiles strong")).to_have_text(["33", "2", "7", "1", "8", "6/6"])
     expect(page.locator("#freshness")).to_contain_text("Report" if offline else "Live")
     assert page.locator("img").count() == 0
@@ -213,18 +241,302 @@ def test_markup_in_a_tag_stays_text_and_nothing_else_is_fetched(subnetctl, page,
 def test_the_table_draws_only_the_rows_in_view_of_50_000(subnetctl, page):
     copy_demo(subnetctl)
     server = Server(subnetctl)
-    inventory = server.document("inventory")
+    document = server.document("dashboard")
+    first = document["subnets"][0]
     ranges = (f"11.{n >> 8}.{n & 255}.0/24" for n in range(50_000))
-    inventory["subnets"] = [
-        inventory["subnets"][0] | {"id": f"s{n}", "name": f"svc-{n}", "cidr": it, "cidrs": [it]}
+    document["subnets"] = [
+        first | {"id": f"s{n}", "name": f"svc-{n}", "cidrs": [it], "tags": {}}
         for n, it in enumerate(ranges)
     ]
-    page.route("**/api/inventory", lambda route: route.fulfill(json=inventory))
+    document["holders"] = []
+    page.route("**/api/dashboard", lambda route: route.fulfill(json=document))
     page.goto(server.url)
 
     expect(page.locator("#subnet-count")).to_have_text("50,000 of 50,000")
     page.press("#subnet-table", "End")
     expect(names(page).last).to_have_text("svc-49999")
     assert names(page).count() < 60
-    page.fill("#subnet-search", "11.100.7.9")
+    page.fill("#search", "11.100.7.9")
     expect(names(page)).to_have_text([f"svc-{100 * 256 + 7}"])
+
+
+# Being current
+
+
+def test_an_import_goes_from_the_form_to_an_open_dialog(server, subnetctl, page):
+    page.get_by_role("button", name="Import load-test").click()
+    page.keyboard.type("team-load")
+    add_to_scope(subnetctl, page.text_content("#import-block"))
+    expect(page.locator("#import-status")).to_contain_text("sets its owner already")
+    page.goto(f"{server.url}/#resource={LOAD_TEST}")
+    expect(page.locator("#resource-details")).to_contain_text("no owner")
+
+    subnetctl.apply()
+
+    expect(page.locator("#resource-details")).to_contain_text("hs/owner = team-load")
+    expect(page.locator("#tile-plan strong")).to_have_text("0")
+    expect(page.locator("#freshness")).to_contain_text("Live")
+
+
+def test_the_next_read_is_shown_and_one_can_be_asked_for(server, subnetctl, page):
+    expect(page.locator("#freshness")).to_contain_text(re.compile(r"next in \d+ (s|min)"))
+    before = server.status()["last_full_read_at"]
+
+    page.click("#read-now")
+
+    expect(page.locator("#read-now")).to_have_text(re.compile(r"Read again in \d+ s"))
+    expect(page.locator("#read-now")).to_be_disabled()
+    wait_until(lambda: server.status()["last_full_read_at"] != before, "another read")
+
+
+def test_a_broken_scope_file_shows_its_line(server, subnetctl, page):
+    good = (subnetctl.directory / "subnetctl.toml").read_text()
+    subnetctl.write("subnetctl.toml", f"# a comment\nnmae = 1\n{good}")
+
+    expect(page.locator("#alerts")).to_contain_text(re.compile("subnetctl.toml:2 .*nmae"))
+    expect(page.locator("#freshness")).to_contain_text("Out of date")
+    expect(page.locator("#subnet-count")).to_have_text("33 of 33")
+
+    subnetctl.write("subnetctl.toml", good)
+    expect(page.locator("#alerts")).to_be_empty()
+
+
+def test_a_hung_server_is_told_wherever_the_reader_is(server, page):
+    page.click("#tile-unowned")
+    server.process.signal(signal.SIGSTOP)
+
+    expect(page.locator("#freshness")).to_contain_text("Disconnected")
+    expect(page.locator("#freshness")).not_to_be_in_viewport()
+    expect(page.locator("#alerts .notice")).to_be_in_viewport()
+    page.get_by_role("button", name="Import load-test").click()
+    expect(page.locator("#dialog-alerts")).to_contain_text("does not answer")
+
+    server.process.signal(signal.SIGCONT)
+    expect(page.locator("#freshness")).to_contain_text("Live")
+
+
+def test_a_document_that_does_not_come_is_not_live(server, page):
+    page.route("**/api/dashboard", lambda route: route.fulfill(status=502))
+    page.click("#read-now")
+
+    expect(page.locator("#alerts")).to_contain_text("502")
+    expect(page.locator("#freshness")).to_contain_text("Out of date")
+
+
+# Links
+
+
+@pytest.mark.parametrize("offline", [False, True], ids=["live", "report"])
+def test_the_view_is_in_the_url(subnetctl, page, offline):
+    copy_demo(subnetctl)
+    show(page, report(subnetctl) if offline else Server(subnetctl).url)
+    page.click("#cloud-aws")
+    page.locator("#search").press_sequentially("team-checkout")
+    page.click("#sort-used")
+    page.click("#sort-used")
+    names(page).first.click()
+    fragment = f"#cloud=aws&q=team-checkout&sort=-used&resource={CHECKOUT}"
+    assert page.url.endswith(fragment)
+
+    page.reload()
+    expect(page.locator("#dialog-title")).to_have_text("checkout-a")
+    expect(page.locator("#search")).to_have_value("team-checkout")
+    expect(names(page)).to_have_count(3)
+
+    page.go_back()
+    expect(page.locator("#dialog")).to_be_hidden()
+    page.go_back()
+    expect(names(page).last).to_have_text("checkout-a")
+    page.go_back()
+    page.go_back()
+    expect(page.locator("#search")).to_have_value("")
+    expect(page.locator("#cloud-aws")).to_have_attribute("aria-pressed", "true")
+
+
+def test_a_link_to_what_is_gone_says_so(demo):
+    show(demo, f"{demo.url}#resource=subnet-gone&sort=nothing")
+    expect(demo.locator("#dialog")).to_contain_text("There is no subnet-gone.")
+    demo.keyboard.press("Escape")
+    expect(demo).to_have_url(re.compile("#sort=nothing$"))
+
+
+# Agreeing with the command line
+
+
+def test_nearly_full_and_unowned_are_what_the_commands_say(subnetctl, page):
+    copy_demo(subnetctl, lambda it: row_of(it, "legacy")["tags"].update({"hs/owner": "team-old"}))
+    add_to_scope(
+        subnetctl,
+        table("[auto_import]", mode="dry-run"),
+        table("[checks]", subnet_nearly_full=0.5),
+        table("[[checks.ignore]]", rule="subnet_nearly_full", resource=CHECKOUT, reason="known"),
+    )
+    findings = subnetctl.json("check", code=None)["findings"]
+    full = [it for it in findings if it["rule"] in ("subnet_nearly_full", "subnet_full")]
+    listed = subnetctl.json("inventory", "--unowned")
+    unowned = [it for it in listed["networks"] + listed["subnets"] if it["owner"] is None]
+
+    show(page, report(subnetctl))
+
+    assert len(full) > 2
+    expect(page.locator("#tile-fullest")).to_have_text(f"Nearly full{len(full)}50% or more used")
+    expect(page.locator("#tile-unowned strong")).to_have_text(str(len(unowned)))
+
+
+def test_a_full_secondary_range_reads_full(subnetctl, page):
+    pods = {"name": "pods", "cidr": "10.40.64.0/18", "total_ips": 16384, "available_ips": 0}
+    copy_demo(subnetctl, lambda it: row_of(it, "gke-main").update(secondary_ranges=[pods]))
+    show(page, report(subnetctl))
+    expect(page.locator("#fullest-list li").first).to_contain_text(re.compile("gke-main.*100%"))
+
+    for address, used in ("10.40.70.1", "100%"), ("10.40.1.1", "40%"):
+        page.fill("#search", address)
+        expect(page.locator("#subnet-rows .col-used")).to_have_text([used])
+        expect(page.locator("#answers-list .meter")).to_have_text([used])
+
+
+def test_what_the_plan_takes_is_not_free_and_the_first_free_block_plans(subnetctl, page):
+    copy_demo(subnetctl)
+    url = report(subnetctl)
+    for name, key in (PROD, "network"), ("company", "pool"):
+        show(page, f"{url}#map={key}:{name}&size=22")
+        planned = subnetctl.json("free", name)["planned"]
+        assert planned
+        for block in planned:
+            expect(block_row(page, block["cidr"])).to_contain_text("planned")
+        page.fill("#claim-name", f"in-{key}")
+        copied = page.text_content("#claim-block")
+        offered = page.text_content("#claim-found")
+
+        scope = (subnetctl.directory / "subnetctl.toml").read_text()
+        by_size = table("[claims.zz]", **{key: name}, prefix_length=22)
+        for claim, subject in (copied, f"claims.in-{key}"), (by_size, "claims.zz"):
+            subnetctl.write("subnetctl.toml", f"{scope}\n{claim}")
+            ranges = {it["subject"]: it["cidr"] for it in subnetctl.json("plan")["actions"]}
+            assert ranges[subject] == offered
+        subnetctl.write("subnetctl.toml", scope)
+
+
+def test_an_unread_account_leaves_no_pool_free_and_stays_in_its_cloud(subnetctl, page):
+    unread = {"provider": "gcp", "account": "acme-dev", "status": "unreachable", "error": "denied"}
+    copy_demo(subnetctl, lambda it: it.update(targets=[unread]))
+    add_to_scope(
+        subnetctl,
+        table("[[gcp.projects]]", id="acme-dev"),
+        table("[claims.lab]", network="lab", account="acme-dev", prefix_length=24),
+    )
+    show(page, f"{report(subnetctl, code=3)}#map=pool:company")
+
+    expect(page.locator("#map-summary")).to_contain_text("acme-dev could not be read")
+    expect(block_row(page, "10.2.0.0/15")).to_contain_text("unknown")
+    page.click("#dialog-close")
+
+    page.click("#cloud-gcp")
+    expect(page.locator("#plan-list")).to_contain_text("claims.lab")
+    expect(page.locator("#findings-list")).to_contain_text("target_unreadable")
+    page.click("#cloud-azure")
+    expect(page.locator("#notices")).to_be_empty()
+    expect(page.locator("#tile-plan")).to_contain_text("nothing blocked")
+    assert "acme-dev" not in page.inner_text("#dashboard")
+
+
+def test_the_import_form_offers_only_what_can_be_applied(demo):
+    pending = demo.locator("#unowned-list li", has_text="import pending")
+    demo.fill("#unowned-filter", "10.30.8.1")
+    expect(pending).to_have_count(1)
+    expect(pending.get_by_role("button", name="Import")).to_have_count(0)
+
+    for name, refused, reason in [
+        ("load-test", "x" * 257, "more than 256 characters"),
+        ("notebooks", "Team Data!", "Google Cloud refuses"),
+    ]:
+        demo.fill("#unowned-filter", name)
+        demo.get_by_role("button", name=f"Import {name}").click()
+        expect(demo.locator("#import-owner")).to_have_value("")
+        demo.fill("#import-owner", refused)
+        expect(demo.locator("#import-status")).to_contain_text(reason)
+        expect(demo.locator("#import-copy")).to_be_disabled()
+        demo.fill("#import-owner", "team-ml")
+        expect(demo.locator("#import-copy")).to_be_enabled()
+        demo.keyboard.press("Escape")
+
+
+# Search and scale
+
+
+def test_the_search_answers_as_lookup_does(demo, subnetctl):
+    queries = ["10.20.2.77", "10.0.3.4", "10.40.8.9", "10.51.0.0/22", "10.99.0.1", "checkout-a"]
+    queries += ["head office", "search", "company"]
+    matches = subnetctl.json("lookup", *queries)["matches"]
+    for query in queries:
+        demo.fill("#search", query)
+        expected = [it for it in matches if it["query"] == query]
+        expect(demo.locator("#answers-list .entry > .badge")).to_have_text(
+            [it["kind"] for it in expected]
+        )
+        expect(demo.locator("#answers-list code")).to_have_text(
+            [it["cidr"] or "" for it in expected]
+        )
+
+    for pasted in '"10.20.2.77:443",', "https://10.20.2.77:8443/a", "[10.20.2.77]", "10.20.2.77/24":
+        demo.fill("#search", pasted)
+        expect(names(demo)).to_have_text(["checkout-a"])
+
+    demo.click("#cloud-azure")
+    expect(demo.locator("#answers-notes")).to_contain_text("hides matches on AWS")
+    demo.click("#show-all-clouds")
+    expect(names(demo)).to_have_text(["checkout-a"])
+    demo.fill("#search", "10.20.2.256")
+    expect(demo.locator("#answers-list")).to_contain_text("is not an address")
+
+
+def test_scrolling_reuses_rows_and_keeps_their_order(demo):
+    rows = demo.locator("#subnet-rows > *")
+    rows.evaluate_all("rows => rows.forEach(row => row.isOld = true)")
+    for key, edge, index in ("End", rows.last, "34"), ("Home", rows.first, "2"):
+        demo.press("#subnet-table", key)
+        expect(edge).to_have_attribute("aria-rowindex", index)
+        assert rows.evaluate_all("rows => rows.every(row => row.isOld)")
+        order = rows.evaluate_all("rows => rows.map(row => Number(row.ariaRowIndex))")
+        assert order == list(range(order[0], order[0] + len(order)))
+
+
+def test_paper_has_every_row(demo):
+    count = "document.querySelectorAll('#subnet-rows > *, #plan-list li').length"
+    on_screen = demo.evaluate(count)
+    demo.evaluate(f"addEventListener('beforeprint', () => window.printed = {count})")
+
+    demo.pdf()
+
+    assert demo.evaluate("printed") >= 33 + 8 > on_screen == demo.evaluate(count)
+
+
+def test_a_phone_has_tooltips_and_can_close_a_long_dialog(subnetctl, page):
+    long = "a-name-that-goes-on-" * 5
+    tags = {f"key-{n}": "value" * 8 for n in range(40)} | {"Name": long}
+    copy_demo(subnetctl, lambda it: it["subnets"][0].update(name=long, tags=tags))
+    page.set_viewport_size({"width": 390, "height": 700})
+    show(page, report(subnetctl))
+
+    names(page).first.hover()
+    expect(names(page).first).to_have_attribute("title", long)
+    names(page).first.click()
+    page.locator("#resource-details footer").scroll_into_view_if_needed()
+    expect(page.locator("#dialog-close")).to_be_in_viewport(ratio=1)
+    page.click("#dialog-close")
+    expect(page.locator("#dialog")).to_be_hidden()
+
+
+def test_account_names_tools_and_leases(subnetctl, page):
+    copy_demo(subnetctl, lambda it: row_of(it, "checkout-a")["tags"].update(ManagedBy="terraform"))
+    scope = (subnetctl.directory / "subnetctl.toml").read_text()
+    named = 'id = "222222222222"\nname = "shop"'
+    subnetctl.write("subnetctl.toml", scope.replace('id = "222222222222"', named))
+    add_to_scope(subnetctl, table("[leases.previews]", pool="company", prefix_length=24, ttl="3d"))
+    subnetctl("lease", "take", "previews", "pr-12")
+
+    show(page, f"{report(subnetctl)}#resource={CHECKOUT}")
+
+    expect(page.locator("#resource-details")).to_contain_text("shop (222222222222)")
+    expect(page.locator("#resource-details")).to_contain_text("Managed byTerraform")
+    expect(page.locator("#leases-list")).to_contain_text(re.compile(r"held.*previews/pr-12.*/24"))

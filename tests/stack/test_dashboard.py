@@ -83,6 +83,8 @@ def row_of(estate, name):
 
 
 def block_row(page, cidr):
+    if page.is_visible("#blocks-filter"):
+        page.fill("#blocks-filter", cidr)
     return page.locator("#blocks-list li", has_text=cidr)
 
 
@@ -121,6 +123,7 @@ def test_the_cloud_switch_uses_each_clouds_words(demo):
         expect(demo.locator("#sort-account")).to_have_text(account, ignore_case=True)
         expect(demo.locator("#tile-subnets")).to_contain_text(network)
     expect(demo.locator("#targets-list li")).to_have_count(4)
+    expect(demo.locator("#targets-list .pager")).to_have_count(0)
 
 
 def test_search_and_details_by_keyboard(demo):
@@ -436,8 +439,10 @@ def test_an_unread_account_leaves_no_pool_free_and_stays_in_its_cloud(subnetctl,
     expect(page.locator("#findings-list")).to_contain_text("target_unreadable")
     page.click("#cloud-azure")
     expect(page.locator("#notices")).to_be_empty()
-    expect(page.locator("#tile-plan")).to_contain_text("nothing blocked")
-    assert "acme-dev" not in page.inner_text("#dashboard")
+    # Its network's name could be in the project too.
+    expect(page.locator("#plan-list .title b")).to_have_text(["claims.reporting"])
+    expect(page.locator("#tile-plan")).to_contain_text("1 blocked")
+    expect(page.locator("#findings-list")).not_to_contain_text("target_unreadable")
 
 
 def test_the_import_form_offers_only_what_can_be_applied(demo):

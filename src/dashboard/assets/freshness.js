@@ -63,8 +63,7 @@ function alerts() {
         "The scope file is broken.",
         "The last good one is still shown.",
         ...scopeError.faults.slice(0, NAMED_FAULTS).map(faultLine),
-        scopeError.faults.length > NAMED_FAULTS && el("p", "`subnetctl validate` lists the others."),
-        scopeError.faults.length === 0 && el("p", scopeError.message),
+        scopeError.faults.length > NAMED_FAULTS && el("p", el("code", "subnetctl validate"), " lists the others."),
       ),
   ];
 }

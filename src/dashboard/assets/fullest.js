@@ -6,7 +6,7 @@ import { isInCloud } from "./location.js";
 import { PagedList } from "./paged-list.js";
 import { store } from "./store.js";
 import { describeSubnet } from "./subnet-table.js";
-import { fullestRange, meter, trend } from "./usage.js";
+import { fullestRange, isNearlyFull, meter, trend } from "./usage.js";
 import { badge, emptyText, resourceLink } from "./widgets.js";
 
 /** @import {Subnet} from "./types.js" */
@@ -19,7 +19,9 @@ export function renderFullest() {
     .map((subnet) => ({ subnet, share: fullestRange(subnet).utilization ?? -1 }))
     .filter(({ share }) => share >= 0);
   const subnets = known.sort((a, b) => b.share - a.share).map(({ subnet }) => subnet);
-  list.show(subnets, emptyText("No subnet’s usage is known."));
+  // On paper, the table of subnets has all the others already.
+  const shown = subnets.filter((subnet, index) => !store.printing || index < list.pageSize || isNearlyFull(subnet));
+  list.show(shown, emptyText("No subnet’s usage is known."));
 }
 
 /** @param {Subnet} subnet */

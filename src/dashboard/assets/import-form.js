@@ -95,7 +95,7 @@ function refusal(cloud, { entry_room: room }, owner, env) {
  */
 function advice(cloud, resource, owner) {
   if (cloud.predefines_values && !cloud.owners.includes(owner)) {
-    return "Nothing has this tag value yet. If it has to be created first, `subnetctl plan` prints the command.";
+    return "Nothing has this tag value yet. If it has to be created first, subnetctl plan prints the command.";
   }
   if (resource.owner && resource.owner !== owner) return `This takes it from ${resource.owner}.`;
   return undefined;

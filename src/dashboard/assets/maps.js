@@ -36,7 +36,7 @@ export function mapKey({ kind, id }) {
 /** @param {AddressMap} map */
 function mapRow(map) {
   const key = mapKey(map);
-  const accountName = map.account && store.accountNames.get(map.account);
+  const account = store.accountNames.get(map.account ?? "") ?? cloudWords(map.provider).name;
   const label = el(
     "span.label",
     el(
@@ -45,7 +45,7 @@ function mapRow(map) {
       store.networks.get(map.id)?.managed === false && badge("neutral", "unmanaged"),
       map.doubt && badge("warning", "uncertain"),
     ),
-    el("small", map.kind === "pool" ? "Pool" : dotted(cloudWords(map.provider).name, accountName, map.region)),
+    el("small.clipped", map.kind === "pool" ? "Pool" : dotted(account, map.region)),
   );
   const row = button(`map:${key}`, () => openDialog({ map: key }), label, el("span.bars", ...mapBars(map)));
   return el("li", withAttributes(row, { class: "map", title: map.doubt ?? formatAccount(map) }));

@@ -38,7 +38,8 @@ export async function followServer({ onStatus, onDocument }) {
   for (;;) {
     await fetchStatus();
     const revision = store.status?.revision;
-    if (revision && revision !== store.revision && !store.disconnected && !isFetchingDocument) {
+    const isWanted = !store.disconnected && !isFetchingDocument && !(document.hidden && store.loaded);
+    if (revision && revision !== store.revision && isWanted) {
       // Not awaited: a server can hang in the middle of a long download too.
       void fetchDocument(revision).then((isNew) => (isNew ? onDocument() : onStatus()));
     }

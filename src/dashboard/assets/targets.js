@@ -11,7 +11,7 @@ import { badge } from "./widgets.js";
 /** @import {Target, Tone} from "./types.js" */
 
 const list = new PagedList("targets", {
-  pageSize: 6,
+  pageSize: 4,
   row: targetRow,
   describe: (target) => searchable([], [formatAccount(target), target.region, target.status, target.error]),
 });

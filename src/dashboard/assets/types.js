@@ -75,7 +75,7 @@
  * @typedef {{
  *   now: string, state: "starting" | "idle" | "reading" | "stalled", current: boolean, revision: string | null,
  *   stalled_since: string | null, next_read_at: string | null, read_now_in_seconds: number,
- *   scope_error: {message: string, faults: Fault[]} | null, ledger_error: string | null,
+ *   scope_error: {faults: Fault[]} | null, ledger_error: string | null,
  * }} Status
  */
 

@@ -42,7 +42,7 @@ export function link(id, onClick, text) {
 export function resourceLink(context, id) {
   if (!findResource(id)) return el("span", id);
   const element = link(`${context}:${id}`, () => openDialog({ resource: id }), nameOf(id));
-  return withAttributes(element, { title: id });
+  return withAttributes(element, { title: id.endsWith(nameOf(id)) ? id : `${nameOf(id)} (${id})` });
 }
 
 /** @param {Resource} resource */
@@ -83,6 +83,7 @@ export function startTooltips() {
   document.addEventListener("pointerover", ({ target }) => {
     const element = target instanceof Element && target.closest("[role=gridcell], .clipped");
     if (!(element instanceof HTMLElement)) return;
-    element.title = element.scrollWidth > element.clientWidth ? (element.textContent ?? "") : "";
+    if (element.scrollWidth > element.clientWidth) element.title = element.textContent ?? "";
+    else element.removeAttribute("title");
   });
 }

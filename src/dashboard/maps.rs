@@ -1,7 +1,7 @@
 //! Each pool and network as `free` draws it, and where a new range could go in it.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::IpNet;
 use serde::Serialize;
@@ -47,20 +47,16 @@ fn item<'a>(inputs: Inputs<'_>, map: Cow<'a, Map>) -> MapItem<'a> {
 }
 
 fn first_free(inputs: Inputs<'_>, map: &Map) -> BTreeMap<u8, Option<IpNet>> {
-    let largest = map.cidrs.iter().map(IpNet::prefix_len).min();
-    let Some(mut shortest) = largest else { return BTreeMap::new() };
-    let mut longest = u8::MAX;
-    let mut routes: &[IpNet] = &[];
-    if let Some(network) = inputs.inventory.network(&map.id) {
-        // A subnet is claimed by its IPv4 range.
-        if !map.cidrs.iter().any(cidr::is_ipv4) {
-            return BTreeMap::new();
-        }
-        (longest, routes) = (32, network.static_routes.as_slice());
-    } else if let Some(pool) = inputs.estate.scope.pools.get(&map.id) {
-        shortest = shortest.max(pool.min_prefix_length.unwrap_or_default());
-        longest = pool.max_prefix_length.unwrap_or(longest);
-    }
-    let lengths = (shortest..=longest).filter(|length| map.allows(*length));
+    let network = inputs.inventory.network(&map.id);
+    let pool = inputs.estate.scope.pools.get(&map.id);
+    let shortest = pool.and_then(|pool| pool.min_prefix_length).unwrap_or(u8::MIN);
+    let longest = pool.and_then(|pool| pool.max_prefix_length).unwrap_or(u8::MAX);
+    let routes = network.map_or(&[][..], |network| &network.static_routes);
+
+    // A subnet is claimed by its IPv4 range.
+    let ranges = map.cidrs.iter().filter(|range| network.is_none() || cidr::is_ipv4(range));
+    let lengths = ranges.flat_map(|range| range.prefix_len()..=range.max_prefix_len());
+    let lengths = lengths.filter(|it| (shortest..=longest).contains(it) && map.allows(*it));
+    let lengths = BTreeSet::from_iter(lengths).into_iter();
     lengths.map(|length| (length, map.first_fit(length, routes))).collect()
 }

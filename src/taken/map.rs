@@ -260,3 +260,31 @@ fn cut(bounds: &[IpNet], space: &Space<'_>) -> Vec<Block> {
     blocks.sort_by_key(|block| block.cidr);
     blocks
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_fit_spans_no_two_ranges_and_covers_no_route() {
+        let range = |text: &str| text.parse::<IpNet>().unwrap();
+        let cidrs = ["10.0.0.0/24", "10.0.1.0/24", "10.0.8.0/22"].map(range);
+        let free = |cidr| Block { cidr, state: State::Free, label: None, owner: None };
+        let map = Map {
+            kind: "network",
+            id: "vpc-1".into(),
+            name: None,
+            provider: Some(Provider::Aws),
+            account: None,
+            region: None,
+            cidrs: cidrs.into(),
+            blocks: cidrs.map(free).into(),
+        };
+        let routes = [range("10.0.0.0/25")];
+
+        assert_eq!(map.first_fit(23, &[]), Some(range("10.0.8.0/23")));
+        assert_eq!(map.first_fit(24, &routes), Some(range("10.0.1.0/24")));
+        assert_eq!(map.first_fit(26, &routes), Some(range("10.0.0.0/26")));
+        assert_eq!(map.first_fit(21, &[]), None);
+    }
+}

@@ -5,7 +5,15 @@ import pytest
 from harness.serving import Server, copy_demo
 
 TOKEN = "correct-horse"
-GUARDED = ["/api/inventory", "/api/findings", "/api/plan", "/api/space", "/api/status", "/metrics"]
+GUARDED = [
+    "/api/dashboard",
+    "/api/inventory",
+    "/api/findings",
+    "/api/plan",
+    "/api/space",
+    "/api/status",
+    "/metrics",
+]
 
 
 @pytest.fixture

@@ -326,6 +326,16 @@ def test_a_document_that_does_not_come_is_not_live(server, page):
     expect(page.locator("#freshness")).to_contain_text("Out of date")
 
 
+def test_a_server_that_is_behind_or_stuck_is_not_live(server, page):
+    status = server.status() | {"current": False}
+    page.route("**/api/status", lambda route: route.fulfill(json=status))
+    expect(page.locator("#freshness")).to_contain_text("Updating")
+
+    status.update(state="stalled", stalled_since=status["last_read_at"])
+    expect(page.locator("#alerts")).to_contain_text("The server is stuck.")
+    expect(page.locator("#freshness")).to_contain_text("Stalled")
+
+
 # Links
 
 

@@ -493,7 +493,13 @@ def test_the_search_answers_as_lookup_does(demo, subnetctl):
             [it["cidr"] or "" for it in expected]
         )
 
-    for pasted in '"10.20.2.77:443",', "https://10.20.2.77:8443/a", "[10.20.2.77]", "10.20.2.77/24":
+    for pasted in (
+        '"10.20.2.77:443",',
+        "https://10.20.2.77:8443/a",
+        "[10.20.2.77]",
+        "eni-0a1 src=10.20.2.77 dst:192.0.2.1 ACCEPT",
+        "10.20.2.77/24",
+    ):
         demo.fill("#search", pasted)
         expect(names(demo)).to_have_text(["checkout-a"])
 

@@ -26,6 +26,10 @@ export function startDialog() {
   const close = () => navigate(NO_DIALOG);
   byId("dialog-close").addEventListener("click", close);
   dialog.addEventListener("cancel", close);
+  // A browser may close it without asking, and so does the question for the token.
+  dialog.addEventListener("close", () => {
+    if (shown !== "" && !dialog.open) close();
+  });
   dialog.addEventListener("pointerdown", ({ clientX: x, clientY: y, target }) => {
     const { left, right, top, bottom } = dialog.getBoundingClientRect();
     if (target === dialog && (x < left || x > right || y < top || y > bottom)) close();

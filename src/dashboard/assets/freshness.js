@@ -12,9 +12,7 @@ const NAMED_FAULTS = 3;
 
 export function renderFreshness() {
   const [tone, word] = verdict();
-  const reads = store.loaded ? present(store.dashboard.targets.map((target) => target.synced_at)) : [];
-  const lastRead = reads.sort().at(-1);
-  const times = dotted(lastRead && `read ${formatTime(lastRead)}`, nextRead());
+  const times = dotted(lastRead(), nextRead());
   fill(byId("freshness"), el(`b.dot.${tone}`, word), times && ` · ${times}`);
   renderReadNow();
   // An open dialog covers the page's own.
@@ -33,10 +31,18 @@ function verdict() {
   return status.current && status.revision === revision ? ["ok", "Live"] : ["warning", "Updating"];
 }
 
+/** Of the target that was read longest ago, as one is often read again alone. Those that fail have a notice. */
+function lastRead() {
+  const targets = store.loaded ? store.dashboard.targets.filter(({ status }) => status === "ok") : [];
+  const [oldest] = present(targets.map((target) => target.synced_at)).sort();
+  return oldest && `read ${formatTime(oldest)}`;
+}
+
 function nextRead() {
   const { status, disconnected, printing } = store;
   if (!status || disconnected || printing || status.state === "stalled") return null;
-  return status.next_read_at ? `next in ${formatDuration(secondsUntil(status.next_read_at))}` : "reading now";
+  const due = status.next_full_read_at;
+  return due ? `next in ${formatDuration(secondsUntil(due))}` : "reading now";
 }
 
 function renderReadNow() {

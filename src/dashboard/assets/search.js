@@ -8,7 +8,7 @@ import { present } from "./dom.js";
 /** @typedef {{spans: Span[], text: string}} Searchable */
 
 /** Spaces, and what surrounds an address in JSON, a log or a sentence. Brackets stay only around IPv6. */
-const SEPARATORS = /[\s"'`“”‘’,;()<>{}]+|\[(?![\da-f]*:)|(?<!\[[\da-f:]+)\]/;
+const SEPARATORS = /[\s"'`“”‘’,;=()<>{}]+|\[(?![\da-f]*:)|(?<!\[[\da-f:]+)\]/;
 
 /** The start of a Google resource's URL, which its id lacks. */
 const SELF_LINK = /^.*googleapis\.com\/.*?(?=projects\/)/;
@@ -19,10 +19,10 @@ const SELF_LINK = /^.*googleapis\.com\/.*?(?=projects\/)/;
  */
 export function parseQuery(text) {
   const terms = present(text.toLowerCase().split(SEPARATORS));
-  return {
-    spans: present(terms.map(parsePasted)),
-    words: terms.filter((term) => !parsePasted(term)).map((word) => word.replace(SELF_LINK, "")),
-  };
+  const spans = present(terms.map(parsePasted));
+  // One address needs no narrowing, so what surrounds it is the rest of a pasted line.
+  if (spans.some(({ size }) => size === 1n)) return { spans, words: [] };
+  return { spans, words: terms.filter((term) => !parsePasted(term)).map((word) => word.replace(SELF_LINK, "")) };
 }
 
 /**

@@ -74,7 +74,7 @@
  * @typedef {{file: string, line: number | null, message: string}} Fault
  * @typedef {{
  *   now: string, state: "starting" | "idle" | "reading" | "stalled", current: boolean, revision: string | null,
- *   stalled_since: string | null, next_read_at: string | null, read_now_in_seconds: number,
+ *   stalled_since: string | null, next_full_read_at: string | null, read_now_in_seconds: number,
  *   scope_error: {faults: Fault[]} | null, ledger_error: string | null,
  * }} Status
  */

@@ -34,7 +34,9 @@ export class VirtualGrid {
     this.parts = parts;
     parts.grid.addEventListener("scroll", () => this.#draw());
     parts.grid.addEventListener("keydown", (event) => this.#onKey(event));
-    const onResize = () => this.#showsAll || this.#layOut();
+    const onResize = () => {
+      if (!this.#showsAll) this.#layOut();
+    };
     new ResizeObserver(onResize).observe(parts.head);
     addEventListener("resize", onResize);
   }

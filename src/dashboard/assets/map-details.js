@@ -45,7 +45,7 @@ export function renderMapDetails() {
     map.kind === "pool" ? el("p.muted", "Pool") : el("p.muted", resourceLink("map", map.id), ` in ${place}`),
     map.doubt && notice("warning", "What is not known to be taken may be.", `${map.doubt}.`),
     el("div.bars", ...mapBars(map)),
-    map.cidrs.length === 0 && el("p", "It has no range of its own, so a claim on it names a pool or a block to search."),
+    map.cidrs.length === 0 && el("p", "It has no range of its own, so a claim names a pool or a block to search."),
   );
   renderClaim(map);
   const blocks = map.blocks.map((block) => ({ ...block, look: blockLook(map, block) }));

@@ -62,7 +62,12 @@ const COLUMNS = [
   },
   { id: "owner", title: "Owner", key: ({ subnet }) => subnet.owner, cell: ({ subnet }) => [ownerLabel(subnet)] },
   { id: "env", title: "Env", key: ({ subnet }) => subnet.env, cell: ({ subnet }) => [subnet.env] },
-  { id: "free", title: "Free", key: ({ range }) => range.available, cell: ({ range }) => [formatCount(range.available)] },
+  {
+    id: "free",
+    title: "Free",
+    key: ({ range }) => range.available,
+    cell: ({ range }) => [formatCount(range.available)],
+  },
   { id: "used", title: "Used", key: ({ range }) => range.utilization, cell: ({ range }) => [meter(range)] },
 ];
 

@@ -243,8 +243,10 @@ def test_markup_in_a_tag_stays_text_and_nothing_else_is_fetched(subnetctl, page,
 
 def test_the_table_draws_only_the_rows_in_view_of_50_000(subnetctl, page):
     copy_demo(subnetctl)
-    server = Server(subnetctl)
-    document = server.document("dashboard")
+    url = report(subnetctl)
+    html = (subnetctl.directory / "report.html").read_text(encoding="utf-8")
+    (embedded,) = re.findall('id="data">(.*)</script>', html)
+    document = json.loads(embedded)
     first = document["subnets"][0]
     ranges = (f"11.{n >> 8}.{n & 255}.0/24" for n in range(50_000))
     document["subnets"] = [
@@ -252,8 +254,8 @@ def test_the_table_draws_only_the_rows_in_view_of_50_000(subnetctl, page):
         for n, it in enumerate(ranges)
     ]
     document["holders"] = []
-    page.route("**/api/dashboard", lambda route: route.fulfill(json=document))
-    page.goto(server.url)
+    subnetctl.write("report.html", html.replace(embedded, json.dumps(document)))
+    page.goto(url)
 
     expect(page.locator("#subnet-count")).to_have_text("50,000 of 50,000")
     page.press("#subnet-table", "End")

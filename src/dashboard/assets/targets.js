@@ -11,7 +11,7 @@ import { badge } from "./widgets.js";
 /** @import {Target, Tone} from "./types.js" */
 
 const list = new PagedList("targets", {
-  pageSize: 4,
+  pageSize: 6,
   row: targetRow,
   describe: (target) => searchable([], [formatAccount(target), target.region, target.status, target.error]),
 });

@@ -27,9 +27,9 @@ use super::connections::READ_TIME;
 use super::metrics::Counters;
 use super::published::{Document, Documents, FIRST_READ, Published};
 use super::status::Monitor;
+use crate::dashboard::html::Page;
 use crate::investigate::{self, Model};
 use crate::text::printable;
-use crate::view::html;
 
 const MAX_BODY_BYTES: usize = 16 << 10;
 /// Events are so small that a client which has stopped reading would take hours to fill the
@@ -38,6 +38,7 @@ const STREAM_TIME: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
 struct App {
+    page: Arc<Page>,
     host: Arc<dyn Host>,
     published: watch::Receiver<Option<Arc<Published>>>,
     counters: Arc<Counters>,
@@ -69,6 +70,7 @@ impl App {
 }
 
 pub fn router(
+    page: Page,
     host: Arc<dyn Host>,
     published: watch::Receiver<Option<Arc<Published>>>,
     counters: Arc<Counters>,
@@ -76,8 +78,8 @@ pub fn router(
     access: Access,
     stop: CancellationToken,
 ) -> Router {
-    let app =
-        App { host, published, counters, monitor, access, stop, investigations: Arc::default() };
+    let (page, investigations) = (Arc::new(page), Arc::default());
+    let app = App { page, host, published, counters, monitor, access, stop, investigations };
     let document = |choose: fn(&Documents) -> &Document| {
         get(move |State(app): State<App>, headers: HeaderMap| async move {
             send(choose(&app.published()?.documents), &headers)
@@ -85,6 +87,7 @@ pub fn router(
     };
     Router::new()
         .route("/api/inventory", document(|all| &all.inventory))
+        .route("/api/dashboard", document(|all| &all.dashboard))
         .route("/api/findings", document(|all| &all.findings))
         .route("/api/plan", document(|all| &all.plan))
         .route("/api/space", document(|all| &all.space))
@@ -95,7 +98,7 @@ pub fn router(
         .route("/metrics", get(metrics))
         .route_layer(middleware::from_fn_with_state(app.clone(), require_token))
         // The page holds no data, and asks for the token itself.
-        .route("/", get(async || Html(html::page("null"))))
+        .route("/", get(async |State(app): State<App>| Html(app.page.html.clone())))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(async |State(app): State<App>| app.published().map(|_| "ok\n")))
         .fallback(async || refuse(StatusCode::NOT_FOUND, "there is no such page"))
@@ -112,7 +115,7 @@ async fn guard(State(app): State<App>, request: Request, next: Next) -> Response
         )
         .into_response(),
     };
-    let policy = format!("{}; frame-ancestors 'none'", *html::CONTENT_SECURITY_POLICY);
+    let policy = format!("{}; frame-ancestors 'none'", app.page.content_security_policy);
     let headers = response.headers_mut();
     headers.extend(
         HeaderValue::try_from(policy).map(|policy| (header::CONTENT_SECURITY_POLICY, policy)),

@@ -12,6 +12,7 @@ from emulators.gcp import Gcp
 from harness import Subnetctl, find_program, table
 from harness.carving import extension
 from harness.ledgers import DEFAULT_LEDGER
+from harness.tofu import tofu_environment
 
 EXAMPLES = Path(__file__).parents[2] / "examples/terraform"
 ACCOUNT = "123456789012"
@@ -23,21 +24,15 @@ Tofu = Callable[..., str]
 def copy_example(subnetctl: Subnetctl, directory: str, provider: str) -> Tofu:
     """Gives OpenTofu in a copy of an example, run on what `subnetctl output` has at the time."""
     program = find_program("tofu")
-    plugins = Path(find_program(f"terraform-provider-{provider}")).resolve().parent
     for name in ("main.tf", "subnetctl.toml"):
         shutil.copy(EXAMPLES / directory / name, subnetctl.directory)
-    # An override needs no `tofu init`, and so no registry.
-    override = f'"hashicorp/{provider}" = {json.dumps(str(plugins))}'
-    settings = subnetctl.write(
-        "tofurc", f"provider_installation {{\n  dev_overrides {{\n    {override}\n  }}\n}}\n"
-    )
 
     def run(*args: str, stdin: str = "") -> str:
         subnetctl.write("subnetctl.auto.tfvars.json", subnetctl(*OUTPUT).stdout)
         done = subprocess.run(
             [program, *args, "-no-color"],
             cwd=subnetctl.directory,
-            env=subnetctl.env | {"TF_CLI_CONFIG_FILE": str(settings), "TF_INPUT": "false"},
+            env=tofu_environment(subnetctl, provider),
             input=stdin,
             capture_output=True,
             text=True,

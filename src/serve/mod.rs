@@ -88,8 +88,7 @@ pub async fn serve(
         Arc::clone(&monitor),
         publisher,
     )?;
-    let router =
-        routes::router(Page::live()?, host, published, counters, monitor, access, stop.clone());
+    let router = routes::router(Page::live()?, host, published, counters, monitor, access);
     // A task of its own, so that no answer waits while a large inventory is worked through.
     let server = tokio::spawn(connections::accept(listener, router, stop.clone()));
     stop.run_until_cancelled(synchronizer.run()).await;

@@ -3,14 +3,12 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::http::header::{self, HeaderValue};
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{self, Next};
-use axum::response::sse::{Event, Sse};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -18,8 +16,7 @@ use futures::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::{mpsc, watch};
-use tokio::time::{sleep, timeout};
-use tokio_util::sync::CancellationToken;
+use tokio::time::timeout;
 
 use super::Host;
 use super::access::{Access, is_cross_site};
@@ -32,9 +29,6 @@ use crate::investigate::{self, Model};
 use crate::text::printable;
 
 const MAX_BODY_BYTES: usize = 16 << 10;
-/// Events are so small that a client which has stopped reading would take hours to fill the
-/// socket's buffers. So each stream ends, and only a client that saw the end asks for another.
-const STREAM_TIME: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
 struct App {
@@ -44,7 +38,6 @@ struct App {
     counters: Arc<Counters>,
     monitor: Arc<Monitor>,
     access: Access,
-    stop: CancellationToken,
     investigations: Arc<AtomicUsize>,
 }
 
@@ -76,10 +69,9 @@ pub fn router(
     counters: Arc<Counters>,
     monitor: Arc<Monitor>,
     access: Access,
-    stop: CancellationToken,
 ) -> Router {
     let (page, investigations) = (Arc::new(page), Arc::default());
-    let app = App { page, host, published, counters, monitor, access, stop, investigations };
+    let app = App { page, host, published, counters, monitor, access, investigations };
     let document = |choose: fn(&Documents) -> &Document| {
         get(move |State(app): State<App>, headers: HeaderMap| async move {
             send(choose(&app.published()?.documents), &headers)
@@ -92,7 +84,6 @@ pub fn router(
         .route("/api/plan", document(|all| &all.plan))
         .route("/api/space", document(|all| &all.space))
         .route("/api/status", get(async |State(app): State<App>| Json(app.monitor.status())))
-        .route("/api/events", get(events))
         .route("/api/read", post(read_now))
         .route("/api/investigate", post(ask))
         .route("/metrics", get(metrics))
@@ -143,15 +134,6 @@ fn send(document: &Document, request: &HeaderMap) -> Result<Response, Refusal> {
         true => (StatusCode::NOT_MODIFIED, headers).into_response(),
         false => (headers, body.clone()).into_response(),
     })
-}
-
-async fn events(State(app): State<App>) -> Response {
-    let statuses = app.monitor.statuses().take_until(sleep(STREAM_TIME));
-    let events = statuses
-        .take_until(app.stop.cancelled_owned())
-        .map(|status| Event::default().event("status").json_data(status));
-    // The second keeps nginx from holding the heartbeats back.
-    ([("connection", "close"), ("x-accel-buffering", "no")], Sse::new(events)).into_response()
 }
 
 async fn read_now(State(app): State<App>, headers: HeaderMap) -> Result<Response, Refusal> {

@@ -1,26 +1,25 @@
 //! How current the documents are: the loop reports it, and the routes tell it.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures::{Stream, stream};
 use jiff::Timestamp;
 use serde::Serialize;
 use subnetctl_core::Target;
-use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, timeout};
+use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use super::reload::ScopeError;
 use super::schedule::Cause;
 use crate::store::versioned::FormatVersion;
 
-const HEARTBEAT: Duration = Duration::from_secs(3);
 /// Between reads, the loop reports every second.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 const LONGEST_READ: Duration = Duration::from_mins(1);
 const BETWEEN_REQUESTED_READS: Duration = Duration::from_secs(30);
 
 /// What the loop says of itself at each turn.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 pub struct Report {
     pub reading: Option<ReadUnderWay>,
     /// Whether it knows of a change that the documents do not show yet.
@@ -34,7 +33,7 @@ pub struct Report {
     pub ledger_error: Option<String>,
 }
 
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, Serialize)]
 pub struct ReadUnderWay {
     pub since: Timestamp,
     pub cause: Cause,
@@ -42,7 +41,7 @@ pub struct ReadUnderWay {
     pub targets: Option<Vec<Target>>,
 }
 
-/// The document of `/api/status`, and of each event.
+/// The document of `/api/status`.
 #[derive(Serialize)]
 pub struct Status {
     format_version: FormatVersion,
@@ -79,7 +78,7 @@ struct Known {
 
 /// Shared by the loop and the routes.
 pub struct Monitor {
-    known: watch::Sender<Known>,
+    known: Mutex<Known>,
     requests: Notify,
 }
 
@@ -87,34 +86,33 @@ impl Monitor {
     pub fn new() -> Self {
         let (report, now) = (Report::default(), Instant::now());
         let known = Known { report, reported_at: now, revision: None, may_request_at: now };
-        Self { known: watch::Sender::new(known), requests: Notify::new() }
+        Self { known: Mutex::new(known), requests: Notify::new() }
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn report(&self, report: Report) {
-        self.known.send_if_modified(|known| {
-            let is_news = known.report != report;
-            (known.report, known.reported_at) = (report, Instant::now());
-            is_news
-        });
+        let mut known = self.known();
+        (known.report, known.reported_at) = (report, Instant::now());
     }
 
     /// The revision is random, so that a page does not take a restarted server's for one it has.
     pub fn note_new_documents(&self) {
-        self.known.send_modify(|known| known.revision = Some(uuid::Uuid::new_v4().to_string()));
+        self.known().revision = Some(uuid::Uuid::new_v4().to_string());
     }
 
     /// Asks for a full read, or gives the seconds until one may be asked for.
     pub fn request_read(&self) -> Result<(), u64> {
-        let mut wait = 0;
-        self.known.send_if_modified(|known| {
-            wait = seconds_until(known.may_request_at);
-            if wait == 0 {
-                known.may_request_at = Instant::now() + BETWEEN_REQUESTED_READS;
-                self.requests.notify_one();
-            }
-            wait == 0
-        });
-        if wait == 0 { Ok(()) } else { Err(wait) }
+        let mut known = self.known();
+        let wait = seconds_until(known.may_request_at);
+        if wait > 0 {
+            return Err(wait);
+        }
+        known.may_request_at = Instant::now() + BETWEEN_REQUESTED_READS;
+        self.requests.notify_one();
+        Ok(())
     }
 
     pub async fn read_requested(&self) {
@@ -122,20 +120,7 @@ impl Monitor {
     }
 
     pub fn status(&self) -> Status {
-        self.known.borrow().status()
-    }
-
-    /// The status now, at each change, and as a heartbeat in between.
-    pub fn statuses(&self) -> impl Stream<Item = Status> + use<> {
-        let mut known = self.known.subscribe();
-        known.mark_changed();
-        stream::unfold(known, |mut known| async move {
-            if let Ok(Err(_closed)) = timeout(HEARTBEAT, known.changed()).await {
-                return None;
-            }
-            let status = known.borrow_and_update().status();
-            Some((status, known))
-        })
+        self.known().status()
     }
 }
 

@@ -48,7 +48,7 @@ def test_a_token_that_is_set_guards_all_data(subnetctl, args):
         assert server.get(path, {"Authorization": f"Bearer {TOKEN}"}).status == 200
     assert server.get("/api/investigate", method="POST").status == 401
     assert server.get("/api/read", method="POST").status == 401
-    assert server.get("/api/events").status == 401
+    assert server.get("/api/status").status == 401
     assert [server.get(path).status for path in ("/", "/healthz", "/readyz")] == [200] * 3
     assert "team-platform" not in server.get("/").text
     assert TOKEN not in server.process.stderr

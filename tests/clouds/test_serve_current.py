@@ -1,6 +1,5 @@
 """`serve` follows applies and the scope file, and says how current it is."""
 
-import signal
 import threading
 from datetime import datetime
 
@@ -142,20 +141,6 @@ def test_a_read_on_request_is_shown_and_limited(subnetctl, gcp):
     assert server.wait_for_status(state="idle")["last_full_read_at"] > idle["last_full_read_at"]
     assert subnet in server.subnets()
     assert len(gcp.calls(cloud.list_operation)) == 2
-
-
-def test_the_stream_beats_while_nothing_happens_and_ends_with_the_server(subnetctl, prod):
-    subnetctl.scope(prod.account())
-    server = settled(subnetctl)
-    events = server.events()
-
-    first, second = next(events), next(events)
-    assert first["now"] < second["now"]
-    assert first["revision"] == second["revision"]
-
-    server.process.signal(signal.SIGTERM)
-    assert all(it["revision"] == first["revision"] for it in events)
-    server.process.wait()
 
 
 def test_a_broken_scope_is_published_with_its_file_and_line(subnetctl, prod):

@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPMessage
 from pathlib import Path
@@ -87,19 +87,6 @@ class Server:
             return status if all(status[key] == it for key, it in fields.items()) else None
 
         return wait_until(matching, f"a status with {fields}", seconds=60)
-
-    def events(self) -> Iterator[Any]:
-        """The statuses of one event stream, until the server ends it."""
-        connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
-        try:
-            connection.request("GET", "/api/events")
-            with connection.getresponse() as reply:
-                assert reply.headers["Content-Type"] == "text/event-stream"
-                for line in reply:
-                    if line.startswith(b"data:"):
-                        yield json.loads(line.removeprefix(b"data:"))
-        finally:
-            connection.close()
 
     def subnets(self) -> dict[str, Any]:
         """The inventory's rows, by id."""

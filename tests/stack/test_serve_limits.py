@@ -52,11 +52,10 @@ def test_a_client_that_stops_reading_is_dropped(subnetctl):
     with ExitStack() as clients:
         # Enough answers to fill the buffers of both ends.
         silent = [silent_client(clients, server, it, 1000) for it in ("/", "/api/inventory")]
-        silent.append(silent_client(clients, server, "/api/events"))
         assert not any(map(is_dropped, silent))
 
         wait_until(lambda: all(map(is_dropped, silent)), "each to be dropped", seconds=90)
-    assert next(server.events())["revision"]
+    assert server.status()["revision"]
 
 
 def test_a_crowd_that_does_not_read_keeps_nobody_out(subnetctl):
@@ -69,7 +68,7 @@ def test_a_crowd_that_does_not_read_keeps_nobody_out(subnetctl):
         clients.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (soft, hard))
         crowd = []
         for _ in range(11):
-            crowd += [silent_client(clients, server, "/api/events") for _ in range(100)]
+            crowd += [silent_client(clients, server, "/api/inventory") for _ in range(100)]
             assert server.get("/healthz").status == 200
 
         assert server.get("/api/inventory").status == 200

@@ -8,7 +8,7 @@ from harness.clouds import GcpCloud
 from harness.serving import Server, copy_demo
 
 
-def test_a_loop_that_hangs_is_told_in_the_stream(subnetctl):
+def test_a_loop_that_hangs_is_told_in_the_status(subnetctl):
     copy_demo(subnetctl)
     server = Server(subnetctl)
     server.wait_for_status(current=True)
@@ -20,7 +20,6 @@ def test_a_loop_that_hangs_is_told_in_the_stream(subnetctl):
     stalled = server.wait_for_status(state="stalled")
     assert not stalled["current"]
     assert stalled["stalled_since"] < stalled["now"]
-    assert next(server.events())["state"] == "stalled"
     assert server.get("/api/inventory").status == 200
 
 

@@ -7,6 +7,23 @@ from typing import NamedTuple
 
 REGIONS = {"eu-central-1": "euc1", "eu-west-1": "euw1", "us-east-1": "use1", "us-west-2": "usw2"}
 """Each with the stem of its zone ids."""
+EMPTY_REGIONS = (
+    "ap-northeast-1",
+    "ap-northeast-2",
+    "ap-northeast-3",
+    "ap-south-1",
+    "ap-southeast-1",
+    "ap-southeast-2",
+    "ca-central-1",
+    "eu-north-1",
+    "eu-west-2",
+    "eu-west-3",
+    "sa-east-1",
+    "us-east-2",
+    "us-west-1",
+)
+"""The other regions that AWS enables in every account."""
+ALL_REGIONS = sorted([*REGIONS, *EMPTY_REGIONS])
 ZONES = "abc"
 HUB = "999999999999"
 """The caller's account, which holds no network."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from bench.estate import Counts, Estate
 from bench.measure import Cost, Run, measure, require
 from harness import Subnetctl
+from harness.tls import Authority
 
 _LONG = 20
 """Seconds beyond which a run is steady enough not to be repeated."""
@@ -31,6 +32,9 @@ class Workbench:
         directory = tempfile.mkdtemp(dir=self.root)
         bare = {"HOME": directory, "PATH": directory, "AWS_EC2_METADATA_DISABLED": "true"}
         return Path(directory), {**bare, **servers}
+
+    def authority(self) -> Authority:
+        return Authority(Path(tempfile.mkdtemp(dir=self.root)))
 
     def subnetctl(self, servers: Mapping[str, str], *scope: str) -> Subnetctl:
         subnetctl = Subnetctl(self.binary, *self.room(servers))

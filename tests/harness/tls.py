@@ -44,9 +44,11 @@ class Authority:
             serialization.PrivateFormat.PKCS8,
             serialization.NoEncryption(),
         )
-        (directory / "server.pem").write_bytes(private + certificate)
+        self.server_certificate = directory / "server.pem"
+        """With its private key."""
+        self.server_certificate.write_bytes(private + certificate)
         self.server_context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.server_context.load_cert_chain(directory / "server.pem")
+        self.server_context.load_cert_chain(self.server_certificate)
 
     def _sign(
         self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, extension: x509.ExtensionType
@@ -94,6 +96,8 @@ class TlsFront(_Server):
         self.behind = _address(behind)
         self.clients: list[int] = []
         """The port that each connection came from."""
+        self.resumed: list[int] = []
+        """Those of them that resumed an earlier session."""
 
 
 class _TlsHandler(BaseRequestHandler):
@@ -107,6 +111,8 @@ class _TlsHandler(BaseRequestHandler):
             context.wrap_socket(self.request, server_side=True) as client,
             socket.create_connection(self.server.behind) as upstream,
         ):
+            if client.session_reused:
+                self.server.resumed.append(self.client_address[1])
             _relay(client, upstream)
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from http import HTTPStatus
 
-from bench.estate import REGIONS, ZONES, Estate, Network, Subnet, Tags, Target
+from bench.estate import ALL_REGIONS, REGIONS, ZONES, Estate, Network, Subnet, Tags, Target
 
 Networks = Sequence[Network]
 
@@ -16,7 +16,9 @@ class Replies:
     """Whole HTTP responses. No target is large enough to need a second page."""
 
     def __init__(self, estate: Estate) -> None:
-        self._networks: dict[Target, list[Network]] = {target: [] for target in estate.targets}
+        self._networks: dict[Target, list[Network]] = {
+            Target(account, region): [] for account in estate.account_ids for region in ALL_REGIONS
+        }
         for network in estate:
             self._networks[network.target].append(network)
         self._unfiltered = {
@@ -190,7 +192,7 @@ def _listing(action: str, networks: Networks) -> bytes:
 
 @cache
 def _regions() -> bytes:
-    regions = (_xml(regionName=name, optInStatus="opt-in-not-required") for name in REGIONS)
+    regions = (_xml(regionName=name, optInStatus="opt-in-not-required") for name in ALL_REGIONS)
     return _ec2("DescribeRegions", "regionInfo", regions)
 
 

@@ -1,14 +1,17 @@
-"""The stand-in's process: just enough HTTP/1.1, straight on asyncio's transports."""
+"""The stand-in's process: just enough HTTP/1.1 and TLS, straight on asyncio's transports."""
 
 import asyncio
 import gc
 import re
 import resource
+import ssl
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import cast
 from urllib.parse import parse_qsl
 
@@ -16,6 +19,7 @@ from bench.ec2.replies import Replies, error
 from bench.ec2.traffic import Conditions, Traffic
 from bench.estate import Estate, Target
 
+_LARGEST_RECORD = 16_384
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 _SIGNATURE = re.compile(rb"Credential=[A-Z]+(\d{12})/\d+/([^/]+)/([^/]+)/")
 _THROTTLED = error(HTTPStatus.SERVICE_UNAVAILABLE, "RequestLimitExceeded")
@@ -93,9 +97,11 @@ class _Client(asyncio.Protocol):
         self.on_close: Callable[[], None] = lambda: None
         self._current_run = current_run
         self._received = b""
+        self._is_used = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        self._current_run().traffic.connections += 1
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.on_close()
@@ -107,30 +113,70 @@ class _Client(asyncio.Protocol):
         length = _LENGTH.search(head)
         if blank_line and len(body) >= (int(length[1]) if length else 0):
             self._received = b""
-            self._current_run().call(head, body, self)
+            run = self._current_run()
+            if not self._is_used:
+                self._is_used = True
+                run.traffic.used_connections += 1
+            run.call(head, body, self)
 
     def send(self, reply: bytes) -> None:
         if not self._transport.is_closing():
             self._transport.write(reply)
 
 
-def serve(estate: Estate, control: Connection) -> None:
+class _TlsClient(_Client):
+    """asyncio's own TLS would clear a buffer of 256 KiB for every connection."""
+
+    def __init__(self, current_run: Callable[[], _Run], context: ssl.SSLContext) -> None:
+        super().__init__(current_run)
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side=True)
+
+    def data_received(self, data: bytes) -> None:
+        self._incoming.write(data)
+        # Reading also carries the handshake forward.
+        with suppress(ssl.SSLWantReadError):
+            while self._incoming.pending and (plain := self._tls.read(_LARGEST_RECORD)):
+                super().data_received(plain)
+        super().send(self._outgoing.read())
+
+    def send(self, reply: bytes) -> None:
+        if not self._transport.is_closing():
+            self._tls.write(reply)
+            super().send(self._outgoing.read())
+
+
+def _tls_context(certificate: Path) -> ssl.SSLContext:
+    """AWS promises neither HTTP/2 nor session resumption for EC2 and STS, so this has neither."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    context.set_alpn_protocols(["http/1.1"])
+    context.num_tickets = 0
+    return context
+
+
+def serve(estate: Estate, certificate: Path | None, control: Connection) -> None:
     """Sends its port, then answers each message with the traffic, until `control` closes.
 
-    A message that is a `Conditions` starts a new run.
+    A message that is a `Conditions` starts a new run. With a certificate, it speaks TLS.
     """
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     replies = Replies(estate)
     # A collection that walked the whole estate would stall every reply.
     gc.freeze()
-    asyncio.run(_serve(replies, control))
+    asyncio.run(_serve(replies, _tls_context(certificate) if certificate else None, control))
 
 
-async def _serve(replies: Replies, control: Connection) -> None:
+async def _serve(replies: Replies, tls: ssl.SSLContext | None, control: Connection) -> None:
     loop = asyncio.get_running_loop()
     run = _Run(replies, Conditions())
-    server = await loop.create_server(lambda: _Client(lambda: run), "127.0.0.1", 0, backlog=16384)
+
+    def accept() -> _Client:
+        return _TlsClient(lambda: run, tls) if tls else _Client(lambda: run)
+
+    server = await loop.create_server(accept, "127.0.0.1", 0, backlog=16384)
     control.send(server.sockets[0].getsockname()[1])
     while True:
         try:

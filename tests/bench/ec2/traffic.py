@@ -30,6 +30,9 @@ class Traffic:
     assumed_at: list[float] = field(default_factory=list)
     most_at_once: int = 0
     """In any one target."""
+    connections: int = 0
+    used_connections: int = 0
+    """Those that carried a call."""
 
 
 def busiest(times: Iterable[float], seconds: float) -> int:

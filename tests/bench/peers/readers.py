@@ -12,11 +12,11 @@ from bench.workbench import Workbench, check_counts
 _RESOURCES = ("vpc", "subnet", "route-table", "peering-connection")
 
 
-def boto3_script(bench: Workbench, server: StandIn) -> Cost:
+def boto3_script(bench: Workbench, server: StandIn, *, all_regions: bool = False) -> Cost:
     script = Path(__file__).with_name("threaded_boto3.py").resolve()
     roles = map(role, server.estate.account_ids)
     run = measure(
-        [bench.peers / "bin/python", script, ",".join(REGIONS), *roles],
+        [bench.peers / "bin/python", script, "all" if all_regions else ",".join(REGIONS), *roles],
         *bench.room(server.environment),
     )
     found = run.json

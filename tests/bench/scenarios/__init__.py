@@ -18,8 +18,12 @@ from bench.workbench import Workbench
 
 SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
     "inventory": organization.inventory,
+    "tls": organization.tls,
+    "all-regions": organization.all_regions,
     "parallelism-4": organization.four_at_a_time,
     "boto3": organization.against_boto3,
+    "boto3-tls": organization.against_boto3_over_tls,
+    "boto3-all": organization.against_boto3_in_all_regions,
     "c7n-org": organization.against_c7n_org,
     "large": organization.large,
     "throttled": organization.throttled,

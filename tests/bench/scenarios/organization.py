@@ -1,13 +1,14 @@
 """Reading an AWS organization from the stand-in."""
 
+import shutil
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from statistics import median
 from typing import NamedTuple
 
 from bench.ec2.stand_in import StandIn, accounts
 from bench.ec2.traffic import LATENCY, Conditions, Traffic, busiest
-from bench.estate import Counts, Estate
+from bench.estate import ALL_REGIONS, Counts, Estate
 from bench.measure import Cost
 from bench.peers import readers
 from bench.report import Row, duration
@@ -16,7 +17,7 @@ from harness import table
 
 FLOOR = 2 * LATENCY
 """One round trip to assume the roles, and one to describe."""
-BUDGET = 4 * FLOOR
+BUDGET = 2 * FLOOR
 HANDFUL = 6
 STS_QUOTA = 600
 """Calls a second, for an account in a region."""
@@ -24,10 +25,33 @@ STS_QUOTA = 600
 _CALM = Conditions()
 
 
+class _Setup(NamedTuple):
+    tls: bool = False
+    all_regions: bool = False
+
+
+_PLAIN = _Setup()
+_TLS = _Setup(tls=True)
+_TLS_ALL_REGIONS = _Setup(tls=True, all_regions=True)
+
+
 class _Reading(NamedTuple):
     cost: Cost
     traffics: list[Traffic]
     """One for each run."""
+
+    @property
+    def calls(self) -> int:
+        return max(traffic.actions.total() for traffic in self.traffics)
+
+    @property
+    def connections(self) -> float:
+        return median(traffic.connections for traffic in self.traffics)
+
+    @property
+    def summary(self) -> str:
+        unused = median(each.connections - each.used_connections for each in self.traffics)
+        return f"{self.calls:,} calls on {self.connections:,.0f} connections, {unused:.0f} unused"
 
     def finished(self, but: frozenset[str]) -> float:
         """When the last reply went out, leaving some accounts aside."""
@@ -38,30 +62,81 @@ class _Reading(NamedTuple):
 
 
 def inventory(bench: Workbench) -> Iterator[Row]:
-    """`inventory --json` of the estate, with default settings."""
-    reading = _baseline(bench)
+    """`inventory --json` of the estate, with default settings, over plain HTTP."""
+    reading = _baseline(bench, _PLAIN)
     cost = reading.cost
     yield Row(
-        f"`inventory --json`, {len(bench.estate.targets)} targets",
-        f"{BUDGET:.0f} s, 100 MiB",
+        f"`inventory --json`, {len(bench.estate.targets)} targets, plain HTTP",
+        f"{BUDGET:.1f} s, 100 MiB",
         cost,
         f"{cost.wall / FLOOR:.1f} times the floor",
-        str(bench.estate.counts),
+        f"{bench.estate.counts}; {reading.summary}",
         cost.wall <= BUDGET and cost.mib < 100,
     )
     yield _manners("Its calls", reading)
 
 
+def tls(bench: Workbench) -> Iterator[Row]:
+    """The same over TLS."""
+    reading, plain = _baseline(bench, _TLS), _baseline(bench, _PLAIN)
+    cpu, connections = reading.cost.cpu / plain.cost.cpu, reading.connections / plain.connections
+    yield Row(
+        f"`inventory --json`, {len(bench.estate.targets)} targets, TLS",
+        "1.8 times the CPU of plain HTTP, and 1.1 times its connections",
+        reading.cost,
+        f"{cpu:.2f} times the CPU, {connections:.2f} times the connections",
+        reading.summary,
+        cpu <= 1.8 and connections <= 1.1,
+    )
+
+
+def all_regions(bench: Workbench) -> Iterator[Row]:
+    """`regions = "all"`, where 13 of 17 regions are empty: a first run, and later ones."""
+    most_calls = 40 * bench.estate.accounts
+    for protocol, named in (("TLS", _TLS), ("plain HTTP", _PLAIN)):
+        setup = named._replace(all_regions=True)
+        work = f'`regions = "all"`, {len(ALL_REGIONS)} an account, {protocol}'
+        first = _read(bench, bench.estate, setup=setup, first_run=True)
+        later, usual = _baseline(bench, setup), _baseline(bench, named).cost.wall
+        yield Row(
+            f"{work}, first run",
+            f"{most_calls:,} calls",
+            first.cost,
+            f"{first.cost.wall / usual:.2f} times the time of four regions",
+            first.summary,
+            first.calls <= most_calls,
+        )
+        yield Row(
+            f"{work}, after an earlier run",
+            "1.6 times the time of four regions",
+            later.cost,
+            f"{later.cost.wall / usual:.2f} times the time of four regions",
+            later.summary,
+            later.cost.wall <= 1.6 * usual,
+        )
+
+
 def four_at_a_time(bench: Workbench) -> Iterator[Row]:
-    """The same at `--parallelism 4`."""
+    """`inventory --json` at `--parallelism 4`."""
     cost = _read(bench, bench.estate, "--parallelism", "4").cost
-    ratio = f"{cost.wall / _baseline(bench).cost.wall:.1f} times the default"
+    ratio = f"{cost.wall / _baseline(bench, _PLAIN).cost.wall:.1f} times the default"
     yield Row("`inventory --json --parallelism 4`", "", cost, ratio, str(bench.estate.counts))
 
 
 def against_boto3(bench: Workbench) -> Iterator[Row]:
-    """A threaded boto3 script on the same estate."""
-    yield _peer(bench, "A threaded boto3 script", readers.boto3_script, factor=10)
+    """A threaded boto3 script on the same estate, over plain HTTP."""
+    yield _peer(bench, "A threaded boto3 script, plain HTTP", readers.boto3_script, factor=10)
+
+
+def against_boto3_over_tls(bench: Workbench) -> Iterator[Row]:
+    """The script over TLS."""
+    yield _peer(bench, "A threaded boto3 script, TLS", readers.boto3_script, _TLS, factor=15)
+
+
+def against_boto3_in_all_regions(bench: Workbench) -> Iterator[Row]:
+    """The script over TLS, in all regions."""
+    script = partial(readers.boto3_script, all_regions=True)
+    yield _peer(bench, "A threaded boto3 script, TLS, all regions", script, _TLS_ALL_REGIONS)
 
 
 def against_c7n_org(bench: Workbench) -> Iterator[Row]:
@@ -73,7 +148,7 @@ def large(bench: Workbench) -> Iterator[Row]:
     """Ten times the estate."""
     estate = bench.estate.times(10)
     reading = _read(bench, estate)
-    factor = reading.cost.wall / _baseline(bench).cost.wall
+    factor = reading.cost.wall / _baseline(bench, _PLAIN).cost.wall
     yield Row(
         f"Ten times the estate, {len(estate.targets):,} targets",
         "12 times the time, 500 MiB",
@@ -89,7 +164,7 @@ def throttled(bench: Workbench) -> Iterator[Row]:
     """A tenth of the accounts throttled twice on each call."""
     slow = frozenset(bench.estate.account_ids[::10])
     reading = _read(bench, bench.estate, conditions=Conditions(throttled=slow))
-    others, usual = reading.finished(but=slow), _baseline(bench).finished(but=slow)
+    others, usual = reading.finished(but=slow), _baseline(bench, _PLAIN).finished(but=slow)
     yield Row(
         "A tenth of the accounts throttled twice on each call",
         "complete, 10 s; the others at most one call later",
@@ -103,22 +178,22 @@ def throttled(bench: Workbench) -> Iterator[Row]:
 def few_files(bench: Workbench) -> Iterator[Row]:
     """With 256 as the soft and hard limit on open files."""
     cost = _read(bench, bench.estate, files=256).cost
-    ratio = f"{cost.wall / _baseline(bench).cost.wall:.1f} times the default"
+    ratio = f"{cost.wall / _baseline(bench, _PLAIN).cost.wall:.1f} times the default"
     yield Row("With `ulimit -n 256`", "complete", cost, ratio, "complete", met=True)
 
 
 def hung(bench: Workbench) -> Iterator[Row]:
     """One target never answers."""
-    estate, timeout = bench.estate, 5
+    estate, timeout, grace = bench.estate, 5, 4 * FLOOR
     conditions = Conditions(hung=estate.targets[len(estate.targets) // 2])
     cost = _read(bench, estate, "--timeout", f"{timeout}s", conditions=conditions).cost
     yield Row(
         f"One target never answers, `--timeout {timeout}s`",
-        f"the time-out plus {BUDGET:.0f} s; the rest complete",
+        f"the time-out plus {grace:.0f} s; the rest complete",
         cost,
         f"{cost.wall / timeout:.1f} times the time-out",
         "the rest complete",
-        cost.wall <= timeout + BUDGET,
+        cost.wall <= timeout + grace,
     )
 
 
@@ -160,24 +235,37 @@ def plan_target(bench: Workbench) -> Iterator[Row]:
 
 
 @cache
-def _baseline(bench: Workbench) -> _Reading:
-    return _read(bench, bench.estate)
+def _baseline(bench: Workbench, setup: _Setup) -> _Reading:
+    return _read(bench, bench.estate, setup=setup)
+
+
+def _stand_in(bench: Workbench, estate: Estate, setup: _Setup) -> StandIn:
+    return StandIn(estate, bench.authority() if setup.tls else None)
 
 
 def _read(
     bench: Workbench,
     estate: Estate,
     *flags: str,
+    setup: _Setup = _PLAIN,
     conditions: Conditions = _CALM,
     files: int | None = None,
+    first_run: bool = False,
 ) -> _Reading:
+    """Each run has the state directory of the one before, or with `first_run`, none."""
     expected = Counts.of(network for network in estate if network.target != conditions.hung)
     unread, code = (1, 3) if conditions.hung else (0, 0)
     traffics = []
-    with StandIn(estate) as server:
-        subnetctl = bench.subnetctl(server.environment, accounts(estate))
+    with _stand_in(bench, estate, setup) as server:
+        scope = accounts(estate, all_regions=setup.all_regions)
+        subnetctl = bench.subnetctl(server.environment, scope)
+        if not first_run:
+            server.begin(Conditions(latency=0))
+            timed(subnetctl, "inventory", "--json")
 
         def read() -> Cost:
+            if first_run:
+                shutil.rmtree(subnetctl.directory / ".subnetctl", ignore_errors=True)
             server.begin(conditions)
             run = timed(subnetctl, "inventory", "--json", *flags, codes=[code], files=files)
             traffics.append(server.traffic())
@@ -200,17 +288,21 @@ def _manners(work: str, reading: _Reading) -> Row:
 
 
 def _peer(
-    bench: Workbench, name: str, read: Callable[[Workbench, StandIn], Cost], factor: int = 0
+    bench: Workbench,
+    name: str,
+    read: Callable[[Workbench, StandIn], Cost],
+    setup: _Setup = _PLAIN,
+    factor: int = 0,
 ) -> Row:
-    ours = _baseline(bench).cost
-    with StandIn(bench.estate) as server:
+    ours = _baseline(bench, setup).cost
+    with _stand_in(bench, bench.estate, setup) as server:
         theirs = read(bench, server)
-        calls = server.traffic().actions.total()
+        summary = _Reading(theirs, [server.traffic()]).summary
     return Row(
         name,
         f"we are {factor} times as fast" if factor else "",
         theirs,
         f"we are {theirs.wall / ours.wall:.1f} times as fast",
-        f"the same counts, in {calls:,} calls",
+        f"the same counts; {summary}",
         theirs.wall >= factor * ours.wall if factor else None,
     )

@@ -153,6 +153,8 @@ def _tls_context(certificate: Path) -> ssl.SSLContext:
     context.minimum_version = ssl.TLSVersion.TLSv1_3
     context.set_alpn_protocols(["http/1.1"])
     context.num_tickets = 0
+    # Some systems prefer P-384, with which a handshake costs the server five times as much.
+    context.set_ecdh_curve("X25519")
     return context
 
 

@@ -147,7 +147,7 @@ class _TlsClient(_Client):
 
 
 def _tls_context(certificate: Path) -> ssl.SSLContext:
-    """AWS promises neither HTTP/2 nor session resumption for EC2 and STS, so this has neither."""
+    """No HTTP/2, which the models of EC2 and STS do not name, and at worst no resumption."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate)
     context.minimum_version = ssl.TLSVersion.TLSv1_3

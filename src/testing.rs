@@ -145,6 +145,7 @@ impl World {
             audit_log: self.path("audit.jsonl"),
             sandbox: true,
             parallelism: 4,
+            strict_parallelism: true,
             progress: Silent::START,
         };
         (estate, ledger, sandbox)

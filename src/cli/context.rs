@@ -12,6 +12,7 @@ use super::console;
 use crate::clock::SystemClock;
 use crate::error::{Error, Result};
 use crate::estate::Estate;
+use crate::inventory::Parallelism;
 use crate::scope::{self, LedgerLocation, Scope};
 use crate::store::{self, StateDir};
 use crate::{files, hash, view};
@@ -20,6 +21,8 @@ const MAX_SANDBOX_MIB: u64 = 512;
 const SANDBOX_LEDGER: &str = "ledger.json";
 /// A target has up to five calls under way, and idle connections to other regions stay open.
 const FILES_A_TARGET: u64 = 12;
+/// Reads 400 targets in two round trips. Each one more takes about a fifth of a MiB.
+const DEFAULT_PARALLELISM: u16 = 230;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -39,10 +42,11 @@ pub struct Options {
     /// The audit log [default: audit.jsonl in the state directory]
     #[arg(long, global = true, value_name = "FILE")]
     audit_log: Option<PathBuf>,
-    /// How many targets are read at once, as far as the limit on open files allows
-    #[arg(long, global = true, value_name = "N", default_value_t = 144)]
+    /// How many targets are read at once, as far as the limit on open files allows [default: 230,
+    /// with an empty region counted as a fifth of one]
+    #[arg(long, global = true, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
-    parallelism: u16,
+    parallelism: Option<u16>,
     /// How long one call to a cloud may take
     #[arg(long, global = true, value_name = "DURATION", default_value = "30s")]
     #[arg(value_parser = timeout)]
@@ -60,6 +64,7 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
 
 pub struct Context {
     options: Options,
+    parallelism: Parallelism,
     pub calls: Arc<Calls>,
 }
 
@@ -71,7 +76,9 @@ pub struct Session {
 
 impl Context {
     pub fn new(options: Options) -> Self {
-        Self { calls: Arc::new(Calls::new(options.timeout)), options }
+        let parallelism = parallelism(options.parallelism);
+        let calls = Calls::new(options.timeout).with_connection_limit(parallelism.calls());
+        Self { options, parallelism, calls: Arc::new(calls) }
     }
 
     pub fn scope_path(&self) -> PathBuf {
@@ -124,7 +131,8 @@ impl Context {
             ledger: adapters.read_only_ledger(),
             clock: Arc::new(SystemClock),
             sandbox: document.is_some(),
-            parallelism: self.parallelism(),
+            parallelism: self.parallelism.targets,
+            strict_parallelism: self.parallelism.is_strict,
             progress: console::progress,
             scope,
             clouds: adapters.clouds.clone(),
@@ -165,14 +173,14 @@ impl Context {
             given.map(|path| if path.exists() { path.clone() } else { scope.directory.join(path) });
         given.or(scope.sandbox.clone())
     }
+}
 
-    fn parallelism(&self) -> usize {
-        let wanted = u64::from(self.options.parallelism);
-        let reserve = 48;
-        let files =
-            rlimit::increase_nofile_limit(wanted * FILES_A_TARGET * 4 + reserve).unwrap_or(256);
-        wanted.min(files.saturating_sub(reserve) / FILES_A_TARGET).max(1) as usize
-    }
+fn parallelism(chosen: Option<u16>) -> Parallelism {
+    let wanted = u64::from(chosen.unwrap_or(DEFAULT_PARALLELISM));
+    let reserve = 48;
+    let files = rlimit::increase_nofile_limit(wanted * FILES_A_TARGET * 4 + reserve).unwrap_or(256);
+    let targets = wanted.min(files.saturating_sub(reserve) / FILES_A_TARGET).max(1) as usize;
+    Parallelism { targets, is_strict: chosen.is_some() }
 }
 
 /// Also of a file that is yet to be made.

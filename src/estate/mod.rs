@@ -10,8 +10,10 @@ mod states;
 mod triaging;
 
 use std::collections::{BTreeMap, HashMap};
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread;
 
 use futures::future::join_all;
 use ipnet::IpNet;
@@ -24,7 +26,7 @@ use crate::buckets::ReadOnlyBuckets;
 use crate::clock::Clock;
 use crate::error::{Error, Result};
 use crate::inventory::discovery::{Accounts, Clouds, Discovery, Part};
-use crate::inventory::{Inventory, Reading, Readings, Resource, TargetState, excerpt};
+use crate::inventory::{Inventory, Parallelism, Reading, Readings, Resource, TargetState, excerpt};
 use crate::ledger::{Ledger, ReadOnlyLedger};
 use crate::progress::{Progress, StartProgress};
 use crate::scope::{Scope, Subject, resource_id};
@@ -43,6 +45,8 @@ pub struct Estate {
     pub audit_log: PathBuf,
     pub sandbox: bool,
     pub parallelism: usize,
+    /// Whether `parallelism` also limits the targets that take only one call.
+    pub strict_parallelism: bool,
     pub progress: StartProgress,
 }
 
@@ -54,8 +58,12 @@ pub struct Discovered {
 
 impl Estate {
     pub fn discovery<'a>(&'a self, parts: &'a [Part], progress: &'a dyn Progress) -> Discovery<'a> {
-        let Self { scope, clouds, parallelism, .. } = self;
-        Discovery { scope, clouds, parts, resting: &[], parallelism: *parallelism, progress }
+        let Self { scope, clouds, .. } = self;
+        let parallelism =
+            Parallelism { targets: self.parallelism, is_strict: self.strict_parallelism };
+        let reads_regions = scope.providers().any(|provider| provider.rules().read_by_region);
+        let state = if reads_regions && !self.sandbox { Some(&self.state) } else { None };
+        Discovery { scope, clouds, parts, resting: &[], parallelism, state, progress }
     }
 
     pub fn require_accounts(&self) -> Result<()> {
@@ -77,13 +85,18 @@ impl Estate {
 
     async fn readings(&self, parts: &[Part]) -> Result<(Accounts, Vec<Reading>)> {
         let (accounts, fresh) = self.discovery(parts, &*(self.progress)("Reading")).run().await;
-        self.log_changes(&fresh)?;
         let whole = parts.contains(&Part::default());
         let replaces_all = whole && fresh.iter().all(|reading| reading.state.is_ok());
         let mut known: Readings =
             if replaces_all { None } else { self.state.load(store::CACHE)? }.unwrap_or_default();
         let touched = known.update(fresh, whole);
-        self.remember(&known)?;
+        let just_read = known.readings.iter().filter(|it| touched.contains(&it.state.target));
+        // Each rewrites a file that grows with the estate, while the user waits.
+        thread::scope(|threads| {
+            let logging = threads.spawn(|| self.log_changes(just_read));
+            let remembered = self.remember(&known);
+            logging.join().unwrap_or_else(|panic| resume_unwind(panic)).and(remembered)
+        })?;
         known.readings.retain(|reading| touched.contains(&reading.state.target));
         Ok((accounts, known.readings))
     }

@@ -12,8 +12,9 @@ impl Estate {
     }
 
     /// Takes only what was just read: the cache also holds what an `apply` expects to find.
-    pub fn log_changes(&self, fresh: &[Reading]) -> Result<()> {
-        if !fresh.iter().any(|reading| reading.state.is_ok()) {
+    pub fn log_changes<'a>(&self, fresh: impl IntoIterator<Item = &'a Reading>) -> Result<()> {
+        let fresh: Vec<_> = fresh.into_iter().filter(|reading| reading.state.is_ok()).collect();
+        if fresh.is_empty() {
             return Ok(());
         }
         // Unlike the cache, the log cannot be read again from the clouds if two runs race.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use subnetctl_core::{Account, Cloud, CloudError, CloudResult, ErrorKind, Provider, Site, Target};
-use tokio::sync::Semaphore;
-use tokio::task::JoinSet;
 
 use super::Reading;
+use super::expectation::Expectation;
+use super::slots::{Parallelism, Slots};
 use crate::progress::Progress;
 use crate::scope::{Scope, account_of_any_cloud, starter};
+use crate::store::StateDir;
 
 /// The adapters, for reading only.
 #[derive(Clone, Default)]
@@ -108,18 +109,21 @@ pub struct Discovery<'a> {
     pub parts: &'a [Part],
     /// Throttled targets that are left in peace this time.
     pub resting: &'a [Target],
-    pub parallelism: usize,
+    pub parallelism: Parallelism,
+    /// Where the last read is cached, if it is worth knowing which regions were empty.
+    pub state: Option<&'a StateDir>,
     pub progress: &'a dyn Progress,
 }
 
 impl Discovery<'_> {
     /// A target that fails is a reading too.
     pub async fn run(&self) -> (Accounts, Vec<Reading>) {
-        let slots = Arc::new(Semaphore::new(self.parallelism));
+        let slots = Slots::new(self.parallelism);
+        let expected = self.state.map(Expectation::from_cache).unwrap_or_default();
         let read_cloud = async |provider| {
             let (accounts, failure) = self.accounts_of(provider).await;
-            let mut readings =
-                join_all(accounts.iter().map(|account| self.read_account(account, &slots))).await;
+            let reads = accounts.iter().map(|it| self.read_account(it, &slots, &expected));
+            let mut readings = join_all(reads).await;
             for (account, own) in accounts.iter().zip(&mut readings) {
                 own.iter_mut().for_each(|it| it.state.account_name.clone_from(&account.name));
             }
@@ -202,19 +206,23 @@ impl Discovery<'_> {
         self.parts.iter().any(|part| part.covers_named(&site.target, site.account.name.as_deref()))
     }
 
-    async fn read_account(&self, account: &Arc<Account>, slots: &Arc<Semaphore>) -> Vec<Reading> {
+    async fn read_account(
+        &self,
+        account: &Arc<Account>,
+        slots: &Slots,
+        expected: &Expectation,
+    ) -> Vec<Reading> {
         let mut named = named_sites(account);
         named.retain(|site| self.wants(site));
         if named.is_empty() {
             return Vec::new();
         }
-        let listed = self.in_slot(account.provider, slots, {
-            let account = Arc::clone(account);
-            |cloud| async move { cloud.sites(&account).await }
-        });
-        let listed = listed.await;
-        let sites = match listed {
-            Ok(sites) => sites.into_iter().filter(|site| self.wants(site)),
+        let listed = async {
+            let cloud = self.clouds.get(account.provider)?;
+            CloudResult::Ok((cloud, slots.sites(cloud, account).await?))
+        };
+        let (cloud, sites) = match listed.await {
+            Ok((cloud, sites)) => (cloud, sites.into_iter().filter(|site| self.wants(site))),
             Err(error) => {
                 return named
                     .into_iter()
@@ -230,33 +238,15 @@ impl Discovery<'_> {
                 );
             }
             self.progress.expect(1);
-            let own = site.clone();
-            let result = self
-                .in_slot(account.provider, slots, |cloud| async move { cloud.read(&own).await })
-                .await;
+            let result = if expected.is_empty(&site) {
+                slots.glance(cloud, &site).await
+            } else {
+                slots.read(cloud, &site).await
+            };
             self.progress.advance();
             Reading::new(&site, result)
         };
         join_all(sites.map(read)).await
-    }
-
-    /// Runs a read as a task of its own, so that replies are parsed on every core, and so that
-    /// a panic in an SDK costs one target.
-    async fn in_slot<T: Send + 'static, F: Future<Output = CloudResult<T>> + Send + 'static>(
-        &self,
-        provider: Provider,
-        slots: &Semaphore,
-        read: impl FnOnce(Arc<dyn Cloud>) -> F,
-    ) -> CloudResult<T> {
-        let cloud = Arc::clone(self.clouds.get(provider)?);
-        let _slot = slots.acquire().await;
-        // Unlike a bare task, a set of tasks ends when its caller gives up.
-        let mut task = JoinSet::new();
-        task.spawn(read(cloud));
-        let finished = task.join_next().await.and_then(Result::ok);
-        finished.unwrap_or_else(|| {
-            Err(ErrorKind::Malformed.error("the cloud's SDK could not handle the reply"))
-        })
     }
 }
 

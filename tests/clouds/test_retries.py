@@ -7,6 +7,7 @@ from harness.clouds import AwsCloud, GcpCloud
 
 
 def test_a_read_that_stalls_is_tried_once_more(subnetctl: Subnetctl, emulated: EmulatedCloud):
+    emulated.add_network("prod", "10.0.0.0/16")
     subnetctl.scope(emulated.account())
     emulated.api.on(emulated.list_operation, times=1).hang()
     assert subnetctl.json("inventory", "--timeout", "2s")["complete"]

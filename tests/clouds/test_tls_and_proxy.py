@@ -10,7 +10,7 @@ import pytest
 from emulators.aws import Aws
 from emulators.server import Emulator
 from harness import EmulatedCloud, Subnetctl
-from harness.aws import account, regions
+from harness.aws import account, regions, spoke
 from harness.clouds import AwsCloud, GcpCloud
 from harness.ledgers import in_cloud_storage, in_s3
 from harness.subnetctl import Environment
@@ -137,6 +137,19 @@ def test_a_ca_bundle_that_is_no_good(subnetctl: Subnetctl, aws: Aws, text: str |
 
     assert "the CA bundle ca.pem cannot be used" in result.stderr
     assert aws.log == []
+
+
+def test_connections_and_sessions_are_used_again(
+    subnetctl: Subnetctl, aws: Aws, authority: Authority
+):
+    subnetctl.scope(regions("eu-central-1", "eu-west-1", "us-east-1"), account(), spoke())
+
+    with over_tls(subnetctl, aws, authority) as front:
+        subnetctl("inventory", "--parallelism", "1", env={"AWS_CA_BUNDLE": str(authority.bundle)})
+
+    assert len(aws.calls("ec2:*")) == 30
+    assert len(front.clients) <= 5
+    assert front.resumed
 
 
 def test_a_connection_that_is_never_made_is_given_up_early(subnetctl: Subnetctl):

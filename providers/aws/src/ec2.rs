@@ -18,7 +18,9 @@ macro_rules! list {
     ($at:expr, $operation:literal, $request:expr, $items:ident, $set_token:ident, $token:ident) => {
         $at.calls.pages(&$at.target, $operation, |token| async {
             let page = $request.$set_token(token).send().await.map_err($crate::error::plain)?;
-            Ok((page.$items().to_vec(), page.$token().map(str::to_owned)))
+            let token = page.$token().map(str::to_owned);
+            // Some services' lists are optional, and some are not.
+            Ok((Option::<Vec<_>>::from(page.$items).unwrap_or_default(), token))
         })
     };
 }

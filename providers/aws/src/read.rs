@@ -1,11 +1,12 @@
 use std::collections::BTreeSet;
+use std::future::ready;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use aws_sdk_ec2::types::{self as ec2, Filter, SubnetCidrReservationType};
 use subnetctl_core::{
-    Account, CloudError, CloudResult, Directory, ErrorKind, Occupancy, Reader, Routes, Site,
-    Snapshot, Zone, cidr,
+    Account, CloudError, CloudResult, Directory, ErrorKind, Glance, Occupancy, Reader, Routes,
+    Site, Snapshot, Zone, cidr,
 };
 
 use crate::Aws;
@@ -16,21 +17,48 @@ use crate::routes::gateways_in;
 const PEERS_DENIED: &str = "ec2:DescribeVpcPeeringConnections or \
                             ec2:DescribeTransitGatewayVpcAttachments is denied, so `peers` is \
                             unknown there";
+const ATTACHMENTS_DENIED: &str = "ec2:DescribeTransitGatewayVpcAttachments is denied, so new \
+                                  ranges may overlap what a transit gateway has learned; grant it \
+                                  to the read role";
+
+/// An account with no VPC in a region can still own a transit gateway there. This hint leaves the
+/// search for one to the commands that need routes.
+const UNLISTED_GATEWAYS: &str = "unlisted";
+
+/// A gateway's owner sees the attachments of other accounts' VPCs too.
+fn gateways_of(attachments: &[ec2::TransitGatewayVpcAttachment]) -> impl Iterator<Item = String> {
+    attachments.iter().filter_map(|it| it.transit_gateway_id.clone())
+}
 
 impl Regional<'_> {
+    /// All five reads, of which the listing of `vpcs` may be done already.
+    async fn everything(
+        &self,
+        vpcs: impl Future<Output = CloudResult<Vec<ec2::Vpc>>>,
+    ) -> CloudResult<Snapshot> {
+        let mut notes = BTreeSet::new();
+        let optional =
+            async { CloudError::allow_denied(self.connections().await, &mut notes, PEERS_DENIED) };
+        let (mut snapshot, connections) = tokio::try_join!(self.snapshot(vpcs, None), optional)?;
+        if let Some((peerings, attachments)) = &connections {
+            for network in &mut snapshot.networks {
+                network.peers = Some(convert::peers(&network.id, peerings, attachments));
+                network.peer_ranges = convert::peer_ranges(&network.id, peerings)?;
+            }
+            snapshot.gateway_hints.extend(gateways_of(attachments));
+        }
+        Ok(Snapshot { notes, ..snapshot })
+    }
+
     /// The three reads that are enough for an inventory.
-    async fn snapshot(&self, only: Option<Vec<Filter>>) -> CloudResult<Snapshot> {
-        let Self { ec2, target, .. } = self;
-        let (vpcs, subnets, tables) = tokio::try_join!(
-            list!(
-                self,
-                "DescribeVpcs",
-                ec2.describe_vpcs().max_results(1000).set_filters(only.clone()),
-                vpcs
-            ),
-            self.subnets(only.clone()),
-            self.route_tables(only.clone()),
-        )?;
+    async fn snapshot(
+        &self,
+        vpcs: impl Future<Output = CloudResult<Vec<ec2::Vpc>>>,
+        only: Option<Vec<Filter>>,
+    ) -> CloudResult<Snapshot> {
+        let target = &self.target;
+        let (vpcs, subnets, tables) =
+            tokio::try_join!(vpcs, self.subnets(only.clone()), self.route_tables(only))?;
         let routing = Routing::new(&tables)?;
         Ok(Snapshot {
             networks: vpcs
@@ -44,6 +72,16 @@ impl Regional<'_> {
             gateway_hints: gateways_in(&tables),
             ..Snapshot::default()
         })
+    }
+
+    async fn vpcs(&self, only: Option<Vec<Filter>>) -> CloudResult<Vec<ec2::Vpc>> {
+        list!(
+            self,
+            "DescribeVpcs",
+            self.ec2.describe_vpcs().max_results(1000).set_filters(only.clone()),
+            vpcs
+        )
+        .await
     }
 
     async fn subnets(&self, only: Option<Vec<Filter>>) -> CloudResult<Vec<ec2::Subnet>> {
@@ -96,13 +134,18 @@ impl Regional<'_> {
                 ec2.describe_vpc_peering_connections().max_results(1000),
                 vpc_peering_connections
             ),
-            list!(
-                self,
-                "DescribeTransitGatewayVpcAttachments",
-                ec2.describe_transit_gateway_vpc_attachments().max_results(1000),
-                transit_gateway_vpc_attachments
-            ),
+            self.attachments(),
         )
+    }
+
+    async fn attachments(&self) -> CloudResult<Vec<ec2::TransitGatewayVpcAttachment>> {
+        list!(
+            self,
+            "DescribeTransitGatewayVpcAttachments",
+            self.ec2.describe_transit_gateway_vpc_attachments().max_results(1000),
+            transit_gateway_vpc_attachments
+        )
+        .await
     }
 
     pub async fn subnet(&self, id: &str) -> CloudResult<Option<ec2::Subnet>> {
@@ -148,24 +191,29 @@ impl Reader for Aws {
 
     async fn read(&self, site: &Site) -> CloudResult<Snapshot> {
         let at = self.reading(site).await?;
-        let mut notes = BTreeSet::new();
-        let optional =
-            async { CloudError::allow_denied(at.connections().await, &mut notes, PEERS_DENIED) };
-        let (mut snapshot, connections) = tokio::try_join!(at.snapshot(None), optional)?;
-        if let Some((peerings, attachments)) = &connections {
-            for network in &mut snapshot.networks {
-                network.peers = Some(convert::peers(&network.id, peerings, attachments));
-                network.peer_ranges = convert::peer_ranges(&network.id, peerings)?;
-            }
-            // A gateway's owner sees the attachments of other accounts' VPCs too.
-            let attached = attachments.iter().filter_map(|it| it.transit_gateway_id.clone());
-            snapshot.gateway_hints.extend(attached);
+        at.everything(at.vpcs(None)).await
+    }
+
+    /// Subnets, route tables and peerings all belong to a VPC, and one that is shared with the
+    /// account is listed like its own.
+    async fn glance(&self, site: &Site) -> CloudResult<Glance> {
+        let vpcs = self.reading(site).await?.vpcs(None).await?;
+        if vpcs.is_empty() {
+            let gateway_hints = BTreeSet::from([UNLISTED_GATEWAYS.to_owned()]);
+            return Ok(Glance::Whole(Snapshot { gateway_hints, ..Snapshot::default() }));
         }
-        Ok(Snapshot { notes, ..snapshot })
+        let (aws, site) = (self.clone(), site.clone());
+        Ok(Glance::More(Box::pin(async move {
+            let at = aws.reading(&site).await?;
+            // Boxed apart, since many of these can be waiting for their turn.
+            Box::pin(at.everything(ready(Ok(vpcs)))).await
+        })))
     }
 
     async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Snapshot> {
-        self.reading(site).await?.snapshot(Some(vec![filter("vpc-id", network_id)])).await
+        let at = self.reading(site).await?;
+        let only = Some(vec![filter("vpc-id", network_id)]);
+        at.snapshot(at.vpcs(only.clone()), only).await
     }
 
     async fn has_subnet(&self, site: &Site, subnet_id: &str) -> CloudResult<bool> {
@@ -203,7 +251,16 @@ impl Reader for Aws {
     }
 
     async fn routes(&self, site: &Site, hints: &BTreeSet<String>) -> CloudResult<Routes> {
-        self.reading(site).await?.routes(hints).await
+        let at = self.reading(site).await?;
+        let (mut gateways, mut notes) = (hints.clone(), BTreeSet::new());
+        if gateways.remove(UNLISTED_GATEWAYS) {
+            let listed = at.attachments().await;
+            let listed = CloudError::allow_denied(listed, &mut notes, ATTACHMENTS_DENIED)?;
+            gateways.extend(gateways_of(&listed.unwrap_or_default()));
+        }
+        let mut routes = at.routes(&gateways).await?;
+        routes.notes.extend(notes);
+        Ok(routes)
     }
 
     async fn occupancy(&self, site: &Site, subnet_id: &str) -> CloudResult<Option<Occupancy>> {

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use aws_config::identity::IdentityCache;
 use aws_config::retry::RetryConfig;
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
@@ -62,6 +63,8 @@ impl Session {
             .identity_cache(IdentityCache::no_cache())
             // `Calls` repeats our own calls. The credential chain has kept the SDK's retries.
             .retry_config(RetryConfig::disabled())
+            // It times them too. The SDK would take five seconds' wait for a connection for a stall.
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .build();
         (Arc::new(Self { config, credentials, transport }), lasts)
     }
@@ -153,7 +156,8 @@ impl Sessions {
         let load = || async {
             let profile = Profile::read(profile).await;
             let path = &profile.ca_bundle_path;
-            let connect = || async { Ok((Transport::new(path.as_deref())?, Duration::MAX)) };
+            let limit = self.calls.connection_limit();
+            let connect = || async { Ok((Transport::new(path.as_deref(), limit)?, Duration::MAX)) };
             let transport = self.transports.get(path.clone(), connect).await?;
             // A connection that is not made is tried three times, within about one time-out.
             let connect_timeout = self.calls.timeout() / 3;

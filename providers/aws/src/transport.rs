@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use aws_smithy_http_client::pool::{Client, ConnectionPool, DriverSpawner, Partition, PartitionId};
 use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{self, TlsContext, TrustStore};
-use aws_smithy_http_client::{Builder, Connector};
 use aws_smithy_runtime_api::box_error::BoxError;
 use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use rustls::RootCertStore;
@@ -22,26 +22,38 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(ca_bundle_path: Option<&str>) -> CloudResult<Self> {
+    pub fn new(
+        ca_bundle_path: Option<&str>,
+        connections_a_host: Option<usize>,
+    ) -> CloudResult<Self> {
         let ca_bundle = ca_bundle_path.map(read_ca_bundle).transpose()?;
         let trusted = match &ca_bundle {
             Some(pem) => TrustStore::empty().with_pem_certificate(pem.to_vec()),
             None => TrustStore::default(),
         };
-        let context = TlsContext::builder().with_trust_store(trusted).build();
-        let context = context.map_err(|error| ErrorKind::Refused.error(error.to_string()))?;
-        let http = Builder::new().build_with_connector_fn(move |settings, components| {
-            let mut connector = Connector::builder().proxy_config(ProxyConfig::from_env());
-            connector
-                .set_connector_settings(settings.cloned())
-                .set_sleep_impl(components.and_then(|it| it.sleep_impl()));
-            connector
-                .tls_provider(tls::Provider::Rustls(CryptoMode::AwsLc))
-                .tls_context(context.clone())
-                .build()
-        });
+        let http = pooled_client(trusted, connections_a_host);
+        let http = http.map_err(|error| ErrorKind::Refused.error(error.to_string()))?;
         Ok(Self { http, ca_bundle })
     }
+}
+
+/// The SDK's default client would parse the trusted certificates again for every account and
+/// region. It also has no limit, so that it keeps starting handshakes while others are under way.
+fn pooled_client(
+    trusted: TrustStore,
+    connections_a_host: Option<usize>,
+) -> Result<SharedHttpClient, BoxError> {
+    let id = PartitionId::from_index(0);
+    let spawner = DriverSpawner::from_fn(|task| drop(tokio::spawn(task)));
+    let mut pool = ConnectionPool::builder()
+        .partitions([Partition::new(id, spawner)])
+        .proxy_config(ProxyConfig::from_env());
+    pool.set_max_connections_per_host(connections_a_host);
+    let pool = pool
+        .tls_provider(tls::Provider::Rustls(CryptoMode::AwsLc))
+        .tls_context(TlsContext::builder().with_trust_store(trusted).build()?)
+        .build_https()?;
+    Ok(SharedHttpClient::new(Client::from_partition(&pool, id)?))
 }
 
 fn read_ca_bundle(path: &str) -> CloudResult<Arc<[u8]>> {

@@ -1,6 +1,7 @@
 //! The one policy for time-outs, retries and pacing. The SDKs' own retries are switched off.
 
 use std::collections::{BTreeMap, HashSet};
+use std::num::NonZero;
 use std::pin::Pin;
 use std::sync::{Mutex, Once, PoisonError};
 use std::time::Duration;
@@ -32,13 +33,29 @@ const READ_VERBS: [&str; 9] = [
 #[derive(Debug)]
 pub struct Calls {
     timeout: Duration,
+    connection_limit: Option<NonZero<usize>>,
     throttled: Mutex<BTreeMap<(Target, &'static str), u64>>,
     quota_notice: Once,
 }
 
 impl Calls {
     pub fn new(timeout: Duration) -> Self {
-        Self { timeout, throttled: Mutex::default(), quota_notice: Once::new() }
+        Self {
+            timeout,
+            connection_limit: None,
+            throttled: Mutex::default(),
+            quota_notice: Once::new(),
+        }
+    }
+
+    #[must_use]
+    pub fn with_connection_limit(self, limit: usize) -> Self {
+        Self { connection_limit: NonZero::new(limit), ..self }
+    }
+
+    /// How many connections to one host are worth having, since no more calls are made at once.
+    pub fn connection_limit(&self) -> Option<usize> {
+        self.connection_limit.map(NonZero::get)
     }
 
     /// How long one attempt may take.

@@ -39,8 +39,8 @@ pub use model::{
 };
 pub use occupants::{Occupant, Occupants};
 pub use provider::{
-    Cloud, Creator, Creators, Doctor, Needs, NewSubnet, Occupancy, Probe, Reader, Site, TagWrite,
-    Writer, Writers,
+    Cloud, Creator, Creators, Doctor, Glance, Needs, NewSubnet, Occupancy, Probe, Reader, Site,
+    TagWrite, Writer, Writers,
 };
 pub use range_index::RangeIndex;
 pub use renewing::Renewing;

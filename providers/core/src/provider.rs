@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
+use std::pin::Pin;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -34,6 +35,13 @@ impl Site {
     }
 }
 
+/// What the first call to a site has shown.
+pub enum Glance {
+    Whole(Snapshot),
+    /// The site holds something. Awaiting this makes the remaining calls.
+    More(Pin<Box<dyn Future<Output = CloudResult<Snapshot>> + Send>>),
+}
+
 /// Everything that can be asked of a cloud without changing it.
 pub trait Cloud: Reader + Creators + EvidenceReader {}
 
@@ -51,6 +59,11 @@ pub trait Reader: Send + Sync {
     }
 
     async fn read(&self, site: &Site) -> CloudResult<Snapshot>;
+
+    /// The same read for a site that is probably empty, where one call can confirm that.
+    async fn glance(&self, site: &Site) -> CloudResult<Glance> {
+        self.read(site).await.map(Glance::Whole)
+    }
 
     /// One network and its subnets, from no index or cache. Empty if it is gone.
     async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Snapshot>;

@@ -104,6 +104,7 @@ impl Product {
             audit_log: "/dev/null".into(),
             sandbox: false,
             parallelism: 4,
+            strict_parallelism: true,
             progress: Silent::START,
         })
     }

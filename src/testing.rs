@@ -17,6 +17,7 @@ use crate::clock::SystemClock;
 use crate::error::Result;
 use crate::estate::{Discovered, Estate};
 use crate::hash;
+use crate::inventory::Parallelism;
 use crate::inventory::discovery::{Clouds, Part};
 use crate::ledger::LedgerStore;
 use crate::plan::{Options, Plan};
@@ -144,8 +145,7 @@ impl World {
             state: StateDir::new(self.path("state"), false),
             audit_log: self.path("audit.jsonl"),
             sandbox: true,
-            parallelism: 4,
-            strict_parallelism: true,
+            parallelism: Parallelism { targets: 4, is_strict: true },
             progress: Silent::START,
         };
         (estate, ledger, sandbox)

@@ -44,9 +44,7 @@ pub struct Estate {
     pub state: StateDir,
     pub audit_log: PathBuf,
     pub sandbox: bool,
-    pub parallelism: usize,
-    /// Whether `parallelism` also limits the targets that take only one call.
-    pub strict_parallelism: bool,
+    pub parallelism: Parallelism,
     pub progress: StartProgress,
 }
 
@@ -59,11 +57,17 @@ pub struct Discovered {
 impl Estate {
     pub fn discovery<'a>(&'a self, parts: &'a [Part], progress: &'a dyn Progress) -> Discovery<'a> {
         let Self { scope, clouds, .. } = self;
-        let parallelism =
-            Parallelism { targets: self.parallelism, is_strict: self.strict_parallelism };
         let reads_regions = scope.providers().any(|provider| provider.rules().read_by_region);
         let state = if reads_regions && !self.sandbox { Some(&self.state) } else { None };
-        Discovery { scope, clouds, parts, resting: &[], parallelism, state, progress }
+        Discovery {
+            scope,
+            clouds,
+            parts,
+            resting: &[],
+            parallelism: self.parallelism,
+            state,
+            progress,
+        }
     }
 
     pub fn require_accounts(&self) -> Result<()> {
@@ -237,11 +241,14 @@ impl Estate {
 }
 
 /// Runs the jobs of many targets at once, but only a handful of any one target's.
-pub async fn join_limited<F: Future>(jobs: Vec<(Target, F)>, parallelism: usize) -> Vec<F::Output> {
+pub async fn join_limited<F: Future>(
+    jobs: Vec<(Target, F)>,
+    parallelism: Parallelism,
+) -> Vec<F::Output> {
     const JOBS_PER_TARGET: usize = 4;
     let turns: HashMap<_, _> =
         jobs.iter().map(|(target, _)| (target.clone(), Semaphore::new(JOBS_PER_TARGET))).collect();
-    let all = Semaphore::new(parallelism);
+    let all = Semaphore::new(parallelism.targets);
     let (turns, all) = (&turns, &all);
     let jobs = jobs.into_iter().map(|(target, job)| async move {
         let _turn = turns[&target].acquire().await;

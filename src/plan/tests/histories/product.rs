@@ -20,8 +20,8 @@ use crate::buckets::{NoBuckets, ReadOnlyBuckets};
 use crate::clock::Clock;
 use crate::error::Error;
 use crate::estate::{Discovered, Estate, Planning};
-use crate::inventory::Inventory;
 use crate::inventory::discovery::{self, Part};
+use crate::inventory::{Inventory, Parallelism};
 use crate::ledger::LedgerStore;
 use crate::plan::{self, Facts, Inputs, Options, Plan, PlanDocument, Question, checker};
 use crate::progress::Silent;
@@ -103,8 +103,7 @@ impl Product {
             state: StateDir::new("/dev/null/state".into(), false),
             audit_log: "/dev/null".into(),
             sandbox: false,
-            parallelism: 4,
-            strict_parallelism: true,
+            parallelism: Parallelism { targets: 4, is_strict: true },
             progress: Silent::START,
         })
     }

@@ -19,7 +19,7 @@ use self::execute::Executor;
 use self::journal::Journal;
 use self::outcome::Aftermath;
 pub use self::outcome::{Outcome, Report, Status};
-use self::preflight::Preflight;
+use self::preflight::{Preflight, check_provenance};
 pub use self::remember::remember;
 use crate::error::{Error, Result};
 use crate::estate::{Discovered, Estate};
@@ -42,11 +42,12 @@ type WritersByAccount = HashMap<String, CloudResult<Arc<dyn Writer>>>;
 impl Applier<'_> {
     /// `known` is what the plan was just made from, if the clouds are not to be read again.
     pub async fn apply(&self, plan: &Plan, known: Option<&Discovered>) -> Result<Report> {
-        let mut actions = plan.actions.clone();
+        check_provenance(self.estate, plan)?;
+        let (mut actions, before) = (plan.actions.clone(), self.ledger.load().await?);
         if !plan.names_parents {
-            format_1::name_parents(&mut actions, &self.estate.scope, &self.ledger.load().await?);
+            format_1::name_parents(&mut actions, &self.estate.scope, &before);
         }
-        let mut preflight = Preflight::run(self.estate, plan, actions, known).await?;
+        let mut preflight = Preflight::run(self.estate, actions, &before, known).await?;
         let writers = self.writers_for(&preflight.pending, &preflight.accounts).await;
         preflight.give_up_on(|action| {
             let writer = writers.get(&action.writes_to()?.account)?;

@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::estate::{Discovered, Estate, join_limited};
 use crate::inventory::discovery::{Accounts, Part};
 use crate::inventory::{Index, Inventory, Reading, Readings, Resource};
+use crate::ledger::{Ledger, Update};
 use crate::plan::{
     Action, ActionKind, Attachment, Creation, Fingerprints, Operation, Plan, Tagging,
 };
@@ -33,14 +34,13 @@ type Judgement = Result<Option<String>, String>;
 impl<'a> Preflight<'a> {
     pub async fn run(
         estate: &Estate,
-        plan: &Plan,
         actions: Vec<Action>,
+        ledger: &Ledger,
         known: Option<&'a Discovered>,
     ) -> Result<Self> {
-        check_provenance(estate, plan)?;
         let (accounts, mut readings) = match known {
             Some(known) => (known.accounts.clone(), Readings::default()),
-            None => accounts_and_readings(estate, &actions).await?,
+            None => accounts_and_readings(estate, &actions, ledger).await?,
         };
         let known = known.map(|known| &known.inventory);
         let fingerprints = Fingerprints::new(&estate.scope, &accounts);
@@ -61,9 +61,9 @@ impl<'a> Preflight<'a> {
             estate.inventory_of(readings.readings, &Default::default(), &Default::default());
         let discovered = Discovered { inventory, accounts };
         let Discovered { inventory, accounts } =
-            with_outside_ranges(estate, &read_again, discovered, is_partial).await;
+            with_outside_ranges(estate, &read_again, ledger, discovered, is_partial).await;
         for network in
-            actions.iter().filter(|it| takes_new_ranges(it)).filter_map(|it| it.network())
+            actions.iter().filter(|it| takes_new_ranges(it, ledger)).filter_map(|it| it.network())
         {
             let id = &network.id;
             if inventory.network(id).is_some_and(|network| network.reserved_ranges.is_none()) {
@@ -84,7 +84,7 @@ impl<'a> Preflight<'a> {
             _ => None,
         });
         preflight.give_up_on(|action| match action.allocation() {
-            _ if !takes_new_ranges(action) => None,
+            _ if !takes_new_ranges(action, ledger) => None,
             Some(allocation) if allocation.draws_from_pool() => unread_for_pools.clone(),
             _ => unread_for_subnets.clone(),
         });
@@ -138,7 +138,7 @@ impl<'a> Preflight<'a> {
     }
 }
 
-fn check_provenance(estate: &Estate, plan: &Plan) -> Result<()> {
+pub fn check_provenance(estate: &Estate, plan: &Plan) -> Result<()> {
     match (plan.sandbox, estate.sandbox) {
         (true, false) => Err(Error::hinted(
             "this plan was made in a sandbox, and applies only to one",
@@ -156,9 +156,13 @@ fn check_provenance(estate: &Estate, plan: &Plan) -> Result<()> {
     }
 }
 
-fn takes_new_ranges(action: &Action) -> bool {
+fn takes_new_ranges(action: &Action, ledger: &Ledger) -> bool {
     match &action.operation {
-        Operation::CreateSubnet(creation) => creation.update.replaces.is_none(),
+        Operation::CreateSubnet(creation) => {
+            let Update { replaces, entry } = &creation.update;
+            let held = replaces.as_ref().and_then(|old| ledger.get(&old.key));
+            held.is_none_or(|held| !held.ranges.has_all_of(&entry.ranges))
+        }
         Operation::Reserve(_) => true,
         Operation::Record(_)
         | Operation::Release(_)
@@ -171,11 +175,12 @@ fn takes_new_ranges(action: &Action) -> bool {
 async fn with_outside_ranges(
     estate: &Estate,
     actions: &[Action],
+    ledger: &Ledger,
     discovered: Discovered,
     is_partial: bool,
 ) -> Discovered {
     let mut wanted = Vec::new();
-    for action in actions.iter().filter(|it| takes_new_ranges(it)) {
+    for action in actions.iter().filter(|it| takes_new_ranges(it, ledger)) {
         wanted.extend(action.allocation().into_iter().flat_map(|it| it.ranges.iter()));
     }
     if wanted.is_empty() {
@@ -207,9 +212,10 @@ fn depends_on_everything(action: &Action) -> bool {
 async fn accounts_and_readings(
     estate: &Estate,
     actions: &[Action],
+    ledger: &Ledger,
 ) -> Result<(Accounts, Readings)> {
     // A network that was not there for the plan could be anywhere by now.
-    let awaits_network = |it: &Action| takes_new_ranges(it) && it.network().is_none();
+    let awaits_network = |it: &Action| takes_new_ranges(it, ledger) && it.network().is_none();
     if actions.iter().any(|action| depends_on_everything(action) || awaits_network(action)) {
         let (accounts, readings) = estate.discovery(&Part::everything(), &Silent).run().await;
         return Ok((accounts, Readings::of(readings)));

@@ -208,6 +208,24 @@ def test_a_route_that_is_learned_later(subnetctl: Subnetctl, gcp: Gcp):
     assert_settled(subnetctl)
 
 
+def test_a_subnet_that_is_made_again_elsewhere_minds_later_routes(subnetctl: Subnetctl, aws: Aws):
+    cloud = AwsCloud(aws)
+    gateway = behind(cloud)
+    subnetctl.scope(cloud.account(), cloud.claim("web", gateway.network))
+    [made] = subnetctl.apply()["results"]
+    aws.client("ec2").delete_subnet(SubnetId=made["resource_id"])
+    subnetctl.scope(cloud.account(), cloud.claim("web", gateway.network, prefix_length=20))
+    [again] = subnetctl.json("plan", "--out", "saved.plan")["actions"]
+    gateway.learn(again["cidr"])
+    aws.log.clear()
+
+    result = subnetctl("apply", "saved.plan", code=None)
+
+    assert again["cidr"] != made["cidr"]
+    assert "tgw-" in result.stderr
+    assert not aws.calls(writes=True)
+
+
 def test_a_private_block_is_a_summary_without_within(subnetctl: Subnetctl, gcp: Gcp):
     gateway = behind(GcpCloud(gcp))
     gateway.learn("10.0.0.0/8")

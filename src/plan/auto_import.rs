@@ -280,7 +280,7 @@ impl<'a> Planner<'a> {
         if unknown.is_none() && policy.reason_to_skip(&candidate, creator.flatten()).is_none() {
             unknown = match inventory.unreadable_state() {
                 Some(state) => Some(format!("{} could not be read, and may hold it", state.source)),
-                None => network.and_then(|network| self.unknown_inheritance(network)),
+                None => self.unknown_inheritance(resource, network),
             };
         }
         if let Some(unknown) = unknown {
@@ -305,10 +305,18 @@ impl<'a> Planner<'a> {
     }
 
     /// Why it cannot be told what a network passes on. A later rule must not win in its place.
-    fn unknown_inheritance(&self, network: &NetworkRow) -> Option<String> {
+    fn unknown_inheritance(
+        &self,
+        heir: Resource<'_>,
+        network: Option<&NetworkRow>,
+    ) -> Option<String> {
         let Inputs { scope, inventory, .. } = self.inputs;
         let (cloud, inherited) =
-            (scope.cloud(network.provider), &scope.auto_import.inherit_from_network);
+            (scope.cloud(heir.provider()), &scope.auto_import.inherit_from_network);
+        let Some(network) = network else {
+            let would_inherit = heir.subnet().is_some() && !inherited.is_empty();
+            return would_inherit.then(|| format!("{} is not listed yet", heir.network_id()));
+        };
         if network.tags.is_none() && !inherited.is_empty() {
             return Some(format!("the tags of {} could not be read", network.id));
         }

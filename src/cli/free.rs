@@ -6,6 +6,7 @@ use crate::findings::pool_usage;
 use crate::inventory::Inventory;
 use crate::inventory::discovery::Part;
 use crate::ledger::Ledger;
+use crate::taken::doubt;
 use crate::view;
 use crate::view::json::FreeBody;
 
@@ -70,10 +71,7 @@ impl Args {
         // A plan has questions for the clouds, so none can be made from the cache.
         let mut after_plan = None;
         if !self.cached {
-            let ledger = estate.ledger_after_claims(discovered, ledger).await?;
-            // The plan may rename the reservation, which is then drawn as it is today.
-            after_plan = estate.map(name, inventory, &ledger).ok();
-            after_plan.iter_mut().for_each(|after| after.mark_planned(&map));
+            after_plan = estate.map_after_claims(name, &map, discovered, ledger).await?;
         }
         let is_certain = map.doubt(inventory).is_none();
         let body = FreeBody::new(&map, after_plan.as_ref(), self.prefix_length);
@@ -88,7 +86,7 @@ impl Args {
     /// Gives whether all that takes their space was read.
     fn list_pools(&self, estate: &Estate, inventory: &Inventory, ledger: &Ledger) -> Result<bool> {
         let pools = pool_usage(&estate.scope, &estate.taken(inventory, ledger), self.prefix_length);
-        let is_certain = inventory.is_complete() && inventory.sources_are_complete();
+        let is_certain = doubt(inventory, None).is_none();
         let document = view::json::document(estate, is_certain, view::json::list("pools", &pools));
         self.format.print(&document, |medium| {
             view::space::render_pools(&pools, self.prefix_length, medium)

@@ -175,7 +175,10 @@ async fn answer_for_now(
     let taken = estate.taken(inventory, &ledger);
     let lookup = taken.lookup();
     let answers = answer_each(queries, |query| lookup.find(query))?;
-    Ok((answers, complete))
+    // What has no other holder may lie behind a gateway.
+    let is_settled =
+        inventory.unread_routes.is_empty() || answers.iter().all(|it| !it.matches.is_empty());
+    Ok((answers, complete && is_settled))
 }
 
 fn answer_for_the_past(

@@ -84,6 +84,7 @@ impl<'a> Dashboard<'a> {
             holders: holders::all(inputs),
             holders_complete: inventory.is_complete()
                 && inventory.sources_are_complete()
+                && inventory.unread_routes.is_empty()
                 && ledger.is_ok(),
             maps: maps::all(inputs),
             findings: findings.map(|report| placer.findings(report)).unwrap_or_default(),

@@ -15,6 +15,7 @@ use crate::plan::{
 };
 use crate::scope::Subject;
 use crate::store::{self, KnownCreators};
+use crate::taken::map::Map;
 use crate::text;
 
 /// A network that was read again.
@@ -165,8 +166,23 @@ impl Estate {
         Ok(plan)
     }
 
+    /// `today` with what the claims would take marked as planned. There is none if the plan renames
+    /// the reservation that it is of.
+    pub async fn map_after_claims(
+        &self,
+        reference: &str,
+        today: &Map,
+        discovered: &Discovered,
+        ledger: &Ledger,
+    ) -> Result<Option<Map>> {
+        let ledger = self.ledger_after_claims(discovered, ledger).await?;
+        let mut after = self.map(reference, &discovered.inventory, &ledger).ok();
+        after.iter_mut().for_each(|after| after.mark_planned(today));
+        Ok(after)
+    }
+
     /// A copy of the ledger, with the ranges that the claims would take if they were applied now.
-    pub async fn ledger_after_claims(
+    async fn ledger_after_claims(
         &self,
         discovered: &Discovered,
         ledger: &Ledger,

@@ -18,6 +18,8 @@ use crate::store::versioned::{self, Unreadable};
 struct Outline {
     state: TargetState,
     snapshot: Rows,
+    #[serde(default)]
+    unlisted_ranges: Vec<IpNet>,
 }
 
 #[derive(Deserialize)]
@@ -56,7 +58,7 @@ pub fn around(range: IpNet, cache: &str) -> Result<Readings, Unreadable> {
 }
 
 fn reading(range: IpNet, json: &RawValue) -> serde_json::Result<Reading> {
-    let Outline { state, snapshot } = serde_json::from_str(json.get())?;
+    let Outline { state, snapshot, unlisted_ranges } = serde_json::from_str(json.get())?;
     let rows = snapshot.networks.iter().chain(&snapshot.subnets).chain(&snapshot.hubs);
     let lists = rows
         .flat_map(|row| row.peer_ranges.values().chain(&row.reserved_ranges).chain([&row.cidrs]));
@@ -64,5 +66,5 @@ fn reading(range: IpNet, json: &RawValue) -> serde_json::Result<Reading> {
     if held.any(|held| cidr::overlap(*held, range)) {
         return serde_json::from_str(json.get());
     }
-    Ok(Reading { state, snapshot: Snapshot::default(), unlisted_ranges: Vec::new(), failure: None })
+    Ok(Reading { state, snapshot: Snapshot::default(), unlisted_ranges, failure: None })
 }

@@ -41,7 +41,7 @@ const TOOLS: [Tool; 10] = [
     ),
     (
         "free",
-        "The used, reserved and free blocks of a network or pool.",
+        "The used, reserved, planned and free blocks of a network or pool.",
         &[("name", "a network's id or name, or a pool")],
         true,
     ),
@@ -186,15 +186,15 @@ impl<'a> Tools<'a> {
                         .filter(|finding| rule.is_empty() || finding.rule == rule),
                 )
             }
-            "free" => values(
-                estate
-                    .map(
-                        &required()?,
-                        &self.discovered().await?.inventory,
-                        &estate.ledger.load().await?,
-                    )?
-                    .blocks,
-            ),
+            "free" => {
+                let (name, ledger) = (required()?, estate.ledger.load().await?);
+                let discovered = self.discovered().await?;
+                let today = estate.map(&name, &discovered.inventory, &ledger)?;
+                let after = estate.map_after_claims(&name, &today, discovered, &ledger).await?;
+                let doubt = today.doubt(&discovered.inventory);
+                let doubt = doubt.map(|cause| json!({"free_blocks_may_be_taken": cause}));
+                doubt.into_iter().chain(values(after.unwrap_or(today).blocks)).collect()
+            }
             "usage" => {
                 let name = required()?;
                 usage_items(&estate.usage(self.discovered().await?, &name).await?)
@@ -298,7 +298,9 @@ fn resources(
         .filter(|it| it.network().is_some() == networks && filter.matches(*it, inventory));
     let mut wanted: Vec<_> = wanted.collect();
     let fullness = |resource: &Resource<'_>| {
-        resource.subnet().and_then(|subnet| subnet.utilization()).unwrap_or(-1.0)
+        let Some(subnet) = resource.subnet() else { return -1.0 };
+        let secondary = subnet.secondary_ranges.iter().map(|range| range.utilization());
+        secondary.chain([subnet.utilization()]).flatten().fold(-1.0, f64::max)
     };
     wanted.sort_by(|a, b| fullness(b).total_cmp(&fullness(a)));
     let item = |resource: Resource<'_>| {
@@ -309,6 +311,7 @@ fn resources(
                     "zone": row.zone,
                     "total_ips": row.total_ips,
                     "available_ips": row.available_ips,
+                    "secondary_ranges": Vec::from_iter(row.secondary_ranges.iter().map(secondary_range)),
                 })
             }
             Resource::Network(row) => {

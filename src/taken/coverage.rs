@@ -5,7 +5,7 @@ use std::fmt;
 
 use subnetctl_core::Target;
 
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, NetworkRow};
 use crate::text;
 
 /// Something that was not read, and could hold a new range.
@@ -27,9 +27,8 @@ pub fn coverage(inventory: &Inventory) -> Result<BTreeSet<&str>, Gap> {
         inventory.sources.iter().filter_map(|source| source.stands_in_for.as_ref()).collect();
     let unread =
         inventory.unreadable().map(|state| (&state.target.account, state.target.to_string()));
-    let partly_read = inventory.networks.iter().filter(|network| network.reserved_ranges.is_none());
     let partly_read =
-        partly_read.map(|network| (&network.account, format!("a part of {}", network.id)));
+        inventory.networks.iter().filter_map(|it| Some((&it.account, unread_part(it)?)));
     let (covered, missing): (Vec<_>, Vec<_>) =
         unread.chain(partly_read).partition(|(account, _)| stood_in_for.contains(account));
     if missing.is_empty() {
@@ -40,6 +39,33 @@ pub fn coverage(inventory: &Inventory) -> Result<BTreeSet<&str>, Gap> {
         cause: format!("{missing} could not be read, and could hold any range"),
         remedy: "restore access, or add an [[external]] entry with that `account` and its ranges",
     })
+}
+
+fn unread_part(network: &NetworkRow) -> Option<String> {
+    network.reserved_ranges.is_none().then(|| format!("a part of {}", network.id))
+}
+
+/// Why what shows as free in this network, or else in a pool, may be taken.
+pub fn doubt(inventory: &Inventory, network: Option<&NetworkRow>) -> Option<String> {
+    let mut unread = Vec::new();
+    match network {
+        Some(network) if network.stale => unread.push(network.target().to_string()),
+        Some(network) => unread.extend(unread_part(network)),
+        None => {
+            unread.extend(inventory.unreadable().map(|state| state.label()));
+            unread.extend(inventory.networks.iter().filter_map(unread_part));
+        }
+    }
+    let matters = |target: &Target| {
+        network.is_none_or(|it| it.target() == *target) && !has_stand_in(inventory, target)
+    };
+    if !inventory.sources_are_complete() || inventory.unread_routes.iter().any(matters) {
+        unread.push("some outside ranges".into());
+    }
+    if unread.is_empty() {
+        return None;
+    }
+    Some(format!("{} could not be read", text::some_of(unread)))
 }
 
 /// Fails if a source that a new range depends on could not be read. Every new range depends on the

@@ -7,11 +7,10 @@ use serde::Serialize;
 use subnetctl_core::{AddressSet, Provider, cidr};
 
 use super::layer::{Layer, LayerId};
-use super::{Holder, Space, SubnetPlace, Taken};
+use super::{Holder, Space, SubnetPlace, Taken, doubt};
 use crate::inventory::{Inventory, NetworkRow};
 use crate::ledger::{Domain, Entry, Location};
 use crate::scope::Subject;
-use crate::text;
 
 const SMALLEST_IPV6_SUBNET: u8 = 64;
 
@@ -146,22 +145,7 @@ impl Map {
 
     /// Why what shows as free may be taken, unless all that takes this space was read.
     pub fn doubt(&self, inventory: &Inventory) -> Option<String> {
-        let mut unread = Vec::new();
-        match inventory.network(&self.id) {
-            Some(network) if network.stale => unread.push(network.target().to_string()),
-            Some(network) if network.reserved_ranges.is_none() => {
-                unread.push(format!("a part of {}", network.id));
-            }
-            Some(_) => {}
-            None => unread.extend(inventory.unreadable().map(|state| state.label())),
-        }
-        if !inventory.sources_are_complete() {
-            unread.push("some outside ranges".into());
-        }
-        if unread.is_empty() {
-            return None;
-        }
-        Some(format!("{} could not be read", text::some_of(unread)))
+        doubt(inventory, inventory.network(&self.id))
     }
 
     /// The lowest free range of this length that covers none of these routes' destinations.

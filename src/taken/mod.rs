@@ -30,7 +30,7 @@ use jiff::Timestamp;
 use subnetctl_core::Provider;
 
 pub use self::built::Built;
-pub use self::coverage::{Gap, coverage, has_stand_in, require_sources};
+pub use self::coverage::{Gap, coverage, doubt, has_stand_in, require_sources};
 pub use self::holder::Holder;
 use self::layer::LayerId;
 pub use self::pools::innermost_pool;

@@ -117,6 +117,19 @@ def test_without_a_gateway_no_route_is_read(subnetctl: Subnetctl, emulated: Emul
     assert route_reads(emulated) == []
 
 
+def test_the_cache_knows_when_it_has_no_routes(subnetctl: Subnetctl, gateway: Gateway):
+    gateway.learn("10.1.0.0/16")
+    subnetctl.scope(gateway.cloud.account(), POOL)
+    subnetctl("inventory")
+
+    assert not subnetctl.json("free", "company", "--cached", code=3)["complete"]
+    assert not subnetctl.json("free", "--cached", code=3)["complete"]
+    assert not subnetctl.json("lookup", "192.168.0.1", "--cached", code=3)["complete"]
+
+    subnetctl("free")
+    assert subnetctl.json("free", "company", "--cached")["complete"]
+
+
 def test_a_denied_read_warns_once_and_goes_on(subnetctl: Subnetctl, gateway: Gateway):
     gateway.learn("10.1.0.0/16")
     gateway.cloud.api.on(gateway.operation).deny()

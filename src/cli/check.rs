@@ -94,10 +94,11 @@ impl Args {
         filter.misses(inventory, targets).iter().for_each(|miss| console::warn(miss));
         let occupancies =
             if self.deep { estate.occupancies(discovered).await } else { Occupancies::new() };
-        let mut report =
-            estate.findings(inventory, &estate.ledger_if_readable().await, &occupancies)?;
+        let ledger = estate.ledger.load().await.map_err(|error| error.to_string());
+        let mut report = estate.findings(inventory, ledger.as_ref(), &occupancies)?;
         report.narrow(&self.rule, filter, inventory);
-        let document = view::json::document(estate, inventory.is_complete(), &report);
+        let document =
+            view::json::document(estate, inventory.is_complete() && ledger.is_ok(), &report);
         self.format.print(&document, |medium| view::findings::render(&report, medium))?;
         Ok(Exit::of(false, report.findings.iter().any(|finding| finding.severity >= self.fail_on)))
     }

@@ -32,6 +32,7 @@ pub async fn run(
         scope: &estate.scope,
         inventory: &inventory,
         taken: &taken,
+        ledger_failure: None,
         history: &history,
         occupancies: &occupancies,
         now: estate.clock.now(),

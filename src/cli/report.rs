@@ -26,7 +26,7 @@ impl Args {
         let mut facts = estate.known_facts()?;
         let plan = estate.plan_everything_on(&discovered, &ledger, &mut facts).await?;
         let inventory = &discovered.inventory;
-        let findings = estate.findings(inventory, &ledger, &Occupancies::new());
+        let findings = estate.findings(inventory, Ok(&ledger), &Occupancies::new());
         let findings = findings.map_err(|error| error.to_string());
         let (maps, history) =
             (estate.maps(inventory, &ledger), estate.history().unwrap_or_default());

@@ -7,29 +7,23 @@ use crate::inventory::Inventory;
 use crate::ledger::Ledger;
 
 impl Estate {
+    /// Findings are worth having without the ledger too, and one of them then says that it lacks.
     pub fn findings(
         &self,
         inventory: &Inventory,
-        ledger: &Ledger,
+        ledger: Result<&Ledger, &String>,
         occupancies: &Occupancies,
     ) -> Result<Report> {
-        let history = self.history()?;
+        let (history, no_ledger) = (self.history()?, Ledger::default());
         Ok(findings::check(Inputs {
             scope: &self.scope,
             inventory,
-            taken: &self.taken(inventory, ledger),
+            taken: &self.taken(inventory, ledger.unwrap_or(&no_ledger)),
+            ledger_failure: ledger.err().map(String::as_str),
             history: &history,
             occupancies,
             now: self.clock.now(),
         }))
-    }
-
-    /// The ledger, for findings, which are worth having without it too.
-    pub async fn ledger_if_readable(&self) -> Ledger {
-        let ledger = self.ledger.load().await;
-        ledger
-            .inspect_err(|error| tracing::warn!("reservations are left out: {error}"))
-            .unwrap_or_default()
     }
 
     /// Which addresses each subnet has in use. It costs calls for every subnet.

@@ -6,8 +6,10 @@ use crate::inventory::{Inventory, NetworkRow, Resource};
 use crate::terraform::ManagedBy;
 use crate::text;
 
-pub fn findings(Inputs { inventory, .. }: Inputs<'_, '_>) -> Vec<Finding> {
-    let mut findings = unreadable(inventory);
+pub const UNREADABLE: &str = "state_unreadable";
+
+pub fn findings(inputs: Inputs<'_, '_>) -> Vec<Finding> {
+    let (inventory, mut findings) = (inputs.inventory, unreadable(inputs));
     // While a state is unknown, anything could be in it.
     if !inventory.states.is_empty() && findings.is_empty() {
         findings.extend(inventory.networks.iter().flat_map(|row| not_in_code(inventory, row)));
@@ -25,16 +27,24 @@ pub fn findings(Inputs { inventory, .. }: Inputs<'_, '_>) -> Vec<Finding> {
     findings
 }
 
-fn unreadable(inventory: &Inventory) -> Vec<Finding> {
-    let finding = |((cause, remedy), sources): ((&str, Option<&str>), Vec<&str>)| Finding {
-        rule: "state_unreadable",
-        severity: Error,
-        resource_ids: sources.iter().map(|source| (*source).to_owned()).collect(),
-        ranges: Vec::new(),
-        message: format!("{} could not be read: {cause}", text::some_of(sources)),
-        remedy: remedy.unwrap_or("check [[terraform]]").into(),
-    };
-    inventory.unreadable_states_by_cause().into_iter().map(finding).collect()
+fn unreadable(inputs: Inputs<'_, '_>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for ((cause, remedy), sources) in inputs.inventory.unreadable_states_by_cause() {
+        // An ignore takes out one state, and leaves the others with the same cause.
+        let (ignored, heeded): (Vec<_>, Vec<_>) =
+            sources.into_iter().partition(|source| inputs.ignores(UNREADABLE, source, &[]));
+        for sources in [ignored, heeded].into_iter().filter(|it| !it.is_empty()) {
+            findings.push(Finding {
+                rule: UNREADABLE,
+                severity: Error,
+                resource_ids: sources.iter().map(|source| (*source).to_owned()).collect(),
+                ranges: Vec::new(),
+                message: format!("{} could not be read: {cause}", text::some_of(sources)),
+                remedy: remedy.unwrap_or("check [[terraform]]").into(),
+            });
+        }
+    }
+    findings
 }
 
 /// Tags that could not be read may name a tool, and a claim's subnet is in the scope file.

@@ -41,6 +41,8 @@ pub struct Inputs<'a, 't> {
     pub scope: &'a Scope,
     pub inventory: &'a Inventory,
     pub taken: &'t Taken<'a>,
+    /// Why `taken` lacks the ledger.
+    pub ledger_failure: Option<&'a str>,
     pub history: &'a History,
     pub occupancies: &'a Occupancies,
     pub now: Timestamp,

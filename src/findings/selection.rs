@@ -1,6 +1,6 @@
 //! Narrows a report to some rules and some resources.
 
-use super::{Finding, Report, unreadable};
+use super::{Finding, Report, management, unreadable};
 use crate::inventory::discovery::Part;
 use crate::inventory::{Filter, Inventory, TargetState};
 
@@ -9,21 +9,25 @@ impl Report {
     pub fn narrow(&mut self, rules: &[String], filter: &Filter, inventory: &Inventory) {
         let is_unfiltered = *filter == Filter::default();
         self.findings.retain(|finding| {
-            let is_failed_read = finding.rule == unreadable::RULE;
             let is_wanted = rules.is_empty() || rules.iter().any(|rule| rule == finding.rule);
-            (is_wanted || is_failed_read) && (is_unfiltered || concerns(finding, filter, inventory))
+            (is_wanted || is_failed_read(finding))
+                && (is_unfiltered || concerns(finding, filter, inventory))
         });
     }
+}
+
+fn is_failed_read(finding: &Finding) -> bool {
+    [unreadable::RULE, management::UNREADABLE].contains(&finding.rule)
 }
 
 fn concerns(finding: &Finding, filter: &Filter, inventory: &Inventory) -> bool {
     finding.resource_ids.iter().any(|id| match inventory.resource(id) {
         Some(resource) => filter.matches(resource, inventory),
-        None => finding.rule == unreadable::RULE && could_hide_a_match(id, filter, inventory),
+        None => is_failed_read(finding) && could_hide_a_match(id, filter, inventory),
     })
 }
 
-/// `id` is an account or a source that could not be read.
+/// `id` could not be read. Only an account is known to hold no more than its own resources.
 fn could_hide_a_match(id: &str, filter: &Filter, inventory: &Inventory) -> bool {
     let parts = filter.parts();
     let could_hold_one = |state: &TargetState| {
@@ -32,8 +36,8 @@ fn could_hide_a_match(id: &str, filter: &Filter, inventory: &Inventory) -> bool 
             part.provider.is_none_or(|provider| provider == state.target.provider)
                 && state.could_hold(account, part.region.as_deref())
         };
-        state.target.account == id && parts.iter().any(is_in)
+        parts.iter().any(is_in)
     };
-    inventory.unreadable().any(could_hold_one)
-        || inventory.sources.iter().any(|source| source.name == id)
+    let targets = Vec::from_iter(inventory.unreadable().filter(|it| it.target.account == id));
+    targets.is_empty() || targets.into_iter().any(could_hold_one)
 }

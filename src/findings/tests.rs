@@ -21,6 +21,7 @@ async fn report(
         scope: &estate.scope,
         inventory: &discovered.inventory,
         taken: &estate.taken(&discovered.inventory, &Ledger::default()),
+        ledger_failure: None,
         history,
         occupancies,
         now,
@@ -162,7 +163,8 @@ async fn beside(scope: &str, routes: &[Source]) -> Vec<String> {
 async fn findings_in(world: &World, scope: &str, routes: &[Source]) -> Vec<String> {
     let (estate, mut discovered) = world.read(scope).await;
     discovered.inventory.sources.extend_from_slice(routes);
-    let report = estate.findings(&discovered.inventory, &Ledger::default(), &Occupancies::new());
+    let report =
+        estate.findings(&discovered.inventory, Ok(&Ledger::default()), &Occupancies::new());
     report.unwrap().findings.iter().map(|it| format!("{:?}: {}", it.severity, it.message)).collect()
 }
 

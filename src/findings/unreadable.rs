@@ -7,6 +7,7 @@ use crate::inventory::{Source, TargetState};
 use crate::text;
 
 pub const RULE: &str = "target_unreadable";
+const LEDGER: &str = "ledger";
 
 pub fn add_to(report: &mut Report, inputs: Inputs<'_, '_>) {
     // An ignore takes out one account or source, and leaves the others with the same cause.
@@ -42,6 +43,13 @@ pub fn add_to(report: &mut Report, inputs: Inputs<'_, '_>) {
             "mend the file, or the `file` of its [[external]] entry"
         };
         report.findings.push(finding(names, message, remedy));
+    }
+    if let Some(cause) = inputs.ledger_failure
+        && is_heeded(LEDGER)
+    {
+        let message = format!("reservations and leases are left out: {cause}");
+        let ids = [LEDGER.to_owned()].into_iter();
+        report.findings.push(finding(ids, message, "run `subnetctl doctor`"));
     }
     report.ignored += ignored.len();
 }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use subnetctl_core::SecondaryRange;
 use tokio::sync::OnceCell;
 
 use crate::error::{Error, Result};
@@ -174,9 +175,10 @@ impl<'a> Tools<'a> {
             }
             "findings" => {
                 let rule = optional()?;
+                let ledger = estate.ledger.load().await.map_err(|error| error.to_string());
                 let report = estate.findings(
                     &self.discovered().await?.inventory,
-                    &estate.ledger_if_readable().await,
+                    ledger.as_ref(),
                     &Occupancies::new(),
                 )?;
                 values(
@@ -334,4 +336,9 @@ fn resources(
         item
     };
     wanted.into_iter().map(item).collect()
+}
+
+fn secondary_range(range: &SecondaryRange) -> Value {
+    let SecondaryRange { name, cidr, total_ips, available_ips } = range;
+    json!({"name": name, "cidr": cidr, "total_ips": total_ips, "available_ips": available_ips})
 }

@@ -53,7 +53,7 @@ impl Documents {
     ) -> Self {
         let complete = inventory.is_complete();
         let findings = estate
-            .findings(inventory, ledger.as_ref().unwrap_or(&Ledger::default()), &Occupancies::new())
+            .findings(inventory, ledger.as_ref(), &Occupancies::new())
             .map_err(|error| error.to_string());
         let history = estate.history().unwrap_or_default();
         let maps = ledger.as_ref().map(|ledger| estate.maps(inventory, ledger));
@@ -75,7 +75,9 @@ impl Documents {
                 complete,
                 InventoryBody::new(inventory, &Filter::default()),
             ))),
-            findings: document(findings.map(|report| json::document(estate, complete, report))),
+            findings: document(
+                findings.map(|report| json::document(estate, complete && ledger.is_ok(), report)),
+            ),
             plan: document(plan.as_ref().map(PlanDocument::from).map_err(String::clone)),
             space: document(
                 space.map(|body| json::document(estate, complete, body)).map_err(String::clone),

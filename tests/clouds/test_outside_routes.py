@@ -225,16 +225,17 @@ def test_a_subnet_that_is_made_again_elsewhere_minds_later_routes(subnetctl: Sub
     cloud = AwsCloud(aws)
     gateway = behind(cloud)
     subnetctl.scope(cloud.account(), cloud.claim("web", gateway.network))
-    [made] = subnetctl.apply()["results"]
-    aws.client("ec2").delete_subnet(SubnetId=made["resource_id"])
+    subnetctl.apply()
+    [made] = [it for it in cloud.subnets(gateway.network) if it.name != "old"]
+    aws.client("ec2").delete_subnet(SubnetId=made.id)
     subnetctl.scope(cloud.account(), cloud.claim("web", gateway.network, prefix_length=20))
     [again] = subnetctl.json("plan", "--out", "saved.plan")["actions"]
     gateway.learn(again["cidr"])
     aws.log.clear()
 
-    result = subnetctl("apply", "saved.plan", code=None)
+    result = subnetctl("apply", "saved.plan", code=4)
 
-    assert again["cidr"] != made["cidr"]
+    assert again["cidr"] == "10.0.16.0/20"
     assert "tgw-" in result.stderr
     assert not aws.calls(writes=True)
 

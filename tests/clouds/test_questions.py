@@ -114,6 +114,17 @@ def test_lookup_answers_without_the_ledgers_bucket(subnetctl: Subnetctl, aws: Aw
     assert "reservations are left out" in result.stderr
 
 
+def test_check_says_that_it_lacks_the_ledger(subnetctl: Subnetctl, aws: Aws):
+    bucket = in_s3(aws)
+    subnetctl.scope(AwsCloud(aws).account(), ledger=bucket.location)
+    aws.on(bucket.get_operation).deny()
+
+    report = subnetctl.json("check", "--rule", "pool_nearly_full", "--provider", "aws", code=2)
+
+    assert [it["resource_ids"] for it in report["findings"]] == [["ledger"]]
+    assert not report["complete"]
+
+
 def test_a_google_network_has_no_range_to_be_free(subnetctl: Subnetctl, gcp: Gcp):
     cloud = GcpCloud(gcp)
     network = gcp.estate.add_network("shared")

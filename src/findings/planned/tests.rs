@@ -53,6 +53,7 @@ async fn gate_of(world: &World, scope: &str, plan: Value) -> Vec<String> {
         scope: &estate.scope,
         inventory,
         taken: &taken,
+        ledger_failure: None,
         history: &history,
         occupancies: &occupancies,
         now: estate.clock.now(),

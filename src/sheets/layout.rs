@@ -56,7 +56,7 @@ impl Layout {
         Ok(Some(chooser.finish()))
     }
 
-    /// Only the columns of ranges, names and marks, so that no other can be in doubt.
+    /// Only the columns of ranges and names, so that no other can be in doubt.
     pub fn of_ranges(
         table: &Table<'_>,
         choices: &[Choice],
@@ -68,7 +68,6 @@ impl Layout {
         chooser.choose_ranges()?;
         if !chooser.layout.columns.is_empty() {
             chooser.choose_by_agreement(Field::Name)?;
-            chooser.choose_status();
         }
         Ok(chooser.finish())
     }

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use subnetctl_core::cidr;
 
-use super::{Fault, Ranges, description};
+use super::{Fault, Ranges, check_no_other, description};
 use crate::inventory::OutsideRange;
 
 fn is_separator(c: char) -> bool {
@@ -43,6 +43,9 @@ pub fn ranges<'a>(lines: impl Iterator<Item = (usize, &'a str)>) -> Ranges {
             cidrs.push(cidr::parse(word).map_err(|detail| Fault::in_row(number, detail))?);
             rest = after;
         }
+        let before_comment = rest.split('#').next().unwrap_or(rest);
+        let words = before_comment.split(is_separator).filter(|word| word.contains('/'));
+        check_no_other(&cidrs, words).map_err(|detail| Fault::in_row(number, detail))?;
         let about = description(rest.trim_matches(|c: char| is_separator(c) || c == '#'));
         for cidr in cidrs {
             ranges.push(OutsideRange { cidr, description: about.clone() });

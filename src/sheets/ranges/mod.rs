@@ -9,6 +9,9 @@ mod tests;
 
 use std::path::Path;
 
+use ipnet::IpNet;
+use subnetctl_core::cidr;
+
 use super::read;
 use crate::error::{Error, Result};
 use crate::inventory::OutsideRange;
@@ -48,6 +51,7 @@ pub fn read_ranges(path: &Path, directory: &Path) -> Result<Vec<OutsideRange>> {
         return Err(Error::hinted(format!("{} is not a file", path.display()), "check the path"));
     }
     let text = text::decode_or_windows(files::read_bytes(path, read::MAX_FILE_MIB)?);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let read = if text.trim_start().starts_with(['{', '[']) {
         netbox::ranges(&text)
     } else if list::is_one(text.lines()) {
@@ -67,6 +71,15 @@ pub fn read_ranges(path: &Path, directory: &Path) -> Result<Vec<OutsideRange>> {
 /// In NetBox, a container only groups other prefixes.
 fn is_container(status: &str) -> bool {
     status.eq_ignore_ascii_case("container")
+}
+
+/// Fails if one of these words is a range apart from those of its row, which would be passed over.
+fn check_no_other<'a>(cidrs: &[IpNet], words: impl Iterator<Item = &'a str>) -> Result<(), String> {
+    let mut others = words.flat_map(cidr::parse);
+    match others.find(|other| !cidrs.iter().any(|range| cidr::overlap(*range, *other))) {
+        Some(other) => Err(format!("{other} is in a second column of ranges, so give it a row")),
+        None => Ok(()),
+    }
 }
 
 /// On one line, and `None` if it says nothing.

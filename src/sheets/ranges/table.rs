@@ -1,8 +1,6 @@
 //! A sheet, such as NetBox's CSV export. Its tables and columns are found as `compare` finds them.
 
-use subnetctl_core::cidr;
-
-use super::{Fault, Ranges, description, is_container, list};
+use super::{Fault, Ranges, check_no_other, description, is_container, list};
 use crate::inventory::{Inventory, OutsideRange};
 use crate::sheets::cells;
 use crate::sheets::layout::Layout;
@@ -60,8 +58,9 @@ fn read_tab(rows: &[Row], ranges: &mut Vec<OutsideRange>) -> Result<usize, Fault
             continue;
         }
         let about = DESCRIPTION_TITLES.into_iter().find_map(|title| column_titled(&table, title));
+        let status = column_titled(&table, "status");
         for row in &table.body {
-            let read = read_row(row, &layout, about);
+            let read = read_row(row, &layout, about, status);
             ranges.extend(read.map_err(|detail| Fault::in_row(row.number, detail))?);
         }
         rows_read += table.body.len();
@@ -73,7 +72,12 @@ fn column_titled(table: &Table<'_>, title: &str) -> Option<usize> {
     table.header.last()?.cells.iter().position(|cell| cell.eq_ignore_ascii_case(title))
 }
 
-fn read_row(row: &Row, layout: &Layout, about: Option<usize>) -> Result<Vec<OutsideRange>, String> {
+fn read_row(
+    row: &Row,
+    layout: &Layout,
+    about: Option<usize>,
+    status: Option<usize>,
+) -> Result<Vec<OutsideRange>, String> {
     let mut cidrs = Vec::new();
     for field in [Field::Cidr, Field::Ipv6Cidr, Field::NetworkCidr] {
         let mask = if field == Field::Cidr { layout.get(row, Field::Mask) } else { None };
@@ -84,12 +88,8 @@ fn read_row(row: &Row, layout: &Layout, about: Option<usize>) -> Result<Vec<Outs
     if cidrs.is_empty() {
         return Err("it has no range under a title such as `CIDR`".into());
     }
-    for other in row.filled().flat_map(|(_, cell)| cidr::parse(cell)) {
-        if !cidrs.iter().any(|range| range.contains(&other) || other.contains(range)) {
-            return Err(format!("{other} is in a second column of ranges, so give it a row"));
-        }
-    }
-    if is_container(layout.cell(row, Field::Status)) {
+    check_no_other(&cidrs, row.filled().map(|(_, cell)| cell))?;
+    if status.is_some_and(|column| is_container(row.cell(column))) {
         return Ok(Vec::new());
     }
     let about = about.and_then(|column| description(row.cell(column)));

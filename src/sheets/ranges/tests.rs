@@ -16,6 +16,9 @@ fn read(text: &str) -> Result<Vec<String>, String> {
 fn every_form_gives_the_same_ranges() {
     for text in [
         "# Sites\n10.1.0.0/16  Head office\n\n10.2.0.0/16, 10.3.0.0/16\n",
+        "10.1.0.0/16 Head office\r10.2.0.0/16\r10.3.0.0/16\r",
+        "Prefix,Status,Role,Description\n10.1.0.0/16,Active,Container,Head office\n\
+         10.2.0.0/16,Active,,\n10.3.0.0/16,Active,,\n",
         "10.1.0.0/16 # Head office\r\n10.2.0.0/16\r\n\"10.3.0.0/16\"\r\n",
         "ID,Prefix,Status,Prefix (Flat),Description\n1,10.0.0.0/8,Container,10.0.0.0/8,All\n\
          2,10.1.0.0/16,Active,10.1.0.0/16,Head office\n3,10.2.0.0/16,Deprecated,10.2.0.0/16,\n\
@@ -42,6 +45,7 @@ fn no_row_is_passed_over() {
         ("Prefix,Status\n", "it is empty"),
         ("[]", "it is empty"),
         ("10.1.0.0/16\n\nthe lab\n", "row 3 cannot be read"),
+        ("10.1.0.0/16,Head office,10.2.0.0/16\n", "row 1 cannot be read"),
         ("10.1.0.0 255.255.0.0\n", "row 1 cannot be read"),
         ("10.1.0.0/16 10.2.0.1/16\n", "did you mean 10.2.0.0/16?"),
         ("CIDR,Name,,Old\n10.1.0.0/16,a,,\n10.2.0.0/16,b,,10.9.0.0/16\n", "row 3 cannot be read"),

@@ -155,7 +155,7 @@ pub(super) fn sources_that_count(inventory: &Inventory) -> impl Iterator<Item = 
 /// Without the rows of a file that only describe what is the scope's `own`.
 pub(super) fn foreign_ranges(source: &Source, own: &HashSet<IpNet>) -> impl Iterator<Item = IpNet> {
     let ranges = source.ranges.iter().map(|range| range.cidr);
-    ranges.filter(move |range| source.file.is_none() || !own.contains(range))
+    ranges.filter(move |range| !source.may_describe_own() || !own.contains(range))
 }
 
 /// The outermost ranges that more than one party uses, by those parties.

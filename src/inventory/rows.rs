@@ -107,6 +107,12 @@ pub struct SubnetRow {
 }
 
 impl NetworkRow {
+    /// Where peers share one address space, their ranges are among the reserved ones too.
+    pub fn own_reserved_ranges(&self) -> impl Iterator<Item = &IpNet> {
+        let of_peers: BTreeSet<_> = self.peer_ranges.values().flatten().collect();
+        self.reserved_ranges.iter().flatten().filter(move |range| !of_peers.contains(range))
+    }
+
     pub(super) fn new(network: Network, scope: &Scope, stale: bool) -> Self {
         let ownership = Ownership::of(
             network.tags.as_ref(),

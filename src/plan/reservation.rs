@@ -356,7 +356,7 @@ impl<'a> Planner<'a> {
             // Without the ledger, it is what was built that shows the range to be the claim's.
             Holder::Outside(source, _) if built.is_some() && source.is_learned => false,
             Holder::Outside(source, _)
-                if built.is_some() && taken == range && source.file.is_some() =>
+                if built.is_some() && taken == range && source.may_describe_own() =>
             {
                 false
             }

@@ -71,10 +71,7 @@ impl<'a> Layer<'a> {
     }
 
     fn take_reserved(&mut self, network: &'a NetworkRow) {
-        // Where peers share one address space, their ranges are among the reserved ones too.
-        let of_peers: HashSet<_> = network.peer_ranges.values().flatten().collect();
-        let reserved = network.reserved_ranges.iter().flatten();
-        self.take_all(reserved.filter(|it| !of_peers.contains(it)), Holder::ReservedBy(network));
+        self.take_all(network.own_reserved_ranges(), Holder::ReservedBy(network));
     }
 
     fn take_outside(&mut self, inventory: &'a Inventory, counts: impl Fn(&Source, IpNet) -> bool) {

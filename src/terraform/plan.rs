@@ -178,7 +178,11 @@ impl ResourceChange<'_> {
         };
         let lacks_all = creates && has_none && !attributes.is_empty();
         let lacks_subnets = unknown["subnet"] == true;
+        // The cloud chooses the ranges of the subnets that it makes by itself.
+        let values: Option<Attributes> = typed(self.change.after)?;
+        let is_automatic = creates && values.is_some_and(|it| it.automatic_block().is_some());
         let has_unknown_range = lacks_all
+            || is_automatic
             || attributes.iter().any(is_unknown)
             || (lacks_subnets && is_written("subnet"));
         let change = Change {

@@ -244,7 +244,8 @@ impl<'a> Topology<'a> {
     }
 
     fn footprint(&self, network: &'a NetworkRow) -> Vec<IpNet> {
-        self.inventory.footprint(network).into_iter().map(|(range, _)| range).collect()
+        let listed = self.inventory.footprint(network).into_iter().map(|(range, _)| range);
+        listed.chain(network.own_reserved_ranges().copied()).collect()
     }
 
     /// What is not known of a node, in words.

@@ -109,6 +109,13 @@ async fn a_reused_range_stops_only_a_peering() {
 }
 
 #[tokio::test]
+async fn what_a_network_has_set_aside_collides_too() {
+    let shared = with(gcp_network("shared"), json!({"reserved_ranges": ["10.8.0.0/20"]}));
+    let found = among(&[shared, vpc("new", &["10.8.0.0/16"])], ["new", "shared"]).await;
+    assert_eq!(found, ["new projects/acme/global/networks/shared 10.8.0.0/20"]);
+}
+
+#[tokio::test]
 async fn a_google_hub_does_not_bring_a_spoke_its_own_ranges() {
     let hub = "projects/acme/locations/global/hubs/core";
     let spoke = |name: &str, brought: &[&str]| {

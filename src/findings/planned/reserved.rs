@@ -69,8 +69,12 @@ impl<'a, 't> Gate<'a, 't> {
         // A network without ranges can be there already, and show nothing of its reservation yet.
         let is_for_another = match entry.purpose {
             Purpose::FutureSubnet { .. } => !built.is_empty(),
-            _ if new.is_inside_a_network() && !entry.is_subnet() => !built.is_empty(),
-            _ => !built.is_empty() || network.is_some(),
+            Purpose::Subnet { .. } => !built.is_empty() || network.is_some(),
+            Purpose::Network { .. }
+            | Purpose::Extension { .. }
+            | Purpose::FutureExtension { .. } => {
+                !built.is_empty() || (network.is_some() && !new.is_inside_a_network())
+            }
         };
         if !is_here && is_for_another {
             Whose::is_for("another network")

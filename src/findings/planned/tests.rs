@@ -92,6 +92,16 @@ async fn each_overlap_gets_a_free_range_of_its_own() {
 }
 
 #[tokio::test]
+async fn a_network_that_makes_its_own_subnets_is_unchecked() {
+    let network = |name: &str, is_automatic: bool| {
+        let address = format!("google_compute_network.{name}");
+        create(&address, json!({"name": name, "auto_create_subnetworks": is_automatic}))
+    };
+    let changes = [network("automatic", true), network("custom", false)];
+    assert_eq!(gate(&estate(), "", &changes).await, ["google_compute_network.automatic?"]);
+}
+
+#[tokio::test]
 async fn subnets_of_a_new_network_collide_only_with_each_other() {
     let changes = [
         new_vpc("a", "10.8.0.0/16"),

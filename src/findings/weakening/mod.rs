@@ -54,6 +54,9 @@ fn compare_settings(found: &mut Found, before: &Scope, after: &Scope) {
             found.shortened(&format!("leases.{name}"), "its quarantine", was, is);
         }
     }
+    if before.sandbox.is_none() && after.sandbox.is_some() {
+        found.add("sandbox", "a document takes the place of the clouds, which are no longer read");
+    }
     // Without a name, a scope had no claims, and so nothing in a ledger.
     let Some(name) = &before.name else { return };
     if after.name.as_ref() != Some(name) {
@@ -63,9 +66,6 @@ fn compare_settings(found: &mut Found, before: &Scope, after: &Scope) {
     let (old, new) = (ledger_of(before), ledger_of(after));
     if old != new {
         found.add("ledger", format!("it is {new}, so what only {old} reserves counts as free"));
-    }
-    if before.sandbox.is_none() && after.sandbox.is_some() {
-        found.add("sandbox", "a document takes the place of the clouds, which are no longer read");
     }
 }
 
@@ -115,7 +115,7 @@ impl Found {
 
     fn shortened(&mut self, subject: &str, what: &str, before: Duration, after: Duration) {
         if after < before {
-            let (before, after) = (in_words(before), in_words(after));
+            let (before, after) = (text::duration(before), text::duration(after));
             self.add(subject, format!("{what} is reduced from {before} to {after}"));
         }
     }
@@ -124,13 +124,4 @@ impl Found {
 /// The items that `from` does not have.
 fn missing<'a, T: PartialEq>(items: &'a [T], from: &[T]) -> Vec<&'a T> {
     items.iter().filter(|item| !from.contains(item)).collect()
-}
-
-fn in_words(duration: Duration) -> String {
-    let seconds = duration.as_secs();
-    let units = [(86_400, "d"), (3_600, "h"), (60, "m")];
-    match units.into_iter().find(|(size, _)| seconds.is_multiple_of(*size)) {
-        Some((size, unit)) => format!("{}{unit}", seconds / size),
-        None => format!("{seconds}s"),
-    }
 }

@@ -122,6 +122,14 @@ fn the_ledger_is_compared_as_it_is_written() {
 }
 
 #[test]
+fn a_sandbox_is_reported_in_a_scope_without_a_name() {
+    let base = Base::parse(Path::new("old/subnetctl.toml"), String::new());
+    let scope = Scope::parse(Path::new("subnetctl.toml"), "sandbox = 'empty.json'".into());
+    let found = weakenings(&base, &scope.unwrap(), &Listed::new());
+    assert_eq!(Vec::from_iter(found.iter().map(|it| it.subject.to_string())), ["sandbox"]);
+}
+
+#[test]
 fn a_base_needs_none_of_its_files() {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("base.toml");

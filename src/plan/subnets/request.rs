@@ -202,7 +202,10 @@ impl<'a> Planner<'a> {
                 !entry.reused
                     && location.account.as_ref().is_none_or(|it| *it == request.home.account)
             }
-            _ => self.is_at_home(entry, &request.home),
+            Purpose::Subnet { .. }
+            | Purpose::FutureSubnet { .. }
+            | Purpose::Extension { .. }
+            | Purpose::FutureExtension { .. } => self.is_at_home(entry, &request.home),
         })?;
         Some((filled.key.claim_id(), filled.ranges.cidr))
     }

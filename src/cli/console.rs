@@ -1,7 +1,7 @@
 //! Data goes to stdout; progress, warnings and errors go to stderr.
 
 use std::fmt::Write as _;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -22,6 +22,7 @@ use crate::estate::require_any_read;
 use crate::inventory::Inventory;
 use crate::progress::{Progress, Silent};
 use crate::view::{self, Medium, Page, Tone};
+use crate::{files, text};
 
 /// Draws only on a terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -146,6 +147,16 @@ pub fn error(error: &Error) {
         }
         Error::ClosedPipe => {}
     }
+}
+
+pub fn read_stdin(limit_mib: u64) -> Result<String> {
+    let (limit, mut bytes) = (limit_mib << 20, Vec::new());
+    let read = io::stdin().take(limit + 1).read_to_end(&mut bytes);
+    read.map_err(|error| Error::new(format!("cannot read the standard input: {error}")))?;
+    if bytes.len() as u64 > limit {
+        return Err(files::too_large("the standard input", limit_mib));
+    }
+    Ok(text::decode_or_windows(bytes))
 }
 
 /// Says what an inventory lacks, and fails if it is everything.

@@ -1,5 +1,3 @@
-use std::io::{self, Read};
-
 use clap::ValueEnum;
 use jiff::Timestamp;
 
@@ -15,7 +13,7 @@ use crate::taken::lookup::{Answer, Match, Query};
 use crate::usage::Located;
 use crate::view::json;
 use crate::view::usage::DeepBody;
-use crate::{calendar, files, scan, text, view};
+use crate::{calendar, scan, text, view};
 
 const MAX_INPUT_MIB: u64 = 1024;
 
@@ -93,7 +91,7 @@ impl Args {
             queries.push((query.clone(), Query::parse(query)?));
         }
         if self.stdin {
-            queries.extend(queries_in(&read_stdin()?)?);
+            queries.extend(queries_in(&console::read_stdin(MAX_INPUT_MIB)?)?);
         }
         Ok(queries)
     }
@@ -125,16 +123,6 @@ impl Args {
             Format::Csv => console::print_bytes(&export::csv_of(view::lookup::cells(answers))?),
         }
     }
-}
-
-fn read_stdin() -> Result<String> {
-    let (limit, mut bytes) = (MAX_INPUT_MIB << 20, Vec::new());
-    let read = io::stdin().take(limit + 1).read_to_end(&mut bytes);
-    read.map_err(|error| Error::new(format!("cannot read the standard input: {error}")))?;
-    if bytes.len() as u64 > limit {
-        return Err(files::too_large("the standard input", MAX_INPUT_MIB));
-    }
-    Ok(text::decode_or_windows(bytes))
 }
 
 fn queries_in(input: &str) -> Result<Queries> {

@@ -1,14 +1,12 @@
-use std::io::{self, Read};
-
 use super::console::{self, Format, FormatArgs};
 use super::{Context, Exit};
 use crate::error::{Error, Result};
 use crate::inventory::discovery::Part;
 use crate::triage::{Verdict, check_named, references_in};
+use crate::view;
 use crate::view::json;
-use crate::{text, view};
 
-const MAX_PASTED_BYTES: u64 = 16 << 20;
+const MAX_PASTED_MIB: u64 = 16;
 
 /// Say whether a network is safe to delete
 #[derive(clap::Args)]
@@ -41,22 +39,12 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let estate = context.estate()?;
-        let mut pasted = Vec::new();
-        if self.stdin {
-            io::stdin()
-                .take(MAX_PASTED_BYTES)
-                .read_to_end(&mut pasted)
-                .map_err(|error| Error::new(format!("cannot read the input: {error}")))?;
-        }
+        let pasted = if self.stdin { console::read_stdin(MAX_PASTED_MIB)? } else { String::new() };
         let discovered = estate.read(&Part::everything()).await?;
         let inventory = &discovered.inventory;
         console::account_for(inventory)?;
         let mut references = self.targets;
-        references.extend(references_in(
-            &text::decode_or_windows(pasted),
-            inventory,
-            &estate.scope.triage,
-        ));
+        references.extend(references_in(&pasted, inventory, &estate.scope.triage));
         if self.all {
             references.extend(inventory.networks.iter().map(|network| network.id.clone()));
         } else if references.is_empty() {

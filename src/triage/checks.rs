@@ -180,17 +180,23 @@ fn expiry_or_age(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Row {
 }
 
 fn expiry(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Option<Row> {
-    let (network, key) = (case.network?, &rules.expiry_tag);
-    let value = network.provider.rules().tag(network_tags(case)?, key)?;
+    // Like a protection, it counts in any case of letters.
+    let is_expiry = |(key, _): &(&String, &String)| key.eq_ignore_ascii_case(&rules.expiry_tag);
+    let rows =
+        network_tags(case)?.iter().filter(is_expiry).map(|(key, value)| expiry_by(key, value, now));
+    rows.min_by_key(|(outcome, _)| *outcome == Pass)
+}
+
+fn expiry_by(key: &str, value: &str, now: Timestamp) -> Row {
     // Without a zone or a time of day, it holds to the end of its day in UTC.
     let end_of_day = || {
         TimeZone::UTC.to_timestamp(value.trim().parse::<Date>().ok()?.tomorrow().ok()?.into()).ok()
     };
-    Some(match value.trim().parse::<Timestamp>().ok().or_else(end_of_day) {
+    match value.trim().parse::<Timestamp>().ok().or_else(end_of_day) {
         Some(end) if end <= now => (Pass, format!("{key}={value} has passed")),
         Some(_) => (Fail, format!("{key}={value} has not passed")),
         None => (Unknown, format!("{key}={value} is not a date such as 2027-01-31")),
-    })
+    }
 }
 
 fn age(evidence: &Evidence, rules: &TriageRules, now: Timestamp) -> Row {

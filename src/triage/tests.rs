@@ -27,6 +27,7 @@ async fn each_tag_and_name_turns_the_verdict() {
             Some("Protected user"),
         ),
         (json!({"expirationDate": "2999-01-31T10:00+00:00"}), DoNotDelete, Some("Expiry or age")),
+        (json!({"ExpirationDate": "2999-01-31"}), DoNotDelete, Some("Expiry or age")),
         (json!({"expirationDate": "31/01/2020"}), Uncertain, Some("Expiry or age")),
         (json!({"Name": "payments"}), Uncertain, Some("Throw-away pattern")),
         (json!({"kubernetes.io/cluster/ci-12": "shared"}), Uncertain, Some("Throw-away pattern")),

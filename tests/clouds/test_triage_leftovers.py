@@ -123,6 +123,9 @@ def test_a_cluster_outside_the_scopes_regions_is_not_gone(subnetctl: Subnetctl, 
     assert twin in script
     assert role not in script
 
+    cloud.api.on("ec2:DescribeVpcs", region="us-west-2").deny()
+    assert role not in teardown(subnetctl, twin)
+
 
 @pytest.mark.parametrize(
     ("target", "live", "tags"),

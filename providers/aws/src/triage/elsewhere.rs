@@ -3,7 +3,7 @@
 
 use futures::future::join_all;
 use subnetctl_core::evidence::{CLUSTER_TAG, Item, is_named_for};
-use subnetctl_core::{CloudResult, Site};
+use subnetctl_core::{CloudResult, ErrorKind, Site};
 
 use super::item;
 use crate::Aws;
@@ -29,9 +29,8 @@ impl Aws {
             let found =
                 match self.namesakes_in(&Site::holding(&site.account, region), infra_id).await {
                     Ok(found) => found,
-                    // A region that a policy closes is the usual reason to leave it out of the
-                    // scope.
-                    Err(error) if error.is_denial() => Vec::new(),
+                    // Nothing runs in a region that the organization has closed.
+                    Err(error) if error.kind == ErrorKind::DeniedByPolicy => Vec::new(),
                     Err(error) => vec![Item::new(format!("perhaps a VPC, as {error}"))],
                 };
             let detail = Some(format!("in {region}, outside the scope"));

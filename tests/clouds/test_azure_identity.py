@@ -198,6 +198,14 @@ def test_the_readers_secret_is_not_tried_for_the_writer(subnetctl, azure, sign_i
     assert WRITER_SECRET in result.stdout + result.stderr
 
 
+@pytest.mark.parametrize("state", ["Warned", "PastDue"])
+def test_a_subscription_in_arrears_is_still_read(subnetctl, azure, az, state):
+    azure.estate.add_subscription(OTHER, state)
+    subnetctl.scope(table("[azure.tenant]", id=TENANT))
+
+    assert [it["account"] for it in subnetctl.json("inventory")["targets"]] == [SUBSCRIPTION, OTHER]
+
+
 def test_a_tenant_gives_its_enabled_subscriptions(subnetctl, azure, az):
     excluded, disabled = (f"{digit}{OTHER[1:]}" for digit in "78")
     azure.estate.add_subscription(excluded)

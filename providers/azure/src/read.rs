@@ -95,8 +95,11 @@ impl Azure {
             .calling_as(identity.clone())
             .list("subscriptions.list", "/subscriptions", &[("api-version", "2022-12-01")])
             .await?;
-        let enabled = listed.iter().filter(|subscription| subscription["state"] == "Enabled");
-        enabled
+        // One that is `Warned` or `PastDue` still runs its networks.
+        let has_ended = |it: &Value| it["state"] == "Disabled" || it["state"] == "Deleted";
+        listed
+            .iter()
+            .filter(|subscription| !has_ended(subscription))
             .map(|subscription| {
                 let id = required(subscription["subscriptionId"].as_str(), "a subscription's id")?;
                 Ok((id.to_lowercase(), subscription["displayName"].as_str().map(str::to_owned)))

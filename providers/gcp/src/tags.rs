@@ -55,10 +55,13 @@ pub struct Bound {
 
 impl Bound {
     /// Takes `PARENT/KEY/VALUE` and whether it is inherited. Where the keys of two parents share a
-    /// short name, the resource's own binding wins.
+    /// short name, the resource's own binding wins, and then the project's key, which is the one
+    /// that is written.
     fn of<'a>(bindings: impl Iterator<Item = (&'a str, bool)>) -> CloudResult<Self> {
         let mut bindings: Vec<_> = bindings.collect();
-        bindings.sort_by_key(|(name, inherited)| (*inherited, *name));
+        // An organization goes by a number, and a project's id starts with a letter.
+        let is_organizations = |name: &str| name.starts_with(|c: char| c.is_ascii_digit());
+        bindings.sort_by_key(|(name, inherited)| (*inherited, is_organizations(name), *name));
         let mut bound = Self::default();
         for (name, inherited) in bindings {
             let (key, value) = required(
@@ -341,5 +344,16 @@ fn absent_if_denied<T>(result: CloudResult<T>) -> CloudResult<Option<T>> {
     match result {
         Err(error) if error.kind == ErrorKind::Denied => Ok(None),
         other => CloudError::allow_missing(other),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_project_s_key_wins_over_the_organization_s() {
+        let bindings = [("123/hs-owner/old", false), ("acme/hs-owner/new", false)];
+        assert_eq!(Bound::of(bindings.into_iter()).unwrap().tags["hs-owner"], "new");
     }
 }

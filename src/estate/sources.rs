@@ -43,6 +43,8 @@ impl Estate {
         mut discovered: Discovered,
     ) -> Discovered {
         let before = self.known_routes();
+        let in_use: HashSet<_> =
+            discovered.inventory.networks.iter().map(|it| it.target()).collect();
         let mut reads = Vec::new();
         for state in &discovered.inventory.targets {
             let target = &state.target;
@@ -51,7 +53,9 @@ impl Estate {
                 let mut hints = before.hints(target);
                 let seen = discovered.inventory.gateway_hints.get(target);
                 hints.extend(seen.cloned().unwrap_or_default());
-                reads.push((target.clone(), self.read_routes(&discovered, target.clone(), hints)));
+                let is_bare = target.region.is_some() && !in_use.contains(target);
+                let read = self.read_routes(&discovered, target.clone(), hints, is_bare);
+                reads.push((target.clone(), read));
             }
         }
         let reads = join_limited(reads, self.parallelism).await;
@@ -91,14 +95,15 @@ impl Estate {
         join_limited(reads.collect(), self.parallelism).await
     }
 
-    /// Calls no cloud where nothing hints at a gateway.
+    /// Calls no cloud where networks could hint at a gateway and do not. A bare region has none.
     async fn read_routes(
         &self,
         discovered: &Discovered,
         target: Target,
         hints: BTreeSet<String>,
+        is_bare: bool,
     ) -> (Target, BTreeSet<String>, CloudResult<Routes>) {
-        if hints.is_empty() {
+        if hints.is_empty() && !is_bare {
             return (target, hints, Ok(Routes::default()));
         }
         let read = match self.reach(discovered, &target) {

@@ -52,7 +52,12 @@ impl KnownRoutes {
     }
 
     /// Takes in a read. What that failed to show, or was not allowed to, stays as it was known.
-    pub fn update(&mut self, target: Target, hints: BTreeSet<String>, read: CloudResult<Routes>) {
+    pub fn update(
+        &mut self,
+        target: Target,
+        mut hints: BTreeSet<String>,
+        read: CloudResult<Routes>,
+    ) {
         let at = self.readings.iter().position(|reading| reading.target == target);
         let before = at.map(|at| self.readings.remove(at));
         let (mut gateways, mut hubs) = before.map(|it| (it.gateways, it.hubs)).unwrap_or_default();
@@ -61,6 +66,10 @@ impl KnownRoutes {
         match read {
             Ok(routes) => {
                 (is_denied, hubs) = (!routes.notes.is_empty(), routes.hubs);
+                // Gateways that were found without a hint are asked for by name from now on.
+                if hints.is_empty() {
+                    hints.extend(hubs.keys().cloned());
+                }
                 if !is_denied {
                     gateways.clear();
                 }
@@ -72,7 +81,7 @@ impl KnownRoutes {
             }
             Err(error) => failure = Some(error.message),
         }
-        if !hints.is_empty() {
+        if !hints.is_empty() || failure.is_some() {
             let at = self.readings.partition_point(|reading| reading.target < target);
             let reading = RouteReading { target, hints, gateways, failure, is_denied, hubs };
             self.readings.insert(at, reading);

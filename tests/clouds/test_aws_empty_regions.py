@@ -1,11 +1,13 @@
 """A region with no VPC costs one call, and nothing is missed for it."""
 
+import json
+
 import pytest
 
 from emulators.aws import HUB, REGION, SPOKE, Aws
 from emulators.messages import most_in_flight
 from harness import Subnetctl, table
-from harness.aws import account, listing, regions, serve
+from harness.aws import account, listing, refuse, regions, serve
 
 EMPTY = "eu-north-1"
 ALL = table("[aws]", regions="all")
@@ -95,18 +97,33 @@ def test_a_failure_at_either_step_is_not_emptiness(subnetctl: Subnetctl, aws: Aw
 def test_a_transit_gateway_needs_no_vpc_beside_it(subnetctl: Subnetctl, aws: Aws):
     gateway = aws.client("ec2", region=EMPTY).create_transit_gateway()["TransitGateway"]
     aws.transit.propagate(gateway["Options"]["AssociationDefaultRouteTableId"], "10.0.0.0/16")
-    guest = {"transitGatewayId": gateway["TransitGatewayId"], "vpcId": "vpc-0aa"}
-    action = "DescribeTransitGatewayVpcAttachments"
-    attached = aws.on(f"ec2:{action}", region=EMPTY).reply(listing(action, guest))
     subnetctl.scope(ALL, account(), POOL, SHOP)
 
     assert [it["cidr"] for it in subnetctl.json("plan")["actions"]] == ["10.1.0.0/16"]
 
-    attached.lift()
-    aws.on(f"ec2:{action}", region=EMPTY).deny()
+    aws.on("ec2:DescribeTransitGatewayRouteTables", region=EMPTY).deny()
     denied = subnetctl("plan")
-    assert f"ec2:{action} is denied, so new ranges may overlap" in denied.stderr
+    assert "is denied, so new ranges may overlap" in denied.stderr
     assert "10.1.0.0/16" in denied.stdout
+
+
+def test_four_permissions_gate_a_plan_beside_an_empty_region(subnetctl: Subnetctl, aws: Aws):
+    aws.on("ec2:*TransitGateway*").deny()
+    aws.on("ec2:DescribeVpcPeeringConnections").deny()
+    change = {"actions": ["create"], "after": {"cidr_block": "10.9.0.0/16"}}
+    changes = [{"address": "aws_vpc.new", "type": "aws_vpc", "change": change}]
+    subnetctl.write("plan.json", json.dumps({"resource_changes": changes}))
+
+    assert subnetctl.json("check", "--terraform-plan", "plan.json")["findings"] == []
+
+
+def test_a_failed_search_for_gateways_blocks_a_pool(subnetctl: Subnetctl, aws: Aws):
+    refuse(aws.on("ec2:DescribeTransitGatewayRouteTables", region=EMPTY), "Unsupported", "no")
+    subnetctl.scope(ALL, account(), POOL, SHOP)
+
+    [blocked] = subnetctl.json("plan", code=None)["blocked"]
+
+    assert blocked["reason"] == "target_unreadable"
 
 
 def test_parallelism_counts_an_empty_region_as_a_target(subnetctl: Subnetctl, aws: Aws):

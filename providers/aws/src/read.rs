@@ -17,18 +17,6 @@ use crate::routes::gateways_in;
 const PEERS_DENIED: &str = "ec2:DescribeVpcPeeringConnections or \
                             ec2:DescribeTransitGatewayVpcAttachments is denied, so `peers` is \
                             unknown there";
-const ATTACHMENTS_DENIED: &str = "ec2:DescribeTransitGatewayVpcAttachments is denied, so new \
-                                  ranges may overlap what a transit gateway has learned; grant it \
-                                  to the read role";
-
-/// An account with no VPC in a region can still own a transit gateway there. This hint leaves the
-/// search for one to the commands that need routes.
-const UNLISTED_GATEWAYS: &str = "unlisted";
-
-/// A gateway's owner sees the attachments of other accounts' VPCs too.
-fn gateways_of(attachments: &[ec2::TransitGatewayVpcAttachment]) -> impl Iterator<Item = String> {
-    attachments.iter().filter_map(|it| it.transit_gateway_id.clone())
-}
 
 impl Regional<'_> {
     /// All five reads, of which the listing of `vpcs` may be done already.
@@ -45,7 +33,9 @@ impl Regional<'_> {
                 network.peers = Some(convert::peers(&network.id, peerings, attachments));
                 network.peer_ranges = convert::peer_ranges(&network.id, peerings)?;
             }
-            snapshot.gateway_hints.extend(gateways_of(attachments));
+            // A gateway's owner sees the attachments of other accounts' VPCs too.
+            let gateways = attachments.iter().filter_map(|it| it.transit_gateway_id.clone());
+            snapshot.gateway_hints.extend(gateways);
         }
         Ok(Snapshot { notes, ..snapshot })
     }
@@ -199,8 +189,7 @@ impl Reader for Aws {
     async fn glance(&self, site: &Site) -> CloudResult<Glance> {
         let vpcs = self.reading(site).await?.vpcs(None).await?;
         if vpcs.is_empty() {
-            let gateway_hints = BTreeSet::from([UNLISTED_GATEWAYS.to_owned()]);
-            return Ok(Glance::Whole(Snapshot { gateway_hints, ..Snapshot::default() }));
+            return Ok(Glance::Whole(Snapshot::default()));
         }
         let (aws, site) = (self.clone(), site.clone());
         Ok(Glance::More(Box::pin(async move {
@@ -252,15 +241,7 @@ impl Reader for Aws {
 
     async fn routes(&self, site: &Site, hints: &BTreeSet<String>) -> CloudResult<Routes> {
         let at = self.reading(site).await?;
-        let (mut gateways, mut notes) = (hints.clone(), BTreeSet::new());
-        if gateways.remove(UNLISTED_GATEWAYS) {
-            let listed = at.attachments().await;
-            let listed = CloudError::allow_denied(listed, &mut notes, ATTACHMENTS_DENIED)?;
-            gateways.extend(gateways_of(&listed.unwrap_or_default()));
-        }
-        let mut routes = at.routes(&gateways).await?;
-        routes.notes.extend(notes);
-        Ok(routes)
+        if hints.is_empty() { at.routes_of_own_gateways().await } else { at.routes(hints).await }
     }
 
     async fn occupancy(&self, site: &Site, subnet_id: &str) -> CloudResult<Option<Occupancy>> {

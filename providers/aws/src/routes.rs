@@ -116,6 +116,16 @@ impl Regional<'_> {
         Ok(routes)
     }
 
+    /// A region with no VPC can still hold a transit gateway. A denial here goes unsaid, since a
+    /// gateway that matters is also named by the VPCs that use it, wherever they are.
+    pub async fn routes_of_own_gateways(&self) -> CloudResult<Routes> {
+        let tables = match self.transit_gateway_tables().await {
+            Err(error) if error.is_denial() => Vec::new(),
+            other => other?,
+        };
+        self.routes(&tables.into_iter().filter_map(|it| it.transit_gateway_id).collect()).await
+    }
+
     /// A static route counts as a propagated one does, and so does one whose tunnel is down.
     async fn vpn_gateway_routes(&self) -> CloudResult<Vec<OutwardRoute>> {
         let mut found = Vec::new();

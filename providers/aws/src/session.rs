@@ -63,7 +63,7 @@ impl Session {
             .identity_cache(IdentityCache::no_cache())
             // `Calls` repeats our own calls. The credential chain has kept the SDK's retries.
             .retry_config(RetryConfig::disabled())
-            // It times them too. The SDK would take five seconds' wait for a connection for a stall.
+            // `Calls` has the time-outs too. The SDK would mistake a wait for a connection for a stall.
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .build();
         (Arc::new(Self { config, credentials, transport }), lasts)

@@ -88,6 +88,7 @@ pub trait Reader: Send + Sync {
     }
 
     /// The routes that lead out of the cloud. `hints` are the `gateway_hints` of the site's reads.
+    /// A region without networks gives none, and is asked for its own gateways all the same.
     async fn routes(&self, _site: &Site, _hints: &BTreeSet<String>) -> CloudResult<Routes> {
         Ok(Routes::default())
     }

@@ -79,9 +79,10 @@ impl Diagnostics {
         for diagnostic in &self.shown {
             let Diagnostic { path, line_number, line, columns, cause, help } = diagnostic;
             // The line may be the one that holds the secret.
-            let (line, columns) = match line.find("external_id") {
-                Some(_) if !line.contains("external_id_env") => ("external_id = …", 0..11),
-                _ => (line.as_str(), columns.clone()),
+            let (line, columns) = if line.replace("external_id_env", "").contains("external_id") {
+                ("external_id = …", 0..11)
+            } else {
+                (line.as_str(), columns.clone())
             };
             let snippet = Snippet::source(line).path(path).line_start(*line_number);
             let group = Level::ERROR

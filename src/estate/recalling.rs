@@ -19,7 +19,10 @@ impl Estate {
         }
         // Unlike the cache, the log cannot be read again from the clouds if two runs race.
         let _lock = self.state.lock(store::CHANGES);
-        let mut log = self.change_log()?;
+        let mut log = self.state.load(store::CHANGES)?.unwrap_or_else(|| {
+            self.state.keep_unreadable(store::CHANGES);
+            ChangeLog::default()
+        });
         for reading in fresh {
             log.record(reading, self.scope.cloud(reading.state.target.provider));
         }

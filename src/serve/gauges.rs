@@ -236,7 +236,9 @@ fn readiness(
             None if claim.has_expired(Timestamp::now()) => (false, "expired"),
             None if pending.contains(&subject) => (false, "pending"),
             None if claim.mode() == Mode::Allocate => (true, "reserved"),
-            None if entries.iter().any(|entry| entry.is_reservation()) => (false, "reserved"),
+            None if entries.iter().any(|entry| entry.is_reservation()) => {
+                (false, "awaiting_network")
+            }
             None => (true, "fulfilled"),
         };
         let recorded = entries.first().and_then(|entry| entry.provider());

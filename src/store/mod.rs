@@ -67,6 +67,11 @@ impl StateDir {
         fs::rename(&self.path, previous).map_err(|error| Error::file("move", &self.path, &error))
     }
 
+    /// Renames a file that could not be read, if it is there, so that it is not saved over.
+    pub fn keep_unreadable(&self, name: &str) {
+        fs::rename(self.file(name), self.file(&format!("{name}.unreadable"))).ok();
+    }
+
     /// Keeps other runs from changing a file until the result is dropped. Where no lock can be
     /// had, a run goes on without one.
     pub fn lock(&self, name: &str) -> Option<fs::File> {

@@ -14,6 +14,7 @@ use crate::inventory::discovery::Part;
 use crate::plan::ActionKind;
 use crate::store;
 
+#[derive(Clone)]
 pub struct Applies {
     audit_log: PathBuf,
     /// How much of the log has been seen.

@@ -7,6 +7,7 @@ mod connections;
 mod events;
 mod gauges;
 mod ledger;
+mod lookout;
 mod metrics;
 mod published;
 mod reload;

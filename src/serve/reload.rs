@@ -11,6 +11,7 @@ use crate::estate::Estate;
 use crate::hash;
 use crate::scope::Scope;
 
+#[derive(Clone)]
 pub struct ScopeFile {
     host: Arc<dyn Host>,
     /// The digest of the scope in use.
@@ -49,6 +50,11 @@ impl ScopeFile {
     /// Whether it has changed, and is about to be used.
     pub fn is_settling(&self) -> bool {
         self.last_seen.is_some()
+    }
+
+    /// Whether it is broken, or not the one in use.
+    pub fn differs(&self) -> bool {
+        !self.host.load_scope().is_ok_and(|scope| scope.digest == self.in_use)
     }
 
     /// Gives the estate of a new scope, once two looks in a row have found the same one: the

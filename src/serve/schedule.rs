@@ -12,6 +12,8 @@ use crate::ledger::Ledger;
 use crate::plan::Plan;
 use crate::scope::Subject;
 
+/// For the scope file, the audit log and the state directory.
+pub const FILE_POLL: Duration = Duration::from_secs(1);
 /// Makes one read of an apply's many writes.
 const SETTLE: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_secs(5);

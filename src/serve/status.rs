@@ -98,6 +98,11 @@ impl Monitor {
         (known.report, known.reported_at) = (report, Instant::now());
     }
 
+    /// Holds until the next report.
+    pub fn note_unread_change(&self) {
+        self.known().report.is_behind = true;
+    }
+
     /// The revision is random, so that a page does not take a restarted server's for one it has.
     pub fn note_new_documents(&self) {
         self.known().revision = Some(uuid::Uuid::new_v4().to_string());

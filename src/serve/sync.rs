@@ -15,10 +15,11 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::applies::Applies;
 use super::events::{Change, Listener};
 use super::ledger::{self, KnownLedger};
+use super::lookout::Lookout;
 use super::metrics::Counters;
 use super::published::{Documents, FIRST_READ, Published};
 use super::reload::ScopeFile;
-use super::schedule::{Cause, Schedule};
+use super::schedule::{Cause, FILE_POLL, Schedule};
 use super::status::{Monitor, ReadUnderWay, Report};
 use super::{Host, gauges};
 use crate::error::Result;
@@ -32,8 +33,6 @@ use crate::store::KnownCreators;
 use crate::terraform::States;
 use crate::{hash, store};
 
-/// For the scope file, the audit log and the state directory.
-const FILE_POLL: Duration = Duration::from_secs(1);
 const PLAN_TIME: Duration = Duration::from_secs(1);
 
 pub struct Synchronizer {
@@ -118,7 +117,11 @@ impl Synchronizer {
             }
             let (read_at, cause) = self.schedule.next();
             if read_at <= Instant::now() {
-                self.read_what_is_due(cause).await;
+                self.read_what_is_due(cause, &changes).await;
+                continue;
+            }
+            if self.ledger_may_have_changed.notified().now_or_never().is_some() {
+                self.follow_ledger().await;
                 continue;
             }
             self.report(None);
@@ -215,13 +218,28 @@ impl Synchronizer {
         known.filter(|target| parts.iter().any(|part| part.covers(target))).cloned().collect()
     }
 
-    async fn read_what_is_due(&mut self, cause: Cause) {
+    async fn read_what_is_due(&mut self, cause: Cause, events: &mpsc::Receiver<Change>) {
         // The ledger first: whatever it knows to be built, the later read of the cloud has.
         self.follow_ledger().await;
         let targets = self.schedule.take_due();
         let since = Timestamp::now();
         self.report(Some(ReadUnderWay { since, cause, targets: targets.clone() }));
-        let parts: Vec<Part> = match &targets {
+        let lookout = Lookout {
+            applies: self.applies.clone(),
+            scope_file: self.scope_file.clone(),
+            ledger_may_have_changed: Arc::clone(&self.ledger_may_have_changed),
+            events,
+            monitor: Arc::clone(&self.monitor),
+        };
+        tokio::select! {
+            () = self.read_and_publish(targets.as_deref()) => {}
+            () = lookout.watch() => {}
+        }
+    }
+
+    /// `None` stands for every target.
+    async fn read_and_publish(&mut self, targets: Option<&[Target]>) {
+        let parts: Vec<Part> = match targets {
             Some(targets) => targets.iter().cloned().map(Part::from).collect(),
             None => Part::everything().into(),
         };
@@ -235,7 +253,7 @@ impl Synchronizer {
         self.export(&inventory)
             .await
             .unwrap_or_else(|error| tracing::warn!("the sheet was not refreshed: {error}"));
-        self.schedule.note_read(targets.as_deref(), self.estate.scope.serve.resync_interval);
+        self.schedule.note_read(targets, self.estate.scope.serve.resync_interval);
     }
 
     async fn read(&mut self, parts: &[Part]) {

@@ -143,6 +143,36 @@ def test_a_read_on_request_is_shown_and_limited(subnetctl, gcp):
     assert len(gcp.calls(cloud.list_operation)) == 2
 
 
+@pytest.mark.parametrize("changed", ["scope", "ledger", "audit log"])
+def test_a_change_during_a_long_read_is_told_at_once(subnetctl, gcp, prod, changed):
+    network = prod.add_network("prod", "10.0.0.0/16")
+    subnet = prod.add_subnet(network, "web", "10.0.0.0/24")
+    slow = GcpCloud(gcp)
+    subnetctl.scope(prod.account(), slow.account(), ledger="ledger.json")
+    subnetctl("ledger", "init")
+    server = settled(subnetctl)
+    may_answer = threading.Event()
+    gcp.on(slow.list_operation).before(lambda: may_answer.wait(60))
+    server.get("/api/read", method="POST")
+    server.wait_for_status(state="reading", current=True)
+
+    other = {"file": "other.toml", "name": "other", "ledger": "ledger.json"}
+    if changed == "scope":
+        subnetctl.scope(prod.account(), slow.account(), "# edited", ledger="ledger.json")
+    elif changed == "ledger":
+        subnetctl.scope(prod.account(), prod.claim("db", network), **other)
+        subnetctl.apply("-f", "other.toml", *ELSEWHERE)
+    else:
+        subnetctl.scope(prod.account(), prod.import_(subnet, owner="team-web"), **other)
+        subnetctl.apply("-f", "other.toml")
+
+    status = server.wait_for_status(current=False)
+    assert (status["state"], status["reading"]["cause"]) == ("reading", "request")
+    may_answer.set()
+    server.wait_for_status(state="idle", current=True)
+    assert len(server.subnets()) == (2 if changed == "ledger" else 1)
+
+
 def test_a_broken_scope_is_published_with_its_file_and_line(subnetctl, prod):
     subnet = prod.add_subnet(prod.add_network("prod", "10.0.0.0/16"), "web", "10.0.0.0/24")
     team = subnetctl.write("teams/web.toml", "")

@@ -38,12 +38,24 @@ pub struct ResourceItem<'a> {
     /// The import or claim of the scope file that gives it its owner, applied or not.
     #[serde(skip_serializing_if = "Option::is_none")]
     owner_set_by: Option<Subject>,
+    /// What the plan makes of that, while the resource is unowned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    import_state: Option<ImportState>,
     /// Which of `owner` and `env` an import cannot change.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     fixed: Vec<&'static str>,
     /// The characters that are left for an owner and an env, where all its tags share one value.
     #[serde(skip_serializing_if = "Option::is_none")]
     entry_room: Option<usize>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum ImportState {
+    Pending,
+    Blocked,
+    /// There is no plan, or it was made before the scope file changed.
+    Unknown,
 }
 
 #[derive(Serialize)]
@@ -81,6 +93,7 @@ pub struct Describer<'a> {
     inputs: Inputs<'a>,
     wanted: WantedTags<'a>,
     decisions: HashMap<&'a str, &'a Decision>,
+    planned: HashMap<&'a Subject, ImportState>,
     creators: HashMap<&'a str, &'a str>,
     /// Each finding's rule, and the id that it is about.
     reported: HashSet<(&'a str, &'a str)>,
@@ -90,8 +103,14 @@ impl<'a> Describer<'a> {
     pub fn new(inputs: Inputs<'a>, index: &Index<'a>) -> Self {
         let decisions = inputs.plan.into_iter().flat_map(|plan| &plan.decisions);
         let findings = inputs.findings.into_iter().flat_map(|report| &report.findings);
+        let mut planned = HashMap::new();
+        if let Ok(plan) = inputs.plan {
+            planned.extend(plan.actions.iter().map(|it| (&it.subject, ImportState::Pending)));
+            planned.extend(plan.blocked.iter().map(|it| (&it.subject, ImportState::Blocked)));
+        }
         Self {
             inputs,
+            planned,
             wanted: WantedTags::new(&inputs.estate.scope, index, inputs.estate.clock.now()),
             decisions: decisions.map(|it| (it.resource_id.as_str(), it)).collect(),
             creators: inputs.creators.principals().collect(),
@@ -103,6 +122,13 @@ impl<'a> Describer<'a> {
 
     pub fn resource(&self, resource: Resource<'a>) -> ResourceItem<'a> {
         let (id, ownership) = (resource.id(), resource.ownership());
+        let owner_set_by = self.owner_set_by(resource);
+        let import_state = match &owner_set_by {
+            Some(subject) if resource.is_unowned() => {
+                Some(self.planned.get(subject).copied().unwrap_or(ImportState::Unknown))
+            }
+            _ => None,
+        };
         ResourceItem {
             id,
             name: resource.name(),
@@ -120,7 +146,8 @@ impl<'a> Describer<'a> {
             managed_by: resource.managed_by().map(ToString::to_string),
             creator: self.creators.get(id).copied(),
             decision: self.decisions.get(id).copied(),
-            owner_set_by: self.owner_set_by(resource),
+            owner_set_by,
+            import_state,
             fixed: self.fixed(resource),
             entry_room: self.entry_room(resource),
         }

@@ -189,6 +189,11 @@ def test_a_creator_a_decision_and_a_failed_target(subnetctl, gcp, page):
     failed = page.locator("#targets-list li").first
     expect(failed).to_contain_text(re.compile("project acme-dev.*permission.*unreachable", re.I))
     expect(page.locator("#notices")).to_contain_text("Not every target could be read")
+    expect(page.locator("#freshness")).to_contain_text("Partly stale")
+
+    gcp.on("compute.*").deny()
+    page.click("#read-now")
+    expect(page.locator("#freshness")).to_contain_text("Out of date")
 
 
 def test_the_fullest_subnet_has_a_trend(subnetctl, page):
@@ -213,6 +218,13 @@ def test_a_token_a_refresh_and_a_server_that_has_gone(subnetctl, page):
     page.fill("#token", "correct-horse")
     page.keyboard.press("Enter")
     expect(page.locator("#freshness")).to_contain_text("Live")
+
+    # The token has been replaced on the server.
+    page.route("**/api/status", lambda route: route.fulfill(status=401), times=1)
+    expect(page.locator("#token-refused")).to_be_visible()
+    expect(page.locator("#freshness")).to_contain_text("Connecting")
+    page.fill("#token", "correct-horse")
+    page.keyboard.press("Enter")
 
     server.process.kill()
     expect(page.locator("#freshness")).to_contain_text("Disconnected")
@@ -305,6 +317,22 @@ def test_a_broken_scope_file_shows_its_line(server, subnetctl, page):
     subnetctl.write("subnetctl.toml", good)
     expect(page.locator("#alerts")).to_be_empty()
 
+    subnetctl.write("subnetctl.toml", "")
+    expect(page.locator("#alerts")).to_contain_text("names no account")
+    expect(page.locator("#subnet-count")).to_have_text("33 of 33")
+
+
+def test_a_ledger_that_cannot_be_read_is_not_live(subnetctl, gcp, page):
+    gcp.estate.add_network("lab")
+    subnetctl.scope(table("[[gcp.projects]]", id="acme-prod"), ledger="ledger.json")
+
+    page.goto(Server(subnetctl).url)
+
+    expect(page.locator("#freshness")).to_contain_text("Out of date")
+    expect(page.locator("#notices")).to_contain_text(re.compile("reservations.*does not exist"))
+    subnetctl("ledger", "init")
+    expect(page.locator("#freshness")).to_contain_text("Live")
+
 
 def test_a_hung_server_is_told_wherever_the_reader_is(server, page):
     page.click("#tile-unowned")
@@ -366,6 +394,17 @@ def test_the_view_is_in_the_url(subnetctl, page, offline):
     page.go_back()
     expect(page.locator("#search")).to_have_value("")
     expect(page.locator("#cloud-aws")).to_have_attribute("aria-pressed", "true")
+
+
+def test_a_map_and_its_size_are_in_the_url(demo):
+    demo.click("[id='map:pool:company']")
+    demo.select_option("#claim-size", "22")
+    expect(demo).to_have_url(re.compile("#map=pool(:|%3A)company&size=22$"))
+
+    demo.reload()
+    expect(demo.locator("#claim-size")).to_have_value("22")
+    demo.go_back()
+    expect(demo.locator("#dialog")).to_be_hidden()
 
 
 def test_a_link_to_what_is_gone_says_so(demo):
@@ -481,20 +520,38 @@ def test_the_import_form_offers_only_what_can_be_applied(demo):
 # Search and scale
 
 
-def test_the_search_answers_as_lookup_does(demo, subnetctl):
-    queries = ["10.20.2.77", "10.0.3.4", "10.40.8.9", "10.51.0.0/22", "10.99.0.1", "checkout-a"]
-    queries += ["head office", "search", "company"]
+def expect_the_answers_of_lookup(page, subnetctl, *queries):
     matches = subnetctl.json("lookup", *queries)["matches"]
     for query in queries:
-        demo.fill("#search", query)
+        page.fill("#search", query)
         expected = [it for it in matches if it["query"] == query]
-        expect(demo.locator("#answers-list .entry > .badge")).to_have_text(
+        expect(page.locator("#answers-list .entry > .badge")).to_have_text(
             [it["kind"] for it in expected]
         )
-        expect(demo.locator("#answers-list code")).to_have_text(
+        expect(page.locator("#answers-list code")).to_have_text(
             [it["cidr"] or "" for it in expected]
         )
 
+
+def test_the_search_finds_a_claim_by_its_name(subnetctl, page):
+    copy_demo(subnetctl)
+    add_to_scope(
+        subnetctl,
+        table("[claims.lab]", pool="company", prefix_length=20),
+        table("[claims.benches]", network="claims.lab", mode="allocate", prefix_length=24),
+    )
+    subnetctl.apply()
+    show(page, report(subnetctl))
+
+    expect_the_answers_of_lookup(page, subnetctl, "lab", "claims.lab", "claims.benches")
+
+
+def test_the_search_answers_as_lookup_does(demo, subnetctl):
+    queries = ["10.20.2.77", "10.0.3.4", "10.40.8.9", "10.51.0.0/22", "10.99.0.1", "checkout-a"]
+    expect_the_answers_of_lookup(demo, subnetctl, *queries, "head office", "search", "company")
+
+    demo.fill("#search", "10.20.0.0/22.")
+    expect(names(demo).filter(has_text="checkout-a")).to_have_count(1)
     for pasted in (
         '"10.20.2.77:443",',
         "https://10.20.2.77:8443/a",

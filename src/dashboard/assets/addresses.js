@@ -53,11 +53,12 @@ export function spanContains(outer, inner) {
   return outer.size >= inner.size && spansOverlap(outer, inner);
 }
 
-/** An address as logs and browsers write it: after a scheme or a label, or before a port, a zone or a path. */
+/** An address as logs and browsers write it: after a scheme or a label, or before a port, a path or a full stop. */
 const PASTED_FORMS = [
-  /^(?:[a-z]+:\/*|::ffff:)?(\d+\.\d+\.\d+\.\d+)(?:[:.]\d+)?(?:\/(?!\d+$).*)?[.:]?$/i,
+  /^(?:[a-z]+:\/*|::ffff:)?(\d+\.\d+\.\d+\.\d+)(?:[:.]\d+)?(?:\/(?!\d+[.:]?$).*)?[.:]?$/i,
   /^(?:\w+:\/\/)?\[([\da-f:]+)\](?::\d+)?(?:\/.*)?$/i,
   /^([\da-f:]+)%\w+$/i,
+  /^([\da-f:.]+\/\d+)[.:]$/i,
 ];
 
 /**

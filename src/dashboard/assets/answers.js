@@ -22,7 +22,7 @@ function about(holder) {
 
 const describe = memoized((/** @type {Holder} */ holder) => {
   const facts = about(holder);
-  const words = [holder.id, facts.name, facts.owner, formatAccount(facts), facts.region];
+  const words = [...namesOf(holder), facts.owner, formatAccount(facts), facts.region];
   return searchable(present([holder.cidr]), words);
 });
 
@@ -67,7 +67,7 @@ function holdersOfWords(query) {
   const { holders } = store.dashboard;
   const found = holders.filter((holder) => matches(query, describe(holder)));
   const name = query.words.join(" ");
-  const named = found.filter((it) => [it.id, about(it).name].some((own) => own?.toLowerCase() === name));
+  const named = found.filter((it) => namesOf(it).some((own) => own.toLowerCase() === name));
   if (named.length === 0) return found.filter(({ kind }) => kind !== "subnet");
 
   const networks = new Set(present(named.map(networkOf)));
@@ -80,6 +80,12 @@ function holdersOfWords(query) {
     if (isNamed.has(holder)) return true;
     return own ? spans.some((span) => spanContains(own, span)) : networks.has(holder.id);
   });
+}
+
+/** @param {Holder} holder */
+function namesOf(holder) {
+  const { name, claims = [] } = about(holder);
+  return present([holder.id, name, ...claims]);
 }
 
 /** @param {Holder} holder */
@@ -113,7 +119,7 @@ function answerRow(holder, index) {
   const facts = about(holder);
   const usage = store.subnets.get(holder.id)?.usage.find(({ cidr }) => cidr !== null && cidr === holder.cidr);
   const details = dotted(
-    facts.owner && `owner ${facts.owner}`,
+    facts.owner && `owner ${facts.owner}${facts.owner_by_rule ? " (by rule)" : ""}`,
     usage?.name && `range ${usage.name}`,
     formatAccount(facts),
     facts.region,

@@ -28,7 +28,11 @@ function verdict() {
   if (status.state === "stalled") return ["error", "Stalled"];
   if (status.scope_error || status.ledger_error || fetchError) return ["error", "Out of date"];
   if (status.state === "starting") return ["warning", "Starting"];
-  return status.current && status.revision === revision ? ["ok", "Live"] : ["warning", "Updating"];
+  if (!status.current || status.revision !== revision) return ["warning", "Updating"];
+  const { targets } = store.dashboard;
+  const unread = targets.filter((target) => target.status !== "ok").length;
+  if (unread === 0) return ["ok", "Live"];
+  return unread < targets.length ? ["warning", "Partly stale"] : ["error", "Out of date"];
 }
 
 /** Of the target that was read longest ago, as one is often read again alone. Those that fail have a notice. */

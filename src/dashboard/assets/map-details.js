@@ -14,7 +14,7 @@ import { notice, resourceLink } from "./widgets.js";
 /** @import {AddressMap, Block} from "./types.js" */
 /** @typedef {Block & {look: string}} ShownBlock */
 
-/** A name that every cloud takes for a subnet, and that is a bare key in TOML. */
+/** A claim's name that is a bare key in TOML. Whether a cloud takes it for a subnet is left to `plan`. */
 const CLAIM_NAME = /^[a-z\d]([\w-]{0,61}[a-z\d])?$/i;
 
 const sizes = /** @type {HTMLSelectElement} */ (byId("claim-size"));

@@ -8,7 +8,7 @@ import { isAllRead, notice } from "./widgets.js";
 
 /** What the page lacks without each part of the document. */
 const LOSSES = new Map([
-  ["ledger", "Reservations, leases and maps"],
+  ["ledger", "Reservations, leases, maps and the findings about them"],
   ["plan", "Plan"],
   ["findings", "Findings"],
 ]);

@@ -36,7 +36,7 @@ export async function followServer({ onStatus, onDocument }) {
   });
 
   for (;;) {
-    await fetchStatus();
+    await fetchStatus(onStatus);
     const revision = store.status?.revision;
     const isWanted = !store.disconnected && !isFetchingDocument && !(document.hidden && store.loaded);
     if (revision && revision !== store.revision && isWanted) {
@@ -66,10 +66,14 @@ function request(path, timeout, method = "GET") {
   });
 }
 
-async function fetchStatus() {
+/** @param {() => void} onStatus */
+async function fetchStatus(onStatus) {
   try {
     let response = await request("status", STATUS_TIMEOUT_MS);
     while (response.status === 401) {
+      // Nothing more is heard from the server until somebody gives a token.
+      store.status = null;
+      queueMicrotask(onStatus);
       await askForToken();
       response = await request("status", STATUS_TIMEOUT_MS);
     }

@@ -19,7 +19,7 @@
  *   id: string, name: string | null, provider: string, account: string, region: string, cidrs: string[],
  *   tags: Tags | null, stale: boolean, managed: boolean | null, owner: string | null, owner_by_rule: boolean,
  *   unowned: boolean, env: string | null, managed_by?: string, creator?: string, decision?: Decision,
- *   owner_set_by?: string, fixed?: string[], entry_room?: number,
+ *   owner_set_by?: string, import_state?: "pending" | "blocked" | "unknown", fixed?: string[], entry_room?: number,
  * }} Resource
  * @typedef {{
  *   name?: string, cidr: string | null, total: number | null, available: number | null, utilization: number | null,
@@ -36,6 +36,7 @@
  * @typedef {Place & {
  *   name: string | null, owner: string | null, stale: boolean,
  *   network_id?: string | null, quarantined_until?: string | null, managed_by?: string,
+ *   owner_by_rule?: boolean, claims?: string[],
  * }} About
  * @typedef {{kind: string, id: string, cidr: string | null, about?: About}} Holder
  * @typedef {{cidr: string, state: string, label: string | null, owner: string | null}} Block

@@ -20,6 +20,13 @@ const DECISION_BADGES = new Map([
   ["no_owner", ["warning", "no owner"]],
 ]);
 
+/** @type {Record<string, [Tone, string]>} */
+const IMPORT_BADGES = {
+  pending: ["ok", "import pending"],
+  blocked: ["error", "import blocked"],
+  unknown: ["neutral", "import not planned yet"],
+};
+
 const list = new PagedList("unowned", {
   pageSize: 5,
   row: unownedRow,
@@ -39,11 +46,8 @@ export function unownedResources() {
  * @param {Resource} resource
  * @returns {[Tone, string]}
  */
-function verdict({ owner_set_by: setter, decision }) {
-  if (setter) {
-    const isBlocked = store.dashboard.plan.blocked.some(({ subject }) => subject === setter);
-    return isBlocked ? ["error", "import blocked"] : ["ok", "import pending"];
-  }
+function verdict({ import_state: state, decision }) {
+  if (state) return IMPORT_BADGES[state];
   const result = decision?.result ?? "no_owner";
   return DECISION_BADGES.get(result) ?? ["neutral", humanize(result)];
 }

@@ -135,7 +135,7 @@ impl<'a> Adopter<'a> {
             used.in_cloud.get(&slot) == Some(&1) && !used.in_ledger.contains(&slot)
         });
         let name = subnet.name.as_deref().filter(|name| is_its_own && names::is_word(name));
-        if name.is_none() && rules.name_key.is_none() {
+        if name.is_none() && rules.id_holds_name() {
             return Err("another claim holds its name".into());
         }
         let cloud = self.scope.cloud(subnet.provider);

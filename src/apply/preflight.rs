@@ -356,7 +356,7 @@ fn judge_creation(creation: &Creation, index: &Index<'_>) -> Judgement {
         return Ok(Some(subnet.id.clone()));
     }
     match entry.name_slot().and_then(|slot| index.holder_of_name(&entry.name, &slot)) {
-        Some(other) if network.provider.rules().name_key.is_none() => {
+        Some(other) if network.provider.rules().id_holds_name() => {
             Err(format!("{} has taken the name {}", other.id, entry.name))
         }
         _ => Ok(None),

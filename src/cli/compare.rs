@@ -47,9 +47,9 @@ impl Args {
             },
         )?;
         if self.emit_imports {
-            let creators = estate
-                .creators(&discovered, comparison.to_import().filter(|_| !self.cached))
-                .await?;
+            let to_look_up =
+                if self.cached { Vec::new() } else { comparison.to_import().collect() };
+            let creators = estate.creators(&discovered, to_look_up.into_iter()).await?;
             comparison.spare_terraform(&creators);
             console::print(&view::compare::imports(
                 &comparison,

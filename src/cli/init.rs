@@ -41,11 +41,10 @@ impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let path = context.scope_path();
         let directory = path.parent().unwrap_or(Path::new(""));
-        let beside = DEMO_FILES
-            .iter()
-            .filter(|_| self.demo)
-            .map(|(name, text)| (directory.join(name), *text));
-        let mut files: Vec<_> = beside.collect();
+        let mut files = Vec::new();
+        if self.demo {
+            files.extend(DEMO_FILES.iter().map(|(name, text)| (directory.join(name), *text)));
+        }
         if let Some(taken) = [&path]
             .into_iter()
             .chain(files.iter().map(|(path, _)| path))

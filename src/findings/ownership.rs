@@ -84,7 +84,10 @@ fn entries(
     network: &NetworkRow,
 ) -> Option<Vec<Finding>> {
     let (rules, about) = (network.provider.rules(), Resource::Network(network));
-    let held = network.tags.as_ref().filter(|_| rules.tag_storage == TagStorage::NetworkEntry)?;
+    if rules.tag_storage != TagStorage::NetworkEntry {
+        return None;
+    }
+    let held = network.tags.as_ref()?;
     let mut findings: Vec<_> = orphaned_entries(inventory, network)
         .into_iter()
         .map(|(key, value)| {

@@ -96,9 +96,11 @@ impl Part {
 
 /// An account's sites, as far as the scope file alone tells.
 pub fn named_sites(account: &Arc<Account>) -> Vec<Site> {
-    match account.regions.as_ref().filter(|_| account.provider.rules().read_by_region) {
-        Some(regions) => regions.iter().map(|region| Site::holding(account, region)).collect(),
-        None => vec![Site::new(account, None)],
+    match &account.regions {
+        Some(regions) if account.provider.rules().read_by_region => {
+            regions.iter().map(|region| Site::holding(account, region)).collect()
+        }
+        _ => vec![Site::new(account, None)],
     }
 }
 
@@ -148,10 +150,9 @@ impl Discovery<'_> {
             part.provider.is_none_or(|wanted| wanted == provider)
                 && !part.account.as_ref().is_some_and(is_listed)
         };
-        let Some(directory) =
-            settings.directory.as_ref().filter(|_| self.parts.iter().any(reaches_further))
-        else {
-            return (accounts, None);
+        let directory = match &settings.directory {
+            Some(directory) if self.parts.iter().any(reaches_further) => directory,
+            _ => return (accounts, None),
         };
         match async { self.clouds.get(provider)?.members(directory).await }.await {
             Ok(mut members) => {

@@ -212,7 +212,7 @@ impl Readings {
                 new.state.account_name.clone_from(&old.state.account_name);
             }
             let through_directory =
-                || fresh.get(&directory).filter(|_| !listed.contains(&target.account));
+                || if listed.contains(&target.account) { None } else { fresh.get(&directory) };
             match fresh.get(&target).or(fresh.get(&account)).or_else(through_directory) {
                 Some(new) if !new.state.is_ok() && old.state.synced_at.is_some() => {
                     (old.state.status, old.state.error) =

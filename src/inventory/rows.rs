@@ -288,9 +288,11 @@ impl<'a> Resource<'a> {
 
     /// `vpc-0aa1 (prod)`, or the id alone where it ends in the name.
     pub fn label(self) -> String {
-        match self.name().filter(|_| self.provider().rules().name_key.is_some()) {
-            Some(name) => format!("{} ({name})", self.id()),
-            None => self.id().to_owned(),
+        match self.name() {
+            Some(name) if !self.provider().rules().id_holds_name() => {
+                format!("{} ({name})", self.id())
+            }
+            _ => self.id().to_owned(),
         }
     }
 

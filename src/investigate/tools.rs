@@ -84,11 +84,11 @@ pub fn definitions() -> Value {
         let properties = parameters
             .iter()
             .map(|(name, about)| (*name, json!({"type": "string", "description": about})));
-        let required = parameters.iter().filter(|_| *required).map(|(name, _)| *name);
+        let required = if *required { *parameters } else { &[] };
         let parameters = json!({
             "type": "object",
             "properties": Value::from_iter(properties),
-            "required": Value::from_iter(required),
+            "required": Value::from_iter(required.iter().map(|(name, _)| *name)),
         });
         json!({
             "type": "function",

@@ -24,8 +24,8 @@ pub fn resource_id(text: &str) -> String {
     if text.get(..15).is_some_and(|start| start.eq_ignore_ascii_case("/subscriptions/")) {
         return text.trim_end_matches('/').to_ascii_lowercase();
     }
-    match text.find("/projects/").filter(|_| text.contains("googleapis.com/")) {
-        Some(at) => text[at + 1..].to_owned(),
-        None => text.to_owned(),
+    match text.find("/projects/") {
+        Some(at) if text.contains("googleapis.com/") => text[at + 1..].to_owned(),
+        _ => text.to_owned(),
     }
 }

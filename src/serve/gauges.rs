@@ -113,10 +113,8 @@ fn networks(gauges: &Gauges, Inputs { scope, inventory, .. }: &Inputs<'_>) -> Re
         ];
         overlaps.set(&labels, Some(overlapping));
         peered.set(&labels, row.peers.as_ref().map(|_| overlapping_peers));
-        if let Some(held) = row
-            .tags
-            .as_ref()
-            .filter(|_| row.provider.rules().tag_storage == TagStorage::NetworkEntry)
+        if row.provider.rules().tag_storage == TagStorage::NetworkEntry
+            && let Some(held) = &row.tags
         {
             tags.set(&labels, Some(held.len()));
             orphans.set(&labels, Some(orphaned_entries(inventory, row).len()));

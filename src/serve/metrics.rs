@@ -164,7 +164,7 @@ impl Counters {
                 }
             };
             let is_new = seen.decisions.insert((decision.resource_id.clone(), decision.result));
-            if let Some(resource) = inventory.resource(&decision.resource_id).filter(|_| is_new) {
+            if is_new && let Some(resource) = inventory.resource(&decision.resource_id) {
                 count(&self.auto_imports, resource, result);
             }
         }

@@ -157,16 +157,18 @@ impl Synchronizer {
     }
 
     fn listen(&self, changes: &mpsc::Sender<Change>) -> JoinSet<()> {
+        let mut listeners = JoinSet::new();
         // A sandbox must not take real events off their queues.
-        let queues =
-            self.estate.scope.serve.queues.iter().filter(|_| !self.estate.sandbox).cloned();
-        let listeners = queues.map(|(provider, queue)| {
-            let (host, estate, counters) =
-                (self.host.clone(), self.estate.clone(), self.counters.clone());
-            counters.listen_to(provider);
-            Listener { host, estate, counters, changes: changes.clone(), provider, queue }.run()
-        });
-        let mut listeners: JoinSet<()> = listeners.collect();
+        if !self.estate.sandbox {
+            for (provider, queue) in self.estate.scope.serve.queues.iter().cloned() {
+                let (host, estate, counters) =
+                    (self.host.clone(), self.estate.clone(), self.counters.clone());
+                counters.listen_to(provider);
+                let changes = changes.clone();
+                listeners
+                    .spawn(Listener { host, estate, counters, changes, provider, queue }.run());
+            }
+        }
         let may_have_changed = Arc::clone(&self.ledger_may_have_changed);
         listeners.spawn(ledger::watch(self.estate.ledger.clone(), may_have_changed));
         listeners
@@ -175,12 +177,13 @@ impl Synchronizer {
     fn note(&mut self, Change { target, created }: Change) {
         let is_in_scope = self.known.readings.iter().any(|reading| reading.state.target == target);
         self.counters.event(target.provider, if is_in_scope { "resync" } else { "ignored" });
-        if let Some((id, creator)) = created.filter(|_| is_in_scope) {
+        if !is_in_scope {
+            return;
+        }
+        if let Some((id, creator)) = created {
             self.facts.creators.remember(target.provider, id, Some(creator), Timestamp::now());
         }
-        if is_in_scope {
-            self.schedule.note_event(target, self.estate.scope.serve.debounce);
-        }
+        self.schedule.note_event(target, self.estate.scope.serve.debounce);
     }
 
     /// Whether the scope has changed.
@@ -343,9 +346,11 @@ impl Synchronizer {
     }
 
     async fn export(&mut self, inventory: &Inventory) -> Result<()> {
+        let Some(settings) = &self.estate.scope.sheet else { return Ok(()) };
         // A rehearsal must not end up in the real sheet.
-        let settings = self.estate.scope.sheet.as_ref().filter(|_| !self.estate.sandbox);
-        let Some(settings) = settings else { return Ok(()) };
+        if self.estate.sandbox {
+            return Ok(());
+        }
         require_any_read(&inventory.targets)?;
         let sheet = Sheet::export(inventory, &settings.tag_columns);
         // The time of the last read changes with every read, and is no reason to write.

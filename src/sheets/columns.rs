@@ -115,7 +115,7 @@ impl Column {
     }
 
     fn of(&self, resource: Resource<'_>, inventory: &Inventory) -> Option<Cell> {
-        let text = |text: &str| Some(Cell::Text(text.into())).filter(|_| !text.is_empty());
+        let text = |text: &str| (!text.is_empty()).then(|| Cell::Text(text.into()));
         let (subnet, ownership) = (resource.subnet(), resource.ownership());
         match self {
             Self::Provider => text(resource.provider().as_str()),

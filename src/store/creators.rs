@@ -38,7 +38,7 @@ impl KnownCreators {
         now: Timestamp,
     ) {
         // A log runs behind, and an id that is made of a name can pass to a new resource.
-        let is_final = creator.is_some() && provider.rules().name_key.is_some();
+        let is_final = creator.is_some() && !provider.rules().id_holds_name();
         let holds_for = SignedDuration::from_hours(if is_final { 365 * 24 } else { 1 });
         self.resources
             .insert(id, Lookup { creator, until: now.checked_add(holds_for).unwrap_or(now) });

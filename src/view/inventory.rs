@@ -56,11 +56,16 @@ fn fit(columns: &mut Vec<Column>, rows: &mut [Vec<String>], width: usize) -> boo
     let is_too_wide = !fits(columns, rows);
     for column in &DISPENSABLE {
         // One long name must not cost every row its other columns.
-        let name = position(columns, &Column::Name).filter(|_| *column == Column::Id);
-        if let Some(name) = name.filter(|_| !fits(columns, rows)) {
+        let name = if *column == Column::Id { position(columns, &Column::Name) } else { None };
+        if let Some(name) = name
+            && !fits(columns, rows)
+        {
             rows.iter_mut().for_each(|row| row[name] = shortened(&row[name]));
         }
-        let Some(at) = position(columns, column).filter(|_| !fits(columns, rows)) else { continue };
+        if fits(columns, rows) {
+            break;
+        }
+        let Some(at) = position(columns, column) else { continue };
         columns.remove(at);
         for row in rows.iter_mut() {
             // What has no name goes by its id.

@@ -149,7 +149,7 @@ impl Page {
             .load_style(presets::NOTHING)
             .set_header(header.iter().map(|name| printable(name).to_uppercase()));
         table.add_rows(rows.iter().map(|row| row.iter().map(|cell| printable(cell).into_owned())));
-        if let Some(width) = width.filter(|_| folds) {
+        if folds && let Some(width) = width {
             table
                 .set_content_arrangement(ContentArrangement::Dynamic)
                 .set_width(width.try_into().unwrap_or(u16::MAX));

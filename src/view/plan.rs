@@ -223,7 +223,7 @@ fn place(action: &Action, targets: &[TargetState]) -> String {
     let network = action.network().map(|network| {
         let NetworkRef { provider, account, region, id } = network;
         let label = match &action.network_name {
-            Some(name) if provider.rules().name_key.is_some() => format!("{id} ({name})"),
+            Some(name) if !provider.rules().id_holds_name() => format!("{id} ({name})"),
             name => name.clone().unwrap_or_else(|| short_id(id)),
         };
         format!("{label}, {provider} {} {region}", account_label(targets, account))

@@ -83,9 +83,11 @@ impl Intercept for WholeReply {
         _: &RuntimeComponents,
         _: &mut ConfigBag,
     ) -> Result<(), BoxError> {
-        let body = context.response().body().bytes().filter(|_| context.output_or_error().is_ok());
-        match body.map(<[u8]>::trim_ascii_end) {
-            Some(xml) if !xml.ends_with(b"Response>") => Err("the XML stops halfway".into()),
+        let is_success = context.output_or_error().is_ok();
+        match context.response().body().bytes().map(<[u8]>::trim_ascii_end) {
+            Some(xml) if is_success && !xml.ends_with(b"Response>") => {
+                Err("the XML stops halfway".into())
+            }
             _ => Ok(()),
         }
     }

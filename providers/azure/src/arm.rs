@@ -186,9 +186,10 @@ impl Caller {
     /// Follows a write to its end. Losing sight of it is not its failure.
     pub async fn follow(&self, mut last: Reply) -> CloudResult<()> {
         let is_status_link = last.header("azure-asyncoperation").is_some();
-        let link = last
-            .header("azure-asyncoperation")
-            .or(last.header("location").filter(|_| last.status == StatusCode::ACCEPTED));
+        let mut link = last.header("azure-asyncoperation");
+        if !is_status_link && last.status == StatusCode::ACCEPTED {
+            link = last.header("location");
+        }
         let Some(url) = link.map(|link| self.link(link)).transpose()? else { return Ok(()) };
         let deadline = tokio::time::Instant::now() + OPERATION_TIME;
         for polls in (1..).take_while(|_| tokio::time::Instant::now() < deadline) {

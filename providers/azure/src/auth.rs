@@ -89,10 +89,10 @@ impl Azure {
         let client_id = identity.principal.clone().or(own_client.clone());
         let secret_variable =
             |id: &String| format!("SUBNETCTL_AZURE_SECRET_{}", id.to_uppercase().replace('-', "_"));
-        let secret = client_id
-            .as_ref()
-            .and_then(|id| variable(&secret_variable(id)))
-            .or(variable("AZURE_CLIENT_SECRET").filter(|_| client_id == own_client));
+        let mut secret = client_id.as_ref().and_then(|id| variable(&secret_variable(id)));
+        if secret.is_none() && client_id == own_client {
+            secret = variable("AZURE_CLIENT_SECRET");
+        }
 
         if let Some(secret) = secret {
             let lacks = |name| {

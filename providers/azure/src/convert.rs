@@ -170,9 +170,12 @@ fn subnet(given: &models::Subnet, network: &Network, network_tags: &Tags) -> Clo
 
 /// A gateway subnet reports -1, and a service that a subnet is delegated to may report nothing.
 pub fn add_usage(subnet: &mut Subnet, usages: &[&sdk::VirtualNetworkUsage]) {
+    if usages.is_empty() {
+        return;
+    }
     let sum = |count: fn(&sdk::VirtualNetworkUsage) -> Option<f64>| {
         let counts = usages.iter().map(|usage| count(usage).filter(|count| *count >= 0.0));
-        counts.sum::<Option<f64>>().filter(|_| !usages.is_empty()).map(|sum| sum as u64)
+        counts.sum::<Option<f64>>().map(|sum| sum as u64)
     };
     let used =
         sum(|usage| usage.current_value).filter(|used| *used > 0 || subnet.delegations.is_empty());

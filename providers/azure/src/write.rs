@@ -201,11 +201,10 @@ fn body(new: &NewSubnet) -> sdk::Subnet {
     let properties = sdk::SubnetPropertiesFormat {
         // Given both fields, Azure would take the singular alone.
         address_prefix: new.ipv6_cidr.is_none().then(|| new.cidr.to_string()),
-        address_prefixes: new
-            .ranges()
-            .filter(|_| new.ipv6_cidr.is_some())
-            .map(|range| range.to_string())
-            .collect(),
+        address_prefixes: match new.ipv6_cidr {
+            Some(_) => new.ranges().map(|range| range.to_string()).collect(),
+            None => Vec::new(),
+        },
         route_table: new
             .route_table
             .as_ref()

@@ -45,7 +45,9 @@ impl AddressSet {
         };
         self.take_block(holder);
         let mut block = range;
-        while let Some((parent, buddy)) = parent_and_buddy(block).filter(|_| block != holder) {
+        while block != holder
+            && let Some((parent, buddy)) = parent_and_buddy(block)
+        {
             self.put_block(buddy);
             block = parent;
         }

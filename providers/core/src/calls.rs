@@ -53,7 +53,7 @@ impl Calls {
         Self { connection_limit: NonZero::new(limit), ..self }
     }
 
-    /// How many connections to one host are worth having, since no more calls are made at once.
+    /// The most connections to keep to one host, which is the most calls that are made at once.
     pub fn connection_limit(&self) -> Option<usize> {
         self.connection_limit.map(NonZero::get)
     }

@@ -88,6 +88,11 @@ pub fn size(range: IpNet) -> u128 {
     1u128.checked_shl(host_bits).unwrap_or(u128::MAX)
 }
 
+/// `None` for IPv6, whose addresses nobody counts.
+pub fn ipv4_size(range: IpNet) -> Option<u64> {
+    if is_ipv4(&range) { u64::try_from(size(range)).ok() } else { None }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -60,7 +60,7 @@ fn text<'a>(record: &'a Value, pointer: &str) -> Option<&'a str> {
 fn event_bridge(record: &Value) -> Option<Event> {
     let source = text(record, "/source")?;
     let detail = record.get("detail")?;
-    let Some(call) = text(detail, "/eventName").filter(|_| source == "aws.ec2") else {
+    let ("aws.ec2", Some(call)) = (source, text(detail, "/eventName")) else {
         return Some(Event::Ignored);
     };
     if text(detail, "/errorCode").is_some() || !changes_inventory(call, detail) {
@@ -134,8 +134,8 @@ fn audit_log(record: &Value) -> Option<Event> {
     let target = Target { provider: Provider::Gcp, account: project.into(), region: None };
     // An insert's first entry is written before it is known whether the insert works.
     let is = |flag| record.pointer(flag) == Some(&Value::Bool(true));
-    let created =
-        audit_log_creation(record).filter(|_| is("/operation/last") || !is("/operation/first"));
+    let has_ended = is("/operation/last") || !is("/operation/first");
+    let created = if has_ended { audit_log_creation(record) } else { None };
     Some(Event::Changed { target, created })
 }
 

@@ -206,7 +206,10 @@ impl Evidence {
         let subnets = inquiry.subnets.iter().copied().map(Item::of_subnet).collect();
         Self {
             current_tags: None,
-            workloads: unmeasured.filter(|_| in_use.is_empty()).map_or(Ok(in_use), Err),
+            workloads: match unmeasured {
+                Some(unknown) if in_use.is_empty() => Err(unknown),
+                _ => Ok(in_use),
+            },
             lists_instances: false,
             interfaces: None,
             oldest: Ok(None),

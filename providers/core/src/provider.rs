@@ -201,7 +201,7 @@ impl NewSubnet {
     /// The subnet as it is once the cloud has made it under this id.
     pub fn created(&self, account: &Account, id: String) -> Subnet {
         let rules = account.provider.rules();
-        let route_table = self.route_table.clone().filter(|_| !rules.attaches_route_tables);
+        let route_table = if rules.attaches_route_tables { None } else { self.route_table.clone() };
         let secondary = self.secondary_ranges.iter().map(|(name, &cidr)| {
             let size = u64::try_from(cidr::size(cidr)).ok();
             SecondaryRange { name: name.clone(), cidr, total_ips: size, available_ips: size }

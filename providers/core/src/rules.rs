@@ -306,6 +306,12 @@ impl Rules {
         tags.keys().filter(counts).filter(|key| !in_description(key.as_str())).count()
     }
 
+    /// Whether a resource's id ends in its name. Two resources then cannot share a name, and the id
+    /// of a deleted one can pass to a new one.
+    pub fn id_holds_name(&self) -> bool {
+        self.name_key.is_none()
+    }
+
     pub fn is_transit_hub(&self, peer: &str) -> bool {
         peer.contains(self.hub_id_part)
     }
@@ -356,8 +362,7 @@ impl Rules {
     }
 
     pub fn usable_ips(&self, range: IpNet) -> Option<u64> {
-        let size = u64::try_from(cidr::size(range)).ok().filter(|_| cidr::is_ipv4(&range))?;
-        Some(size.saturating_sub(self.unusable_ips))
+        Some(cidr::ipv4_size(range)?.saturating_sub(self.unusable_ips))
     }
 
     /// The smallest subnet with room for this many hosts.

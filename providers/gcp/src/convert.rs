@@ -84,7 +84,7 @@ pub fn subnet(given: &compute::Subnetwork, project: &str) -> CloudResult<Subnet>
             secondary.range_name.clone().unwrap_or_default(),
             required(range(&secondary.ip_cidr_range)?, "a secondary range")?,
         );
-        let total_ips = u64::try_from(cidr::size(cidr)).ok().filter(|_| cidr::is_ipv4(&cidr));
+        let total_ips = cidr::ipv4_size(cidr);
         secondary_ranges.push(SecondaryRange {
             available_ips: free_in(&name, total_ips),
             name,

@@ -48,11 +48,9 @@ impl Sandbox {
     ) -> Result<Self, String> {
         let (copied_at, copied) = (modified(&copy), read_copy(&copy)?);
         let restarted = copied.as_ref().is_some_and(|contents| contents.source_digest != digest);
-        let contents = match copied.filter(|_| !restarted) {
-            Some(contents) => contents,
-            None => {
-                Contents { source_digest: digest.into(), ..Contents::parse(document, settings)? }
-            }
+        let contents = match copied {
+            Some(contents) if !restarted => contents,
+            _ => Contents { source_digest: digest.into(), ..Contents::parse(document, settings)? },
         };
         Ok(Self(Arc::new(Inner {
             copy,

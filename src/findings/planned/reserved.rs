@@ -171,7 +171,7 @@ impl NewRange<'_, '_> {
                 Marks { marker: change.marker.as_deref(), name: network.name.as_deref() }
             }
             // Where an id does not end in the name, it says nothing.
-            Home::Unknown if self.resource.provider.rules().name_key.is_some() => Marks::default(),
+            Home::Unknown if !self.resource.provider.rules().id_holds_name() => Marks::default(),
             Home::Unknown => {
                 let name = self.resource.parent.as_deref().and_then(|id| id.rsplit('/').next());
                 Marks { marker: None, name }

@@ -124,7 +124,7 @@ impl<'a> Planner<'a> {
         let takes_ranges = all != *kept;
         // Only a name that is a tag can follow the claim.
         let name = match &subnet.name {
-            Some(name) if request.rules().name_key.is_none() => name,
+            Some(name) if request.rules().id_holds_name() => name,
             _ => &slot.name,
         };
         let after = self.entry_for(request, slot, name, all).with_subnet_id(Some(&subnet.id));
@@ -254,7 +254,7 @@ impl<'a> Planner<'a> {
         valid.map_err(|fault| invalid(format!("{fault}, in `{key}`")))?;
         self.check_name_unreserved(slot, after)?;
         match after.name_slot().and_then(|slot| self.index.holder_of_name(name, &slot)) {
-            Some(other) if request.rules().name_key.is_none() => {
+            Some(other) if request.rules().id_holds_name() => {
                 return Err(name_taken(name, &other.id));
             }
             Some(other) => {

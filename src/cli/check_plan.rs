@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::estate::require_any_read;
 use crate::findings::{self, Inputs, Occupancies, Severity};
 use crate::inventory::discovery::Part;
-use crate::store::History;
+use crate::store::UsageHistory;
 use crate::{terraform, view};
 
 pub async fn run(
@@ -26,7 +26,7 @@ pub async fn run(
     let inventory = estate.with_routes(discovered).await.inventory;
     require_any_read(&inventory.targets)?;
     inventory.notes.iter().for_each(|note| console::warn(note));
-    let (history, occupancies) = (History::default(), Occupancies::new());
+    let (history, occupancies) = (UsageHistory::default(), Occupancies::new());
     let taken = estate.taken(&inventory, &ledger);
     let inputs = Inputs {
         scope: &estate.scope,

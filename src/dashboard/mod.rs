@@ -27,7 +27,7 @@ use crate::findings::{Finding, Report};
 use crate::inventory::{Index, Inventory, Resource, TargetState};
 use crate::ledger::Ledger;
 use crate::plan::Plan;
-use crate::store::{History, KnownCreators};
+use crate::store::{KnownCreators, UsageHistory};
 use crate::taken::map::Map;
 
 /// An error says why that part is not known.
@@ -40,7 +40,7 @@ pub struct Inputs<'a> {
     pub findings: Result<&'a Report, &'a String>,
     /// As they are before the plan. Empty without the ledger.
     pub maps: &'a [Map],
-    pub history: &'a History,
+    pub history: &'a UsageHistory,
     pub creators: &'a KnownCreators,
 }
 

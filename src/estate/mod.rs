@@ -30,7 +30,7 @@ use crate::inventory::{Inventory, Parallelism, Reading, Readings, Resource, Targ
 use crate::ledger::{Ledger, ReadOnlyLedger};
 use crate::progress::{Progress, StartProgress};
 use crate::scope::{Scope, Subject, resource_id};
-use crate::store::{self, History, StateDir};
+use crate::store::{self, StateDir, UsageHistory};
 use crate::taken::Taken;
 use crate::taken::map::Map;
 use crate::text;
@@ -125,7 +125,7 @@ impl Estate {
         Ok(())
     }
 
-    pub fn history(&self) -> Result<History> {
+    pub fn history(&self) -> Result<UsageHistory> {
         Ok(self.state.load(store::HISTORY)?.unwrap_or_default())
     }
 

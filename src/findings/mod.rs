@@ -30,7 +30,7 @@ pub use self::pools::{PoolUsage, pool_usage};
 use crate::calendar::has_passed;
 use crate::inventory::{Inventory, Resource};
 use crate::scope::Scope;
-use crate::store::History;
+use crate::store::UsageHistory;
 use crate::taken::Taken;
 
 /// By subnet id. Empty without `--deep`.
@@ -43,7 +43,7 @@ pub struct Inputs<'a, 't> {
     pub taken: &'t Taken<'a>,
     /// Why `taken` lacks the ledger.
     pub ledger_failure: Option<&'a str>,
-    pub history: &'a History,
+    pub history: &'a UsageHistory,
     pub occupancies: &'a Occupancies,
     pub now: Timestamp,
 }

@@ -6,13 +6,13 @@ use super::capacity::free_prefixes;
 use super::{Inputs, Occupancies, Report, SetAside, check};
 use crate::inventory::{OutsideRange, Source};
 use crate::ledger::Ledger;
-use crate::store::History;
+use crate::store::UsageHistory;
 use crate::testing::{ACCOUNT, SUBSCRIPTION, World, gcp_network, subnet, vnet, vpc, with};
 
 async fn report(
     networks: &[Value],
     subnets: &[Value],
-    history: &History,
+    history: &UsageHistory,
     occupancies: &Occupancies,
 ) -> Report {
     let (estate, discovered) = World::new(networks, subnets).read("required_tags = []").await;
@@ -29,7 +29,7 @@ async fn report(
 }
 
 async fn overlaps(networks: &[Value]) -> (Vec<String>, SetAside) {
-    let report = report(networks, &[], &History::default(), &Occupancies::new()).await;
+    let report = report(networks, &[], &UsageHistory::default(), &Occupancies::new()).await;
     (
         report
             .findings
@@ -82,7 +82,7 @@ async fn only_networks_that_overlap_each_other_on_one_gateway_are_an_error() {
     assert_eq!(overlaps(&apart).await.0, ["Warning a b c"]);
 }
 
-async fn capacity(available: u64, history: &History, occupancy: Option<Occupancy>) -> Report {
+async fn capacity(available: u64, history: &UsageHistory, occupancy: Option<Occupancy>) -> Report {
     let network = vpc("vpc-1", &["10.0.0.0/16"]);
     let subnet =
         with(subnet(&network, "subnet-1", &["10.0.0.0/24"]), json!({"available_ips": available}));
@@ -111,7 +111,7 @@ async fn scattered_addresses_leave_no_free_prefix() {
         (14, 0)
     );
     assert_eq!(
-        rules(&capacity(237, &History::default(), Some(scattered)).await),
+        rules(&capacity(237, &UsageHistory::default(), Some(scattered)).await),
         ["no_free_prefix"]
     );
 }
@@ -122,15 +122,18 @@ async fn a_subnet_that_is_kept_for_prefixes_is_not_exhausted() {
         prefix_reservations: vec!["10.0.0.0/24".parse().unwrap()],
         ..Occupancy::default()
     };
-    assert_eq!(rules(&capacity(0, &History::default(), None).await), ["subnet_full"]);
-    assert_eq!(rules(&capacity(0, &History::default(), Some(kept)).await), ["subnet_reserved"]);
+    assert_eq!(rules(&capacity(0, &UsageHistory::default(), None).await), ["subnet_full"]);
+    assert_eq!(
+        rules(&capacity(0, &UsageHistory::default(), Some(kept)).await),
+        ["subnet_reserved"]
+    );
 }
 
 #[tokio::test]
 async fn a_forecast_needs_enough_history() {
     let today = "2027-01-10T00:00:00Z".parse::<Timestamp>().unwrap().as_second();
     let history = |days: i64| {
-        let mut history = History::default();
+        let mut history = UsageHistory::default();
         history.subnets.insert(
             "subnet-1".into(),
             (0..days).rev().map(|ago| (today - ago * 86_400, 100 + 10 * ago as u64)).collect(),

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use subnetctl_core::Provider;
 
-use super::{ChangeLog, Facts, State, Version, Witness};
+use super::{ChangeLog, Facts, LoggedResource, State, Version};
 use crate::calendar::Window;
 use crate::taken::lookup::{Kind, Query};
 
@@ -72,9 +72,9 @@ impl ChangeLog {
     /// time in which it was held.
     pub fn changes(&self, query: &Query) -> Vec<Change<'_>> {
         let mut changes: Vec<(Option<Timestamp>, Change<'_>)> = Vec::new();
-        for witness in self.witnesses() {
-            let versions = &witness.record.versions;
-            let answers = |facts: &Facts| witness.answers(query, facts);
+        for resource in self.resources() {
+            let versions = &resource.record.versions;
+            let answers = |facts: &Facts| resource.answers(query, facts);
             let is_named = matches!(query, Query::Name(_))
                 && versions.iter().filter_map(Version::facts).any(answers);
             let first_seen = versions.first().map(|version| version.seen_at);
@@ -82,7 +82,7 @@ impl ChangeLog {
             for version in versions {
                 if is_named || before.is_some_and(answers) || version.facts().is_some_and(answers) {
                     changes
-                        .extend(Change::new(witness, before, version).map(|it| (first_seen, it)));
+                        .extend(Change::new(resource, before, version).map(|it| (first_seen, it)));
                 }
                 before = version.facts();
             }
@@ -96,7 +96,11 @@ impl ChangeLog {
 }
 
 impl<'a> Change<'a> {
-    fn new(witness: Witness<'a>, before: Option<&'a Facts>, version: &'a Version) -> Option<Self> {
+    fn new(
+        resource: LoggedResource<'a>,
+        before: Option<&'a Facts>,
+        version: &'a Version,
+    ) -> Option<Self> {
         let change = match (&version.state, before, version.after) {
             (State::Removed, ..) => ChangeKind::Removed,
             (State::LeftScope, ..) => ChangeKind::LeftScope,
@@ -107,9 +111,9 @@ impl<'a> Change<'a> {
         Some(Self {
             change,
             window: version.window(),
-            kind: witness.kind(),
-            id: witness.id,
-            provider: witness.provider(),
+            kind: resource.kind(),
+            id: resource.id,
+            provider: resource.provider(),
             resource: version.facts().or(before)?.into(),
             before: version.facts().and(before).map(Description::from),
         })

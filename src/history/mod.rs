@@ -107,7 +107,7 @@ struct Labels {
 
 /// A resource, and the timeline that tells of it.
 #[derive(Clone, Copy)]
-struct Witness<'a> {
+struct LoggedResource<'a> {
     id: &'a str,
     record: &'a Record,
     timeline: &'a Timeline,
@@ -125,8 +125,8 @@ impl ChangeLog {
 
     /// Each resource once. A shared one is on the timeline of every account that uses it, and the
     /// best is its owner's, then one that still has it, then the longest.
-    fn witnesses(&self) -> impl Iterator<Item = Witness<'_>> {
-        let rank = |Witness { record, timeline, .. }: Witness<'_>| {
+    fn resources(&self) -> impl Iterator<Item = LoggedResource<'_>> {
+        let rank = |LoggedResource { record, timeline, .. }: LoggedResource<'_>| {
             let mut facts = record.versions.iter().filter_map(Version::facts);
             let by_owner = facts.any(|facts| facts.account == timeline.target.account);
             (by_owner, record.current().is_some(), Reverse(timeline.known_since))
@@ -134,10 +134,10 @@ impl ChangeLog {
         let mut best = HashMap::new();
         for timeline in &self.timelines {
             for (id, record) in &timeline.resources {
-                let witness = Witness { id, record, timeline };
-                let chosen = best.entry(id).or_insert(witness);
-                if rank(witness) > rank(*chosen) {
-                    *chosen = witness;
+                let resource = LoggedResource { id, record, timeline };
+                let chosen = best.entry(id).or_insert(resource);
+                if rank(resource) > rank(*chosen) {
+                    *chosen = resource;
                 }
             }
         }
@@ -164,7 +164,7 @@ impl Version {
     }
 }
 
-impl Witness<'_> {
+impl LoggedResource<'_> {
     fn provider(self) -> Provider {
         self.timeline.target.provider
     }

@@ -4,7 +4,7 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 use subnetctl_core::{RangeIndex, Target};
 
-use super::{ChangeLog, Facts, Version, Witness};
+use super::{ChangeLog, Facts, LoggedResource, Version};
 use crate::taken::lookup::{Match, Query, Tenure, most_specific_first};
 
 /// The networks and subnets that were there at one time, or may have been.
@@ -16,7 +16,7 @@ pub struct Past<'a> {
 }
 
 struct Holder<'a> {
-    witness: Witness<'a>,
+    resource: LoggedResource<'a>,
     facts: &'a Facts,
     tenure: Tenure,
 }
@@ -32,14 +32,14 @@ impl ChangeLog {
 
     pub fn at(&self, at: Timestamp) -> Past<'_> {
         let (mut holders, mut by_range) = (Vec::new(), RangeIndex::default());
-        for witness in self.witnesses().filter(|it| it.timeline.known_since <= at) {
-            let versions = &witness.record.versions;
+        for resource in self.resources().filter(|it| it.timeline.known_since <= at) {
+            let versions = &resource.record.versions;
             for (position, version) in versions.iter().enumerate() {
                 if let Some(facts) = version.facts()
-                    && let Some(tenure) = tenure(witness, version, versions.get(position + 1), at)
+                    && let Some(tenure) = tenure(resource, version, versions.get(position + 1), at)
                 {
                     facts.cidrs.iter().for_each(|range| by_range.insert(*range, holders.len()));
-                    holders.push(Holder { witness, facts, tenure });
+                    holders.push(Holder { resource, facts, tenure });
                 }
             }
         }
@@ -49,7 +49,7 @@ impl ChangeLog {
 
 /// `None` if the reads rule out that this version held at that time.
 fn tenure(
-    witness: Witness<'_>,
+    resource: LoggedResource<'_>,
     version: &Version,
     next: Option<&Version>,
     at: Timestamp,
@@ -61,7 +61,7 @@ fn tenure(
     }
     let last_seen = match next {
         Some(next) => next.after.unwrap_or(version.seen_at),
-        None => witness.record.tags_last_read.unwrap_or(witness.timeline.last_read),
+        None => resource.record.tags_last_read.unwrap_or(resource.timeline.last_read),
     };
     Some(Tenure {
         certain: had_begun && at <= last_seen,
@@ -81,7 +81,8 @@ impl Past<'_> {
                 }
             }
             Query::Name(_) => {
-                for holder in self.holders.iter().filter(|it| it.witness.answers(query, it.facts)) {
+                for holder in self.holders.iter().filter(|it| it.resource.answers(query, it.facts))
+                {
                     let ranges = &holder.facts.cidrs;
                     matches.extend(ranges.iter().map(|range| self.match_of(holder, Some(*range))));
                     if ranges.is_empty() {
@@ -95,21 +96,21 @@ impl Past<'_> {
     }
 
     fn match_of(&self, holder: &Holder<'_>, cidr: Option<IpNet>) -> Match {
-        let Holder { witness, facts, tenure } = *holder;
+        let Holder { resource, facts, tenure } = *holder;
         let labels = facts.labels.clone().unwrap_or_default();
         Match {
             name: facts.name.clone(),
             owner: labels.owner,
             env: labels.env,
             tier: labels.tier,
-            provider: Some(witness.provider()),
+            provider: Some(resource.provider()),
             account: Some(facts.account.clone()),
             region: Some(facts.region.clone()),
             network_id: Some(facts.network_id.clone()),
-            synced_at: Some(witness.timeline.last_read),
-            stale: witness.timeline.last_read < self.at,
+            synced_at: Some(resource.timeline.last_read),
+            stale: resource.timeline.last_read < self.at,
             tenure: Some(tenure),
-            ..Match::new(witness.kind(), witness.id, cidr)
+            ..Match::new(resource.kind(), resource.id, cidr)
         }
     }
 }

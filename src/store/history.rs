@@ -15,13 +15,13 @@ const KEPT_SECONDS: i64 = 30 * DAY_SECONDS;
 pub type Sample = (i64, u64);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct History {
+pub struct UsageHistory {
     format_version: FormatVersion,
     /// Oldest first.
     pub subnets: BTreeMap<String, Vec<Sample>>,
 }
 
-impl Versioned for History {
+impl Versioned for UsageHistory {
     const CURRENT: FormatVersion = FormatVersion(1);
 
     fn format_version(&self) -> FormatVersion {
@@ -29,7 +29,7 @@ impl Versioned for History {
     }
 }
 
-impl History {
+impl UsageHistory {
     /// Adds each subnet's first sample of the day, and says whether there was one.
     pub fn record<'a>(
         &mut self,

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use subnetctl_core::file;
 
 pub use self::creators::KnownCreators;
-pub use self::history::{History, Sample};
+pub use self::history::{Sample, UsageHistory};
 use self::versioned::Unreadable;
 use crate::error::{Error, Result};
 use crate::files;

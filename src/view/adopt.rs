@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::quoted;
 use crate::adopt::{Adoption, Move, Place, Proposal};
 use crate::inventory::{NetworkRow, Resource};
 use crate::text::{self, printable};
@@ -87,21 +88,6 @@ fn claim(proposal: &Proposal) -> Vec<String> {
 
 fn comment(line: &str) -> String {
     format!("# {}", printable(line)).trim_end().to_owned()
-}
-
-/// A TOML string, in which nothing can move a cursor either.
-fn quoted(value: impl Display) -> String {
-    let escape = |c: char| {
-        let plain = c.to_string();
-        if c == '"' || c == '\\' {
-            format!("\\{c}")
-        } else if printable(&plain) == plain.as_str() {
-            plain
-        } else {
-            format!("\\u{:04X}", u32::from(c))
-        }
-    };
-    format!("\"{}\"", value.to_string().chars().map(escape).collect::<String>())
 }
 
 fn list<T: Display>(items: &[T]) -> String {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use ipnet::IpNet;
 
-use super::{Page, Tone, account_label, import_block, short_id, with_name};
+use super::{Page, Tone, account_label, import_block, short_id, tag_changes, with_name};
 use crate::inventory::TargetState;
 use crate::plan::{Action, Decision, Notice, Operation, Plan, Tagging, Verdict};
 use crate::scope::Subject;
@@ -48,7 +48,7 @@ pub fn actions<'a>(
                 page.wrapped(Tone::Caution, "  ~ ", &line);
             }
             let mut line = |tone, mark: &str, text: &str| page.wrapped(tone, mark, text);
-            super::plan::tags(&mut line, &alike[0].changes);
+            tag_changes::tags(&mut line, &alike[0].changes);
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::inventory::{
     Filter, Inventory, NetworkRow, OwnerSource, Ownership, Resource, SubnetRow, TargetState,
 };
 use crate::store::versioned::FormatVersion;
-use crate::store::{History, KnownCreators, Sample};
+use crate::store::{KnownCreators, Sample, UsageHistory};
 use crate::taken::map::{Block, Map, largest_free_block};
 use crate::terraform::{ManagedBy, StateStatus};
 
@@ -129,7 +129,7 @@ pub struct SpaceBody<'a> {
 }
 
 impl<'a> SpaceBody<'a> {
-    pub fn new(maps: Vec<Map>, history: &'a History, creators: &'a KnownCreators) -> Self {
+    pub fn new(maps: Vec<Map>, history: &'a UsageHistory, creators: &'a KnownCreators) -> Self {
         let moving = history.subnets.iter().filter(|(_, samples)| samples.len() > 1);
         Self { maps, trends: moving.collect(), creators: creators.principals().collect() }
     }

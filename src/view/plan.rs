@@ -2,12 +2,13 @@ use std::collections::BTreeMap;
 
 use subnetctl_core::{AddressSet, Provider, cidr};
 
+use super::tag_changes::{tag_change, tags};
 use super::{Medium, Page, SANDBOX, Tone, account_label, auto_import, short_id, weakenings};
 use crate::inventory::TargetState;
 use crate::ledger::{Allocation, NetworkRef, Purpose};
 use crate::plan::{
     Action, ActionKind, Booking, CloudChange, CloudChangeKind, Creation, Notice, Operation, Plan,
-    Reason, TagChange, TagChanges,
+    Reason, TagChanges,
 };
 use crate::scope::Subject;
 use crate::text::{self, count};
@@ -99,14 +100,6 @@ fn cloud_change(page: &mut Page, found: &CloudChange, targets: &[TargetState]) {
                 page.wrapped(Tone::Plain, "  ~ ", &format!("{id}  {change}"));
             }
         }
-    }
-}
-
-fn tag_change(key: &str, change: &TagChange) -> String {
-    match (&change.before, &change.after) {
-        (Some(before), Some(after)) => format!("{key} {before:?} -> {after:?}"),
-        (Some(before), None) => format!("{key} {before:?} -> (removed)"),
-        (None, after) => format!("{key} = {:?}", after.as_deref().unwrap_or_default()),
     }
 }
 
@@ -283,17 +276,6 @@ fn extras(action: &Action) -> Vec<String> {
     let secondary = ranges.secondary_ranges.iter();
     extras.extend(secondary.map(|(name, range)| format!("secondary range {name} {range}")));
     extras
-}
-
-pub(super) fn tags(line: &mut impl FnMut(Tone, &str, &str), changes: &TagChanges) {
-    for (key, change) in changes {
-        let (tone, mark) = if change.before.is_some() {
-            (Tone::Caution, "      ~ ")
-        } else {
-            (Tone::Good, "      + ")
-        };
-        line(tone, mark, &tag_change(key, change));
-    }
 }
 
 fn warnings(page: &mut Page, plan: &Plan) {

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::check;
 use crate::findings::{Inputs, Occupancies};
-use crate::store::History;
+use crate::store::UsageHistory;
 use crate::terraform::plan::parse;
 use crate::testing::{ACCOUNT, SUBSCRIPTION, World, gcp_network, subnet, vnet, vpc, with};
 
@@ -47,7 +47,7 @@ async fn gate_of(world: &World, scope: &str, plan: Value) -> Vec<String> {
     let (estate, discovered) = world.read(scope).await;
     let discovered = estate.with_routes(discovered).await;
     let (inventory, ledger) = (&discovered.inventory, estate.ledger.load().await.unwrap());
-    let (history, occupancies) = (History::default(), Occupancies::new());
+    let (history, occupancies) = (UsageHistory::default(), Occupancies::new());
     let taken = estate.taken(inventory, &ledger);
     let inputs = Inputs {
         scope: &estate.scope,

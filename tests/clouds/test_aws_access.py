@@ -101,6 +101,16 @@ def test_a_missing_profile_does_not_fall_back_on_other_keys(subnetctl: Subnetctl
     assert aws.log == []
 
 
+def test_an_error_quotes_no_line_that_holds_an_external_id(subnetctl: Subnetctl):
+    keys = 'external_id_env = "SPOKE_ID", external_id = "open-sesame", nmae = 1'
+    subnetctl.write("subnetctl.toml", f'aws.accounts = [{{ id = "{SPOKE}", {keys} }}]')
+
+    error = subnetctl("validate", code=1).stderr
+
+    assert "nmae" in error
+    assert "open-sesame" not in error
+
+
 def test_an_external_id_is_sent_and_never_shown(subnetctl: Subnetctl, aws: Aws):
     aws.external_ids[READ_ROLE] = "open-sesame"
     serve(aws, SPOKE)

@@ -68,6 +68,8 @@ def test_a_region_that_is_not_listed_still_takes_space(subnetctl, google, networ
 
     assert subnetctl.json("inventory")["subnets"] == []
     assert planned(subnetctl) == ["10.0.1.0/24"]
+    fresh, cached = (subnetctl.json("lookup", "10.0.0.9", *flags) for flags in ([], ["--cached"]))
+    assert [it["id"] for it in cached["matches"]] == [it["id"] for it in fresh["matches"]] != []
 
 
 def test_an_unreachable_region_fails_the_project(subnetctl, google, network):

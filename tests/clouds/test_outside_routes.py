@@ -106,6 +106,21 @@ def test_a_pool_steps_around_a_learned_route(subnetctl: Subnetctl, gateway: Gate
     assert len(gateway.cloud.api.calls()) == calls
 
 
+def test_a_pool_claim_warns_of_a_gateway_that_hides_its_routes(subnetctl: Subnetctl, aws: Aws):
+    cloud = AwsCloud(aws)
+    behind(cloud)
+    # An account that a transit gateway is shared with is shown none of its tables.
+    operation = "DescribeTransitGatewayRouteTables"
+    none = f"<{operation}Response><transitGatewayRouteTables/></{operation}Response>"
+    aws.on(f"ec2:{operation}").reply(Reply(200, none.encode()))
+    subnetctl.scope(cloud.account(), POOL, SHOP)
+
+    [warning] = subnetctl.json("plan")["warnings"]
+
+    assert warning["subject"] == "claims.shop"
+    assert "no account in the scope shows the routes of tgw-" in warning["message"]
+
+
 def test_without_a_gateway_no_route_is_read(subnetctl: Subnetctl, emulated: EmulatedCloud):
     network = emulated.add_network("prod", "10.0.0.0/16")
     if isinstance(emulated, GcpCloud):

@@ -139,6 +139,19 @@ def test_an_unreadable_state_is_unknown(subnetctl: Subnetctl, estate: Estate, fa
     assert estate.cloud.ranges(estate.network)["web-a"] == "10.0.2.0/24"
 
 
+def test_an_unreadable_state_is_reported_until_it_is_ignored(subnetctl: Subnetctl, estate: Estate):
+    other = "stacks/app/terraform.tfstate"
+    for path in NET, other:
+        subnetctl.write(path, ENCRYPTED)
+
+    [finding] = subnetctl.json("check", "--rule", "not_in_code", code=2)["findings"]
+    assert (finding["rule"], finding["resource_ids"]) == ("state_unreadable", [other, NET])
+
+    ignore = table("[[checks.ignore]]", rule="state_unreadable", resource=other, reason="known")
+    estate.scope(STATES, ignore)
+    assert estate.findings() == {"state_unreadable": [NET]}
+
+
 def test_imports_and_sheets_mind_a_state(subnetctl: Subnetctl, estate: Estate):
     sheet = subnetctl.write("s.csv", "CIDR,Team\n10.0.0.0/24,app\n10.0.1.0/24,lab\n")
     emitted = subnetctl("compare", sheet, "--emit-imports", code=2).stdout

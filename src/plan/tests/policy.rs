@@ -142,3 +142,13 @@ async fn what_a_network_passes_on_is_never_guessed() {
         assert_eq!((plan.actions, plan.decisions[0].result), (Vec::new(), Verdict::Deferred));
     }
 }
+
+#[tokio::test]
+async fn a_subnet_waits_for_the_network_that_it_would_inherit_from() {
+    let unlisted = vpc("vpc-1", &["10.0.0.0/16"]);
+    let world = World::new(&[], &[subnet(&unlisted, "subnet-1", &["10.0.0.0/24"])]);
+
+    let plan = world.plan(&format!("{RULES}{DEFAULTS}")).await;
+
+    assert_eq!((plan.actions, plan.decisions[0].result), (Vec::new(), Verdict::Deferred));
+}

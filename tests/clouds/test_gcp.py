@@ -187,6 +187,8 @@ def test_space_that_cannot_be_read_is_not_free(subnetctl, google, network, opera
 
     assert subnetctl.json("inventory")["networks"][0]["reserved_ranges"] is None
     assert reasons(subnetctl) == ["target_unreadable"]
+    subnetctl.scope(google.account(), table("[pools.company]", cidrs=["10.0.0.0/12"]))
+    assert not subnetctl.json("free", "company", code=3)["complete"]
 
 
 @pytest.mark.parametrize("missing", ["region", "within"])

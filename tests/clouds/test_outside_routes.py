@@ -112,7 +112,7 @@ def test_a_pool_claim_warns_of_a_gateway_that_hides_its_routes(subnetctl: Subnet
     # An account that a transit gateway is shared with is shown none of its tables.
     operation = "DescribeTransitGatewayRouteTables"
     none = f"<{operation}Response><transitGatewayRouteTables/></{operation}Response>"
-    aws.on(f"ec2:{operation}").reply(Reply(200, none.encode()))
+    aws.on(f"ec2:{operation}").reply(Reply.xml(none))
     subnetctl.scope(cloud.account(), POOL, SHOP)
 
     [warning] = subnetctl.json("plan")["warnings"]

@@ -1,7 +1,6 @@
 //! The lists that spaces are made of. Each is built once, at first use, and shared by all of them.
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
 
 use ipnet::IpNet;
 use subnetctl_core::{AddressSet, Provider, RangeIndex};

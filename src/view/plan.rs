@@ -8,7 +8,7 @@ use crate::inventory::TargetState;
 use crate::ledger::{Allocation, NetworkRef, Purpose};
 use crate::plan::{
     Action, ActionKind, Booking, CloudChange, CloudChangeKind, Creation, Notice, Operation, Plan,
-    Reason, TagChanges,
+    Reason, TagChange,
 };
 use crate::scope::Subject;
 use crate::text::{self, count};

@@ -94,7 +94,10 @@ def test_a_pool_steps_around_a_learned_route(subnetctl: Subnetctl, gateway: Gate
 
     subnetctl("inventory")
     assert route_reads(gateway.cloud) == []
-    assert subnetctl.json("plan")["warnings"] == []
+    # No summary is warned of, only the peered gateway that AWS's estate has outside the scope.
+    warnings = [it["message"] for it in subnetctl.json("plan")["warnings"]]
+    assert len(warnings) == isinstance(gateway.cloud, AwsCloud)
+    assert all("shows the routes of tgw-elsewhere" in it for it in warnings)
     subnetctl.apply()
 
     assert held(subnetctl) == {"shop": "10.3.0.0/16"}

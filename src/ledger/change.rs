@@ -145,8 +145,11 @@ impl Ledger {
             let mut same =
                 written.get(&(&released.key.scope, released.ranges.cidr)).into_iter().flatten();
             let domains = released.domains();
-            let is_taken_back =
-                same.any(|entry| entry.domains().iter().any(|it| domains.contains(it)));
+            // A subnet that comes back without its further ranges leaves those in quarantine.
+            let is_taken_back = same.any(|entry| {
+                entry.ranges.has_all_of(&released.ranges)
+                    && entry.domains().iter().any(|it| domains.contains(it))
+            });
             *until > write.now && !is_taken_back
         });
         self.follow(renames, write.scope);

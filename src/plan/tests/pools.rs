@@ -166,6 +166,23 @@ async fn a_range_that_was_built_on_in_quarantine_does_not_come_back() {
 }
 
 #[tokio::test]
+async fn a_secondary_range_stays_in_quarantine_when_only_the_first_comes_back() {
+    let (mut world, claim) =
+        (company(), format!("{POOL}{ON_GOOGLE}pool = 'all'\nmode = 'allocate'\n"));
+    world.apply(&format!("{claim}secondary_ranges = {{ pods = '10.2.1.0/24' }}")).await;
+    let release =
+        world.plan_with(POOL, &Options { allow_release: true, ..Options::default() }).await;
+    world.execute(POOL, &release).await.unwrap();
+    let back = claim.replace("prefix_length = 24", "cidrs = '10.2.0.0/24'");
+    assert_eq!(lines(&world.apply(&back).await), ["reserve sub 10.2.0.0/24"]);
+
+    let other = ON_GOOGLE.replace("claims.sub", "claims.other");
+    let scope = format!("{back}{other}pool = 'all'\nmode = 'allocate'");
+    assert_eq!(lines(&world.apply(&scope).await), ["reserve other 10.2.2.0/24"]);
+    assert!(lines(&world.plan(&scope).await).is_empty());
+}
+
+#[tokio::test]
 async fn a_teams_file_reaches_no_other_pool_and_no_other_account() {
     let scope = "[pools.ours]\ncidrs = '10.64.0.0/20'\n[pools.theirs]\ncidrs = \
                  '10.0.0.0/12'\n[[include]]\nfiles = 'team.toml'\naccounts = ['acme']\npools = \

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use futures::future::join_all;
 use subnetctl_core::{Account, Cloud, CloudError, CloudResult, ErrorKind, Provider, Site, Target};
 
-use super::Reading;
 use super::expectation::Expectation;
+use super::readings::{Reading, named_sites};
 use super::slots::{Parallelism, Slots};
 use crate::progress::Progress;
 use crate::scope::{Scope, account_of_any_cloud, starter};
@@ -91,16 +91,6 @@ impl Part {
     pub fn covers_named(&self, target: &Target, name: Option<&str>) -> bool {
         let by_name = |name: &str| Target { account: account_of_any_cloud(name), ..target.clone() };
         self.covers(target) || name.is_some_and(|name| self.covers(&by_name(name)))
-    }
-}
-
-/// An account's sites, as far as the scope file alone tells.
-pub fn named_sites(account: &Arc<Account>) -> Vec<Site> {
-    match &account.regions {
-        Some(regions) if account.provider.rules().read_by_region => {
-            regions.iter().map(|region| Site::holding(account, region)).collect()
-        }
-        _ => vec![Site::new(account, None)],
     }
 }
 

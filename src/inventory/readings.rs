@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
+use std::sync::Arc;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
@@ -257,7 +258,7 @@ impl Readings {
                 self.readings.push(Reading::directory_failed(cloud.provider, &never_read));
             }
             for account in &cloud.accounts {
-                let mut missing = super::discovery::named_sites(account);
+                let mut missing = named_sites(account);
                 missing.retain(|Site { target, .. }| match target.region {
                     Some(_) => !known.contains(target),
                     None => !accounts.contains(&target.account),
@@ -284,5 +285,15 @@ impl Readings {
             snapshot.subnets.extend(later.subnets);
             snapshot.gateway_hints.extend(later.gateway_hints);
         }
+    }
+}
+
+/// An account's sites, as far as the scope file alone tells.
+pub fn named_sites(account: &Arc<Account>) -> Vec<Site> {
+    match &account.regions {
+        Some(regions) if account.provider.rules().read_by_region => {
+            regions.iter().map(|region| Site::holding(account, region)).collect()
+        }
+        _ => vec![Site::new(account, None)],
     }
 }

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use subnetctl_core::RangeIndex;
 
 use super::cells;
-use super::records::{About, Record};
+use super::record::{About, Record};
 use super::titles::Field;
 use crate::inventory::{Inventory, Resource, TargetState};
 use crate::scope::region_of_any_cloud;

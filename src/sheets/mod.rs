@@ -14,6 +14,7 @@ mod matcher;
 mod ods;
 mod ranges;
 mod read;
+mod record;
 mod records;
 mod tables;
 #[cfg(test)]

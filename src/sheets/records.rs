@@ -1,9 +1,7 @@
-//! What each row of a sheet says, and an account of how the sheet was read.
+//! Reads a sheet's rows into records, and gives an account of how the sheet was read.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
-use ipnet::IpNet;
 use serde::Serialize;
 use subnetctl_core::Invalid;
 
@@ -11,61 +9,10 @@ use super::cells::{self, Mark};
 use super::layout::Layout;
 use super::matcher::Matcher;
 use super::read::{Row, Tab};
+use super::record::{About, Place, Record};
 use super::tables::{self, Table};
 use super::titles::{Choice, Field};
 use crate::scope::region_of_any_cloud;
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Place {
-    pub tab: Option<String>,
-    pub row: usize,
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.tab.iter().try_for_each(|tab| write!(f, "{tab}, "))?;
-        write!(f, "row {}", self.row)
-    }
-}
-
-/// What a row is about, as far as the sheet tells.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum About {
-    Subnet,
-    /// A row of a register, which may have a subnet among its networks.
-    LikelyNetwork,
-    /// A row of a table of subnets in which only the network's columns are filled.
-    NetworkOfSubnets,
-    Either,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Record {
-    #[serde(flatten)]
-    pub place: Place,
-    pub id: Option<String>,
-    /// The first of `ranges`.
-    pub cidr: Option<IpNet>,
-    pub name: Option<String>,
-    pub network: Option<String>,
-    pub account: Option<String>,
-    pub region: Option<String>,
-    pub owner: Option<String>,
-    #[serde(skip)]
-    pub ranges: Vec<IpNet>,
-    #[serde(skip)]
-    pub network_ranges: Vec<IpNet>,
-    /// Its cells that are the name or the id of some subnet.
-    #[serde(skip)]
-    pub subnet_names: Vec<String>,
-    #[serde(skip)]
-    pub about: About,
-    #[serde(skip)]
-    pub mark: Option<Mark>,
-    /// Its table's position in [`Reading::tables`].
-    #[serde(skip)]
-    pub table: usize,
-}
 
 #[derive(Debug, Serialize)]
 pub struct Problem {

@@ -251,9 +251,8 @@ fn judge<'a>(
         );
     }
     let networks = || members.iter().filter_map(Party::network);
-    let leads_on = |hub: &String| {
-        matches!(inventory.hub_tables.get(hub), Some(None)) || inventory.joined_hubs(hub).len() > 1
-    };
+    let leads_on =
+        |hub: &String| inventory.hides_routes(hub) || inventory.joined_hubs(hub).len() > 1;
     let (connection, remedy) = if route == Some(Leads::Unknown) {
         (
             "whether the route leads to that very network or to another place is unknown",

@@ -111,6 +111,11 @@ impl Inventory {
         inventory
     }
 
+    /// Whether this is a transit gateway whose route tables no account in the scope is shown.
+    pub fn hides_routes(&self, hub: &str) -> bool {
+        matches!(self.hub_tables.get(hub), Some(None))
+    }
+
     fn name_accounts(&mut self, scope: &Scope) {
         let names = AccountNames::new(scope, &self.targets);
         let name = |id: &str| names.of(id).map(str::to_owned);

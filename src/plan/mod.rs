@@ -390,11 +390,11 @@ impl<'a> Planner<'a> {
                 format!("{} could not be read; [[external]] ranges stand in", text::join(unread));
             draft.warn(Reason::TargetUnreadable, message);
         }
-        let Inventory { hub_tables, unread_routes, .. } = self.inputs.inventory;
-        let hidden = hub_tables.iter().filter(|(_, tables)| tables.is_none()).map(|(id, _)| id);
+        let inventory = self.inputs.inventory;
+        let hidden = inventory.hub_tables.keys().filter(|id| inventory.hides_routes(id));
         let hidden = text::some_of(hidden);
         // A denied read has had its warning.
-        if !hidden.is_empty() && unread_routes.is_empty() {
+        if !hidden.is_empty() && inventory.unread_routes.is_empty() {
             let message = format!(
                 "no account in the scope shows the routes of {hidden}, so ranges that only those \
                  lead to are not avoided; add the owner's account, or [[external]] entries"

@@ -109,14 +109,38 @@ def test_a_pool_steps_around_a_learned_route(subnetctl: Subnetctl, gateway: Gate
     assert len(gateway.cloud.api.calls()) == calls
 
 
-def test_a_pool_claim_warns_of_a_gateway_that_hides_its_routes(subnetctl: Subnetctl, aws: Aws):
+def behind_a_shared_gateway(aws: Aws) -> AwsCloud:
+    """An account that a transit gateway is shared with is shown none of its tables."""
     cloud = AwsCloud(aws)
     behind(cloud)
-    # An account that a transit gateway is shared with is shown none of its tables.
     operation = "DescribeTransitGatewayRouteTables"
     none = f"<{operation}Response><transitGatewayRouteTables/></{operation}Response>"
     aws.on(f"ec2:{operation}").reply(Reply.xml(none))
-    subnetctl.scope(cloud.account(), POOL, SHOP)
+    return cloud
+
+
+def gate_on_a_new_vpc(subnetctl: Subnetctl) -> tuple[str, ...]:
+    change = {"actions": ["create"], "after": {"cidr_block": "10.5.0.0/16"}}
+    changes = [{"address": "aws_vpc.new", "type": "aws_vpc", "change": change}]
+    subnetctl.write("tfplan.json", json.dumps({"resource_changes": changes}))
+    return ("check", "--terraform-plan", "tfplan.json")
+
+
+def test_a_gateway_that_hides_its_routes_leaves_a_plan_unchecked(subnetctl: Subnetctl, aws: Aws):
+    cloud, gate = behind_a_shared_gateway(aws), gate_on_a_new_vpc(subnetctl)
+    subnetctl.scope(cloud.account())
+
+    [finding] = subnetctl.json(*gate, code=2)["findings"]
+
+    assert finding["rule"] == "planned_unchecked"
+    assert "no account in the scope shows the routes of tgw-" in finding["message"]
+    stand_in = table("[[external]]", name="x", account=cloud.account_id, cidrs=["10.8.0.0/16"])
+    subnetctl.scope(cloud.account(), stand_in)
+    subnetctl(*gate)
+
+
+def test_a_pool_claim_warns_of_a_gateway_that_hides_its_routes(subnetctl: Subnetctl, aws: Aws):
+    subnetctl.scope(behind_a_shared_gateway(aws).account(), POOL, SHOP)
 
     [warning] = subnetctl.json("plan")["warnings"]
 
@@ -159,10 +183,7 @@ def test_a_denied_read_warns_once_and_goes_on(subnetctl: Subnetctl, gateway: Gat
 
 
 def test_a_denied_read_leaves_a_terraform_plan_unchecked(subnetctl: Subnetctl, gateway: Gateway):
-    cloud, gate = gateway.cloud, ("check", "--terraform-plan", "tfplan.json")
-    change = {"actions": ["create"], "after": {"cidr_block": "10.5.0.0/16"}}
-    changes = [{"address": "aws_vpc.new", "type": "aws_vpc", "change": change}]
-    subnetctl.write("tfplan.json", json.dumps({"resource_changes": changes}))
+    cloud, gate = gateway.cloud, gate_on_a_new_vpc(subnetctl)
     gateway.learn("10.1.0.0/16")
     subnetctl.scope(cloud.account())
     subnetctl("inventory")

@@ -272,9 +272,9 @@ impl<'a> Topology<'a> {
             Kind::Hub if self.has_a_double(place.id) => {
                 Some(format!("which networks are attached to {place} is unknown"))
             }
-            Kind::Hub if matches!(self.inventory.hub_tables.get(place.id), Some(None)) => Some(
-                format!("{place} may reach more: no account in the scope showed its route tables"),
-            ),
+            Kind::Hub if self.inventory.hides_routes(place.id) => Some(format!(
+                "{place} may reach more: no account in the scope showed its route tables"
+            )),
             Kind::Hub if self.hides_connections(place.id) => Some(format!(
                 "{place} may reach more: its spokes outside the scope, and the routes that it has \
                  learned, are not read"

@@ -1,5 +1,7 @@
 //! What was not read, as far as it could hold one of the plan's new ranges.
 
+use std::collections::BTreeSet;
+
 use subnetctl_core::Target;
 
 use super::Among;
@@ -24,7 +26,9 @@ impl<'a> Gaps<'a> {
             inventory,
             in_clouds: coverage(inventory).err().or_else(|| unread_hubs(inventory)),
             in_files: require_sources(inventory, false).err(),
-            outside: require_sources(inventory, true).err().or(gap_in_routes(inventory, unread)),
+            outside: (require_sources(inventory, true).err())
+                .or_else(|| gap_in_routes(inventory, unread))
+                .or_else(|| hidden_routes(inventory)),
         }
     }
 
@@ -63,6 +67,24 @@ fn unread_hubs(inventory: &Inventory) -> Option<Gap> {
     }
     let cause = "not all hubs could be listed, and one could hold any range".to_owned();
     Some(Gap { cause, remedy: "grant the read that `subnetctl doctor` names" })
+}
+
+/// A shared transit gateway shows its routes only to its owner.
+fn hidden_routes(inventory: &Inventory) -> Option<Gap> {
+    let users = inventory.gateway_hints.iter().filter(|(it, _)| !has_stand_in(inventory, it));
+    let gateways = users.flat_map(|(_, gateways)| gateways);
+    let hidden =
+        text::some_of(BTreeSet::from_iter(gateways.filter(|id| inventory.hides_routes(id))));
+    if hidden.is_empty() {
+        return None;
+    }
+    Some(Gap {
+        cause: format!(
+            "no account in the scope shows the routes of {hidden}, which could lead to any range"
+        ),
+        remedy: "add the gateway's owner to the scope, or add an [[external]] entry with the \
+                 `account` that uses the gateway and the ranges behind it",
+    })
 }
 
 fn gap_in_routes<'t>(

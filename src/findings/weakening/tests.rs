@@ -108,7 +108,7 @@ fn policies() {
     weakens(APPLY, "[[auto_import.skip]]\ntag_key = 'keep'", "", "with tag_key = \"keep\"");
     weakens("[triage]\n", "protect_tags = 'env'", "protect_tags = { env = 'prod' }", "has env=*");
     weakens("[triage]\n", "protect_names = 'prod-*'", "", "`protect_names` no longer has prod-*");
-    weakens("[triage]\n", "", "min_age = '90m'", "`min_age` is reduced from 1d to 90m");
+    weakens("[triage]\n", "", "min_age = '90m'", "`min_age` is reduced from 1d to 1h 30m");
     weakens("[triage]\n", "", "ephemeral_patterns = '.*'", "throw-away if it matches .*");
     assert_eq!(compare("", "[auto_import]\nmode = 'dry-run'", &Listed::new()), "");
 }

@@ -2,7 +2,11 @@ use serde_json::{Value, json};
 use subnetctl_core::tags::encode_pairs;
 
 use super::lines;
+use crate::estate::Discovered;
+use crate::inventory::Inventory;
+use crate::inventory::discovery::Part;
 use crate::plan::Verdict;
+use crate::progress::Silent;
 use crate::testing::{ACCOUNT, World, subnet, vpc, with};
 
 const RULES: &str = r#"
@@ -145,10 +149,16 @@ async fn what_a_network_passes_on_is_never_guessed() {
 
 #[tokio::test]
 async fn a_subnet_waits_for_the_network_that_it_would_inherit_from() {
-    let unlisted = vpc("vpc-1", &["10.0.0.0/16"]);
-    let world = World::new(&[], &[subnet(&unlisted, "subnet-1", &["10.0.0.0/24"])]);
+    let world = world(json!({}), json!({}), made_by("web", "console"));
+    let (estate, _) = world.read(&format!("{RULES}{DEFAULTS}")).await;
+    let (accounts, mut readings) = estate.discovery(&Part::everything(), &Silent).run().await;
+    // As if the network had been made between the two listings.
+    readings.iter_mut().for_each(|reading| reading.snapshot.networks.clear());
+    let discovered = Discovered { inventory: Inventory::new(&estate.scope, readings), accounts };
+    let (ledger, mut facts) = (estate.ledger.load().await.unwrap(), estate.known_facts().unwrap());
 
-    let plan = world.plan(&format!("{RULES}{DEFAULTS}")).await;
+    let plan = estate.plan_everything_on(&discovered, &ledger, &mut facts).await.unwrap();
 
+    assert_eq!(plan.decisions[0].rule, "vpc-1 is not listed yet");
     assert_eq!((plan.actions, plan.decisions[0].result), (Vec::new(), Verdict::Deferred));
 }

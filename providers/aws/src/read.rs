@@ -34,8 +34,7 @@ impl Regional<'_> {
                 network.peer_ranges = convert::peer_ranges(&network.id, peerings)?;
             }
             // A gateway's owner sees the attachments of other accounts' VPCs too.
-            let gateways = attachments.iter().filter_map(|it| it.transit_gateway_id.clone());
-            snapshot.gateway_hints.extend(gateways);
+            snapshot.gateway_hints.extend(gateways_of(attachments));
         }
         Ok(Snapshot { notes, ..snapshot })
     }
@@ -124,15 +123,20 @@ impl Regional<'_> {
                 ec2.describe_vpc_peering_connections().max_results(1000),
                 vpc_peering_connections
             ),
-            self.attachments(),
+            self.attachments(None),
         )
     }
 
-    async fn attachments(&self) -> CloudResult<Vec<ec2::TransitGatewayVpcAttachment>> {
+    async fn attachments(
+        &self,
+        only: Option<Vec<Filter>>,
+    ) -> CloudResult<Vec<ec2::TransitGatewayVpcAttachment>> {
+        let request = self.ec2.describe_transit_gateway_vpc_attachments();
+        let request = request.max_results(1000).set_filters(only);
         list!(
             self,
             "DescribeTransitGatewayVpcAttachments",
-            self.ec2.describe_transit_gateway_vpc_attachments().max_results(1000),
+            request.clone(),
             transit_gateway_vpc_attachments
         )
         .await
@@ -146,6 +150,10 @@ impl Regional<'_> {
             found.subnets?.into_iter().find(|subnet| subnet.subnet_id() == Some(id))
         }))
     }
+}
+
+fn gateways_of(attachments: &[ec2::TransitGatewayVpcAttachment]) -> impl Iterator<Item = String> {
+    attachments.iter().filter_map(|it| it.transit_gateway_id.clone())
 }
 
 impl Aws {
@@ -202,7 +210,15 @@ impl Reader for Aws {
     async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Snapshot> {
         let at = self.reading(site).await?;
         let only = Some(vec![filter("vpc-id", network_id)]);
-        at.snapshot(at.vpcs(only.clone()), only).await
+        let attached = async {
+            let listed = at.attachments(only.clone()).await;
+            // A read of the whole region has said so already.
+            CloudError::allow_denied(listed, &mut Vec::new(), PEERS_DENIED)
+        };
+        let (mut snapshot, attachments) =
+            tokio::try_join!(at.snapshot(at.vpcs(only.clone()), only.clone()), attached)?;
+        snapshot.gateway_hints.extend(gateways_of(&attachments.unwrap_or_default()));
+        Ok(snapshot)
     }
 
     async fn has_subnet(&self, site: &Site, subnet_id: &str) -> CloudResult<bool> {

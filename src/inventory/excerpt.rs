@@ -1,7 +1,7 @@
 //! Reads only as much of the cache as one address range touches. Most of the time that a large
 //! cache takes goes into building rows, and a lookup needs a handful.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 use std::thread;
 
@@ -28,6 +28,8 @@ struct Rows {
     subnets: Vec<Row>,
     #[serde(default)]
     hubs: Vec<Row>,
+    #[serde(default)]
+    gateway_hints: BTreeSet<String>,
 }
 
 #[derive(Deserialize)]
@@ -66,5 +68,7 @@ fn reading(range: IpNet, json: &RawValue) -> serde_json::Result<Reading> {
     if held.any(|held| cidr::overlap(*held, range)) {
         return serde_json::from_str(json.get());
     }
-    Ok(Reading { state, snapshot: Snapshot::default(), unlisted_ranges, failure: None })
+    // The range could still lie behind one of its gateways.
+    let snapshot = Snapshot { gateway_hints: snapshot.gateway_hints, ..Snapshot::default() };
+    Ok(Reading { state, snapshot, unlisted_ranges, failure: None })
 }

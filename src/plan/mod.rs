@@ -275,9 +275,10 @@ impl<'a> Planner<'a> {
     fn serve(&mut self, claim: &'a Claim) -> Attempt<Draft> {
         let Holding { entries, fault, contest, .. } = &self.holdings[claim.name.as_str()];
         let has_expired = claim.has_expired(self.inputs.now);
-        // A claim that has nothing and asks for nothing cannot be blocked.
+        // A claim that has nothing and asks for nothing is blocked only by its file's limits.
+        let is_idle = has_expired && entries.is_empty();
         if let Some(fault) = fault
-            && !(has_expired && entries.is_empty())
+            && (!is_idle || fault.reason == Reason::NotAllowed)
         {
             return Err(fault.clone());
         }

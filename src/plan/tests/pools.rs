@@ -167,8 +167,7 @@ async fn a_range_that_was_built_on_in_quarantine_does_not_come_back() {
 
 #[tokio::test]
 async fn a_secondary_range_stays_in_quarantine_when_only_the_first_comes_back() {
-    let (mut world, claim) =
-        (company(), format!("{POOL}{ON_GOOGLE}pool = 'all'\nmode = 'allocate'\n"));
+    let (world, claim) = (company(), format!("{POOL}{ON_GOOGLE}pool = 'all'\nmode = 'allocate'\n"));
     world.apply(&format!("{claim}secondary_ranges = {{ pods = '10.2.1.0/24' }}")).await;
     let release =
         world.plan_with(POOL, &Options { allow_release: true, ..Options::default() }).await;

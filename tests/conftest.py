@@ -1,5 +1,6 @@
 """The fixtures of both tiers. See README.md."""
 
+import gc
 import os
 import socket
 from collections.abc import Iterator
@@ -15,9 +16,13 @@ from harness import Cloud, EmulatedCloud, Subnetctl
 from harness.azurite import Azurite, run_azurite
 from harness.clouds import AwsCloud, AzureCloud, GcpCloud, SandboxCloud
 from harness.moto import reset_moto, run_moto
+from harness.tls import Authority
 
 ROOT = Path(__file__).parent.parent
 EMULATED = {"aws": AwsCloud, "gcp": GcpCloud, "azure": AzureCloud}
+
+# At the default, a tenth of the time goes into looking for cycles among the SDKs' models.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +66,12 @@ def azurite() -> Iterator[Azurite]:
         yield server
 
 
+@pytest.fixture(scope="session")
+def trusted(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A CA that no real server has. A debug build is also slow to parse the system's."""
+    return Authority(tmp_path_factory.mktemp("trusted")).bundle
+
+
 @pytest.fixture
 def aws(moto_url: str) -> Iterator[Aws]:
     reset_moto(moto_url)
@@ -88,13 +99,19 @@ def pubsub() -> Iterator[PubSub]:
 
 @pytest.fixture
 def environment(
-    tmp_path_factory: pytest.TempPathFactory, aws: Aws, gcp: Gcp, azure: Azure, pubsub: PubSub
+    tmp_path_factory: pytest.TempPathFactory,
+    trusted: Path,
+    aws: Aws,
+    gcp: Gcp,
+    azure: Azure,
+    pubsub: PubSub,
 ) -> dict[str, str]:
     """All that a client under test gets to see: nothing of ours, and every cloud on loopback."""
     return {
         "HOME": str(tmp_path_factory.mktemp("home")),
         # Empty, so that no credential chain finds the developer's `az` or `gcloud`.
         "PATH": str(tmp_path_factory.mktemp("bin")),
+        "SSL_CERT_FILE": str(trusted),
         # Where Google's chain ends if a test takes the token away.
         "GCE_METADATA_HOST": gcp.url.removeprefix("http://"),
         **aws.environment,

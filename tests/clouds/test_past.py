@@ -83,11 +83,11 @@ def test_a_new_owner_is_a_change_and_nothing_else_is(subnetctl: Subnetctl):
 
     log.write_text('{"format_version": 2}')
     assert "upgrade subnetctl" in subnetctl("history", ADDRESS, code=1).stderr
+    assert json.loads(log.read_text()) == {"format_version": 2}
 
     log.write_text('{"format_version": 1, "timelines": [')
     read(subnetctl)
     assert log.with_suffix(".json.unreadable").read_text().endswith("[")
-    assert json.loads(log.read_text()) == {"format_version": 2}
 
 
 def test_an_unreadable_target_is_no_disappearance(subnetctl: Subnetctl, azure: Azure):

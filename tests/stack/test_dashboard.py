@@ -535,10 +535,12 @@ def expect_the_answers_of_lookup(page, subnetctl, *queries):
 
 def test_the_search_finds_a_claim_by_its_name(subnetctl, page):
     copy_demo(subnetctl)
+    place = {"account": "222222222222", "region": "eu-central-1"}
+    tier = {"mode": "allocate", "zones": ["eu-central-1a"], "owner": "team-lab"}
     add_to_scope(
         subnetctl,
-        table("[claims.lab]", pool="company", prefix_length=20),
-        table("[claims.benches]", network="claims.lab", mode="allocate", prefix_length=24),
+        table("[claims.lab]", pool="company", prefix_length=20, **place),
+        table("[claims.benches]", network="claims.lab", prefix_length=24, **tier),
     )
     subnetctl.apply()
     show(page, report(subnetctl))

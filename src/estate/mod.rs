@@ -88,6 +88,11 @@ impl Estate {
     }
 
     async fn readings(&self, parts: &[Part]) -> Result<(Accounts, Vec<Reading>)> {
+        // Giving freed memory back at once lowers the peak by a tenth. It costs some CPU, which a
+        // run can spare only if it mostly waits for a cloud.
+        if !self.sandbox {
+            mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+        }
         let (accounts, fresh) = self.discovery(parts, &*(self.progress)("Reading")).run().await;
         let whole = parts.contains(&Part::default());
         let replaces_all = whole && fresh.iter().all(|reading| reading.state.is_ok());

@@ -186,7 +186,9 @@ def hung(bench: Workbench) -> Iterator[Row]:
     """One target never answers."""
     estate, timeout, grace = bench.estate, 5, 4 * FLOOR
     conditions = Conditions(hung=estate.targets[len(estate.targets) // 2])
-    cost = _read(bench, estate, "--timeout", f"{timeout}s", conditions=conditions).cost
+    # After an earlier run, the target would still have its rows.
+    flags = ("--timeout", f"{timeout}s")
+    cost = _read(bench, estate, *flags, conditions=conditions, first_run=True).cost
     yield Row(
         f"One target never answers, `--timeout {timeout}s`",
         f"the time-out plus {grace:.0f} s; the rest complete",

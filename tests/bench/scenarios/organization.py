@@ -191,11 +191,11 @@ def hung(bench: Workbench) -> Iterator[Row]:
     cost = _read(bench, estate, *flags, conditions=conditions, first_run=True).cost
     yield Row(
         f"One target never answers, `--timeout {timeout}s`",
-        f"the time-out plus {grace:.0f} s; the rest complete",
+        f"two time-outs, as a read is tried twice, plus {grace:.0f} s; the rest complete",
         cost,
         f"{cost.wall / timeout:.1f} times the time-out",
         "the rest complete",
-        cost.wall <= timeout + grace,
+        cost.wall <= 2 * timeout + grace,
     )
 
 

@@ -35,7 +35,9 @@ export function renderTiles() {
  * @param {Figure} figure
  */
 function tile(panel, label, { value, note, tone }) {
-  const content = [el("span", label), el("strong", value), el("small", note)];
+  // A long ratio may wrap after its slash, and so not inside a number.
+  const parts = value.split(/(?<=\/)/).flatMap((part) => [part, el("wbr")]);
+  const content = [el("span", label), el("strong", ...parts), el("small", note)];
   const element = button(`tile-${panel}`, () => goToPanel(panel), ...content);
   return withAttributes(element, { class: `tile ${tone}` });
 }

@@ -3,7 +3,7 @@
 
 use subnetctl_core::{Provider, Subnet, Tags, cidr, events, tags};
 
-use crate::taken::lookup::Query;
+use crate::space::lookup::Query;
 
 /// Panics on a fault.
 pub fn parse(parser: &str, input: &[u8]) {
@@ -11,7 +11,7 @@ pub fn parse(parser: &str, input: &[u8]) {
     match parser {
         "events" => Provider::ALL.into_iter().for_each(|cloud| _ = events::parse(cloud, input)),
         "entries" => entry(&text),
-        "sheets" => crate::sheets::check_rows_are_accounted_for(&text),
+        "sheets" => crate::formats::sheets::check_rows_are_accounted_for(&text),
         "ranges" => range(&text),
         _ => panic!("there is no parser {parser}"),
     }

@@ -11,19 +11,19 @@ use subnetctl_sandbox::Sandbox;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-use crate::apply::{Applier, Report};
-use crate::buckets::{NoBuckets, ReadOnlyBuckets};
-use crate::clock::SystemClock;
-use crate::error::Result;
-use crate::estate::{Discovered, Estate};
-use crate::hash;
+use crate::engine::apply::{Applier, Report};
+use crate::engine::{Discovered, Engine};
 use crate::inventory::Parallelism;
 use crate::inventory::discovery::{Clouds, Part};
 use crate::ledger::LedgerStore;
 use crate::plan::{Options, Plan};
-use crate::progress::Silent;
 use crate::scope::Scope;
-use crate::store::StateDir;
+use crate::storage::StateDir;
+use crate::storage::buckets::{NoBuckets, ReadOnlyBuckets};
+use crate::support::clock::SystemClock;
+use crate::support::error::Result;
+use crate::support::hash;
+use crate::support::progress::Silent;
 
 pub const ACCOUNT: &str = "111111111111";
 pub const SUBSCRIPTION: &str = "5b3c2a10-0000-4000-8000-00000000a2e1";
@@ -119,7 +119,7 @@ impl World {
         self.directory.path().join(name)
     }
 
-    fn open(&self, scope: &str) -> (Estate, LedgerStore, Sandbox) {
+    fn open(&self, scope: &str) -> (Engine, LedgerStore, Sandbox) {
         let scope = Scope::parse(
             &self.path("subnetctl.toml"),
             format!("name = \"acme\"\n{scope}\n{ACCOUNTS}"),
@@ -134,7 +134,7 @@ impl World {
         )
         .unwrap();
         let ledger = LedgerStore::sandboxed(&scope.ledger, self.path("ledger.json"));
-        let estate = Estate {
+        let engine = Engine {
             scope,
             clouds: Clouds(
                 Provider::ALL.map(|it| (it, Arc::new(sandbox.clone()) as Arc<dyn Cloud>)).into(),
@@ -148,13 +148,13 @@ impl World {
             parallelism: Parallelism { targets: 4, is_strict: true },
             progress: Silent::START,
         };
-        (estate, ledger, sandbox)
+        (engine, ledger, sandbox)
     }
 
-    pub async fn read(&self, scope: &str) -> (Estate, Discovered) {
-        let estate = self.open(scope).0;
-        let discovered = estate.read(&Part::everything()).await.unwrap();
-        (estate, discovered)
+    pub async fn read(&self, scope: &str) -> (Engine, Discovered) {
+        let engine = self.open(scope).0;
+        let discovered = engine.read(&Part::everything()).await.unwrap();
+        (engine, discovered)
     }
 
     pub async fn plan(&self, scope: &str) -> Plan {
@@ -166,12 +166,12 @@ impl World {
     }
 
     pub async fn execute(&self, scope: &str, plan: &Plan) -> Result<Report> {
-        let (estate, ledger, sandbox) = self.open(scope);
+        let (engine, ledger, sandbox) = self.open(scope);
         let writers = BTreeMap::from(
             Provider::ALL.map(|it| (it, Arc::new(sandbox.clone()) as Arc<dyn Writers>)),
         );
         Applier {
-            estate: &estate,
+            engine: &engine,
             ledger: &ledger,
             writers: &writers,
             interrupt: CancellationToken::new(),

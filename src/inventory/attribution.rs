@@ -7,10 +7,10 @@ use glob::{MatchOptions, Pattern};
 use subnetctl_core::TagStorage;
 
 use super::{Inventory, Resource};
+use crate::formats::terraform::{ManagedBy, StateStatus, States, Tool};
 use crate::scope::{OwnerRule, Scope};
-use crate::store::KnownCreators;
-use crate::terraform::{ManagedBy, StateStatus, States, Tool};
-use crate::text;
+use crate::storage::KnownCreators;
+use crate::support::text;
 
 impl Inventory {
     pub fn attribute(&mut self, scope: &Scope, states: &States, creators: &KnownCreators) {

@@ -9,9 +9,9 @@ use subnetctl_core::{Account, Cloud, CloudError, CloudResult, ErrorKind, Provide
 use super::expectation::Expectation;
 use super::readings::{Reading, named_sites};
 use super::slots::{Parallelism, Slots};
-use crate::progress::Progress;
 use crate::scope::{Scope, account_of_any_cloud, starter};
-use crate::store::StateDir;
+use crate::storage::StateDir;
+use crate::support::progress::Progress;
 
 /// The adapters, for reading only.
 #[derive(Clone, Default)]

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use subnetctl_core::{Snapshot, cidr};
 
 use super::{Reading, Readings, TargetState};
-use crate::store::versioned::{self, Unreadable};
+use crate::storage::versioned::{self, Unreadable};
 
 /// A reading without all that is not a range.
 #[derive(Deserialize)]

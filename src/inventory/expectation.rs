@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use subnetctl_core::Site;
 
-use crate::store::{self, StateDir};
+use crate::storage::{self, StateDir};
 
 /// By account and region, whether it was empty when it was last read.
 #[derive(Default)]
@@ -41,7 +41,7 @@ impl Expectation {
     /// What is wrong with the cache is left for those who need its rows to report.
     pub fn from_cache(state: &StateDir) -> Self {
         let parse = |cache: &str| Ok(serde_json::from_str::<Outline>(cache).unwrap_or_default());
-        let outline = state.load_with(store::CACHE, parse).ok().flatten().unwrap_or_default();
+        let outline = state.load_with(storage::CACHE, parse).ok().flatten().unwrap_or_default();
         let mut was_empty = HashMap::new();
         for Reading { state, snapshot } in outline.readings {
             if state.synced_at.is_some() {

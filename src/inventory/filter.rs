@@ -5,7 +5,7 @@ use subnetctl_core::{Provider, Target};
 
 use super::discovery::Part;
 use super::{Inventory, Resource};
-use crate::text;
+use crate::support::text;
 
 /// Which rows to show. Every field that is set must match, with any one of its values.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -6,6 +6,7 @@ pub mod discovery;
 pub mod excerpt;
 mod expectation;
 mod filter;
+pub mod history;
 mod index;
 mod names;
 mod readings;
@@ -29,8 +30,8 @@ pub use self::routes::KnownRoutes;
 pub use self::rows::{NetworkRow, OwnerSource, Ownership, Resource, SubnetRow};
 pub use self::slots::Parallelism;
 pub use self::sources::{OutsideRange, PRIVATE_BLOCKS, Source};
+use crate::formats::terraform::{ManagedBy, StateStatus};
 use crate::scope::Scope;
-use crate::terraform::{ManagedBy, StateStatus};
 
 #[derive(Debug, Default)]
 pub struct Inventory {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{Inventory, Resource, TargetState};
 use crate::scope::{Claim, Scope, account_of_any_cloud, can_name_an_account};
-use crate::text;
+use crate::support::text;
 
 #[derive(Debug, Default)]
 pub struct AccountNames {

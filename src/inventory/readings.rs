@@ -10,7 +10,7 @@ use subnetctl_core::{Account, CloudError, ErrorKind, Provider, Site, Snapshot, T
 
 use super::account_label;
 use crate::scope::Scope;
-use crate::store::versioned::{FormatVersion, Versioned};
+use crate::storage::versioned::{FormatVersion, Versioned};
 
 /// Stands for an organization's accounts while they cannot be listed.
 const DIRECTORY: &str = "organization";

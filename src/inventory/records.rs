@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use subnetctl_core::{Snapshot, Target, recorded_as};
 
 use super::{Failure, Reading, Readings, Status, TargetState};
-use crate::store::versioned::FormatVersion;
+use crate::storage::versioned::FormatVersion;
 
 recorded_as! {
     Readings<R> => ReadingsRecord,

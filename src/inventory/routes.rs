@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use subnetctl_core::{Attachments, CloudResult, Gateway, Routes, Target};
 
 use super::{Inventory, OutsideRange, Source};
-use crate::store::versioned::{FormatVersion, Versioned};
+use crate::storage::versioned::{FormatVersion, Versioned};
 
 /// Has only the targets whose routes were asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -7,8 +7,8 @@ use ipnet::IpNet;
 use serde::Serialize;
 use subnetctl_core::{CloudSettings, Network, Provider, Subnet, TagStorage, Tags, Target};
 
+use crate::formats::terraform::ManagedBy;
 use crate::scope::{OwnerRule, Scope};
-use crate::terraform::ManagedBy;
 
 /// Where the tags are unknown, so is all of this but what a state says.
 #[derive(Clone, Debug)]

@@ -11,9 +11,10 @@ use subnetctl_core::file;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::buckets::{Buckets, bucket_error, object_path};
-use crate::error::{Error, Result};
-use crate::{files, hash};
+use crate::storage::buckets::{Buckets, bucket_error, object_path};
+use crate::support::error::{Error, Result};
+use crate::support::files;
+use crate::support::hash;
 
 /// A hundred thousand claims of three zones each fit.
 pub const MAX_LEDGER_MIB: u64 = 256;

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use subnetctl_core::{NameSlot, Provider, Tags, Target};
 
-use crate::calendar::has_passed;
 use crate::scope::{Lease, Mode, Subject};
+use crate::support::calendar::has_passed;
 
 /// A claim of any scope. Written out, it is the marker on what the claim built.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

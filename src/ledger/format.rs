@@ -11,9 +11,11 @@ use subnetctl_core::RangeIndex;
 
 use super::backend::MAX_LEDGER_MIB;
 use super::{ClaimId, Entry, EntryRecord, Ledger, QuarantineRecord, Quarantined, Stamped};
-use crate::error::{Error, Result};
-use crate::store::versioned::{self, FormatVersion, Unreadable, Versioned};
-use crate::{files, hash, text};
+use crate::storage::versioned::{self, FormatVersion, Unreadable, Versioned};
+use crate::support::error::{Error, Result};
+use crate::support::files;
+use crate::support::hash;
+use crate::support::text;
 
 #[derive(Serialize, Deserialize)]
 struct Stored {

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::Ledger;
 use super::backend::{Backend, BucketObject, Content, LocalFile, Swap};
-use crate::buckets::Buckets;
-use crate::error::{Error, Result};
 use crate::scope::LedgerLocation;
+use crate::storage::buckets::Buckets;
+use crate::support::error::{Error, Result};
 
 const MAX_LOST_RACES: u32 = 200;
 const MAX_LOST_REPLIES: u32 = 3;

@@ -5,8 +5,8 @@ use subnetctl_core::{AddressSet, cidr};
 
 use super::{Attempt, Reason, invalid};
 use crate::scope::Pool;
-use crate::taken::{Holder, Space};
-use crate::text;
+use crate::space::{Holder, Space};
+use crate::support::text;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Want {

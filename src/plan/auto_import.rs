@@ -9,10 +9,10 @@ use super::imports::in_words;
 use super::{
     Attempt, Decision, Draft, Inputs, Operation, Planner, Question, Reason, Tagging, Verdict,
 };
+use crate::formats::terraform::Tool;
 use crate::inventory::{AccountNames, NetworkRow, Resource, TargetState};
 use crate::ledger::Purpose;
 use crate::scope::{AutoImport, AutoImportMode, Skip, Subject};
-use crate::terraform::Tool;
 
 /// What the rules make of one resource.
 #[derive(Debug, PartialEq)]

@@ -14,7 +14,7 @@ use super::{
 use crate::inventory::TargetState;
 use crate::ledger::{Change, Entry, EntryRecord, KeyRecord, NetworkRef, Revision, Update};
 use crate::scope::Subject;
-use crate::store::versioned::{FormatVersion, Versioned};
+use crate::storage::versioned::{FormatVersion, Versioned};
 
 const LEDGER_WITH_PARENTS: FormatVersion = FormatVersion(2);
 

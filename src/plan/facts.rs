@@ -5,7 +5,7 @@ use std::fmt;
 
 use subnetctl_core::{Target, Zone};
 
-use crate::store::KnownCreators;
+use crate::storage::KnownCreators;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Question {

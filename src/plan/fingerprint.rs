@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::{Action, ActionKind};
-use crate::hash;
 use crate::inventory::discovery::Accounts;
 use crate::scope::{Claim, ClaimKind, Import, Scope, Subject};
+use crate::support::hash;
 
 pub struct Fingerprints<'a> {
     scope: &'a Scope,

@@ -7,7 +7,7 @@ use super::{Attempt, Blocked, Planner, Reason, immutable, invalid, locate};
 use crate::inventory::{NetworkRow, Resource};
 use crate::ledger::{Entry, Location, NetworkRef, Purpose};
 use crate::scope::{Claim, NetworkName, Subject};
-use crate::text;
+use crate::support::text;
 
 pub struct Home<'a> {
     pub provider: Provider,

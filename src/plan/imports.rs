@@ -4,10 +4,10 @@ use subnetctl_core::Tags;
 
 use super::limits::{check_owners, not_allowed};
 use super::{Attempt, Draft, Operation, Planner, Reason, TagChanges, Tagging, locate};
+use crate::formats::terraform::Tool;
 use crate::inventory::{Index, Resource};
 use crate::scope::{Import, Scope};
-use crate::terraform::Tool;
-use crate::text;
+use crate::support::text;
 
 /// The resource of an import and the tags that it should have, within the limits of its file.
 pub fn wanted_by<'a>(

@@ -4,7 +4,7 @@ use super::{Attempt, Reason};
 use crate::inventory::{Index, Inventory, NetworkRow, Resource, TargetState};
 use crate::ledger::Entry;
 use crate::scope::{Claim, Subnets};
-use crate::text;
+use crate::support::text;
 
 /// The network of a claim, if it was read just now. `entries` are the claim's own.
 pub fn network<'a>(

@@ -10,6 +10,7 @@
 //! 6. Imports and the auto-import policy add their tags.
 
 mod action;
+pub mod adopt;
 mod allocate;
 mod auto_import;
 pub mod checker;
@@ -51,8 +52,8 @@ use crate::inventory::discovery::Accounts;
 use crate::inventory::{Index, Inventory};
 use crate::ledger::{Entry, Key, Ledger, Quarantined};
 use crate::scope::{Claim, ClaimKind, Scope, Subject};
-use crate::taken::{Holder, Taken, coverage, require_sources};
-use crate::text;
+use crate::space::{Holder, Taken, coverage, require_sources};
+use crate::support::text;
 
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{Attempt, Draft, Inputs, Operation, Planner, Reason, Release};
 use crate::ledger::{ClaimId, Entry, Key, Purpose};
 use crate::scope::{Claim, Subject};
-use crate::text;
+use crate::support::text;
 
 /// An entry that no claim wants any more.
 struct Unwanted<'a> {

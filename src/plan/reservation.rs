@@ -12,8 +12,8 @@ use super::{Attempt, Booking, Draft, Inputs, Operation, Planner, Reason, immutab
 use crate::inventory::{NetworkRow, Resource};
 use crate::ledger::{Allocation, ClaimId, Entry, Key, Location, Purpose, Ranges};
 use crate::scope::{Claim, Mode, Pool, Size};
-use crate::taken::{Holder, Space};
-use crate::text;
+use crate::space::{Holder, Space};
+use crate::support::text;
 
 pub struct RangeRequest<'a> {
     claim: &'a Claim,

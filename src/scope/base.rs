@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::table::Source;
 use super::{Include, MAX_FILE_MIB, Scope, keys, leases};
-use crate::diagnostics::Diagnostics;
-use crate::error::Result;
-use crate::files;
+use crate::support::diagnostics::Diagnostics;
+use crate::support::error::Result;
+use crate::support::files;
 
 /// It is often one file out of its repository, so its includes are not looked for, and it has no
 /// claims or imports. Its errors fail nothing, since the change may be what mends them.

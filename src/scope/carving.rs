@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::claims::{Claim, ClaimKind};
 use super::table::Source;
-use crate::text;
+use crate::support::text;
 
 type Claims = BTreeMap<String, Claim>;
 

@@ -15,8 +15,8 @@ use subnetctl_core::{Invalid, cidr};
 use super::labels::Labels;
 use super::table::{Table, Value};
 use super::{Lease, Limits, Scope, Subject, account_of_any_cloud, region_of_any_cloud};
-use crate::calendar::has_passed;
-use crate::text;
+use crate::support::calendar::has_passed;
+use crate::support::text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -11,7 +11,8 @@ use super::table::{Source, Table, Value};
 use super::{
     MAX_FILE_MIB, Pool, Scope, Subject, account_of_any_cloud, claims, globs, imports, keys, pools,
 };
-use crate::{files, hash};
+use crate::support::files;
+use crate::support::hash;
 
 #[derive(Clone, Debug)]
 pub struct Include {

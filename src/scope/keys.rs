@@ -267,6 +267,8 @@ sections! {
         key("file", Text, "A NetBox export, a sheet or a plain list that has the ranges."),
         key("connected", Flag, "Whether the clouds have a route to these ranges. Default: unknown."),
         key("account", Scalar, "An account that is assumed to use these ranges while it cannot be read."),
+        key("gateway", Text, "A gateway or hub whose routes are assumed to lead to these ranges while they cannot be read. `cidrs` may then be empty."),
+        key("mirrors_clouds", Flag, "The file lists the clouds' own networks too, so a row with exactly the range of one describes it."),
     }
     CHECKS {
         key("subnet_nearly_full", Scalar, "The share of a subnet's addresses in use, as `0.8`, `80` or `\"80%\"`, the default."),

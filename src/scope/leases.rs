@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::claims::{Claim, ClaimKind, Mode};
 use super::table::{Table, Value};
 use super::{Scope, Size};
-use crate::error::{Error, Result};
-use crate::text;
+use crate::support::error::{Error, Result};
+use crate::support::text;
 
 /// Leaves room for a zone in a subnet's name, which has at most 63 characters on Google Cloud.
 const MAX_NAME_LENGTH: usize = 60;

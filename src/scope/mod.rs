@@ -47,9 +47,10 @@ pub use self::states::StateLocation;
 pub use self::subject::Subject;
 pub use self::table::parse_duration;
 use self::table::{Source, Table, Value};
-use crate::diagnostics::Diagnostics;
-use crate::error::{Error, Result};
-use crate::{files, hash};
+use crate::support::diagnostics::Diagnostics;
+use crate::support::error::{Error, Result};
+use crate::support::files;
+use crate::support::hash;
 
 pub const FILE_NAME: &str = "subnetctl.toml";
 const DEFAULT_LEDGER: &str = "subnetctl.ledger.json";

@@ -10,7 +10,7 @@ use subnetctl_core::{AddressSet, Invalid, RangeIndex};
 
 use super::account_of_any_cloud;
 use super::table::{Table, Value};
-use crate::text;
+use crate::support::text;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Pool {
@@ -39,7 +39,12 @@ pub struct External {
     pub cidrs: Vec<IpNet>,
     /// In place of `cidrs`. It is read with the clouds, and not with the scope file.
     pub file: Option<PathBuf>,
+    /// The account that it stands in for.
     pub account: Option<String>,
+    /// The id of the gateway or hub whose routes it stands in for.
+    pub gateway: Option<String>,
+    /// Its file lists the clouds' own networks too.
+    pub mirrors_clouds: bool,
     pub connected: Option<bool>,
 }
 
@@ -49,14 +54,17 @@ impl External {
         let directory = table.source.path.parent().unwrap_or(Path::new(""));
         let file = table.get("file", Value::word).map(|path| directory.join(path));
         table.at_most_one_of(&["cidrs", "file"]);
-        let cidrs = if table.has("file") {
+        table.at_most_one_of(&["account", "gateway"]);
+        let cidrs = if table.has("file") || (table.has("gateway") && !table.has("cidrs")) {
             Some(Vec::new())
         } else {
             table.require("cidrs", |value| Some(value.list(Value::cidr)))
         };
         let connected = table.get("connected", Value::flag);
         let account = table.get("account", Value::word).map(|id| account_of_any_cloud(&id));
-        Some(Self { name: name?, cidrs: cidrs?, file, account, connected })
+        let (gateway, mirrors_clouds) =
+            (table.get("gateway", Value::id), table.flag("mirrors_clouds"));
+        Some(Self { name: name?, cidrs: cidrs?, file, account, gateway, mirrors_clouds, connected })
     }
 }
 

@@ -75,7 +75,7 @@ pub fn reference() -> String {
     fn in_words(kind: Kind) -> String {
         match kind {
             Kind::Choice(choices) => {
-                return crate::text::join(choices.iter().map(|c| format!("`{c}`")));
+                return crate::support::text::join(choices.iter().map(|c| format!("`{c}`")));
             }
             Kind::Flag => "true or false",
             Kind::Number => "number",

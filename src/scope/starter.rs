@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use subnetctl_core::{Account, CloudSettings, Directory, Provider, Site};
 
 use super::Scope;
-use crate::text::{self, count, printable};
+use crate::support::text::{self, count, printable};
 
 const COMMENT_WIDTH: usize = 100;
 const ALL_REGIONS: &str = "regions = \"all\"";

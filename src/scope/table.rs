@@ -15,8 +15,8 @@ use toml::de::{DeTable, DeValue};
 
 use super::ids::resource_id;
 use super::keys::{Kind, Section};
-use crate::diagnostics::{Diagnostics, Fault};
-use crate::text;
+use crate::support::diagnostics::{Diagnostics, Fault};
+use crate::support::text;
 
 pub struct Source {
     pub path: PathBuf,

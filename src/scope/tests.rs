@@ -3,7 +3,7 @@ use std::path::Path;
 use subnetctl_core::Provider;
 
 use super::{Scope, Size};
-use crate::error::Error;
+use crate::support::error::Error;
 
 fn parse(text: &str) -> Result<Scope, Error> {
     Scope::parse(Path::new("subnetctl.toml"), text.into())

@@ -3,9 +3,9 @@
 use std::fmt::Display;
 
 use super::quoted;
-use crate::adopt::{Adoption, Move, Place, Proposal};
 use crate::inventory::{NetworkRow, Resource};
-use crate::text::{self, printable};
+use crate::plan::adopt::{Adoption, Move, Place, Proposal};
+use crate::support::text::{self, printable};
 
 /// It starts with an empty line, since the file's last line may have no end.
 pub fn toml(network: &NetworkRow, adoption: &Adoption) -> String {

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::{Medium, Page, Tone};
-use crate::apply::{Outcome, Report, Status};
+use crate::engine::apply::{Outcome, Report, Status};
 use crate::plan::ActionRecord;
-use crate::text;
+use crate::support::text;
 
 #[derive(Serialize)]
 pub struct Body<'a> {

@@ -8,7 +8,7 @@ use super::{Page, Tone, account_label, import_block, short_id, tag_changes, with
 use crate::inventory::TargetState;
 use crate::plan::{Action, Decision, Notice, Operation, Plan, Tagging, Verdict};
 use crate::scope::Subject;
-use crate::text::{self, count};
+use crate::support::text::{self, count};
 
 const LISTED_IN_A_GROUP: usize = 5;
 const BLOCKS_TO_PASTE: usize = 3;

@@ -1,6 +1,6 @@
 use super::{Medium, Page, Tone, import_block};
-use crate::sheets::compare::{Comparison, Reading, TableReading};
-use crate::text::{self, count, printable};
+use crate::formats::sheets::compare::{Comparison, Reading, TableReading};
+use crate::support::text::{self, count, printable};
 
 pub fn render(comparison: &Comparison, medium: Medium) -> String {
     let Comparison {

@@ -1,8 +1,8 @@
 //! `check --connect`.
 
 use super::{Medium, Page, Tone};
-use crate::findings::connect::{Answer, Collision, Side};
-use crate::text::{self, count};
+use crate::analysis::findings::connect::{Answer, Collision, Side};
+use crate::support::text::{self, count};
 
 pub fn render(answer: &Answer<'_>, medium: Medium) -> String {
     let mut page = Page::new(medium);

@@ -3,8 +3,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::{Medium, Page, Tone};
-use crate::doctor::{Cause, Check, Subject};
-use crate::text::{self, count};
+use crate::engine::doctor::{Cause, Check, Subject};
+use crate::support::text::{self, count};
 
 /// Past this many, an account's regions are counted.
 const MAX_NAMED_REGIONS: usize = 3;

@@ -1,6 +1,6 @@
 use super::{Medium, Page, Tone};
-use crate::findings::{Finding, Report, Severity};
-use crate::text::{self, count};
+use crate::analysis::findings::{Finding, Report, Severity};
+use crate::support::text::{self, count};
 
 pub fn render(report: &Report, medium: Medium) -> String {
     let mut page = Page::new(medium);

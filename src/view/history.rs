@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Medium, Page, Tone, with_name};
-use crate::history::{Change, ChangeKind, Description};
-use crate::text;
+use crate::inventory::history::{Change, ChangeKind, Description};
+use crate::support::text;
 
 #[derive(Serialize)]
 pub struct Body<'a> {

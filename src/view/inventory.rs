@@ -1,8 +1,8 @@
 use subnetctl_core::sheet::Cell;
 
 use super::{Medium, Page, Tone};
-use crate::sheets::{Column, Sheet};
-use crate::text::count;
+use crate::formats::sheets::{Column, Sheet};
+use crate::support::text::count;
 
 /// What a narrow terminal does without, first to last.
 const DISPENSABLE: [Column; 10] = [

@@ -6,14 +6,14 @@ use ipnet::IpNet;
 use serde::{Serialize, Serializer};
 use subnetctl_core::{Hub, Network, Subnet};
 
-use crate::estate::Estate;
+use crate::engine::Engine;
+use crate::formats::terraform::{ManagedBy, StateStatus};
 use crate::inventory::{
     Filter, Inventory, NetworkRow, OwnerSource, Ownership, Resource, SubnetRow, TargetState,
 };
-use crate::store::versioned::FormatVersion;
-use crate::store::{KnownCreators, Sample, UsageHistory};
-use crate::taken::map::{Block, Map, largest_free_block};
-use crate::terraform::{ManagedBy, StateStatus};
+use crate::space::map::{Block, Map, largest_free_block};
+use crate::storage::versioned::FormatVersion;
+use crate::storage::{KnownCreators, Sample, UsageHistory};
 
 /// What every document starts with.
 #[derive(Serialize)]
@@ -27,8 +27,8 @@ pub struct Document<'a, T> {
 }
 
 /// The public documents stay at the first version, and only gain fields.
-pub fn document<T>(estate: &Estate, complete: bool, body: T) -> Document<'_, T> {
-    let (scope, sandbox) = (estate.scope.name.as_deref(), estate.sandbox);
+pub fn document<T>(engine: &Engine, complete: bool, body: T) -> Document<'_, T> {
+    let (scope, sandbox) = (engine.scope.name.as_deref(), engine.sandbox);
     Document { format_version: FormatVersion(1), scope, complete, sandbox, body }
 }
 

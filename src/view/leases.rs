@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::ledger::{self, Row};
 use super::{Medium, Page, Tone};
-use crate::text::{self, count};
+use crate::support::text::{self, count};
 
 #[derive(Serialize)]
 pub struct Item<'a> {

@@ -9,8 +9,8 @@ use subnetctl_core::Tags;
 use super::{Medium, Page, Tone};
 use crate::ledger::{Allocation, Entry, EntryRecord, Quarantined};
 use crate::scope::Subject;
-use crate::taken::Taken;
-use crate::text::{self, count};
+use crate::space::Taken;
+use crate::support::text::{self, count};
 
 /// An entry, and what the last inventory shows on its range.
 pub struct Row<'a> {

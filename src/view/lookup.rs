@@ -6,8 +6,8 @@ use subnetctl_core::sheet::Cell;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Medium, Page, Tone, space};
-use crate::taken::lookup::{Answer, Match};
-use crate::text::{count, printable};
+use crate::space::lookup::{Answer, Match};
+use crate::support::text::{count, printable};
 
 #[derive(Serialize)]
 pub struct Body<'a> {

@@ -5,6 +5,7 @@ pub mod apply;
 mod auto_import;
 pub mod compare;
 pub mod connect;
+pub mod dashboard;
 pub mod doctor;
 pub mod findings;
 pub mod history;
@@ -25,7 +26,7 @@ use std::fmt::Display;
 
 pub use self::page::{Medium, Page, Tone};
 use crate::inventory::TargetState;
-use crate::text::{self, printable};
+use crate::support::text::{self, printable};
 
 pub const SANDBOX: &str = "Sandbox: no real cloud is read or changed.";
 

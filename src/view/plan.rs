@@ -11,7 +11,7 @@ use crate::plan::{
     Reason, TagChange,
 };
 use crate::scope::Subject;
-use crate::text::{self, count};
+use crate::support::text::{self, count};
 
 pub fn render(plan: &Plan, medium: Medium) -> String {
     let mut page = Page::new(medium);

@@ -4,11 +4,11 @@ use ipnet::IpNet;
 use subnetctl_core::cidr;
 
 use super::{Medium, Page, Tone, with_name};
-use crate::findings::PoolUsage;
+use crate::analysis::findings::PoolUsage;
 use crate::inventory::{OwnerSource, account_label};
-use crate::taken::lookup::Match;
-use crate::taken::map::{Block, Map, State};
-use crate::text::{self, count};
+use crate::space::lookup::Match;
+use crate::space::map::{Block, Map, State};
+use crate::support::text::{self, count};
 
 const BAR_CELLS: u128 = 64;
 

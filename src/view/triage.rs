@@ -1,6 +1,6 @@
 use super::{Medium, Page, Tone, with_name};
-use crate::text::{self, printable};
-use crate::triage::{Report, Verdict};
+use crate::analysis::triage::{Report, Verdict};
+use crate::support::text::{self, printable};
 
 pub fn render(reports: &[Report], teardown: bool, medium: Medium) -> String {
     match (teardown, medium) {

@@ -4,8 +4,8 @@ use serde::Serialize;
 use subnetctl_core::HolderKind;
 
 use super::{Medium, Page, Tone, with_name};
-use crate::text::{self, count};
-use crate::usage::{Group, Kind, Located, Range, Usage};
+use crate::analysis::usage::{Group, Kind, Located, Range, Usage};
+use crate::support::text::{self, count};
 
 const BAR_CELLS: u64 = 20;
 const MOST_ROWS: usize = 20;

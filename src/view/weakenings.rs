@@ -2,7 +2,7 @@
 
 use super::{Page, Tone};
 use crate::plan::{Notice, Plan, Reason};
-use crate::text::count;
+use crate::support::text::count;
 
 fn of(plan: &Plan) -> impl Iterator<Item = &Notice> {
     plan.warnings.iter().filter(|notice| notice.reason == Reason::Weakened)

@@ -1,6 +1,6 @@
 // Lints the dashboard. From the repository's root:
 //
-//     eslint --config tests/stack/eslint.config.mjs src/dashboard/assets
+//     eslint --config tests/stack/eslint.config.mjs src/view/dashboard/assets
 //
 // Undefined names are left to tsc, which knows the browser's.
 
@@ -55,7 +55,7 @@ export default [
       "no-unused-vars": "error",
       "no-restricted-syntax": [
         "error",
-        ...unbundled.map((selector) => ({ selector, message: "src/dashboard/bundle.rs does not know this form." })),
+        ...unbundled.map((selector) => ({ selector, message: "src/view/dashboard/bundle.rs does not know this form." })),
       ],
       "no-restricted-properties": [
         "error",

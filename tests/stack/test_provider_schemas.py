@@ -9,7 +9,7 @@ import pytest
 
 from harness import find_program
 
-SOURCE = (Path(__file__).parents[2] / "src/terraform/resources.rs").read_text()
+SOURCE = (Path(__file__).parents[2] / "src/formats/terraform/resources.rs").read_text()
 STRINGS = (["list", "string"], ["set", "string"])
 SHAPES = {"prefix_length": ("number",), "address_space": STRINGS, "address_prefixes": STRINGS}
 """What is not one string."""

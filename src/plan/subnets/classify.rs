@@ -10,7 +10,7 @@ use crate::plan::allocate::Want;
 use crate::plan::limits::check_owners;
 use crate::plan::{Attempt, Blocked, Draft, Inputs, Planner, Question, Reason, immutable};
 use crate::scope::Mode;
-use crate::text;
+use crate::support::text;
 
 pub enum State<'a> {
     New,

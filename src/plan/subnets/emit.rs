@@ -10,7 +10,7 @@ use crate::plan::{
     invalid,
 };
 use crate::scope::Mode;
-use crate::text;
+use crate::support::text;
 
 impl<'a> Planner<'a> {
     /// Reserves the ranges, and creates the subnet if that is the claim's mode and can be done.

@@ -8,8 +8,8 @@ use crate::inventory::SubnetRow;
 use crate::ledger::Ranges;
 use crate::plan::allocate::{Bounds, Search, Want};
 use crate::plan::{Attempt, Draft, Operation, Planner, Reason, limits};
-use crate::taken::{Holder, Space, SubnetPlace};
-use crate::text;
+use crate::space::{Holder, Space, SubnetPlace};
+use crate::support::text;
 
 const IPV6_SUBNET: Want = Want::Length(64);
 

@@ -13,7 +13,7 @@ use crate::plan::limits::check_owners;
 use crate::plan::tagging::tags_unknown;
 use crate::plan::{Attempt, Planner, Reason, invalid};
 use crate::scope::{Claim, Mode, Pool, Size, Subnets};
-use crate::text;
+use crate::support::text;
 
 pub struct Request<'a> {
     pub claim: &'a Claim,

@@ -7,7 +7,7 @@ use crate::ledger::{Entry, Key};
 use crate::plan::allocate::{Want, check_pool_allows};
 use crate::plan::{Attempt, Planner, Question, Reason, invalid};
 use crate::scope::Claim;
-use crate::text;
+use crate::support::text;
 
 impl<'a> Planner<'a> {
     pub(super) fn slots(&mut self, request: &Request<'a>) -> Attempt<Vec<Slot<'a>>> {

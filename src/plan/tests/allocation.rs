@@ -1,9 +1,9 @@
 use serde_json::json;
 
 use super::{claim, lines, warnings};
-use crate::error::Error;
 use crate::plan::Options;
 use crate::scope::Subject;
+use crate::support::error::Error;
 use crate::testing::{World, subnet, vpc, with};
 
 const SLASH_24: &str = "prefix_length = 24";

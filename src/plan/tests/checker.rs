@@ -1,6 +1,6 @@
 use super::claim;
-use crate::error::Error;
 use crate::plan::{Plan, PlanDocument};
+use crate::support::error::Error;
 use crate::testing::{World, subnet, vpc};
 
 /// What `apply` says to a saved plan in which one text was replaced.

@@ -2,11 +2,11 @@ use serde_json::{Value, json};
 use subnetctl_core::tags::encode_pairs;
 
 use super::lines;
-use crate::estate::Discovered;
+use crate::engine::Discovered;
 use crate::inventory::Inventory;
 use crate::inventory::discovery::Part;
 use crate::plan::Verdict;
-use crate::progress::Silent;
+use crate::support::progress::Silent;
 use crate::testing::{ACCOUNT, World, subnet, vpc, with};
 
 const RULES: &str = r#"

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{claim, lines, warnings};
-use crate::error::Error;
+use crate::support::error::Error;
 use crate::testing::{World, gcp_network, subnet, vpc, with};
 
 const POOL: &str = "[pools.all]\ncidrs = '10.2.0.0/15'\n";

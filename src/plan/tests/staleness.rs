@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{claim, lines};
-use crate::error::Error;
 use crate::plan::Options;
+use crate::support::error::Error;
 use crate::testing::{World, gcp_network, subnet, vpc};
 
 fn with_a_subnet() -> World {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{claim, lines, warnings};
-use crate::error::Error;
+use crate::support::error::Error;
 use crate::testing::{World, subnet, vpc, with};
 
 const IMPORT: &str = "[[imports]]\nresource = 'subnet-1'\nowner = 'team-a'\n";

@@ -15,8 +15,8 @@ use subnetctl_core::{
 };
 
 use super::state::Entry;
-use crate::error::{Error, Result};
 use crate::ledger::{Backend, Content, Swap};
+use crate::support::error::{Error, Result};
 
 pub const AWS: &str = "111111111111";
 pub const GOOGLE: &str = "acme";

@@ -15,18 +15,18 @@ use tokio_util::sync::CancellationToken;
 use super::checkout::Checkout;
 use super::clouds::{Accident, Clouds};
 use super::state::State;
-use crate::apply::{Applier, leases};
-use crate::buckets::{NoBuckets, ReadOnlyBuckets};
-use crate::clock::Clock;
-use crate::error::Error;
-use crate::estate::{Discovered, Estate, Planning};
+use crate::engine::apply::{Applier, leases};
+use crate::engine::{Discovered, Engine, Planning};
 use crate::inventory::discovery::{self, Part};
 use crate::inventory::{Inventory, Parallelism};
 use crate::ledger::LedgerStore;
 use crate::plan::{self, Facts, Inputs, Options, Plan, PlanDocument, Question, checker};
-use crate::progress::Silent;
 use crate::scope::{LedgerLocation, Scope};
-use crate::store::StateDir;
+use crate::storage::StateDir;
+use crate::storage::buckets::{NoBuckets, ReadOnlyBuckets};
+use crate::support::clock::Clock;
+use crate::support::error::Error;
+use crate::support::progress::Silent;
 
 pub fn date(day: i64) -> Date {
     Date::constant(2027, 1, 2) + day.days()
@@ -90,10 +90,10 @@ impl Product {
         State::new(&self.clouds.contents(), noon(self.day).to_string())
     }
 
-    fn estate(&self, checkout: &Checkout) -> Result<Estate, String> {
+    fn estate(&self, checkout: &Checkout) -> Result<Engine, String> {
         let scope = Scope::parse(Path::new("subnetctl.toml"), checkout.text());
         let cloud = |provider| (provider, Arc::new(self.clouds.clone()) as Arc<dyn Cloud>);
-        Ok(Estate {
+        Ok(Engine {
             scope: scope.map_err(|error| error.to_string())?,
             clouds: discovery::Clouds(Provider::ALL.map(cloud).into()),
             buckets: ReadOnlyBuckets::new(Arc::new(NoBuckets)),
@@ -109,7 +109,7 @@ impl Product {
     }
 
     /// Fails if the checker finds fault with the plan.
-    async fn planning(&self, estate: &Estate, options: &Options) -> Result<Planning, String> {
+    async fn planning(&self, estate: &Engine, options: &Options) -> Result<Planning, String> {
         let (scope, now) = (&estate.scope, noon(self.day));
         let ledger = self.ledger.load().await.map_err(|error| error.to_string())?;
         let (accounts, readings) = estate.discovery(&Part::everything(), &Silent).run().await;

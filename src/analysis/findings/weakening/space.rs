@@ -1,0 +1,118 @@
+//! More addresses that a claim can be given. They are compared as addresses, so that a range can
+//! be split, merged or moved to another entry.
+
+use ipnet::IpNet;
+use subnetctl_core::{AddressSet, cidr};
+
+use super::{Found, Listed, as_written};
+use crate::scope::{External, Pool, Scope};
+use crate::support::text;
+
+pub fn compare_externals(found: &mut Found, before: &Scope, after: &Scope, listed: &Listed) {
+    let unguarded = outside_of(after.externals.iter(), listed);
+    let connected = after.externals.iter().filter(|external| external.connected == Some(true));
+    let unconnected = outside_of(connected, listed);
+    for old in &before.externals {
+        let name = &old.name;
+        let has_its_file = |new: &&External| file_of(new, after) == file_of(old, before);
+        let same_file = after.externals.iter().find(|new| old.file.is_some() && has_its_file(new));
+        let is_read = |external: &External| external.file.iter().all(|it| listed.contains_key(it));
+        // Without both copies, only the entries can be compared. A broken file blocks by itself.
+        let (lost, disconnected) = match (file_of(old, before), same_file) {
+            (Some(file), None) if !is_read(old) => (format!("the ranges in {file}"), false),
+            (_, Some(new)) if !is_read(old) || !is_read(new) => {
+                (String::new(), new.connected != Some(true))
+            }
+            _ => {
+                let lost = part_of(&unguarded, ranges(old, listed));
+                let disconnected = part_of(&unconnected, ranges(old, listed)) != lost;
+                (text::some_of(lost.blocks()), disconnected)
+            }
+        };
+        if !lost.is_empty() {
+            let is_kept = after.externals.iter().any(|new| new.name == *name);
+            let change = if is_kept { "has lost ranges" } else { "is removed" };
+            found.add("external", format!("{name} {change}, so a claim can be given {lost}"));
+        }
+        if disconnected && old.connected == Some(true) {
+            let effect = "so an overlap with it is only a warning";
+            found.add("external", format!("{name} is no longer `connected`, {effect}"));
+        }
+    }
+    for new in &after.externals {
+        if let Some(account) = &new.account
+            && before.externals.iter().all(|old| old.account != new.account)
+        {
+            let effect = "so pools give out ranges while that cannot be read";
+            found.add("external", format!("{} stands in for {account}, {effect}", new.name));
+        }
+    }
+}
+
+fn ranges<'a>(external: &'a External, listed: &'a Listed) -> impl Iterator<Item = &'a IpNet> {
+    let in_file = external.file.as_ref().and_then(|file| listed.get(file));
+    external.cidrs.iter().chain(in_file.into_iter().flatten())
+}
+
+/// Every address that none of these entries has.
+fn outside_of<'a>(externals: impl Iterator<Item = &'a External>, listed: &'a Listed) -> AddressSet {
+    AddressSet::everything().without(externals.flat_map(|it| ranges(it, listed)).copied())
+}
+
+fn file_of(external: &External, scope: &Scope) -> Option<String> {
+    Some(as_written(external.file.as_ref()?, scope).display().to_string())
+}
+
+/// What of these ranges is in the set.
+fn part_of<'a>(set: &AddressSet, ranges: impl Iterator<Item = &'a IpNet>) -> AddressSet {
+    ranges.flat_map(|range| set.blocks_in(*range)).collect()
+}
+
+pub fn compare_pools(found: &mut Found, before: &Scope, after: &Scope) {
+    for (name, pool) in &after.pools {
+        let subject = format!("pools.{name}");
+        let (had, origin) = match before.pools.get_key_value(name) {
+            Some(same) => (same.1.own_space().blocks(), Some(same)),
+            // It may be another under a new name, or a part of one.
+            None => {
+                let had = before.pools.values().flat_map(|old| &old.cidrs).copied().collect();
+                (had, before.pools.iter().find(|(_, old)| shares_space(old, pool)))
+            }
+        };
+        found.add_list(&subject, "it now also gives out", pool.own_space().without(had).blocks());
+        let Some((old_name, old)) = origin else { continue };
+        compare_pool(found, &subject, old, pool);
+        // Where neither has a quarantine of its own, the scope's speaks for both.
+        if old.quarantine.is_some() || pool.quarantine.is_some() {
+            let was = before.quarantine_of(Some(old_name.as_str()), None);
+            found.shortened(
+                &subject,
+                "its quarantine",
+                was,
+                after.quarantine_of(Some(name.as_str()), None),
+            );
+        }
+    }
+}
+
+fn shares_space(a: &Pool, b: &Pool) -> bool {
+    let theirs = b.own_space().blocks();
+    a.own_space().blocks().into_iter().any(|ours| theirs.iter().any(|it| cidr::overlap(ours, *it)))
+}
+
+fn compare_pool(found: &mut Found, subject: &str, before: &Pool, after: &Pool) {
+    if after.reused && !before.reused {
+        found.add(subject, "it is made `reused`, so it can give one range to several networks");
+    }
+    if let Some(min) = before.min_prefix_length
+        && after.min_prefix_length.is_none_or(|now| now < min)
+        && after.cidrs.iter().any(|range| range.prefix_len() < min)
+    {
+        found.add(subject, format!("a claim may now take more than a /{min}"));
+    }
+    if let Some(max) = before.max_prefix_length
+        && after.max_prefix_length.is_none_or(|now| now > max)
+    {
+        found.add(subject, format!("a claim may now take less than a /{max}"));
+    }
+}

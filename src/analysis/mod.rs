@@ -1,0 +1,5 @@
+//! Judgements of an inventory. Each is a pure function of data and a clock.
+
+pub mod findings;
+pub mod triage;
+pub mod usage;

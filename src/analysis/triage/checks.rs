@@ -1,0 +1,402 @@
+//! The rows of a triage table.
+
+use std::collections::BTreeSet;
+
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use subnetctl_core::evidence::{Evidence, Group, Interface, Item, is_named_for};
+use subnetctl_core::{CloudResult, Tags};
+
+use super::Outcome::{Fail, Info, Pass, Unknown};
+use super::{Case, Check, Outcome, names};
+use crate::inventory::Resource;
+use crate::scope::{Claim, TriageRules};
+use crate::space::Built;
+use crate::support::text;
+
+type Row = (Outcome, String);
+
+/// Gives no row where there is nothing to say.
+type Rule = fn(&Case<'_>, &TriageRules, Timestamp) -> Option<Row>;
+
+/// The checks that a verdict turns on.
+const DECIDING: [(&str, Rule); 12] = [
+    ("Protection tags", |case, rules, _| Some(protection_tags(case, rules))),
+    ("Protected name", |case, rules, _| Some(protected_name(case, rules))),
+    ("Protected user", |case, rules, _| Some(protected_user(case, rules))),
+    ("Expiry or age", |case, rules, now| Some(expiry_or_age(case, rules, now))),
+    ("Throw-away pattern", |case, rules, _| Some(pattern(case, rules))),
+    ("Liveness", |case, _, _| Some(liveness(case))),
+    ("Instances", |case, _, _| Some(from_evidence(case, instances))),
+    ("Other workloads", |case, _, _| match &case.evidence {
+        Ok(evidence) => other_workloads(evidence),
+        Err(error) => Some((Unknown, error.to_string())),
+    }),
+    ("Managed by a service", |case, rules, _| Some(from_evidence(case, |it| managed(it, rules)))),
+    ("Still connected or claimed", |case, _, now| Some(connected_or_claimed(case, now))),
+    ("Fresh read", |case, _, _| freshness(case)),
+    ("Not part of another cluster", |case, _, _| namesake(case)),
+];
+
+/// The deciding check of this name, in any case and with dashes or spaces.
+pub fn check_named(given: &str) -> Result<&'static str, String> {
+    let dashed = |name: &str| name.to_lowercase().replace(' ', "-");
+    let names = DECIDING.map(|(name, _)| name);
+    names.into_iter().find(|name| dashed(name) == dashed(given)).ok_or_else(|| {
+        format!("no such check decides a verdict; name one of {}", text::join(names.map(dashed)))
+    })
+}
+
+pub fn all(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Vec<Check> {
+    let mut checks = Vec::new();
+    for (name, rule) in DECIDING {
+        if let Some((result, detail)) = rule(case, rules, now) {
+            let accepted = result == Unknown && case.accepted.contains(&name);
+            checks.push(Check { name, result, detail, accepted, informs: false });
+        }
+    }
+    if let Ok(evidence) = &case.evidence {
+        let describing = [
+            ("What is in it", listing(&evidence.contents)),
+            ("What it left elsewhere", listing(&evidence.leftovers)),
+        ];
+        let describing = describing.into_iter().chain(stuck(evidence).map(|row| ("Stuck", row)));
+        checks.extend(describing.map(|(name, (result, detail))| Check {
+            name,
+            result,
+            detail,
+            accepted: false,
+            informs: true,
+        }));
+    }
+    checks
+}
+
+fn from_evidence(case: &Case<'_>, row: impl Fn(&Evidence) -> Row) -> Row {
+    match &case.evidence {
+        Ok(evidence) => row(evidence),
+        Err(error) => (Unknown, error.to_string()),
+    }
+}
+
+fn fail_if(found: Option<String>, otherwise: &str) -> Row {
+    found.map_or_else(|| (Pass, otherwise.into()), |found| (Fail, found))
+}
+
+/// Case is ignored on every cloud: a protection that is spelled differently still protects.
+fn matching_tag(tags: &Tags, patterns: &Tags) -> Option<String> {
+    tags.iter().find_map(|(key, value)| {
+        let (_, pattern) = patterns.iter().find(|(wanted, _)| wanted.eq_ignore_ascii_case(key))?;
+        (pattern == "*" || pattern.eq_ignore_ascii_case(value)).then(|| format!("{key}={value}"))
+    })
+}
+
+fn protection_tags(case: &Case<'_>, rules: &TriageRules) -> Row {
+    if let Some(tag) = network_tags(case).and_then(|tags| matching_tag(tags, &rules.protect_tags)) {
+        return (Fail, format!("it has {tag}"));
+    }
+    for item in case.evidence.iter().flat_map(parts) {
+        if let Some(tag) = matching_tag(&item.tags, &rules.protect_tags) {
+            return (Fail, format!("{} has {tag}", item.id));
+        }
+    }
+    let mut unread = Vec::new();
+    if lacks_network_tags(case) {
+        unread.push("its tags could not be read".to_owned());
+    }
+    if !rules.protect_tags.is_empty() {
+        match &case.evidence {
+            Ok(evidence) => unread.extend(groups(evidence).filter_map(unread_tags)),
+            Err(error) => unread.push(error.to_string()),
+        }
+    }
+    match case.network {
+        _ if !unread.is_empty() => (Unknown, unread.join("; ")),
+        Some(_) => (Pass, "it has none of `protect_tags`".into()),
+        None => (Pass, "the network is gone".into()),
+    }
+}
+
+fn unread_tags(Group { kind, items }: &Group) -> Option<String> {
+    let cause = match items {
+        Ok(items) => items.iter().find_map(|item| item.tags_unknown.clone())?,
+        Err(error) => error.to_string(),
+    };
+    Some(format!("the tags of {kind} could not be read: {cause}"))
+}
+
+fn groups(evidence: &Evidence) -> impl Iterator<Item = &Group> {
+    evidence.contents.iter().chain(&evidence.leftovers)
+}
+
+/// All that is in the network, and all that it left elsewhere.
+fn parts(evidence: &Evidence) -> impl Iterator<Item = &Item> {
+    groups(evidence).flat_map(|group| group.items.iter().flatten())
+}
+
+fn lacks_network_tags(case: &Case<'_>) -> bool {
+    case.network.is_some() && network_tags(case).is_none()
+}
+
+fn network_tags<'a>(case: &'a Case<'_>) -> Option<&'a Tags> {
+    match case.evidence.as_ref().ok().and_then(|evidence| evidence.current_tags.as_ref()) {
+        Some(current) => current.as_ref().ok(),
+        None => case.network?.tags.as_ref(),
+    }
+}
+
+fn protected_name(case: &Case<'_>, rules: &TriageRules) -> Row {
+    let any_case = glob::MatchOptions { case_sensitive: false, ..glob::MatchOptions::new() };
+    let mut names =
+        case.network.and_then(|network| network.name.as_deref()).into_iter().chain([case.infra_id]);
+    let found = names.find_map(|name| {
+        let glob = rules.protect_names.iter().find(|glob| glob.matches_with(name, any_case))?;
+        Some(format!("{name} matches {glob}"))
+    });
+    fail_if(found, "it matches none of `protect_names`")
+}
+
+fn protected_user(case: &Case<'_>, rules: &TriageRules) -> Row {
+    let infra_id = case.infra_id.to_lowercase();
+    let user = rules.protect_users.iter().find(|user| infra_id.contains(&user.to_lowercase()));
+    fail_if(
+        user.map(|user| format!("{} contains {user}", case.infra_id)),
+        "its infra id contains none of `protect_users`",
+    )
+}
+
+fn expiry_or_age(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Row {
+    if let Some(row) = expiry(case, rules, now) {
+        return row;
+    }
+    match from_evidence(case, |evidence| age(evidence, rules, now)) {
+        (Pass, _) if lacks_network_tags(case) => (
+            Unknown,
+            format!("it is old enough, but its {} tag could not be read", rules.expiry_tag),
+        ),
+        row => row,
+    }
+}
+
+fn expiry(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Option<Row> {
+    // Like a protection, it counts in any case of letters.
+    let is_expiry = |(key, _): &(&String, &String)| key.eq_ignore_ascii_case(&rules.expiry_tag);
+    let rows =
+        network_tags(case)?.iter().filter(is_expiry).map(|(key, value)| expiry_by(key, value, now));
+    rows.min_by_key(|(outcome, _)| *outcome == Pass)
+}
+
+fn expiry_by(key: &str, value: &str, now: Timestamp) -> Row {
+    // Without a zone or a time of day, it holds to the end of its day in UTC.
+    let end_of_day = || {
+        TimeZone::UTC.to_timestamp(value.trim().parse::<Date>().ok()?.tomorrow().ok()?.into()).ok()
+    };
+    match value.trim().parse::<Timestamp>().ok().or_else(end_of_day) {
+        Some(end) if end <= now => (Pass, format!("{key}={value} has passed")),
+        Some(_) => (Fail, format!("{key}={value} has not passed")),
+        None => (Unknown, format!("{key}={value} is not a date such as 2027-01-31")),
+    }
+}
+
+fn age(evidence: &Evidence, rules: &TriageRules, now: Timestamp) -> Row {
+    match &evidence.oldest {
+        Err(error) => (Unknown, error.to_string()),
+        Ok(None) => {
+            (Unknown, format!("it has no {} tag, and nothing in it has a date", rules.expiry_tag))
+        }
+        Ok(Some((what, since))) => {
+            let age = now.duration_since(*since);
+            let minimum = SignedDuration::try_from(rules.min_age).unwrap_or(SignedDuration::MAX);
+            let outcome = if age >= minimum { Pass } else { Fail };
+            (
+                outcome,
+                format!(
+                    "{what} dates from {since:.0}, {} hours ago; `min_age` is {minimum:#}",
+                    age.as_hours()
+                ),
+            )
+        }
+    }
+}
+
+fn pattern(case: &Case<'_>, rules: &TriageRules) -> Row {
+    let clusters = case.network.map(|network| names::clusters(network)).unwrap_or_default();
+    if clusters.len() > 1 || clusters.iter().any(|(_, value)| *value == "shared") {
+        return (
+            Unknown,
+            format!(
+                "it is not one cluster's own, but shared with {}",
+                text::join(clusters.iter().map(|(id, _)| id))
+            ),
+        );
+    }
+    match rules.ephemeral_patterns.iter().find(|pattern| pattern.is_match(case.infra_id)) {
+        Some(pattern) => (Pass, format!("{} matches {pattern}", case.infra_id)),
+        None => (Unknown, format!("{} matches none of `ephemeral_patterns`", case.infra_id)),
+    }
+}
+
+fn liveness(case: &Case<'_>) -> Row {
+    if let Some(alive) = case.liveness.iter().find(|check| check.exists == Ok(true)) {
+        return (Fail, format!("{} exists", alive.object));
+    }
+    match case.liveness.iter().find_map(|check| check.exists.as_ref().err()) {
+        Some(error) => (Unknown, error.clone()),
+        None if case.liveness.is_empty() => (Info, "no `liveness_objects` are set".into()),
+        None => (
+            Pass,
+            format!("not found: {}", text::join(case.liveness.iter().map(|check| &check.object))),
+        ),
+    }
+}
+
+fn describe(item: &Item) -> String {
+    match text::join(item.name.iter().filter(|name| !item.id.ends_with(*name)).chain(&item.detail))
+    {
+        about if about.is_empty() => item.id.clone(),
+        about => format!("{} ({about})", item.id),
+    }
+}
+
+fn none_of(items: &CloudResult<Vec<Item>>, otherwise: &str) -> Row {
+    match items {
+        Ok(items) => fail_if(
+            (!items.is_empty()).then(|| text::some_of(items.iter().map(describe))),
+            otherwise,
+        ),
+        Err(error) => (Unknown, error.to_string()),
+    }
+}
+
+fn instances(evidence: &Evidence) -> Row {
+    let none = match (evidence.lists_instances, &evidence.interfaces) {
+        (true, _) => "none in it or tagged for it",
+        (false, Some(_)) => "only its listed interfaces use addresses",
+        (false, None) => "no address is in use",
+    };
+    none_of(&evidence.workloads, none)
+}
+
+fn other_workloads(evidence: &Evidence) -> Option<Row> {
+    let interfaces = match evidence.interfaces.as_ref()? {
+        Ok(interfaces) => interfaces,
+        Err(error) => return Some((Unknown, error.to_string())),
+    };
+    // What fails "Instances" already is not said twice.
+    let is_reported = |interface: &Interface| {
+        let mut reported = evidence.workloads.iter().flatten();
+        reported.any(|it| it.id == interface.id || interface.holder.name.as_ref() == Some(&it.id))
+    };
+    let (mut in_use, mut unexplained) = (Vec::new(), Vec::new());
+    for interface in interfaces {
+        let described = format!("{} ({})", interface.id, interface.holder);
+        if interface.holder.kind.is_workload() {
+            if !is_reported(interface) {
+                in_use.push(described);
+            }
+        } else if !interface.is_torn_down {
+            unexplained.push(described);
+        }
+    }
+    Some(if !in_use.is_empty() {
+        (Fail, text::some_of(in_use))
+    } else if !unexplained.is_empty() {
+        (Unknown, format!("the teardown would not remove {}", text::some_of(unexplained)))
+    } else {
+        (Pass, "no interface belongs to one".into())
+    })
+}
+
+fn managed(evidence: &Evidence, rules: &TriageRules) -> Row {
+    match &evidence.workloads {
+        _ if !evidence.lists_instances => {
+            (Info, "does not apply: no instances are listed here".into())
+        }
+        Err(error) => (Unknown, error.to_string()),
+        Ok(instances) => {
+            let found = instances.iter().find_map(|instance| {
+                let tag = matching_tag(&instance.tags, &rules.managed_instance_tags)?;
+                Some(format!("{} has {tag}", instance.id))
+            });
+            fail_if(found, "no instance has any of `managed_instance_tags`")
+        }
+    }
+}
+
+fn claimed(case: &Case<'_>, now: Timestamp) -> Option<Row> {
+    let network = case.network?;
+    let live = case.ledger.entries().filter(|entry| !entry.has_expired(now));
+    let built = Built::new(case.scope, case.inventory, case.ledger, now);
+    let live = live.filter(|entry| built.networks_of(entry).iter().any(|it| it.id == network.id));
+    let is_on_it = |claim: &&Claim| {
+        claim.existing_network().is_some_and(|name| Resource::Network(network).goes_by(name))
+            && case.inventory.account_of(claim).is_none_or(|account| account == network.account)
+            && !claim.has_expired(now)
+    };
+    let declared =
+        case.scope.claims.values().filter(is_on_it).map(|it| case.scope.marker(&it.name));
+    let recorded = live.map(|entry| entry.key.claim_id().to_string());
+    let claims = text::some_of(recorded.chain(declared).collect::<BTreeSet<_>>());
+    if !claims.is_empty() {
+        return Some((Fail, format!("it is claimed by {claims}")));
+    }
+    // A marker outlives its claim, so it tells only where no ledger at hand can.
+    let is_foreign = |marker: &&String| {
+        let scope = marker.split('/').next().unwrap_or_default();
+        scope != case.scope.ledger_name() && case.ledger.of_scope(scope).next().is_none()
+    };
+    let mut markers = case.inventory.subnets_of(network).iter().flat_map(|subnet| &subnet.claim);
+    markers
+        .find(is_foreign)
+        .map(|marker| (Unknown, format!("{marker} made a subnet in it, and has another ledger")))
+}
+
+fn connected_or_claimed(case: &Case<'_>, now: Timestamp) -> Row {
+    let connected = from_evidence(case, |it| none_of(&it.connections, "no connection or claim"));
+    match (connected, claimed(case, now)) {
+        (failed @ (Fail, _), _) => failed,
+        // Whoever accepts the row accepts both.
+        ((Unknown, one), Some((Unknown, other))) => (Unknown, format!("{one}; {other}")),
+        (connected, claimed) => claimed.unwrap_or(connected),
+    }
+}
+
+fn freshness(case: &Case<'_>) -> Option<Row> {
+    let unread = text::some_of(case.inventory.unreadable().map(|state| &state.target));
+    match case.network {
+        Some(network) => network
+            .stale
+            .then(|| (Unknown, format!("{} could not be read just now", network.target()))),
+        None => (!unread.is_empty())
+            .then(|| (Unknown, format!("the network could still be in {unread}"))),
+    }
+}
+
+/// The name of a live cluster's role reads just like the infra id of a cluster that is gone.
+fn namesake(case: &Case<'_>) -> Option<Row> {
+    let live = case.network.is_none().then(|| names::live_infra_ids(case.inventory))?;
+    let whole = live.iter().find(|id| is_named_for(case.infra_id, id))?;
+    Some((Unknown, format!("it is named like a part of {whole}, which still has a network")))
+}
+
+fn listing(groups: &[Group]) -> Row {
+    let lines = groups.iter().filter_map(|Group { kind, items }| match items {
+        Ok(items) if items.is_empty() => None,
+        Ok(items) => Some(format!("{kind}: {}", text::join(items.iter().map(describe)))),
+        Err(error) => Some(format!("{kind}: unknown, because {error}")),
+    });
+    let outcome = if groups.iter().any(|group| group.items.is_err()) { Unknown } else { Info };
+    match lines.collect::<Vec<_>>().join("; ") {
+        _ if groups.is_empty() => (Info, "does not apply here".into()),
+        lines if lines.is_empty() => (Info, "nothing".into()),
+        lines => (outcome, lines),
+    }
+}
+
+fn stuck(evidence: &Evidence) -> Option<Row> {
+    let stuck: Vec<_> = parts(evidence)
+        .filter_map(|item| Some(format!("{} is {}", item.id, item.stuck.as_ref()?)))
+        .collect();
+    (!stuck.is_empty()).then(|| (Info, stuck.join("; ")))
+}

@@ -1,0 +1,204 @@
+//! What an apply tells the audit log.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Mutex, PoisonError};
+
+use futures::future::join_all;
+use serde::Serialize;
+use serde_json::{Value, json};
+use subnetctl_core::{Provider, Site, Target};
+
+use super::{Outcome, WritersByAccount};
+use crate::engine::Engine;
+use crate::inventory::discovery::Accounts;
+use crate::plan::{Action, ActionKind, ActionRecord, Plan, Verdict};
+use crate::scope::Subject;
+use crate::storage::AUDIT_LOG;
+use crate::storage::audit::AuditLog;
+use crate::support::error::{Error, Result};
+
+pub struct Journal {
+    log: AuditLog,
+    /// By account, and under `None` for what belongs to none.
+    principals: HashMap<Option<String>, String>,
+    /// The first line that could not be written after its write was made.
+    failure: Mutex<Option<Error>>,
+}
+
+#[derive(Default, Serialize)]
+struct Event<'a> {
+    principal: Option<&'a str>,
+    subject: &'a str,
+    action: Value,
+    requested_by: Option<&'a str>,
+    rule: Option<&'a str>,
+    provider: Option<Provider>,
+    account: Option<&'a str>,
+    region: Option<&'a str>,
+    network_id: Option<&'a str>,
+    resource_id: Option<&'a str>,
+    before: Value,
+    after: Value,
+    result: Value,
+    error: Option<&'a str>,
+}
+
+impl Journal {
+    /// For what reads no cloud, and so is done in the name of no cloud's identity.
+    pub fn anonymous(engine: &Engine) -> Result<Self> {
+        if engine.audit_log == engine.state.file(AUDIT_LOG) {
+            engine.state.create()?;
+        }
+        let log =
+            AuditLog::open(engine.audit_log.clone(), engine.scope.name.clone(), engine.sandbox)?;
+        Ok(Self { log, principals: HashMap::new(), failure: Mutex::default() })
+    }
+
+    pub async fn open(
+        engine: &Engine,
+        plan: &Plan,
+        accounts: &Accounts,
+        writers: &WritersByAccount,
+    ) -> Result<Self> {
+        let journal = Self::anonymous(engine)?;
+        let writing = writers.iter().filter_map(|(id, writer)| {
+            Some((Some(id.clone()), writer.as_ref().ok()?.principal().to_owned()))
+        });
+        let mut principals: HashMap<_, _> = writing.collect();
+
+        // What is only reserved or decided is done in the name of the identity that read.
+        let first_read =
+            plan.targets.iter().find(|state| state.is_ok()).map(|state| state.target.clone());
+        let mut readers: BTreeMap<Option<String>, Target> = plan
+            .actions
+            .iter()
+            .filter_map(|action| action.target())
+            .map(|target| (Some(target.account.clone()), target))
+            .collect();
+        let has_others = !plan.decisions.is_empty()
+            || !plan.blocked.is_empty()
+            || plan.actions.iter().any(|it| it.target().is_none());
+        if has_others {
+            readers.extend(first_read.map(|target| (None, target)));
+        }
+        readers.retain(|account, _| !principals.contains_key(account));
+        let ask = async |(account, target): (Option<String>, Target)| {
+            let site: Site = accounts.site(&target)?;
+            Some((account, engine.clouds.get(target.provider).ok()?.principal(&site).await.ok()?))
+        };
+        principals.extend(join_all(readers.into_iter().map(ask)).await.into_iter().flatten());
+        Ok(Self { principals, ..journal })
+    }
+
+    pub fn started(&self, action: &Action) -> Result<()> {
+        self.log.record(&self.event(&ActionRecord::new(action, None), json!("started")))
+    }
+
+    pub fn finished(&self, outcome: &Outcome) {
+        self.note(&Event {
+            error: outcome.error.as_deref(),
+            resource_id: outcome.resource_id(),
+            ..self.event(&ActionRecord::new(&outcome.action, None), json!(outcome.status))
+        });
+    }
+
+    /// The ledger did not take the plan, so nothing was written.
+    pub fn refused(&self, actions: &[Action], error: &Error) {
+        let error = error.to_string();
+        for action in actions {
+            let action = ActionRecord::new(action, None);
+            self.note(&Event { error: Some(&error), ..self.event(&action, json!("refused")) });
+        }
+    }
+
+    /// Logs what has no line yet. Fails if any line could not be written.
+    pub fn conclude(&self, plan: &Plan, outcomes: &[Outcome]) -> Result<()> {
+        outcomes
+            .iter()
+            .filter(|outcome| !outcome.audited)
+            .for_each(|outcome| self.finished(outcome));
+        let principal = self.principal(None);
+        for notice in &plan.blocked {
+            let (subject, error) = (&notice.subject.to_string(), Some(notice.message.as_str()));
+            self.note(&Event {
+                principal,
+                subject,
+                action: json!("blocked"),
+                result: json!(notice.reason),
+                error,
+                ..Event::default()
+            });
+        }
+        for decision in plan.decisions.iter().filter(|decision| decision.result != Verdict::Apply) {
+            self.note(&Event {
+                principal,
+                subject: &Subject::AutoImport(decision.resource_id.clone()).to_string(),
+                action: json!("decision"),
+                rule: Some(&decision.rule),
+                provider: Some(decision.provider),
+                account: Some(&decision.account),
+                region: Some(&decision.region),
+                resource_id: Some(&decision.resource_id),
+                result: json!(decision.result),
+                ..Event::default()
+            });
+        }
+        self.close()
+    }
+
+    /// Fails if any line could not be written.
+    pub fn close(&self) -> Result<()> {
+        self.failure.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(()), Err)
+    }
+
+    fn note(&self, event: &Event<'_>) {
+        if let Err(error) = self.log.record(event) {
+            self.failure.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
+        }
+    }
+
+    fn principal(&self, account: Option<&String>) -> Option<&str> {
+        self.principals.get(&account.cloned()).or(self.principals.get(&None)).map(String::as_str)
+    }
+
+    fn event<'a>(&'a self, action: &'a ActionRecord, result: Value) -> Event<'a> {
+        let tags_after =
+            || BTreeMap::from_iter(action.tags.iter().map(|(key, change)| (key, &change.after)));
+        let allocation = || {
+            json!({
+                "name": action.name,
+                "zone": action.zone,
+                "cidrs": Vec::from_iter(action.ranges()),
+                "tags": tags_after(),
+            })
+        };
+        let tags_before =
+            || BTreeMap::from_iter(action.tags.iter().map(|(key, change)| (key, &change.before)));
+        let (before, after) = match action.kind {
+            ActionKind::Tag => (json!({"tags": tags_before()}), json!({"tags": tags_after()})),
+            ActionKind::AttachRouteTable => {
+                (Value::Null, json!({"route_table": action.route_table}))
+            }
+            ActionKind::Release => (allocation(), Value::Null),
+            ActionKind::CreateSubnet | ActionKind::Reserve | ActionKind::Record => {
+                (Value::Null, allocation())
+            }
+        };
+        Event {
+            principal: self.principal(action.account.as_ref()),
+            subject: &action.subject,
+            action: json!(action.kind),
+            requested_by: action.requested_by.as_deref(),
+            rule: action.rule.as_deref(),
+            provider: action.provider,
+            account: action.account.as_deref(),
+            region: action.region.as_deref(),
+            network_id: action.network_id.as_deref(),
+            resource_id: action.resource_id.as_deref(),
+            before,
+            after,
+            result,
+            error: None,
+        }
+    }
+}

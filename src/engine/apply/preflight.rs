@@ -1,0 +1,364 @@
+//! Reads again what a plan touches, and decides whether the plan still holds.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use subnetctl_core::{CloudResult, ErrorKind, Snapshot, Target};
+
+use crate::engine::{Discovered, Engine, join_limited};
+use crate::inventory::discovery::{Accounts, Part};
+use crate::inventory::{Index, Inventory, Reading, Readings, Resource};
+use crate::ledger::{Ledger, Update};
+use crate::plan::{
+    Action, ActionKind, Attachment, Creation, Fingerprints, Operation, Plan, Tagging,
+};
+use crate::scope::{Scope, Subject};
+use crate::space::{coverage, require_sources};
+use crate::support::error::{Error, Result};
+use crate::support::progress::Silent;
+
+pub struct Preflight<'a> {
+    pub accounts: Accounts,
+    /// What the actions touch, as it is now.
+    inventory: Inventory,
+    /// Stands in for that, but for tags, where a lost race is no reason to read the clouds again.
+    known: Option<&'a Inventory>,
+    pub pending: Vec<Action>,
+    /// For each pending action that the cloud has had already, the id of what it is about.
+    pub found: Vec<Option<String>>,
+    pub failed: Vec<(Action, String)>,
+}
+
+/// The id of what an action is about if it is done already, or else why the plan is stale.
+type Judgement = Result<Option<String>, String>;
+
+impl<'a> Preflight<'a> {
+    pub async fn run(
+        engine: &Engine,
+        actions: Vec<Action>,
+        ledger: &Ledger,
+        known: Option<&'a Discovered>,
+    ) -> Result<Self> {
+        let (accounts, mut readings) = match known {
+            Some(known) => (known.accounts.clone(), Readings::default()),
+            None => accounts_and_readings(engine, &actions, ledger).await?,
+        };
+        let known = known.map(|known| &known.inventory);
+        let fingerprints = Fingerprints::new(&engine.scope, &accounts);
+        let changed = actions.iter().filter(|it| fingerprints.of(it) != it.fingerprint);
+        let changed: BTreeSet<_> = changed
+            .map(|it| format!("{} or its account has changed in the scope file", it.subject))
+            .collect();
+        if !changed.is_empty() {
+            return Err(Error::Stale(changed.into_iter().collect()));
+        }
+
+        let is_read_again = |action: &&Action| known.is_none() || action.kind() == ActionKind::Tag;
+        let read_again: Vec<_> = actions.iter().filter(is_read_again).cloned().collect();
+        let is_partial = readings.readings.is_empty();
+        let mut unread = read_networks(engine, &read_again, &accounts, &mut readings).await;
+        // Who manages a resource was settled by the plan, and guards no range.
+        let inventory =
+            engine.inventory_of(readings.readings, &Default::default(), &Default::default());
+        let discovered = Discovered { inventory, accounts };
+        let Discovered { inventory, accounts } =
+            with_outside_ranges(engine, &read_again, ledger, discovered, is_partial).await;
+        for network in
+            actions.iter().filter(|it| takes_new_ranges(it, ledger)).filter_map(|it| it.network())
+        {
+            let id = &network.id;
+            if inventory.network(id).is_some_and(|network| network.reserved_ranges.is_none()) {
+                let cause = format!("not all that takes space in {id} could be read again");
+                unread.insert(id.clone(), cause);
+            }
+        }
+        let whole = known.unwrap_or(&inventory);
+        let missing = coverage(whole).err().map(|gap| gap.to_string());
+        let unread_for_subnets = require_sources(whole, false).err().map(|gap| gap.to_string());
+        let unread_for_pools = require_sources(whole, true).err().map(|gap| gap.to_string());
+        let found = vec![None; actions.len()];
+        let mut preflight =
+            Self { accounts, inventory, known, pending: actions, found, failed: Vec::new() };
+        preflight.give_up_on(|action| match action.network().and_then(|it| unread.get(&it.id)) {
+            Some(cause) if depends_on_cloud(action) => Some(cause.clone()),
+            _ if depends_on_everything(action) => missing.clone(),
+            _ => None,
+        });
+        preflight.give_up_on(|action| match action.allocation() {
+            _ if !takes_new_ranges(action, ledger) => None,
+            Some(allocation) if allocation.draws_from_pool() => unread_for_pools.clone(),
+            _ => unread_for_subnets.clone(),
+        });
+
+        let index = Index::new(known.unwrap_or(&preflight.inventory));
+        let mut stale = Vec::new();
+        for (action, found) in preflight.pending.iter_mut().zip(&mut preflight.found) {
+            match judge(&mut action.operation, &engine.scope, &index, &preflight.inventory) {
+                Ok(id) => *found = id,
+                Err(reason) => stale.push(format!("{}: {reason}", action.subject)),
+            }
+        }
+        stale.dedup();
+        if stale.is_empty() { Ok(preflight) } else { Err(Error::Stale(stale)) }
+    }
+
+    pub fn inventory(&self) -> &Inventory {
+        self.known.unwrap_or(&self.inventory)
+    }
+
+    /// Fails every action of each subject that has an obstacle: a claim gets all of its zones or
+    /// none. What is carved from such a claim fails with it, and the parent of a release that
+    /// fails stays too.
+    pub fn give_up_on(&mut self, obstacle: impl Fn(&Action) -> Option<String>) {
+        let mut obstacles = HashMap::new();
+        let blame = |action: &Action, obstacles: &mut HashMap<_, _>| {
+            let parent = action.allocation().and_then(|it| it.parent());
+            let parent = parent.map(|parent| Subject::Claim(parent.name));
+            let inherited = || obstacles.get(parent.as_ref()?).cloned();
+            let own = obstacles.get(&action.subject).cloned().or_else(|| obstacle(action));
+            let Some(cause): Option<String> = own.or_else(inherited) else { return };
+            if let (Operation::Release(_), Some(parent)) = (&action.operation, parent) {
+                obstacles.insert(parent, cause.clone());
+            }
+            obstacles.insert(action.subject.clone(), cause);
+        };
+        // A claim is at most two steps from the one that reserves its network.
+        for _ in 0..2 {
+            self.pending.iter().for_each(|action| blame(action, &mut obstacles));
+        }
+        let all =
+            std::mem::take(&mut self.pending).into_iter().zip(std::mem::take(&mut self.found));
+        for (action, found) in all {
+            if let Some(cause) = obstacles.get(&action.subject) {
+                self.failed.push((action, cause.clone()));
+            } else {
+                self.pending.push(action);
+                self.found.push(found);
+            }
+        }
+    }
+}
+
+pub fn check_provenance(engine: &Engine, plan: &Plan) -> Result<()> {
+    match (plan.sandbox, engine.sandbox) {
+        (true, false) => Err(Error::hinted(
+            "this plan was made in a sandbox, and applies only to one",
+            "plan again without the sandbox",
+        )),
+        (false, true) => Err(Error::hinted(
+            "this plan was made for the real clouds",
+            "plan again in the sandbox",
+        )),
+        _ if plan.scope != engine.scope.name => {
+            let name = plan.scope.as_deref().unwrap_or("without a name");
+            Err(Error::Stale(vec![format!("it was made for another scope, {name}")]))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn takes_new_ranges(action: &Action, ledger: &Ledger) -> bool {
+    match &action.operation {
+        Operation::CreateSubnet(creation) => {
+            let Update { replaces, entry } = &creation.update;
+            let held = replaces.as_ref().and_then(|old| ledger.get(&old.key));
+            held.is_none_or(|held| !held.ranges.has_all_of(&entry.ranges))
+        }
+        Operation::Reserve(_) => true,
+        Operation::Record(_)
+        | Operation::Release(_)
+        | Operation::Tag(_)
+        | Operation::AttachRouteTable(_) => false,
+    }
+}
+
+/// Adds the learned routes, if any action takes a range that could lie on one.
+async fn with_outside_ranges(
+    engine: &Engine,
+    actions: &[Action],
+    ledger: &Ledger,
+    discovered: Discovered,
+    is_partial: bool,
+) -> Discovered {
+    let mut wanted = Vec::new();
+    for action in actions.iter().filter(|it| takes_new_ranges(it, ledger)) {
+        wanted.extend(action.allocation().into_iter().flat_map(|it| it.ranges.iter()));
+    }
+    if wanted.is_empty() {
+        return discovered;
+    }
+    let mut discovered = engine.with_routes(discovered).await;
+    if is_partial {
+        engine.drop_own_descriptions(&mut discovered.inventory, &wanted).await;
+    }
+    discovered
+}
+
+fn depends_on_cloud(action: &Action) -> bool {
+    !matches!(&action.operation, Operation::Release(release) if !release.expired)
+}
+
+/// A range from a pool must be free everywhere, and one that expires must be unused everywhere.
+fn depends_on_everything(action: &Action) -> bool {
+    let Some(allocation) = action.allocation() else { return false };
+    match &action.operation {
+        Operation::CreateSubnet(_) | Operation::Reserve(_) => allocation.draws_from_pool(),
+        Operation::Record(booking) => booking.update.replaces.is_none() && !allocation.is_subnet(),
+        Operation::Release(release) => release.expired && allocation.network().is_none(),
+        Operation::Tag(_) | Operation::AttachRouteTable(_) => false,
+    }
+}
+
+/// The accounts that the plan touches, and readings of all where more than its own networks matter.
+async fn accounts_and_readings(
+    engine: &Engine,
+    actions: &[Action],
+    ledger: &Ledger,
+) -> Result<(Accounts, Readings)> {
+    // A network that was not there for the plan could be anywhere by now.
+    let awaits_network = |it: &Action| takes_new_ranges(it, ledger) && it.network().is_none();
+    if actions.iter().any(|action| depends_on_everything(action) || awaits_network(action)) {
+        let (accounts, readings) = engine.discovery(&Part::everything(), &Silent).run().await;
+        return Ok((accounts, Readings::of(readings)));
+    }
+    let targets: HashSet<_> = actions.iter().filter_map(|action| action.target()).collect();
+    let parts: Vec<_> = targets.into_iter().map(Part::from).collect();
+    let mut accounts = Vec::new();
+    for provider in engine.scope.providers() {
+        match engine.discovery(&parts, &Silent).accounts_of(provider).await {
+            (_, Some(error)) => {
+                return Err(Error::new(format!(
+                    "the accounts of {provider} cannot be listed: {error}"
+                )));
+            }
+            (listed, None) => accounts.extend(listed),
+        }
+    }
+    Ok((accounts.into_iter().collect(), Readings::default()))
+}
+
+/// Reads each network that an action touches into `readings`. Gives those that failed, and why.
+async fn read_networks(
+    engine: &Engine,
+    actions: &[Action],
+    accounts: &Accounts,
+    readings: &mut Readings,
+) -> HashMap<String, String> {
+    let touched = actions.iter().filter(|it| depends_on_cloud(it)).filter_map(|it| it.network());
+    let networks: BTreeMap<&String, Target> = touched.map(|it| (&it.id, it.target())).collect();
+    let reads = networks.into_iter().map(|(id, target)| {
+        (target.clone(), async move {
+            let read = async {
+                let site = accounts
+                    .site(&target)
+                    .ok_or_else(|| ErrorKind::Denied.error("its account has left the scope"))?;
+                let snapshot = engine.clouds.get(target.provider)?.read_network(&site, id).await?;
+                CloudResult::Ok((site, snapshot))
+            };
+            (id, read.await)
+        })
+    });
+    let reads = join_limited(reads.collect(), engine.parallelism).await;
+    // Where peers share one address space, what is taken depends on networks that nobody named.
+    let read = reads.iter().flat_map(|(_, read)| read).flat_map(|(_, it)| &it.networks);
+    let peered = read.filter(|network| !network.shares_space_with().is_empty());
+    let clouds: HashSet<_> = peered.map(|network| Part::of_cloud(network.provider)).collect();
+    let allocates = actions.iter().any(|it| it.allocation().is_some() && it.update().is_some());
+    if readings.readings.is_empty() && !clouds.is_empty() && allocates {
+        readings.readings = engine.discovery(&Vec::from_iter(clouds), &Silent).run().await.1;
+    }
+    let mut unread = HashMap::new();
+    for (id, read) in reads {
+        match read {
+            Ok((site, snapshot)) => {
+                if readings.snapshot_mut(&site.target).is_none() {
+                    readings.readings.push(Reading::new(&site, Ok(Snapshot::default())));
+                }
+                readings.replace_network(&site, id, snapshot);
+            }
+            Err(error) => {
+                _ = unread.insert(id.clone(), format!("{id} could not be read again: {error}"))
+            }
+        }
+    }
+    unread
+}
+
+/// Whether the cloud has had an action already. Ranges are the checker's to judge.
+fn judge(
+    operation: &mut Operation,
+    scope: &Scope,
+    index: &Index<'_>,
+    fresh: &Inventory,
+) -> Judgement {
+    match operation {
+        Operation::CreateSubnet(creation) => judge_creation(creation, index),
+        Operation::Tag(tagging) => judge_tagging(tagging, scope, fresh),
+        Operation::AttachRouteTable(attachment) => judge_attachment(attachment, index.inventory),
+        Operation::Record(booking) => match booking.update.entry.subnet_id() {
+            Some(id) if index.inventory.subnet(id).is_none() => Err(gone(id)),
+            _ => Ok(None),
+        },
+        Operation::Reserve(_) | Operation::Release(_) => Ok(None),
+    }
+}
+
+fn gone(id: &str) -> String {
+    format!("{id} is gone")
+}
+
+/// Drops the tags that are set already.
+fn judge_tagging(tagging: &mut Tagging, scope: &Scope, inventory: &Inventory) -> Judgement {
+    let Tagging { resource_id: id, changes, owner_before, .. } = tagging;
+    let resource = inventory.resource(id).ok_or_else(|| gone(id))?;
+    let held = resource.tags().ok_or_else(|| format!("the tags of {id} can no longer be read"))?;
+    let value_of = |key: &str| resource.provider().rules().tag(held, key);
+    changes.retain(|key, change| value_of(key) != change.after.as_deref());
+    let (owner, keys) =
+        (&resource.ownership().tagged_owner().cloned(), &scope.cloud(resource.provider()).tag_keys);
+    if keys.owner.iter().any(|key| changes.contains_key(key)) && owner != owner_before {
+        return Err(format!("the owner of {id} is now {:?}", owner.as_deref().unwrap_or_default()));
+    }
+    match changes.iter().find(|(key, change)| value_of(key) != change.before.as_deref()) {
+        Some((key, _)) => {
+            Err(format!("{key} of {id} is now {:?}", value_of(key).unwrap_or_default()))
+        }
+        None => Ok(changes.is_empty().then(|| id.clone())),
+    }
+}
+
+fn judge_attachment(attachment: &Attachment, inventory: &Inventory) -> Judgement {
+    let subnet = match attachment.subnet.subnet_id() {
+        Some(id) => Some(inventory.subnet(id).ok_or_else(|| gone(id))?),
+        None => inventory
+            .network(&attachment.network.id)
+            .and_then(|network| inventory.subnet_at(network, attachment.subnet.ranges.cidr)),
+    };
+    match subnet.filter(|subnet| subnet.route_table_attached) {
+        Some(subnet) if subnet.route_table.as_ref() != Some(&attachment.route_table) => {
+            Err(format!("{} now has another route table", subnet.id))
+        }
+        attached => Ok(attached.map(|subnet| subnet.id.clone())),
+    }
+}
+
+fn judge_creation(creation: &Creation, index: &Index<'_>) -> Judgement {
+    let entry = &creation.update.entry;
+    let network = index.inventory.network(&creation.network.id).ok_or("its network is gone")?;
+    if network.ownership.managed != Some(true) {
+        return Err(format!("{} is no longer known to be managed", network.id));
+    }
+    let marked = index.marked(&entry.key.claim_id().to_string()).filter_map(Resource::subnet);
+    let own: Vec<_> = marked.filter(|subnet| creation.is_marked_on(subnet)).collect();
+    if let Some(other) = own.iter().find(|subnet| subnet.cidr() != Some(entry.ranges.cidr)) {
+        return Err(format!("the claim has {} at another range", other.id));
+    }
+    if let Some(subnet) = own.first() {
+        return Ok(Some(subnet.id.clone()));
+    }
+    match entry.name_slot().and_then(|slot| index.holder_of_name(&entry.name, &slot)) {
+        Some(other) if network.provider.rules().id_holds_name() => {
+            Err(format!("{} has taken the name {}", other.id, entry.name))
+        }
+        _ => Ok(None),
+    }
+}

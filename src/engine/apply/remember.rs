@@ -1,0 +1,77 @@
+//! Brings the cache and the baseline up to date, so that the next plan does not report an apply's
+//! own writes as discoveries.
+
+use std::collections::{BTreeSet, HashMap};
+
+use subnetctl_core::{Snapshot, Tags};
+
+use super::outcome::{Aftermath, Outcome, Status};
+use crate::engine::Engine;
+use crate::inventory::Readings;
+use crate::plan::{Action, Operation};
+use crate::storage;
+use crate::support::error::Result;
+
+pub fn remember(engine: &Engine, outcomes: &[Outcome]) -> Result<()> {
+    let Some(mut known) = engine.state.load::<Readings>(storage::CACHE)? else {
+        return Ok(());
+    };
+    let mut by_target = HashMap::<_, Vec<_>>::new();
+    for outcome in outcomes.iter().filter(|outcome| outcome.status == Status::Done) {
+        by_target.entry(outcome.action.target()).or_default().push(outcome);
+    }
+    for reading in &mut known.readings {
+        if let Some(outcomes) = by_target.get(&Some(reading.state.target.clone())) {
+            patch(&mut reading.snapshot, outcomes);
+        }
+    }
+    engine.state.save(storage::CACHE, &known)?;
+    engine.state.save(storage::BASELINE, &known)
+}
+
+fn patch(snapshot: &mut Snapshot, outcomes: &[&Outcome]) {
+    let mut created = HashMap::new();
+    for outcome in outcomes {
+        if let Aftermath::Created(subnet) = &outcome.aftermath {
+            created.insert(&subnet.id, &**subnet);
+        }
+    }
+    snapshot.subnets.retain(|subnet| !created.contains_key(&subnet.id));
+    snapshot.subnets.extend(created.into_values().cloned());
+
+    let mut by_resource = HashMap::<_, Vec<_>>::new();
+    for Outcome { action, .. } in outcomes {
+        by_resource.entry(action.resource_id()).or_default().push(action);
+    }
+    let actions_on = |id: &str| by_resource.get(&Some(id)).cloned().unwrap_or_default();
+    for network in &mut snapshot.networks {
+        actions_on(&network.id)
+            .iter()
+            .for_each(|action| retag(action, &mut network.tags, &mut network.inherited_tags));
+    }
+    for subnet in &mut snapshot.subnets {
+        for action in actions_on(&subnet.id) {
+            retag(action, &mut subnet.tags, &mut subnet.inherited_tags);
+            if let Operation::AttachRouteTable(attachment) = &action.operation {
+                let mut tables = snapshot
+                    .networks
+                    .iter()
+                    .flat_map(|network| network.route_tables.iter().flatten());
+                subnet.public = tables
+                    .find(|table| table.id == attachment.route_table)
+                    .map(|table| table.public);
+                (subnet.route_table, subnet.route_table_attached) =
+                    (Some(attachment.route_table.clone()), true);
+            }
+        }
+    }
+}
+
+fn retag(action: &Action, tags: &mut Option<Tags>, inherited: &mut BTreeSet<String>) {
+    if let (Operation::Tag(tagging), Some(tags)) = (&action.operation, tags) {
+        for (key, value) in tagging.tag_write().tags {
+            tagging.network.provider.rules().set_tag(tags, &key, &value);
+            inherited.remove(&key);
+        }
+    }
+}

@@ -1,0 +1,113 @@
+use clap::builder::PossibleValuesParser;
+
+use super::console::{self, Format, FormatArgs};
+use super::inventory::FilterArgs;
+use super::{Context, Exit};
+use crate::analysis::findings::connect::{Answer, connect};
+use crate::analysis::findings::{Occupancies, Severity};
+use crate::engine::{Discovered, Engine, require_any_read};
+use crate::inventory::Filter;
+use crate::inventory::discovery::Part;
+use crate::scope::RULES;
+use crate::support::error::{Error, Result};
+use crate::view;
+
+/// Report missing owners, full subnets, overlaps and drift
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  subnetctl check
+  subnetctl check --deep --fail-on error --format markdown
+  subnetctl check --rule subnet_full --rule subnet_nearly_full --owner team-payments
+  subnetctl check --connect acquired tgw-0a1b2c3d4e5f60718")]
+pub struct Args {
+    /// Exit 2 on a finding of this severity or worse
+    #[arg(long, value_enum, default_value = "warning", value_name = "SEVERITY")]
+    fail_on: Severity,
+    /// Only this rule, and reads that failed. Can be repeated
+    #[arg(long, value_name = "RULE", value_parser = PossibleValuesParser::new(RULES.iter().copied()))]
+    rule: Vec<String>,
+    /// List what would collide if two networks, transit gateways, hubs or externals were joined
+    #[arg(long, num_args = 2, value_names = ["A", "B"], action = clap::ArgAction::Set)]
+    #[arg(conflicts_with_all = ["fail_on", "rule", "deep"])]
+    connect: Vec<String>,
+    /// Also read which addresses each AWS subnet uses, at two calls a subnet
+    #[arg(long)]
+    deep: bool,
+    /// Read no cloud, and go by what was last read
+    #[arg(long, conflicts_with = "deep")]
+    cached: bool,
+    /// Report only the overlaps that this plan would create, from `tofu show -json`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["deep", "rule", "connect"])]
+    terraform_plan: Option<std::path::PathBuf>,
+    #[command(flatten)]
+    format: FormatArgs<Format>,
+    #[command(flatten)]
+    filter: FilterArgs,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        let filter = Filter::from(&self.filter);
+        if filter != Filter::default()
+            && (!self.connect.is_empty() || self.terraform_plan.is_some())
+        {
+            let cause = "this counts all that could collide, so it takes no filter";
+            return Err(Error::hinted(cause, "leave the filter out"));
+        }
+        if let Some(plan) = &self.terraform_plan {
+            return super::check_plan::run(context, plan, self.cached, self.fail_on, &self.format)
+                .await;
+        }
+        let engine = context.engine()?;
+        // Whatever the filter, since what it leaves out can overlap what it keeps.
+        let discovered = engine.read_or_recall(&Part::everything(), self.cached).await?;
+        let discovered = engine.with_routes(discovered).await;
+        require_any_read(&discovered.inventory.targets)?;
+        discovered.inventory.notes.iter().for_each(|note| console::warn(note));
+        match &self.connect[..] {
+            [first, second] => {
+                let mut answer = connect(&engine.scope, &discovered.inventory, first, second)?;
+                if self.cached {
+                    answer.unknown.push("not all learned routes were read".into());
+                } else {
+                    let networks = answer.networks_to_ask(&discovered.inventory);
+                    for (network, links) in engine.unread_links(&discovered, networks).await {
+                        answer.add_unread_links(network, links);
+                    }
+                }
+                self.show_collisions(&engine, &answer)
+            }
+            _ => self.show_findings(&engine, &discovered, &filter).await,
+        }
+    }
+
+    async fn show_findings(
+        &self,
+        engine: &Engine,
+        discovered: &Discovered,
+        filter: &Filter,
+    ) -> Result<Exit> {
+        let inventory = &discovered.inventory;
+        filter.check_accounts(inventory).map_err(Error::new)?;
+        let targets = || inventory.targets.iter().map(|state| state.target.clone()).collect();
+        filter.misses(inventory, targets).iter().for_each(|miss| console::warn(miss));
+        let occupancies =
+            if self.deep { engine.occupancies(discovered).await } else { Occupancies::new() };
+        let ledger = engine.ledger.load().await.map_err(|error| error.to_string());
+        let mut report = engine.findings(inventory, ledger.as_ref(), &occupancies)?;
+        report.narrow(&self.rule, filter, inventory);
+        let document =
+            view::json::document(engine, inventory.is_complete() && ledger.is_ok(), &report);
+        self.format.print(&document, |medium| view::findings::render(&report, medium))?;
+        Ok(Exit::of(false, report.findings.iter().any(|finding| finding.severity >= self.fail_on)))
+    }
+
+    fn show_collisions(&self, engine: &Engine, answer: &Answer<'_>) -> Result<Exit> {
+        let (is_certain, collides) = (answer.unknown.is_empty(), !answer.collisions.is_empty());
+        let document = view::json::document(engine, is_certain, answer);
+        self.format.print(&document, |medium| view::connect::render(answer, medium))?;
+        // A collision settles the question, whatever else is unknown.
+        Ok(Exit::of(!is_certain && !collides, collides))
+    }
+}

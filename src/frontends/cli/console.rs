@@ -1,0 +1,221 @@
+//! Data goes to stdout; progress, warnings and errors go to stderr.
+
+use std::fmt::Write as _;
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
+use std::path::Path;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use serde::Serialize;
+use subnetctl_core::file;
+use tracing::field::Field;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::Layer;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, SubscriberExt};
+use tracing_subscriber::util::SubscriberInitExt;
+
+use crate::engine::require_any_read;
+use crate::inventory::Inventory;
+use crate::support::error::{Error, Result};
+use crate::support::files;
+use crate::support::progress::{Progress, Silent};
+use crate::support::text;
+use crate::view::{self, Medium, Page, Tone};
+
+/// Draws only on a terminal.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum TextOrJson {
+    Text,
+    Json,
+}
+
+/// `--format`, and `--json` for short. `F` has a `text` and a `json`.
+#[derive(clap::Args)]
+pub struct FormatArgs<F: ValueEnum + Clone + Send + Sync + 'static> {
+    /// How to show the result
+    #[arg(long, value_enum, default_value = "text", default_value_if("json", "true", "json"))]
+    pub format: F,
+    /// Short for --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+}
+
+impl From<TextOrJson> for Format {
+    fn from(format: TextOrJson) -> Self {
+        if format == TextOrJson::Json { Self::Json } else { Self::Text }
+    }
+}
+
+impl<F: ValueEnum + Copy + Into<Format> + Send + Sync> FormatArgs<F> {
+    pub fn is_json(&self) -> bool {
+        self.format.into() == Format::Json
+    }
+
+    pub fn print(
+        &self,
+        document: &impl Serialize,
+        render: impl FnOnce(Medium) -> String,
+    ) -> Result<()> {
+        match self.format.into() {
+            Format::Json => print_json(document),
+            Format::Markdown => print(&render(Medium::Markdown)),
+            Format::Text => print(&render(terminal())),
+        }
+    }
+}
+
+pub fn terminal() -> Medium {
+    let from_environment = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let of_terminal =
+        terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| usize::from(width.0));
+    Medium::Text(from_environment.or(of_terminal).filter(|width| *width >= 20))
+}
+
+/// A reader that has left is no failure: the command goes on, and ends as it would have.
+fn unless_closed(written: io::Result<()>) -> Result<()> {
+    match written.map_err(Error::from) {
+        Err(Error::ClosedPipe) => Ok(()),
+        other => other,
+    }
+}
+
+/// Prints text whose colours are kept only where they are wanted.
+pub fn print(text: &str) -> Result<()> {
+    let mut out = anstream::stdout().lock();
+    unless_closed(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
+}
+
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
+    unless_closed(io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()))
+}
+
+pub fn write_json(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    serde_json::to_writer_pretty(&mut out, document)?;
+    out.write_all(b"\n").and_then(|()| out.flush())
+}
+
+pub fn print_json(document: &impl Serialize) -> Result<()> {
+    unless_closed(write_json(&mut io::stdout().lock(), document))
+}
+
+pub fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    file::replace(path, write).map_err(|error| Error::file("write", path, &error))
+}
+
+/// Prints styled text to stderr, above any bar.
+pub fn tell(text: &str) {
+    BARS.suspend(|| anstream::stderr().write_all(text.as_bytes()).ok());
+}
+
+fn labelled(tone: Tone, label: &str, text: &str) {
+    let mut page = Page::new(Medium::Text(None));
+    page.spans(&[(tone, label.into()), (Tone::Plain, text.into())]);
+    tell(&page.finish());
+}
+
+pub fn note(text: &str) {
+    labelled(Tone::Plain, "", text);
+}
+
+pub fn warn(text: &str) {
+    labelled(Tone::Caution, "warning: ", text);
+}
+
+pub fn error(error: &Error) {
+    match error {
+        Error::Failed { cause, hint } => {
+            labelled(Tone::Bad, "error: ", cause);
+            hint.iter().for_each(|hint| labelled(Tone::Strong, "help: ", hint));
+        }
+        Error::Scope(diagnostics) => tell(&format!("{}\n", diagnostics.render())),
+        Error::Stale(reasons) => {
+            labelled(Tone::Bad, "error: ", "the plan is stale, and nothing was written");
+            reasons.iter().take(20).for_each(|reason| labelled(Tone::Plain, "  - ", reason));
+            labelled(Tone::Strong, "help: ", "plan again");
+        }
+        Error::ClosedPipe => {}
+    }
+}
+
+pub fn read_stdin(limit_mib: u64) -> Result<String> {
+    let (limit, mut bytes) = (limit_mib << 20, Vec::new());
+    let read = io::stdin().take(limit + 1).read_to_end(&mut bytes);
+    read.map_err(|error| Error::new(format!("cannot read the standard input: {error}")))?;
+    if bytes.len() as u64 > limit {
+        return Err(files::too_large("the standard input", limit_mib));
+    }
+    Ok(text::decode_or_windows(bytes))
+}
+
+/// Says what an inventory lacks, and fails if it is everything.
+pub fn account_for(inventory: &Inventory) -> Result<()> {
+    require_any_read(&inventory.targets)?;
+    inventory.notes.iter().chain(&view::unreadable(&inventory.targets)).for_each(|line| warn(line));
+    Ok(())
+}
+
+pub fn progress(label: &'static str) -> Box<dyn Progress> {
+    if !io::stderr().is_terminal() {
+        return Box::new(Silent);
+    }
+    let style = ProgressStyle::with_template("{spinner} {msg} [{bar:30}] {pos}/{len}")
+        .map(|style| style.progress_chars("=> "));
+    let bar = BARS.add(
+        ProgressBar::new(0)
+            .with_message(label)
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())),
+    );
+    bar.enable_steady_tick(Duration::from_millis(100));
+    Box::new(Bar(bar))
+}
+
+struct Bar(ProgressBar);
+
+impl Progress for Bar {
+    fn expect(&self, steps: u64) {
+        self.0.inc_length(steps);
+    }
+
+    fn advance(&self) {
+        self.0.inc(1);
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}
+
+/// Only subnetctl's own events are ever shown, whatever the flags or the environment say: some
+/// SDKs log their tokens.
+pub fn start_logging(verbose: u8) {
+    let own = if verbose > 0 { Level::INFO } else { Level::WARN };
+    let filter =
+        Targets::new().with_target("subnetctl", own).with_target("subnetctl::notice", Level::INFO);
+    tracing_subscriber::registry().with(filter).with(Log).try_init().ok();
+}
+
+struct Log;
+
+impl<S: Subscriber> Layer<S> for Log {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut message = String::new();
+        event
+            .record(&mut |_: &Field, value: &dyn std::fmt::Debug| _ = write!(message, "{value:?}"));
+        if *event.metadata().level() <= Level::WARN { warn(&message) } else { note(&message) }
+    }
+}

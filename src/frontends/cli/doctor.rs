@@ -1,0 +1,28 @@
+use super::console::{FormatArgs, TextOrJson};
+use super::context::Session;
+use super::{Context, Exit};
+use crate::engine::doctor::{self, Check};
+use crate::support::error::Result;
+use crate::view;
+
+/// Test your credentials and permissions, changing nothing
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  subnetctl doctor")]
+pub struct Args {
+    #[command(flatten)]
+    format: FormatArgs<TextOrJson>,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        let Session { engine, adapters } = context.session()?;
+        engine.require_accounts()?;
+        let checks = doctor::checks(&engine, &adapters.doctors).await;
+        let causes = doctor::causes(&checks);
+        let is_well = !checks.iter().any(Check::blocks);
+        let document =
+            view::json::document(&engine, is_well, view::doctor::Body::new(&checks, &causes));
+        self.format.print(&document, |medium| view::doctor::render(&checks, &causes, medium))?;
+        Ok(if is_well { Exit::Done } else { Exit::Failed })
+    }
+}

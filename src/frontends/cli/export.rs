@@ -1,0 +1,61 @@
+use super::adapters::{Reach, Real};
+use super::{Context, Exit, console};
+use crate::formats::sheets::Sheet;
+use crate::inventory::discovery::Part;
+use crate::support::error::{Error, Result};
+use crate::support::text::{count, printable};
+
+/// Write the inventory to a Google Sheet
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  subnetctl export sheet")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Rewrite the tab that [export.sheet] names
+    #[command(after_help = "Examples:\n  subnetctl export sheet --cached")]
+    Sheet {
+        /// Read no cloud, and export what was last read
+        #[arg(long)]
+        cached: bool,
+    },
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        let (Command::Sheet { cached }, engine) = (self.command, context.engine()?);
+        let missing = || {
+            Error::hinted(
+                "the scope file names no sheet",
+                "add [export.sheet] with a `spreadsheet_id`",
+            )
+        };
+        let settings = engine.scope.sheet.as_ref().ok_or_else(missing)?;
+        if engine.sandbox {
+            console::warn("the sheet is real, and gets the sandbox's rows");
+        }
+        let spreadsheets =
+            Real::new(&engine.scope, &context.calls, Reach::Usual).spreadsheets(&engine.scope)?;
+        let inventory = engine.inventory(&Part::everything(), cached).await?;
+        console::account_for(&inventory)?;
+        let cells = Sheet::export(&inventory, &settings.tag_columns).into_cells();
+        let written =
+            spreadsheets.rewrite_tab(&settings.spreadsheet_id, &settings.tab, &cells).await;
+        written.map_err(|error| {
+            Error::hinted(
+                format!("the sheet was not rewritten: {error}"),
+                "check `spreadsheet_id`, and that the sheet is shared with your identity as an \
+                 editor",
+            )
+        })?;
+        console::print(&format!(
+            "Wrote {} to the tab {}.\n",
+            count(inventory.subnets.len(), "subnet"),
+            printable(&settings.tab)
+        ))?;
+        Ok(Exit::of(!inventory.is_complete(), false))
+    }
+}

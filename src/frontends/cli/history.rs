@@ -1,0 +1,42 @@
+use super::console::{self, FormatArgs, TextOrJson};
+use super::{Context, Exit};
+use crate::inventory::discovery::Part;
+use crate::space::lookup::Query;
+use crate::support::error::Result;
+use crate::view::history::{self, Body};
+use crate::view::json;
+
+/// List past changes to an address, a network or a subnet
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  subnetctl history 10.20.3.17
+  subnetctl history subnet-077fc29e5d716157c --cached --json")]
+pub struct Args {
+    /// An address, a range, an id or a name
+    query: String,
+    /// Read no cloud, and go by the log as it is
+    #[arg(long)]
+    cached: bool,
+    #[command(flatten)]
+    format: FormatArgs<TextOrJson>,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        let (query, engine) = (Query::parse(&self.query)?, context.engine()?);
+        let inventory = engine.inventory(&Part::everything(), self.cached).await?;
+        // The log is worth showing even if no cloud answers today.
+        let read = console::account_for(&inventory);
+        let log = engine.change_log()?;
+        let (changes, known_since) = (log.changes(&query), log.known_since());
+        if changes.is_empty() {
+            query.refuse_if_malformed()?;
+        }
+        let complete = inventory.is_complete() && known_since.is_some();
+        let body = Body { query: &self.query, known_since, changes };
+        let document = json::document(&engine, complete, &body);
+        self.format.print(&document, |medium| history::render(&body, medium))?;
+        read.map(|()| Exit::of(!complete, body.changes.is_empty()))
+    }
+}

@@ -1,0 +1,208 @@
+use clap::ValueEnum;
+use jiff::Timestamp;
+
+use super::console::{self, FormatArgs};
+use super::{Context, Exit, usage};
+use crate::analysis::usage::Located;
+use crate::engine::Engine;
+use crate::formats::scan;
+use crate::formats::sheets::export;
+use crate::inventory::Inventory;
+use crate::inventory::discovery::Part;
+use crate::scope::LedgerLocation;
+use crate::space::lookup::{Answer, Match, Query};
+use crate::support::calendar;
+use crate::support::error::{Error, Result};
+use crate::support::text;
+use crate::view;
+use crate::view::json;
+use crate::view::usage::DeepBody;
+
+const MAX_INPUT_MIB: u64 = 1024;
+
+/// Find every subnet, network, pool and claim that holds an address
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  subnetctl lookup 10.20.3.17
+  subnetctl lookup payments-a --cached --json
+  subnetctl lookup --stdin --format csv < flow.log
+  subnetctl lookup 10.20.3.17 --at 2026-03-17T14:00Z")]
+pub struct Args {
+    /// Addresses, ranges, ids or names
+    #[arg(value_name = "QUERY", required_unless_present = "stdin")]
+    queries: Vec<String>,
+    /// Look up every address and range in the text on standard input
+    #[arg(long)]
+    stdin: bool,
+    /// Answer for a time in the past, such as "2026-03-17 14:00" (UTC) or 3d
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    at: Option<Timestamp>,
+    /// Read no cloud, and go by what was last read
+    #[arg(long)]
+    cached: bool,
+    /// Also name the interface that has the address, and what it belongs to
+    #[arg(long, conflicts_with_all = ["cached", "at"])]
+    deep: bool,
+    #[command(flatten)]
+    format: FormatArgs<Format>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Csv,
+}
+
+/// Each query, after the text that it is shown as.
+type Queries = Vec<(String, Query)>;
+
+fn time(text: &str) -> Result<Timestamp, String> {
+    calendar::parse_past(text, Timestamp::now())
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        let (engine, queries) = (context.engine()?, self.all_queries()?);
+        let discovered = match queries[..] {
+            [(_, Query::Range(range))] if self.cached => engine.cached_around(range)?,
+            _ => engine.read_or_recall(&Part::everything(), self.cached).await?,
+        };
+        let mut deep = None;
+        if self.deep {
+            deep = Some(usage::locate(&engine, &discovered, queries.iter().map(|it| &it.1)).await?);
+        }
+        let inventory = engine.with_routes(discovered).await.inventory;
+        // During an incident, what is known is worth more than an error.
+        let read = console::account_for(&inventory);
+        if read.is_err() && inventory.targets.iter().all(|state| state.synced_at.is_none()) {
+            return read.map(|()| Exit::Failed);
+        }
+        let (answers, complete) = match self.at {
+            Some(at) => answer_for_the_past(&engine, &inventory, queries, at)?,
+            None => answer_for_now(&engine, &inventory, queries).await?,
+        };
+        let complete = complete && deep.as_ref().is_none_or(|it| it.failures.is_empty());
+        self.show(&engine, &answers, deep.as_ref(), complete)?;
+        read.map(|()| Exit::of(!complete, answers.iter().any(|answer| answer.matches.is_empty())))
+    }
+
+    fn all_queries(&self) -> Result<Queries> {
+        let mut queries = Queries::new();
+        for query in &self.queries {
+            queries.push((query.clone(), Query::parse(query)?));
+        }
+        if self.stdin {
+            queries.extend(queries_in(&console::read_stdin(MAX_INPUT_MIB)?)?);
+        }
+        Ok(queries)
+    }
+
+    fn show(
+        &self,
+        engine: &Engine,
+        answers: &[Answer],
+        deep: Option<&Located>,
+        complete: bool,
+    ) -> Result<()> {
+        match self.format.format {
+            Format::Text => {
+                console::print(&view::usage::render_located(deep, console::terminal()))?;
+                console::print(&view::lookup::render(
+                    answers,
+                    self.at,
+                    complete,
+                    console::terminal(),
+                ))
+            }
+            Format::Json => {
+                let body = view::lookup::Body::new(answers, self.at);
+                console::print_json(&json::document(engine, complete, DeepBody { body, deep }))
+            }
+            Format::Csv if deep.is_some() => {
+                Err(Error::hinted("CSV has no columns for --deep", "use --json"))
+            }
+            Format::Csv => console::print_bytes(&export::csv_of(view::lookup::cells(answers))?),
+        }
+    }
+}
+
+fn queries_in(input: &str) -> Result<Queries> {
+    let found = scan::addresses(input);
+    // A log can hold such numbers for other reasons, as a browser's version is one.
+    if !found.malformed.is_empty() {
+        console::warn(&format!(
+            "not an address, and left out: {}",
+            text::some_of(&found.malformed)
+        ));
+    }
+    if found.ranges.is_empty() {
+        let hint = "pass plain text, not a compressed file; ids and names go on the command line";
+        return Err(Error::hinted("the standard input has no address", hint));
+    }
+    let queries = found.ranges.into_iter().map(|range| {
+        let is_address = range.prefix_len() == range.max_prefix_len();
+        (if is_address { range.addr().to_string() } else { range.to_string() }, Query::Range(range))
+    });
+    Ok(queries.collect())
+}
+
+/// The answers, and whether they are complete.
+async fn answer_for_now(
+    engine: &Engine,
+    inventory: &Inventory,
+    queries: Queries,
+) -> Result<(Vec<Answer>, bool)> {
+    let ledger = match engine.ledger.load().await {
+        Err(error) if matches!(engine.scope.ledger, LedgerLocation::Bucket(_)) => {
+            console::warn(&format!("reservations are left out: {error}"));
+            None
+        }
+        other => Some(other?),
+    };
+    let complete = inventory.is_complete() && inventory.sources_are_complete() && ledger.is_some();
+    let ledger = ledger.unwrap_or_default();
+    let taken = engine.taken(inventory, &ledger);
+    let lookup = taken.lookup();
+    let answers = answer_each(queries, |query| lookup.find(query))?;
+    // What has no other holder may lie behind a gateway.
+    let is_settled =
+        inventory.unread_routes.is_empty() || answers.iter().all(|it| !it.matches.is_empty());
+    Ok((answers, complete && is_settled))
+}
+
+fn answer_for_the_past(
+    engine: &Engine,
+    inventory: &Inventory,
+    queries: Queries,
+    at: Timestamp,
+) -> Result<(Vec<Answer>, bool)> {
+    let log = engine.change_log()?;
+    let targets = inventory.targets.iter().map(|state| &state.target);
+    let unknown = Vec::from_iter(targets.filter(|target| !log.covers(target, at)));
+    if !unknown.is_empty() {
+        let why = match log.known_since() {
+            Some(first) if at < first => format!("the log starts at {first}"),
+            Some(_) => "that takes a read before it and a read after it".to_owned(),
+            None => "the log starts with the next read".to_owned(),
+        };
+        console::warn(&format!("{at} is not known for {}: {why}", text::some_of(&unknown)));
+    }
+    let past = log.at(at);
+    let answers = answer_each(queries, |query| past.find(query))?;
+    Ok((answers, unknown.is_empty()))
+}
+
+fn answer_each(queries: Queries, find: impl Fn(&Query) -> Vec<Match>) -> Result<Vec<Answer>> {
+    let mut answers = Vec::with_capacity(queries.len());
+    for (shown, query) in queries {
+        let mut matches = find(&query);
+        if matches.is_empty() {
+            query.refuse_if_malformed()?;
+        }
+        matches.shrink_to_fit();
+        answers.push(Answer { query: shown, matches });
+    }
+    Ok(answers)
+}

@@ -1,0 +1,172 @@
+//! The command line: a file for each command. Only this layer prints.
+
+mod adapters;
+mod adopt;
+mod check;
+mod check_plan;
+mod compare;
+mod console;
+mod context;
+mod doctor;
+mod export;
+mod free;
+mod generate;
+mod help;
+mod history;
+mod init;
+mod inventory;
+mod investigate;
+mod lookup;
+mod output;
+mod plan;
+mod report;
+mod serve;
+mod show;
+mod signals;
+mod triage;
+mod usage;
+mod validate;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::adapters::writing::{apply, lease, ledger};
+use self::context::{Context, Options};
+use crate::support::error::{Error, Result};
+
+/// Plan and apply subnets and ownership tags on AWS, Google Cloud and Azure
+#[derive(Parser)]
+#[command(
+    name = "subnetctl",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  subnetctl init --demo
+  subnetctl plan
+  subnetctl help plan
+  subnetctl -C examples/demo lookup 10.20.1.17"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Args),
+    Validate(validate::Args),
+    Doctor(doctor::Args),
+    Inventory(inventory::Args),
+    Plan(plan::Args),
+    Show(show::Args),
+    Apply(apply::Args),
+    Output(output::Args),
+    Lease(lease::Args),
+    Adopt(adopt::Args),
+    Ledger(ledger::Args),
+    Free(free::Args),
+    Usage(usage::Args),
+    Lookup(lookup::Args),
+    History(history::Args),
+    Check(check::Args),
+    Compare(compare::Args),
+    Export(export::Args),
+    Triage(triage::Args),
+    Investigate(investigate::Args),
+    Serve(serve::Args),
+    Report(report::Args),
+    Completions(generate::Completions),
+    Man(generate::Man),
+    Schema(generate::Schema),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    Attention = 2,
+    Partial = 3,
+    Stale = 4,
+}
+
+impl Exit {
+    /// Being done in part wins over needing attention.
+    fn of(partial: bool, attention: bool) -> Self {
+        match (partial, attention) {
+            (true, _) => Self::Partial,
+            (false, true) => Self::Attention,
+            (false, false) => Self::Done,
+        }
+    }
+}
+
+fn definition() -> clap::Command {
+    help::grouped(Cli::command())
+}
+
+/// Runs the `subnetctl` command line on this process's arguments.
+pub fn run() -> ExitCode {
+    // With two providers in the build, rustls has to be told which to use.
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+    let matches = definition().try_get_matches();
+    let exit = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
+        Ok(cli) => cli.run().unwrap_or_else(|error| {
+            console::error(&error);
+            if matches!(error, Error::Stale(_)) { Exit::Stale } else { Exit::Failed }
+        }),
+        // Not clap's own exit code: 2 means that something needs attention.
+        Err(usage) => {
+            usage.print().ok();
+            if usage.use_stderr() { Exit::Failed } else { Exit::Done }
+        }
+    };
+    ExitCode::from(exit as u8)
+}
+
+impl Cli {
+    fn run(self) -> Result<Exit> {
+        console::start_logging(self.options.verbose);
+        let runtime = tokio::runtime::Runtime::new()
+            .map_err(|error| Error::new(format!("cannot start: {error}")))?;
+        let exit = runtime.block_on(Box::pin(self.command.run(Context::new(self.options))));
+        // A call that timed out can still be waiting for a name to resolve.
+        runtime.shutdown_background();
+        exit
+    }
+}
+
+impl Command {
+    async fn run(self, context: Context) -> Result<Exit> {
+        match self {
+            Self::Init(args) => args.run(&context).await,
+            Self::Validate(args) => args.run(&context),
+            Self::Doctor(args) => args.run(&context).await,
+            Self::Inventory(args) => args.run(&context).await,
+            Self::Plan(args) => args.run(&context).await,
+            Self::Show(args) => args.run(),
+            Self::Apply(args) => args.run(&context).await,
+            Self::Output(args) => args.run(&context).await,
+            Self::Lease(args) => args.run(&context).await,
+            Self::Adopt(args) => args.run(&context).await,
+            Self::Ledger(args) => args.run(&context).await,
+            Self::Free(args) => args.run(&context).await,
+            Self::Usage(args) => args.run(&context).await,
+            Self::Lookup(args) => args.run(&context).await,
+            Self::History(args) => args.run(&context).await,
+            Self::Check(args) => args.run(&context).await,
+            Self::Compare(args) => args.run(&context).await,
+            Self::Export(args) => args.run(&context).await,
+            Self::Triage(args) => args.run(&context).await,
+            Self::Investigate(args) => args.run(&context).await,
+            Self::Serve(args) => args.run(context).await,
+            Self::Report(args) => args.run(&context).await,
+            Self::Completions(args) => args.run(),
+            Self::Man(args) => args.run(),
+            Self::Schema(args) => args.run(),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use subnetctl_core::events::EventSource;
+use subnetctl_core::sheet::Spreadsheets;
+use subnetctl_core::{Calls, Provider};
+
+use super::adapters::{Reach, Real};
+use super::{Context, Exit, signals};
+use crate::engine::Engine;
+use crate::frontends::serve::{Access, Host, serve};
+use crate::scope::Scope;
+use crate::support::error::Result;
+use crate::support::progress::Silent;
+
+/// Keep the inventory current, with metrics and a dashboard
+///
+/// On any address but loopback, requests need the bearer token in SUBNETCTL_SERVE_TOKEN.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  subnetctl serve\n  subnetctl serve --listen 0.0.0.0:8080 --no-auth"
+)]
+pub struct Args {
+    /// The address and port
+    #[arg(long, default_value = "127.0.0.1:8080", value_name = "ADDRESS", value_parser = address)]
+    listen: SocketAddr,
+    /// Ask for no token, behind a proxy that authenticates
+    #[arg(long)]
+    no_auth: bool,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.replace("localhost:", "127.0.0.1:").parse().map_err(|_| "write it like 127.0.0.1:8080")
+}
+
+impl Args {
+    pub async fn run(self, context: Context) -> Result<Exit> {
+        let access =
+            Access::new(self.listen, std::env::var("SUBNETCTL_SERVE_TOKEN").ok(), self.no_auth)?;
+        serve(Arc::new(context), self.listen, access, signals::on_interrupt("stopping")).await?;
+        Ok(Exit::Done)
+    }
+}
+
+impl Context {
+    fn without_bars(&self, scope: Scope, reach: Reach) -> Result<Engine> {
+        Ok(Engine { progress: Silent::START, ..self.open(scope, reach)?.engine })
+    }
+}
+
+impl Host for Context {
+    fn scope_path(&self) -> PathBuf {
+        Context::scope_path(self)
+    }
+
+    fn load_scope(&self) -> Result<Scope> {
+        self.scope()
+    }
+
+    fn engine(&self, scope: Scope) -> Result<Engine> {
+        self.without_bars(scope, Reach::Usual)
+    }
+
+    fn narrowed_estate(&self, scope: Scope) -> Result<Engine> {
+        self.without_bars(scope, Reach::Narrowed)
+    }
+
+    fn event_source(
+        &self,
+        scope: &Scope,
+        provider: Provider,
+        queue: &str,
+    ) -> Result<Arc<dyn EventSource>> {
+        Real::new(scope, &self.calls, Reach::Usual).event_source(provider, queue)
+    }
+
+    fn spreadsheets(&self, scope: &Scope) -> Result<Arc<dyn Spreadsheets>> {
+        Real::new(scope, &self.calls, Reach::Usual).spreadsheets(scope)
+    }
+
+    fn calls(&self) -> &Calls {
+        &self.calls
+    }
+}

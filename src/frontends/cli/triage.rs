@@ -1,0 +1,70 @@
+use super::console::{self, Format, FormatArgs};
+use super::{Context, Exit};
+use crate::analysis::triage::{Verdict, check_named, references_in};
+use crate::inventory::discovery::Part;
+use crate::support::error::{Error, Result};
+use crate::view;
+use crate::view::json;
+
+const MAX_PASTED_MIB: u64 = 16;
+
+/// Say whether a network is safe to delete
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  subnetctl triage vpc-0aa11bb2cc33dd44e
+  subnetctl triage --all --format markdown
+  subnetctl triage ci-4812-x7k2p --teardown > teardown.sh
+  subnetctl triage scratch --accept-unknown throw-away-pattern")]
+pub struct Args {
+    /// Network ids, names or clusters' infra ids
+    #[arg(value_name = "TARGET", required_unless_present_any = ["stdin", "all"])]
+    targets: Vec<String>,
+    /// Find the ids in text from the standard input
+    #[arg(long)]
+    stdin: bool,
+    /// Every network in the scope
+    #[arg(long, conflicts_with_all = ["targets", "stdin"])]
+    all: bool,
+    /// Print, and never run, a script that removes what is safe to delete
+    #[arg(long)]
+    teardown: bool,
+    /// Let this check pass where it is UNKNOWN, for the networks named as arguments; repeatable
+    #[arg(long, value_name = "CHECK", value_parser = check_named, conflicts_with_all = ["all", "stdin"])]
+    accept_unknown: Vec<&'static str>,
+    #[command(flatten)]
+    format: FormatArgs<Format>,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        let engine = context.engine()?;
+        let pasted = if self.stdin { console::read_stdin(MAX_PASTED_MIB)? } else { String::new() };
+        let discovered = engine.read(&Part::everything()).await?;
+        let inventory = &discovered.inventory;
+        console::account_for(inventory)?;
+        let mut references = self.targets;
+        references.extend(references_in(&pasted, inventory, &engine.scope.triage));
+        if self.all {
+            references.extend(inventory.networks.iter().map(|network| network.id.clone()));
+        } else if references.is_empty() {
+            return Err(Error::hinted(
+                "the text holds no network id or infra id",
+                "name the network as an argument",
+            ));
+        }
+        let mut reports = engine.triage(&discovered, &references, &self.accept_unknown).await?;
+        if !self.teardown {
+            reports.iter_mut().for_each(|report| report.teardown = None);
+        }
+        let document =
+            json::document(&engine, inventory.is_complete(), json::list("networks", &reports));
+        self.format
+            .print(&document, |medium| view::triage::render(&reports, self.teardown, medium))?;
+        let missed_some = self.all && !inventory.is_complete();
+        Ok(Exit::of(
+            false,
+            missed_some || reports.iter().any(|report| report.verdict != Verdict::SafeToDelete),
+        ))
+    }
+}

@@ -1,0 +1,5 @@
+//! Each front end parses a request, calls the engine and shows the result.
+
+pub mod cli;
+mod investigate;
+mod serve;

@@ -1,0 +1,97 @@
+//! Keeps the inventory current and shows it. It is built from an [`Engine`], so it has no writer
+//! and never takes a write identity.
+
+mod access;
+mod applies;
+mod connections;
+mod events;
+mod gauges;
+mod ledger;
+mod lookout;
+mod metrics;
+mod published;
+mod reload;
+mod routes;
+mod schedule;
+mod status;
+mod sync;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use subnetctl_core::events::EventSource;
+use subnetctl_core::sheet::Spreadsheets;
+use subnetctl_core::{Calls, Provider};
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+pub use self::access::Access;
+use self::metrics::Counters;
+use self::reload::ScopeFile;
+use self::status::Monitor;
+use self::sync::Synchronizer;
+use crate::engine::Engine;
+use crate::scope::Scope;
+use crate::support::error::{Error, Result};
+use crate::view::dashboard::html::Page;
+
+/// What the server needs from the command line, which alone knows the adapters.
+pub trait Host: Send + Sync {
+    fn scope_path(&self) -> PathBuf;
+
+    fn load_scope(&self) -> Result<Scope>;
+
+    fn engine(&self, scope: Scope) -> Result<Engine>;
+
+    /// An estate whose credentials are as short-lived and narrow as each cloud can make them.
+    fn narrowed_estate(&self, scope: Scope) -> Result<Engine>;
+
+    fn event_source(
+        &self,
+        scope: &Scope,
+        provider: Provider,
+        queue: &str,
+    ) -> Result<Arc<dyn EventSource>>;
+
+    fn spreadsheets(&self, scope: &Scope) -> Result<Arc<dyn Spreadsheets>>;
+
+    fn calls(&self) -> &Calls;
+}
+
+/// Runs until `stop` is cancelled.
+pub async fn serve(
+    host: Arc<dyn Host>,
+    address: SocketAddr,
+    access: Access,
+    stop: CancellationToken,
+) -> Result<()> {
+    let (scope_file, engine) = ScopeFile::open(Arc::clone(&host))?;
+    let listener = TcpListener::bind(address).await;
+    let listener = listener.map_err(|error| {
+        Error::hinted(
+            format!("cannot listen on {address}: {error}"),
+            "choose another with --listen",
+        )
+    })?;
+    let address = listener.local_addr().unwrap_or(address);
+    tracing::info!(target: "subnetctl::notice", "listening on http://{address}");
+
+    let (publisher, published) = watch::channel(None);
+    let counters = Arc::new(Counters::new().map_err(Error::new)?);
+    let monitor = Arc::new(Monitor::new());
+    let synchronizer = Synchronizer::new(
+        Arc::clone(&host),
+        scope_file,
+        engine,
+        Arc::clone(&counters),
+        Arc::clone(&monitor),
+        publisher,
+    )?;
+    let router = routes::router(Page::live()?, host, published, counters, monitor, access);
+    // A task of its own, so that no answer waits while a large inventory is worked through.
+    let server = tokio::spawn(connections::accept(listener, router, stop.clone()));
+    stop.run_until_cancelled(synchronizer.run()).await;
+    server.await.map_err(Error::new)
+}

@@ -1,0 +1,126 @@
+//! Follows the scope file, and keeps a broken or unfinished one from replacing the last good one.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Host;
+use crate::engine::Engine;
+use crate::scope::Scope;
+use crate::support::error::{Error, Result};
+use crate::support::hash;
+
+#[derive(Clone)]
+pub struct ScopeFile {
+    host: Arc<dyn Host>,
+    /// The digest of the scope in use.
+    in_use: String,
+    /// Whether that names its accounts. One for a sandbox may leave them to the sandbox.
+    names_accounts: bool,
+    /// The digest of another scope, if the last look found one.
+    last_seen: Option<String>,
+    pub error: Option<ScopeError>,
+}
+
+/// Why the scope file is not in use. It quotes no line, since one may hold a secret.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct ScopeError {
+    message: String,
+    faults: Vec<Fault>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+struct Fault {
+    file: String,
+    /// `None` if the fault is the whole file's.
+    line: Option<usize>,
+    message: String,
+}
+
+impl ScopeFile {
+    pub fn open(host: Arc<dyn Host>) -> Result<(Self, Engine)> {
+        let scope = host.load_scope()?;
+        let in_use = String::new();
+        let mut file = Self { host, in_use, names_accounts: false, last_seen: None, error: None };
+        let engine = file.take(scope)?;
+        Ok((file, engine))
+    }
+
+    /// Whether it has changed, and is about to be used.
+    pub fn is_settling(&self) -> bool {
+        self.last_seen.is_some()
+    }
+
+    /// Whether it is broken, or not the one in use.
+    pub fn differs(&self) -> bool {
+        !self.host.load_scope().is_ok_and(|scope| scope.digest == self.in_use)
+    }
+
+    /// Gives the estate of a new scope, once two looks in a row have found the same one: the
+    /// first half of a file that is being written can be a valid scope too.
+    pub fn poll(&mut self) -> Option<Engine> {
+        match self.changed() {
+            Ok(engine) => {
+                if !self.is_settling() {
+                    self.error = None;
+                }
+                engine
+            }
+            Err(cause) => {
+                let error = Some(ScopeError::new(&cause, &self.host.scope_path()));
+                if error != self.error {
+                    tracing::warn!("the last good scope stays in use: {cause}");
+                }
+                self.error = error;
+                None
+            }
+        }
+    }
+
+    fn changed(&mut self) -> Result<Option<Engine>> {
+        let seen_before = self.last_seen.take();
+        let scope = self.host.load_scope()?;
+        if scope.digest == self.in_use {
+            return Ok(None);
+        }
+        // A sandbox would make up for the missing accounts, and hide that the file was cut short.
+        let is_blank = scope.digest == hash::digest(b"");
+        if is_blank || (self.names_accounts && !names_accounts(&scope)) {
+            return Err(Error::hinted(
+                "the scope names no account",
+                "check that the file is whole, and not empty",
+            ));
+        }
+        if seen_before.as_ref() != Some(&scope.digest) {
+            self.last_seen = Some(scope.digest);
+            return Ok(None);
+        }
+        self.take(scope).map(Some)
+    }
+
+    fn take(&mut self, scope: Scope) -> Result<Engine> {
+        let (digest, names_accounts) = (scope.digest.clone(), names_accounts(&scope));
+        let engine = self.host.engine(scope)?;
+        engine.require_accounts()?;
+        (self.in_use, self.names_accounts) = (digest, names_accounts);
+        Ok(engine)
+    }
+}
+
+fn names_accounts(scope: &Scope) -> bool {
+    scope.providers().next().is_some()
+}
+
+impl ScopeError {
+    fn new(error: &Error, path: &Path) -> Self {
+        let message = error.to_string();
+        let faults = if let Error::Scope(diagnostics) = error {
+            let fault = |(file, line, message)| Fault { file, line: Some(line), message };
+            diagnostics.located().map(fault).collect()
+        } else {
+            vec![Fault { file: path.display().to_string(), line: None, message: message.clone() }]
+        };
+        Self { message, faults }
+    }
+}

@@ -1,0 +1,151 @@
+//! Claims for a network's own ranges: one on a pool, and one that extends it for each further range.
+
+use ipnet::IpNet;
+use subnetctl_core::cidr;
+
+use super::{Adopter, Labels, Place, Proposal, names};
+use crate::inventory::Resource;
+use crate::ledger::Entry;
+use crate::scope::{NetworkName, Pool};
+use crate::space::{Holder, coverage, innermost_pool};
+use crate::support::text;
+
+impl<'a> Adopter<'a> {
+    pub(super) fn adopt_ranges(&mut self) {
+        let network = self.network;
+        let pinned = self.pinned_by(|claim| claim.subnets().is_none());
+        let mut ranges = network.cidrs.clone();
+        ranges.sort_by_key(|range| !cidr::is_ipv4(range));
+        let mut extended = NetworkName::Existing(network.id.clone());
+        for (at, range) in ranges.into_iter().enumerate() {
+            let is_first = at == 0;
+            let entry = self.entry_on(range);
+            let claim = entry.and_then(|it| self.claim_of(it)).or(pinned.get(&range).copied());
+            let name = if let Some(claim) = claim.filter(|it| !it.has_expired(self.now)) {
+                self.leave_out(range, &format!("{} has it already", claim.subject()));
+                claim.name.clone()
+            } else if let Some(fault) = self.range_fault(range, is_first) {
+                self.leave_out(range, &fault);
+                continue;
+            } else if is_first {
+                self.propose_network(range)
+            } else {
+                self.propose_extension(range, extended.clone())
+            };
+            if is_first {
+                self.label.clone_from(&name);
+                self.note_move(Resource::Network(network), None);
+                extended = NetworkName::OfClaim(name.clone());
+            }
+            self.reservations.insert(range, name);
+        }
+    }
+
+    /// The entry that reserves just this range for the network.
+    fn entry_on(&self, range: IpNet) -> Option<&'a Entry> {
+        self.ledger.entries().find(|entry| {
+            !entry.is_subnet() && entry.ranges.cidr == range && self.is_entry_here(entry)
+        })
+    }
+
+    /// Why the planner would not record this range.
+    fn range_fault(&self, range: IpNet, is_first: bool) -> Option<String> {
+        let (network, pool) = (self.network, innermost_pool(self.scope, range));
+        if let Some(entry) = self.entry_on(range) {
+            return Some(format!("the claim {} has it already", entry.key));
+        }
+        if is_first && let Some(marker) = network.marker() {
+            return Some(format!("the network carries the marker of {marker}"));
+        }
+        let unsuitable = match pool {
+            Some((name, pool)) => pool_fault(name, pool, range, is_first),
+            None => self.new_pool_fault(range),
+        };
+        if unsuitable.is_some() {
+            return unsuitable;
+        }
+        let (name, reused) = pool.map_or(("", false), |(name, pool)| (name, pool.reused));
+        let space = self.taken.for_network(name, reused, Some(network), None);
+        let is_another = |_, holder: Holder<'_>| match holder {
+            Holder::Resource(resource) => resource.id() != network.id,
+            Holder::Peer { id, .. } => id != network.id,
+            _ => true,
+        };
+        match space.obstacle(range, is_another) {
+            Some((taken, holder)) => Some(format!("it overlaps {taken} of {holder}")),
+            None => coverage(self.inventory).err().map(|gap| gap.to_string()),
+        }
+    }
+
+    fn new_pool_fault(&self, range: IpNet) -> Option<String> {
+        let touches = |pool: &Pool| pool.cidrs.iter().any(|block| cidr::overlap(*block, range));
+        let touched = self.scope.pools.iter().filter(|(_, pool)| touches(pool));
+        let touched = text::some_of(touched.map(|(name, _)| name));
+        if touched.is_empty() {
+            return None;
+        }
+        Some(format!("only a part of it lies in the pool {touched}; widen that pool"))
+    }
+
+    /// The pool to draw a range from, which is the new one unless the scope has one around it.
+    fn pool_for(&mut self, range: IpNet) -> String {
+        let scope = self.scope;
+        if let Some((name, _)) = innermost_pool(scope, range) {
+            return name.into();
+        }
+        // Not the network's own name, which `free` could then not tell from it.
+        let wanted = format!("{}-ranges", names::of_network(self.network));
+        let (name, cidrs) = self.adoption.pool.get_or_insert_with(|| {
+            (names::unique(&wanted, |name| scope.pools.contains_key(name)), Vec::new())
+        });
+        cidrs.push(range);
+        name.clone()
+    }
+
+    fn propose_network(&mut self, range: IpNet) -> String {
+        let network = self.network;
+        let name = self.new_claim_name(&names::of_network(network));
+        let place = Place::Network { pool: self.pool_for(range), account: network.account.clone() };
+        let real_name = network.name.clone().filter(|name| names::is_word(name));
+        let cloud = self.scope.cloud(network.provider);
+        let labels = Labels::of(Resource::Network(network), cloud, real_name.is_some());
+        let mut proposal = Proposal::new(name.clone(), place, labels);
+        proposal.cidrs.push(range);
+        proposal.names.extend(real_name);
+        if !network.provider.rules().global_networks {
+            proposal.region = Some(network.region.clone());
+        }
+        if network.name.is_none() {
+            proposal.remarks.push(format!("{} has no name, and gets {name}.", network.id));
+        }
+        self.adoption.claims.push(proposal);
+        name
+    }
+
+    fn propose_extension(&mut self, range: IpNet, extended: NetworkName) -> String {
+        let network = self.network;
+        let ending =
+            if cidr::is_ipv4(&range) { names::slug(&range.to_string()) } else { "ipv6".into() };
+        let name = self.new_claim_name(&format!("{}-{ending}", names::of_network(network)));
+        let place = Place::Extension { pool: self.pool_for(range), network: extended };
+        let owner = network.ownership.tagged_owner().cloned().filter(|owner| names::is_word(owner));
+        let mut proposal =
+            Proposal::new(name.clone(), place, Labels { owner, ..Labels::default() });
+        proposal.cidrs.push(range);
+        self.adoption.claims.push(proposal);
+        name
+    }
+}
+
+fn pool_fault(name: &str, pool: &Pool, range: IpNet, is_first: bool) -> Option<String> {
+    let lengths = pool.min_prefix_length.unwrap_or(0)..=pool.max_prefix_length.unwrap_or(128);
+    if !lengths.contains(&range.prefix_len()) {
+        return Some(format!("the pool {name} gives no /{}", range.prefix_len()));
+    }
+    if pool.reused && is_first {
+        return Some(format!(
+            "the pool {name} is reused, so the range does not tell which network a claim is for"
+        ));
+    }
+    None
+}

@@ -1,0 +1,243 @@
+//! Claims for a network's subnets: one for each tier, with at most one subnet in a zone.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use ipnet::IpNet;
+use subnetctl_core::{NameSlot, cidr};
+
+use super::{Adopter, Labels, Place, Proposal, names};
+use crate::inventory::{Resource, SubnetRow};
+use crate::ledger::Entry;
+use crate::scope::{Claim, Mode, NetworkName};
+use crate::space::{Holder, SubnetPlace};
+use crate::support::text;
+
+/// All that the subnets of one claim must agree on.
+#[derive(PartialEq)]
+struct Tier {
+    stem: String,
+    network: NetworkName,
+    ipv6: bool,
+    labels: Labels,
+}
+
+struct Member<'a> {
+    subnet: &'a SubnetRow,
+    range: IpNet,
+    /// Its name and its id.
+    zone: Option<(&'a str, &'a str)>,
+    /// Its name, if `names` can hold it.
+    name: Option<&'a str>,
+}
+
+/// The names that subnets have in the network, and those that the ledger keeps.
+struct SubnetNames {
+    in_cloud: HashMap<NameSlot, usize>,
+    in_ledger: HashSet<NameSlot>,
+}
+
+impl<'a> Adopter<'a> {
+    pub(super) fn adopt_subnets(&mut self) {
+        let subnets = self.inventory.subnets_of(self.network);
+        let pinned = self.pinned_by(|claim| claim.subnets().is_some());
+        let in_ledger = self.ledger.entries().filter_map(|entry| entry.name_slot()).collect();
+        let mut used = SubnetNames { in_cloud: HashMap::new(), in_ledger };
+        for slot in subnets.iter().filter_map(|subnet| NameSlot::of(subnet)) {
+            *used.in_cloud.entry(slot).or_default() += 1;
+        }
+        let mut tiers = Vec::<(Tier, Vec<Member<'a>>)>::new();
+        for subnet in subnets {
+            let described = match subnet.cidr() {
+                None => Err("it has no IPv4 range, which a claim needs".to_owned()),
+                Some(range) => match self.claimed(subnet, range, pinned.get(&range).copied()) {
+                    Some(holder) => Err(holder),
+                    None => self.describe(subnet, range, &used),
+                },
+            };
+            match described {
+                Ok((tier, member)) => join_tier(&mut tiers, tier, member),
+                Err(why) => self.leave_out(Resource::Subnet(subnet).label(), &why),
+            }
+        }
+        for (tier, members) in tiers {
+            self.propose_tier(tier, &members, &mut used);
+        }
+    }
+
+    /// Says who has the subnet already. Its move is noted all the same, so that the `moved` blocks
+    /// can be asked for after the claims were added.
+    fn claimed(
+        &mut self,
+        subnet: &'a SubnetRow,
+        range: IpNet,
+        pinning: Option<&'a Claim>,
+    ) -> Option<String> {
+        let entry = subnet.cidrs.iter().find_map(|range| self.subnet_entry_on(*range));
+        let exact = entry.filter(|entry| entry.ranges.cidr == range);
+        if let Some(claim) = exact.and_then(|entry| self.claim_of(entry)).or(pinning) {
+            if let Some(subnets) = claim.subnets().filter(|it| it.mode == Mode::Allocate) {
+                let zone = if subnets.zones.is_empty() { None } else { subnet.zone_id.as_deref() };
+                self.note_move(Resource::Subnet(subnet), Some(instance_key(&claim.name, zone)));
+            }
+            return Some(format!("{} has it already", claim.subject()));
+        }
+        match (entry, &subnet.claim) {
+            (Some(entry), _) => Some(format!("the claim {} has its range already", entry.key)),
+            (None, Some(marker)) => Some(format!("it carries the marker of {marker}")),
+            (None, None) => None,
+        }
+    }
+
+    fn subnet_entry_on(&self, range: IpNet) -> Option<&'a Entry> {
+        let network = self.network;
+        let place = SubnetPlace {
+            provider: network.provider,
+            account: network.account.clone(),
+            network: Some(network),
+            parent: None,
+            pool: None,
+        };
+        let holders = self.taken.for_subnet(&place, &[]).holders(range);
+        holders.into_iter().find_map(|(_, holder)| match holder {
+            Holder::Entry(entry) if entry.is_subnet() && self.is_entry_here(entry) => Some(entry),
+            _ => None,
+        })
+    }
+
+    /// Fails with the reason why no claim could stand for the subnet.
+    fn describe(
+        &self,
+        subnet: &'a SubnetRow,
+        range: IpNet,
+        used: &SubnetNames,
+    ) -> Result<(Tier, Member<'a>), String> {
+        let (network, rules) = (self.network, subnet.provider.rules());
+        let around = self.network_around(range);
+        if matches!(around, NetworkName::Existing(_)) && network.ownership.managed != Some(true) {
+            return Err("its network is not known to have the tags of `select`; add an \
+                        [[imports]] entry for the network, and apply that first"
+                .into());
+        }
+        if !rules.global_networks && !network.cidrs.iter().any(|block| block.contains(&range)) {
+            return Err(format!("{range} is outside its network's ranges"));
+        }
+        rules.check_prefix_length(
+            range.prefix_len(),
+            subnet.name.as_deref().unwrap_or(&subnet.id),
+        )?;
+        for secondary in &subnet.secondary_ranges {
+            subnet.provider.check_subnet_name(&secondary.name)?;
+            rules.check_prefix_length(secondary.cidr.prefix_len(), &secondary.name)?;
+        }
+        let ipv6 = self.is_dual_stack(subnet, range)?;
+
+        let is_its_own = NameSlot::of(subnet).is_some_and(|slot| {
+            used.in_cloud.get(&slot) == Some(&1) && !used.in_ledger.contains(&slot)
+        });
+        let name = subnet.name.as_deref().filter(|name| is_its_own && names::is_word(name));
+        if name.is_none() && rules.id_holds_name() {
+            return Err("another claim holds its name".into());
+        }
+        let cloud = self.scope.cloud(subnet.provider);
+        let labels = Labels::of(Resource::Subnet(subnet), cloud, name.is_some());
+        let zone = subnet.zone.as_deref().zip(subnet.zone_id.as_deref());
+        let tier = Tier { stem: stem_of(subnet), network: around, ipv6, labels };
+        Ok((tier, Member { subnet, range, zone, name }))
+    }
+
+    /// Fails if the subnet has ranges that `output` could not hand on, which Terraform would remove.
+    fn is_dual_stack(&self, subnet: &SubnetRow, primary: IpNet) -> Result<bool, String> {
+        let network = self.network;
+        let ipv6 = subnet.cidrs.iter().copied().find(|range| !cidr::is_ipv4(range));
+        // There the cloud assigns the range, and `ipv6` asks for an internal one.
+        if network.provider.rules().global_networks {
+            return Ok(ipv6.is_some() && network.assigns_ipv6 != Some(false));
+        }
+        let ipv6 = ipv6.filter(|range| network.cidrs.iter().any(|block| block.contains(range)));
+        let further = subnet.cidrs.iter().filter(|it| **it != primary && Some(**it) != ipv6);
+        match text::some_of(further) {
+            none if none.is_empty() => Ok(ipv6.is_some()),
+            further => Err(format!("it also has {further}, and a claim gives one range a family")),
+        }
+    }
+
+    fn propose_tier(&mut self, tier: Tier, members: &[Member<'a>], used: &mut SubnetNames) {
+        let name =
+            self.new_claim_name(&names::of_tier(&names::of_network(self.network), &tier.stem));
+        let mut proposal =
+            Proposal::new(name, Place::Subnets { network: tier.network }, tier.labels);
+        proposal.ipv6 = tier.ipv6;
+        for member in members {
+            let Member { subnet, range, zone, .. } = *member;
+            let name = match member.name {
+                Some(name) => name.to_owned(),
+                None => stand_in_name(&mut proposal, member, used),
+            };
+            proposal.names.push(name);
+            proposal.cidrs.push(range);
+            proposal.zones.extend(zone.map(|(name, _)| name.to_owned()));
+            let secondary = subnet.secondary_ranges.iter().map(|it| (it.name.clone(), it.cidr));
+            proposal.secondary_ranges = BTreeMap::from_iter(secondary);
+            if subnet.provider.rules().global_networks {
+                proposal.region = Some(subnet.region.clone());
+            }
+            if subnet.tags.is_none() {
+                proposal.remarks.push(format!("The tags of {} could not be read.", subnet.id));
+            }
+            let key = instance_key(&proposal.name, zone.map(|(_, id)| id));
+            self.note_move(Resource::Subnet(subnet), Some(key));
+        }
+        self.adoption.claims.push(proposal);
+    }
+}
+
+/// Puts a subnet in the first claim of its tier that has none in its zone yet.
+fn join_tier<'a>(tiers: &mut Vec<(Tier, Vec<Member<'a>>)>, tier: Tier, member: Member<'a>) {
+    let is_elsewhere =
+        |other: &Member<'_>| member.zone.zip(other.zone).is_some_and(|(own, its)| own != its);
+    let open =
+        tiers.iter().position(|(it, members)| *it == tier && members.iter().all(is_elsewhere));
+    match open {
+        Some(at) => tiers[at].1.push(member),
+        None => tiers.push((tier, vec![member])),
+    }
+}
+
+/// A subnet's key in the `for_each` over all of its network's.
+fn instance_key(claim: &str, zone_id: Option<&str>) -> String {
+    match zone_id {
+        Some(zone_id) => format!("{claim}/{zone_id}"),
+        None => claim.into(),
+    }
+}
+
+fn stem_of(subnet: &SubnetRow) -> String {
+    let exposure = match subnet.public {
+        Some(true) => "public",
+        Some(false) => "private",
+        None => "subnets",
+    };
+    let tier = names::slug(subnet.ownership.tier.as_deref().unwrap_or_default());
+    let mut stems = [names::stem(subnet), tier].into_iter();
+    stems.find(|stem| !stem.is_empty()).unwrap_or_else(|| exposure.into())
+}
+
+/// The ledger needs a name of its own for each subnet. A real one stays in the claim's `tags`.
+fn stand_in_name(proposal: &mut Proposal, member: &Member<'_>, used: &mut SubnetNames) -> String {
+    let subnet = member.subnet;
+    let slot = |name: &str| {
+        NameSlot::new(subnet.provider, &subnet.account, &subnet.region, &subnet.network_id, name)
+    };
+    let ending = member.zone.and_then(|(name, _)| name.rsplit('-').next()).unwrap_or_default();
+    let name = names::unique(&names::slug(&format!("{} {ending}", proposal.name)), |name| {
+        used.in_cloud.contains_key(&slot(name)) || used.in_ledger.contains(&slot(name))
+    });
+    used.in_ledger.insert(slot(&name));
+    proposal.remarks.push(match subnet.name {
+        None => format!("{} has no name, and gets {name}.", subnet.id),
+        Some(_) => {
+            format!("{} keeps its name through `tags`; the ledger calls it {name}.", subnet.id)
+        }
+    });
+    name
+}

@@ -1,0 +1,10 @@
+//! Errors, text, files and time: what every other folder needs.
+
+pub mod calendar;
+pub mod clock;
+pub mod diagnostics;
+pub mod error;
+pub mod files;
+pub mod hash;
+pub mod progress;
+pub mod text;

@@ -1,0 +1,45 @@
+//! The ranges that jobs hold for a while.
+
+use ipnet::IpNet;
+use jiff::Timestamp;
+use serde::Serialize;
+use subnetctl_core::Provider;
+
+use super::Inputs;
+use crate::ledger::Entry;
+
+#[derive(Serialize)]
+pub struct LeaseItem<'a> {
+    name: &'a str,
+    holder: &'a str,
+    provider: Option<Provider>,
+    owner: Option<&'a str>,
+    cidrs: Vec<IpNet>,
+    expires_at: Timestamp,
+    expired: bool,
+    /// The id of something that lies on its ranges.
+    built: Option<&'a str>,
+}
+
+/// One for each entry, with the first to end first.
+pub fn all<'a>(Inputs { engine, inventory, ledger, .. }: Inputs<'a>) -> Vec<LeaseItem<'a>> {
+    let Ok(ledger) = ledger else { return Vec::new() };
+    let (taken, now) = (engine.taken(inventory, ledger), engine.clock.now());
+    let item = |entry: &'a Entry| {
+        let lease = entry.lease.as_ref()?;
+        let built = taken.built_on(entry);
+        Some(LeaseItem {
+            name: &lease.name,
+            holder: &lease.holder,
+            provider: entry.provider().or(built.map(|resource| resource.provider())),
+            owner: entry.owner.as_deref(),
+            cidrs: entry.ranges.iter().collect(),
+            expires_at: lease.expires_at,
+            expired: entry.has_expired(now),
+            built: built.map(|resource| resource.id()),
+        })
+    };
+    let mut items = Vec::from_iter(ledger.of_scope(engine.scope.ledger_name()).filter_map(item));
+    items.sort_by_key(|item| item.expires_at);
+    items
+}

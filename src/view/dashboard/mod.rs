@@ -1,0 +1,95 @@
+//! The dashboard: a page, and the one document that it shows.
+//!
+//! Every judgement is made here, by the functions that the command line uses. The page's scripts
+//! in `assets` only filter, sort and draw. `assets/types.js` describes the document for them.
+
+mod bundle;
+mod clouds;
+mod holders;
+pub mod html;
+mod leases;
+mod maps;
+mod remarks;
+mod resources;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use self::clouds::Cloud;
+use self::holders::Holder;
+use self::leases::LeaseItem;
+use self::maps::MapItem;
+use self::remarks::{Placed, Placer, PlanItem};
+use self::resources::{Describer, ResourceItem, SubnetItem};
+use crate::analysis::findings::{Finding, Report};
+use crate::engine::Engine;
+use crate::inventory::{Index, Inventory, Resource, TargetState};
+use crate::ledger::Ledger;
+use crate::plan::Plan;
+use crate::space::map::Map;
+use crate::storage::{KnownCreators, UsageHistory};
+
+/// An error says why that part is not known.
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub engine: &'a Engine,
+    pub inventory: &'a Inventory,
+    pub ledger: Result<&'a Ledger, &'a String>,
+    pub plan: Result<&'a Plan, &'a String>,
+    pub findings: Result<&'a Report, &'a String>,
+    /// As they are before the plan. Empty without the ledger.
+    pub maps: &'a [Map],
+    pub history: &'a UsageHistory,
+    pub creators: &'a KnownCreators,
+}
+
+/// It is made for the page of the same release, and so is no public format.
+#[derive(Serialize)]
+pub struct Dashboard<'a> {
+    scope: Option<&'a str>,
+    sandbox: bool,
+    /// Why `ledger`, `plan` or `findings` is not known. What rests on it is then empty.
+    unavailable: BTreeMap<&'static str, &'a String>,
+    nearly_full_from: f64,
+    clouds: Vec<Cloud<'a>>,
+    targets: &'a [TargetState],
+    networks: Vec<ResourceItem<'a>>,
+    subnets: Vec<SubnetItem<'a>>,
+    holders: Vec<Holder>,
+    /// Whether an address without a holder is known to have none.
+    holders_complete: bool,
+    maps: Vec<MapItem<'a>>,
+    findings: Vec<Placed<&'a Finding>>,
+    plan: PlanItem<'a>,
+    leases: Vec<LeaseItem<'a>>,
+}
+
+impl<'a> Dashboard<'a> {
+    pub fn new(inputs: Inputs<'a>) -> Self {
+        let Inputs { engine, inventory, ledger, plan, findings, .. } = inputs;
+        let index = Index::new(inventory);
+        let (describer, placer) = (Describer::new(inputs, &index), Placer::new(inputs, &index));
+        let errors = [("ledger", ledger.err()), ("plan", plan.err()), ("findings", findings.err())];
+        let networks = inventory.networks.iter().map(Resource::Network);
+        Self {
+            scope: engine.scope.name.as_deref(),
+            sandbox: engine.sandbox,
+            unavailable: errors.into_iter().filter_map(|(part, why)| Some((part, why?))).collect(),
+            nearly_full_from: engine.scope.checks.subnet_nearly_full,
+            clouds: clouds::all(&engine.scope, inventory),
+            targets: &inventory.targets,
+            networks: networks.map(|network| describer.resource(network)).collect(),
+            subnets: inventory.subnets.iter().map(|subnet| describer.subnet(subnet)).collect(),
+            holders: holders::all(inputs),
+            holders_complete: inventory.is_complete()
+                && inventory.sources_are_complete()
+                && inventory.unread_routes.is_empty()
+                && ledger.is_ok(),
+            maps: maps::all(inputs),
+            findings: findings.map(|report| placer.findings(report)).unwrap_or_default(),
+            plan: plan.map(|plan| placer.plan(plan)).unwrap_or_default(),
+            leases: leases::all(inputs),
+        }
+    }
+}

@@ -18,10 +18,20 @@ fn copy(from: &Path, to: &Path) {
     }
 }
 
-fn format_1() -> Project {
+fn fixture(name: &str) -> Project {
     let project = Project::new();
-    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1"), project.path());
+    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name), project.path());
     project
+}
+
+fn format_1() -> Project {
+    fixture("format-1")
+}
+
+/// `subnetctl.toml` is applied, and `plan.json` was saved from `proposed.toml`, which adds two
+/// claims. `printed/` has that release's answers. The lease and the quarantine end in 2036.
+fn format_2() -> Project {
+    fixture("format-2")
 }
 
 impl Project {
@@ -109,4 +119,82 @@ fn the_first_write_migrates_the_ledger_and_leaves_other_saved_plans_valid() {
     }
     project.json("apply plan.json");
     assert_eq!(project.json("plan")["actions"], Value::Array(Vec::new()));
+}
+
+#[test]
+fn a_ledger_of_format_2_opens_whole_and_needs_no_change() {
+    let project = format_2();
+    let mut stored = project.stored("state/sandbox/ledger.json");
+    for entry in stored["allocations"].as_array_mut().unwrap() {
+        entry.as_object_mut().unwrap().remove("stamp").unwrap();
+    }
+    let listed = project.json("ledger list");
+    for field in ["id", "allocations", "quarantine"] {
+        assert_holds(&listed[field], &stored[field]);
+    }
+    assert_holds(&project.json("output"), &project.stored("printed/output.json"));
+    assert_holds(&project.json("lease list"), &project.stored("printed/leases.json"));
+    let plan = project.json("plan");
+    for field in ["actions", "blocked"] {
+        assert_eq!(plan[field], Value::Array(Vec::new()));
+    }
+}
+
+#[test]
+fn a_write_keeps_all_that_a_ledger_of_format_2_had() {
+    let project = format_2();
+    let before = project.stored("state/sandbox/ledger.json");
+    project.json("apply --auto-approve --file proposed.toml");
+
+    let mut after = project.stored("state/sandbox/ledger.json");
+    let entries = after["allocations"].as_array_mut().unwrap();
+    let added =
+        entries.extract_if(.., |entry| entry["claim"] == "db" || entry["claim"] == "search");
+    let ranges: Vec<_> = added.map(|mut entry| entry["cidr"].take()).collect();
+    // The first fits would lie in the quarantine and in a learned route.
+    assert_eq!(ranges, ["10.20.2.128/25", "10.4.0.0/16"]);
+    for field in ["id", "allocations", "quarantine", "renames"] {
+        assert_holds(&after[field], &before[field]);
+    }
+}
+
+#[test]
+fn the_state_directory_of_format_2_gives_the_same_answers() {
+    let project = format_2();
+    for (command, file, part) in [
+        ("inventory --cached", "inventory", ""),
+        ("history 10.20.0.0/16 --cached", "history", ""),
+        ("lookup 10.1.0.1 --cached", "lookup", "/matches"),
+        ("free pools.company --cached", "free", "/free_blocks"),
+    ] {
+        let (now, then) = (project.json(command), project.stored(&format!("printed/{file}.json")));
+        assert_holds(now.pointer(part).unwrap(), then.pointer(part).unwrap());
+    }
+    // These read the usage history, the baseline and the creators, and warn of a damaged file.
+    project.json("check");
+    project.json("plan");
+}
+
+#[test]
+fn a_plan_saved_with_format_2_opens_whole_and_applies_as_shown_or_is_stale() {
+    let project = format_2();
+    let saved = project.stored("plan.json");
+    assert_holds(&project.json("show plan.json"), &saved);
+
+    let written =
+        || ["ledger", "cloud"].map(|it| project.stored(&format!("state/sandbox/{it}.json")));
+    let before = written();
+    let apply = "apply plan.json --file proposed.toml --json --state-dir state";
+    let output = project.command(apply).output().unwrap();
+    if output.status.code() == Some(4) {
+        return assert_eq!(written(), before);
+    }
+    assert!(output.status.success(), "{output:?}");
+    let mut shown = saved["actions"].clone();
+    for action in shown.as_array_mut().unwrap() {
+        action.as_object_mut().unwrap().remove("resource_id");
+        action["result"] = "done".into();
+    }
+    assert_holds(&serde_json::from_slice::<Value>(&output.stdout).unwrap()["results"], &shown);
+    assert_eq!(project.json("plan --file proposed.toml")["actions"], Value::Array(Vec::new()));
 }

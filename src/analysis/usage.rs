@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ipnet::IpNet;
 use serde::Serialize;
-use subnetctl_core::{AddressSet, HolderKind, Occupant, Occupants, Provider, Subnet, cidr};
+use subnetctl_core::{AddressSet, ConsumerKind, Occupant, Occupants, Provider, Subnet, cidr};
 
 use crate::inventory::Resource;
 
@@ -57,7 +57,7 @@ pub enum Kind {
     /// Counted by the cloud, and held by nothing that it lists.
     Unexplained,
     #[serde(untagged)]
-    Held(HolderKind),
+    Held(ConsumerKind),
 }
 
 impl Range {
@@ -135,12 +135,12 @@ fn tally(ranges: &[Range], occupants: &[Occupant]) -> (Vec<Group>, u64) {
         let mut unheld = AddressSet::from_iter(range.cidrs.iter().copied());
         let mut listed = 0;
         for occupant in by_subnet.get(range.subnet_id.as_str()).into_iter().flatten() {
-            let mut addresses = take(&mut unheld, &occupant.holder.addresses);
+            let mut addresses = take(&mut unheld, &occupant.consumer.addresses);
             if range.secondary_range.is_none() {
                 addresses += occupant.unlisted_addresses;
             }
             if addresses > 0 {
-                let kind = Kind::Held(occupant.holder.kind);
+                let kind = Kind::Held(occupant.consumer.kind);
                 add(kind, occupant.group.clone(), addresses, Some(occupant.id.clone()));
                 listed += addresses;
             }
@@ -178,7 +178,7 @@ fn take(unheld: &mut AddressSet, addresses: &[IpNet]) -> u64 {
 #[derive(Debug, Default, Serialize)]
 pub struct Located {
     pub interfaces: Vec<Interface>,
-    /// Holders in the same subnets whose addresses the cloud does not give.
+    /// Consumers in the same subnets whose addresses the cloud does not give.
     pub candidates: BTreeSet<String>,
     pub failures: BTreeSet<String>,
 }
@@ -187,7 +187,7 @@ pub struct Located {
 pub struct Interface {
     pub query: IpNet,
     pub id: String,
-    pub kind: HolderKind,
+    pub kind: ConsumerKind,
     pub name: Option<String>,
     /// Its address or prefix that matched.
     pub cidr: IpNet,
@@ -211,15 +211,15 @@ impl Located {
 
     fn find(&mut self, query: IpNet, occupants: &[&Occupant]) {
         let mut unheld = AddressSet::from_iter([query]);
-        for Occupant { id, subnet_id, holder, .. } in occupants.iter().copied() {
-            for &cidr in &holder.addresses {
+        for Occupant { id, subnet_id, consumer, .. } in occupants.iter().copied() {
+            for &cidr in &consumer.addresses {
                 if cidr::overlap(cidr, query) && unheld.blocks_in(cidr).next().is_some() {
                     unheld.remove(cidr);
                     self.interfaces.push(Interface {
                         query,
                         id: id.clone(),
-                        kind: holder.kind,
-                        name: holder.name.clone(),
+                        kind: consumer.kind,
+                        name: consumer.name.clone(),
                         cidr,
                         subnet_id: subnet_id.clone(),
                     });

@@ -230,7 +230,7 @@ impl Discovery<'_> {
             }
             self.progress.expect(1);
             let result = if expected.is_empty(&site) {
-                slots.glance(cloud, &site).await
+                slots.read_probably_empty(cloud, &site).await
             } else {
                 slots.read(cloud, &site).await
             };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use subnetctl_core::{Account, Cloud, CloudResult, ErrorKind, Glance, Site, Snapshot};
+use subnetctl_core::{Account, Cloud, CloudResult, ErrorKind, ReadProgress, Site, Snapshot};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
@@ -55,13 +55,16 @@ impl Slots {
         self.run(CALLS_A_TARGET, async move { cloud.read(&site).await }).await
     }
 
-    /// Reads a site that is probably empty.
-    pub async fn glance(&self, cloud: &Arc<dyn Cloud>, site: &Site) -> CloudResult<Snapshot> {
+    pub async fn read_probably_empty(
+        &self,
+        cloud: &Arc<dyn Cloud>,
+        site: &Site,
+    ) -> CloudResult<Snapshot> {
         let (cloud, site) = (Arc::clone(cloud), site.clone());
         let _target = self.targets.acquire().await;
-        match self.run(1, async move { cloud.glance(&site).await }).await? {
-            Glance::Whole(snapshot) => Ok(snapshot),
-            Glance::More(rest) => self.run(CALLS_A_TARGET - 1, rest).await,
+        match self.run(1, async move { cloud.start_read(&site).await }).await? {
+            ReadProgress::Complete(snapshot) => Ok(snapshot),
+            ReadProgress::Pending(rest) => self.run(CALLS_A_TARGET - 1, rest).await,
         }
     }
 

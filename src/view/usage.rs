@@ -1,7 +1,7 @@
 //! `usage`, and what `lookup --deep` adds.
 
 use serde::Serialize;
-use subnetctl_core::HolderKind;
+use subnetctl_core::ConsumerKind;
 
 use super::{Medium, Page, Tone, with_name};
 use crate::analysis::usage::{Group, Kind, Located, Range, Usage};
@@ -9,7 +9,7 @@ use crate::support::text::{self, count};
 
 const BAR_CELLS: u64 = 20;
 const MOST_ROWS: usize = 20;
-const DETACHED: Kind = Kind::Held(HolderKind::Detached);
+const DETACHED: Kind = Kind::Held(ConsumerKind::Detached);
 
 pub fn render(usage: &Usage, medium: Medium) -> String {
     let mut page = Page::new(medium);

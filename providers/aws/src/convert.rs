@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use aws_sdk_ec2::types as ec2;
+use aws_smithy_types::DateTime;
 use ipnet::IpNet;
+use jiff::Timestamp;
+use subnetctl_core::evidence::Item;
 use subnetctl_core::{
     CloudResult, Network, Provider, RouteTable, Subnet, Tags, Target, Zone, ZoneState, cidr,
     required,
@@ -13,6 +16,15 @@ pub fn tags(tags: &[ec2::Tag]) -> Tags {
     tags.iter()
         .filter_map(|tag| Some((tag.key()?.to_owned(), tag.value().unwrap_or_default().to_owned())))
         .collect()
+}
+
+pub fn item(id: Option<&str>, given: &[ec2::Tag]) -> Item {
+    let tags = tags(given);
+    Item { name: tags.get("Name").cloned(), tags, ..Item::new(id.unwrap_or_default()) }
+}
+
+pub fn timestamp(time: &DateTime) -> Option<Timestamp> {
+    Timestamp::from_second(time.secs()).ok()
 }
 
 /// The owning account, and the tags if that is the reader: a guest does not see the owner's.

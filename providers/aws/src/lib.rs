@@ -7,11 +7,11 @@
 mod ec2;
 
 mod bucket;
+mod consumer;
 mod convert;
 mod creators;
 mod doctor;
 mod error;
-mod holder;
 mod occupants;
 mod organization;
 mod partition;

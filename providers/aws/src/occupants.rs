@@ -3,11 +3,11 @@
 use aws_sdk_ec2::types::{NetworkInterface, SubnetCidrReservationType};
 use ipnet::IpNet;
 use subnetctl_core::{
-    AddressSet, CloudResult, Holder, HolderKind, Occupant, Occupants, Subnet, cidr,
+    AddressSet, CloudResult, Consumer, ConsumerKind, Occupant, Occupants, Subnet, cidr,
 };
 
+use crate::consumer::consumer;
 use crate::ec2::{Regional, filter};
-use crate::holder::holder;
 
 impl Regional<'_> {
     pub async fn occupants(&self, vpc: &str, subnets: &[Subnet]) -> Occupants {
@@ -45,13 +45,13 @@ impl Regional<'_> {
                 continue;
             }
             let reserved = cidr::from_cloud(reservation.cidr().unwrap_or_default())?;
-            let holder = Holder {
-                kind: HolderKind::Reserved,
+            let consumer = Consumer {
+                kind: ConsumerKind::Reserved,
                 name: Some("for prefixes".into()),
                 addresses: usable_part(reserved, range),
             };
             let id = reservation.subnet_cidr_reservation_id().unwrap_or_default();
-            kept.push(Occupant::new(id, &subnet.id, holder));
+            kept.push(Occupant::new(id, &subnet.id, consumer));
         }
         Ok(kept)
     }
@@ -61,7 +61,7 @@ fn occupant(interface: &NetworkInterface, account: &str) -> Occupant {
     let mut occupant = Occupant::new(
         interface.network_interface_id().unwrap_or_default(),
         interface.subnet_id().unwrap_or_default(),
-        holder(interface, account),
+        consumer(interface, account),
     );
     // Pods whose cluster has not tagged the interface are named for their node.
     let node = interface.attachment().and_then(|it| it.instance_id());

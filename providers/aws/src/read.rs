@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use aws_sdk_ec2::types::{self as ec2, Filter, SubnetCidrReservationType};
 use subnetctl_core::{
-    Account, CloudError, CloudResult, Directory, ErrorKind, Glance, Occupancy, Reader, Routes,
-    Site, Snapshot, Zone, cidr,
+    Account, CloudError, CloudResult, Directory, ErrorKind, Occupancy, ReadProgress, Reader,
+    Routes, Site, Snapshot, Zone, cidr,
 };
 
 use crate::Aws;
@@ -194,13 +194,13 @@ impl Reader for Aws {
 
     /// Subnets, route tables and peerings all belong to a VPC, and one that is shared with the
     /// account is listed like its own.
-    async fn glance(&self, site: &Site) -> CloudResult<Glance> {
+    async fn start_read(&self, site: &Site) -> CloudResult<ReadProgress> {
         let vpcs = self.reading(site).await?.vpcs(None).await?;
         if vpcs.is_empty() {
-            return Ok(Glance::Whole(Snapshot::default()));
+            return Ok(ReadProgress::Complete(Snapshot::default()));
         }
         let (aws, site) = (self.clone(), site.clone());
-        Ok(Glance::More(Box::pin(async move {
+        Ok(ReadProgress::Pending(Box::pin(async move {
             let at = aws.reading(&site).await?;
             // Boxed apart, since many of these can be waiting for their turn.
             Box::pin(at.everything(ready(Ok(vpcs)))).await

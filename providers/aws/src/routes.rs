@@ -20,7 +20,7 @@ const LISTS_DENIED: &str = "ec2:GetManagedPrefixListEntries is denied, so new ra
 
 /// The types of attachment that lead out of AWS.
 const OUTWARD: [&str; 3] = ["vpn", "direct-connect-gateway", "connect"];
-/// Those that lead to a VPC, or to another transit gateway.
+/// The kinds of attachment that lead to a VPC, or to another transit gateway.
 const INWARD: [&str; 2] = ["vpc", "peering"];
 
 struct OutwardRoute {

@@ -1,5 +1,6 @@
 //! The one way by which a request reaches Resource Manager.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,14 +10,24 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use subnetctl_core::{
-    Calls, CloudError, CloudResult, ErrorKind, Identity, PageGuard, Provider, Site, Target,
-    required, variable,
+    Account, Calls, CloudError, CloudResult, ErrorKind, Identity, PageGuard, Provider, Site,
+    Target, required, variable,
 };
 use url::Url;
 
 use crate::{Azure, error, hosts};
 
 const OPERATION_TIME: Duration = Duration::from_mins(10);
+
+/// The subscription's id, or the ids of the resource groups that narrow it.
+pub fn scopes(account: &Account) -> BTreeSet<String> {
+    let subscription = format!("/subscriptions/{}", account.id);
+    if account.resource_groups.is_empty() {
+        return BTreeSet::from([subscription]);
+    }
+    let groups = account.resource_groups.iter();
+    groups.map(|group| format!("{subscription}/resourceGroups/{group}")).collect()
+}
 
 /// An identity, and the target that its calls count against.
 #[derive(Clone, Debug)]

@@ -15,7 +15,7 @@ use azure_identity::{
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::Value;
-use subnetctl_core::{CloudResult, ErrorKind, Identity, Renewing, root_cause, variable};
+use subnetctl_core::{CloudResult, ErrorKind, Identity, root_cause, variable};
 
 use crate::{Azure, hosts};
 
@@ -23,10 +23,7 @@ const SIGN_IN_TIME: Duration = Duration::from_secs(20);
 /// Outside Azure, the metadata address never answers.
 const METADATA_TIME: Duration = Duration::from_secs(4);
 
-/// By identity and audience.
-pub type Tokens = Renewing<(Identity, &'static str), String>;
-
-type Source = (&'static str, azure_core::Result<Arc<dyn TokenCredential>>, Duration);
+type CredentialSource = (&'static str, azure_core::Result<Arc<dyn TokenCredential>>, Duration);
 
 impl Azure {
     pub(crate) async fn token(
@@ -78,7 +75,7 @@ impl Azure {
 
     /// What the environment sets up is the only source, so that a failure never falls through to
     /// somebody else's identity. Also gives what to do if none of the sources works.
-    fn sources(&self, identity: &Identity) -> CloudResult<(Vec<Source>, String)> {
+    fn sources(&self, identity: &Identity) -> CloudResult<(Vec<CredentialSource>, String)> {
         let mut cloud = CustomConfiguration::default();
         cloud.authority_host =
             hosts::login(self.0.environment, variable("AZURE_AUTHORITY_HOST").as_deref()).into();

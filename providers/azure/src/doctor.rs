@@ -6,8 +6,7 @@ use subnetctl_core::{
 };
 
 use crate::Azure;
-use crate::arm::Caller;
-use crate::read::scopes;
+use crate::arm::{Caller, scopes};
 
 const READ: &str = "azure/deploy/read-role.json";
 const WRITE: &str = "azure/deploy/write-role.json";

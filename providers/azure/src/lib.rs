@@ -23,7 +23,9 @@ use std::sync::{Arc, OnceLock};
 
 use azure_core::http::{ClientOptions, Transport};
 use reqwest::redirect::Policy;
-use subnetctl_core::{AzureEnvironment, Calls, CloudResult, ErrorKind, root_cause};
+use subnetctl_core::{
+    AzureEnvironment, Calls, CloudResult, ErrorKind, Identity, Renewing, root_cause,
+};
 
 #[derive(Clone)]
 pub struct Azure(Arc<Shared>);
@@ -31,7 +33,8 @@ pub struct Azure(Arc<Shared>);
 struct Shared {
     calls: Arc<Calls>,
     environment: AzureEnvironment,
-    tokens: auth::Tokens,
+    /// By identity and audience.
+    tokens: Renewing<(Identity, &'static str), String>,
     http: OnceLock<CloudResult<reqwest::Client>>,
 }
 
@@ -40,12 +43,12 @@ impl Azure {
         Self(Arc::new(Shared {
             calls,
             environment,
-            tokens: auth::Tokens::default(),
+            tokens: Renewing::default(),
             http: OnceLock::new(),
         }))
     }
 
-    /// It takes proxies from `HTTPS_PROXY`, and authorities from the system or `SSL_CERT_FILE`.
+    /// The client obeys `HTTPS_PROXY`, and takes authorities from the system or `SSL_CERT_FILE`.
     fn http(&self) -> CloudResult<reqwest::Client> {
         let build = || {
             reqwest::Client::builder().redirect(Policy::none()).build().map_err(|error| {
@@ -65,7 +68,7 @@ impl Azure {
     }
 }
 
-/// The SDKs' traits ask for this. It holds tokens, so it shows nothing.
+/// The SDKs' traits ask for this. `Azure` holds tokens, so it shows nothing.
 impl fmt::Debug for Azure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Azure")

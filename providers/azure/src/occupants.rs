@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
-use subnetctl_core::{Holder, HolderKind, Occupant, Occupants, Subnet, cidr};
+use subnetctl_core::{Consumer, ConsumerKind, Occupant, Occupants, Subnet, cidr};
 
 use crate::arm::Caller;
 use crate::models::API_VERSION;
@@ -127,50 +127,50 @@ fn occupant(id: &ConfigurationId<'_>, subnet_id: &str, interface: &Value) -> Occ
         .and_then(|it| it["properties"]["privateIPAddress"].as_str())
         .and_then(|text| cidr::parse_range_or_address(text).ok());
     let (kind, name) = identify(id, interface);
-    let holder = Holder { kind, name, addresses: Vec::from_iter(address) };
-    let mut occupant = Occupant::new(id.parent, subnet_id, holder);
+    let consumer = Consumer { kind, name, addresses: Vec::from_iter(address) };
+    let mut occupant = Occupant::new(id.parent, subnet_id, consumer);
     if address.is_none() {
         occupant.unlisted_addresses = 1;
     }
     if id.resource_type == "virtualmachinescalesets" {
-        occupant.group.clone_from(&occupant.holder.name);
+        occupant.group.clone_from(&occupant.consumer.name);
     }
     occupant
 }
 
-fn identify(id: &ConfigurationId<'_>, interface: &Value) -> (HolderKind, Option<String>) {
+fn identify(id: &ConfigurationId<'_>, interface: &Value) -> (ConsumerKind, Option<String>) {
     let is_aks_node = id.resource_name.starts_with("aks-");
     let kind = match id.resource_type {
         "networkinterfaces" => return attached_to(interface),
         // A node's first configuration is its own, and its resource group is named for the cluster.
         "virtualmachinescalesets" if is_aks_node && id.name != "ipconfig1" => {
-            return (HolderKind::Pod, Some(id.group.into()));
+            return (ConsumerKind::Pod, Some(id.group.into()));
         }
-        "virtualmachinescalesets" => HolderKind::Instance,
-        "loadbalancers" | "applicationgateways" => HolderKind::LoadBalancer,
+        "virtualmachinescalesets" => ConsumerKind::Instance,
+        "loadbalancers" | "applicationgateways" => ConsumerKind::LoadBalancer,
         "virtualnetworkgateways" | "azurefirewalls" | "bastionhosts" | "virtualhubs" => {
-            HolderKind::Gateway
+            ConsumerKind::Gateway
         }
-        _ => HolderKind::Unknown,
+        _ => ConsumerKind::Unknown,
     };
     (kind, Some(id.resource_name.into()))
 }
 
-fn attached_to(interface: &Value) -> (HolderKind, Option<String>) {
+fn attached_to(interface: &Value) -> (ConsumerKind, Option<String>) {
     let properties = &interface["properties"];
     if !properties.is_object() {
-        return (HolderKind::Unknown, None);
+        return (ConsumerKind::Unknown, None);
     }
     for (kind, link) in [
-        (HolderKind::Instance, &properties["virtualMachine"]["id"]),
-        (HolderKind::Endpoint, &properties["privateEndpoint"]["id"]),
-        (HolderKind::Endpoint, &properties["privateLinkService"]["id"]),
-        (HolderKind::OtherService, &properties["hostedWorkloads"][0]),
-        (HolderKind::OtherService, &interface["managedBy"]),
+        (ConsumerKind::Instance, &properties["virtualMachine"]["id"]),
+        (ConsumerKind::Endpoint, &properties["privateEndpoint"]["id"]),
+        (ConsumerKind::Endpoint, &properties["privateLinkService"]["id"]),
+        (ConsumerKind::OtherService, &properties["hostedWorkloads"][0]),
+        (ConsumerKind::OtherService, &interface["managedBy"]),
     ] {
         if let Some(id) = link.as_str().filter(|id| !id.is_empty()) {
             return (kind, Some(last_part(id).into()));
         }
     }
-    (HolderKind::Detached, interface["name"].as_str().map(Into::into))
+    (ConsumerKind::Detached, interface["name"].as_str().map(Into::into))
 }

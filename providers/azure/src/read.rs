@@ -11,7 +11,7 @@ use subnetctl_core::{
 };
 
 use crate::Azure;
-use crate::arm::Caller;
+use crate::arm::{Caller, scopes};
 use crate::convert::{self, NetworkId};
 use crate::models::{self, API_VERSION, VirtualHub, VirtualNetwork};
 use crate::routes::gateway_hints;
@@ -74,16 +74,6 @@ impl Reader for Azure {
     async fn unread_links(&self, site: &Site, network_id: &str) -> CloudResult<Vec<String>> {
         self.reading(site).unread_links(network_id).await
     }
-}
-
-/// The subscription's id, or the ids of the resource groups that narrow it.
-pub fn scopes(account: &Account) -> BTreeSet<String> {
-    let subscription = format!("/subscriptions/{}", account.id);
-    if account.resource_groups.is_empty() {
-        return BTreeSet::from([subscription]);
-    }
-    let groups = account.resource_groups.iter();
-    groups.map(|group| format!("{subscription}/resourceGroups/{group}")).collect()
 }
 
 impl Azure {

@@ -8,9 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use subnetctl_core::{Account, CloudError, CloudResult, Routes, Snapshot, Subnet, cidr, required};
 
-use crate::arm::Caller;
+use crate::arm::{Caller, scopes};
 use crate::models::{API_VERSION, AddressSpace, WithProperties};
-use crate::read::scopes;
 use crate::triage::gateways;
 
 const SITES_DENIED: &str = "Microsoft.Network/vpnSites/read is denied, so new ranges may overlap a \
@@ -98,7 +97,7 @@ impl Caller {
         Ok(meshes.into_iter().chain(gateways(&network)).map(|item| item.id).collect())
     }
 
-    /// Their ranges can be listed only group by group.
+    /// The ranges of local network gateways can be listed only group by group.
     async fn groups_with_local_gateways(&self, account: &Account) -> CloudResult<Vec<String>> {
         if !account.resource_groups.is_empty() {
             return Ok(scopes(account).iter().map(|group| group.to_lowercase()).collect());

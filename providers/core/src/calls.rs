@@ -6,12 +6,12 @@ use std::pin::Pin;
 use std::sync::{Mutex, Once, PoisonError};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use backon::{BackoffBuilder, ExponentialBuilder, Retryable};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::{CloudError, CloudResult, ErrorKind, Provider, Target};
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(150);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A call that is throttled this often has waited long enough for a person to wonder.
 const THROTTLES_IN_SILENCE: u32 = 4;
@@ -78,11 +78,7 @@ impl Calls {
     ) -> CloudResult<T> {
         let (started, patience) = (Instant::now(), self.patience(target.provider));
         let mut failures = Vec::new();
-        loop {
-            let error = match self.once(target, operation, Box::pin(attempt())).await {
-                Ok(value) => return Ok(value),
-                Err(error) => error,
-            };
+        let is_worth_repeating = |error: &CloudError| {
             failures.push(error.kind);
             let alike = failures.iter().filter(|kind| **kind == error.kind).count() as u32;
             let awaits_quota = error.kind == ErrorKind::Throttled && started.elapsed() < patience;
@@ -95,11 +91,13 @@ impl Calls {
                     );
                 });
             }
-            if !awaits_quota && alike >= allowed_attempts(error.kind, is_read(operation)) {
-                return Err(error);
-            }
-            Self::pause(&error, alike).await;
-        }
+            awaits_quota || alike < allowed_attempts(error.kind, is_read(operation))
+        };
+        (|| self.once(target, operation, Box::pin(attempt())))
+            .retry(pauses())
+            .when(is_worth_repeating)
+            .adjust(|error, pause| pause.max(Some(retry_after(error))))
+            .await
     }
 
     /// How long a throttled call is kept trying. Whoever sets a short time-out is in a hurry.
@@ -135,13 +133,8 @@ impl Calls {
         if attempts >= allowed_attempts(error.kind, false) {
             return Err(error);
         }
-        Self::pause(&error, attempts).await;
+        sleep(Self::backoff(attempts).max(retry_after(&error))).await;
         Ok(())
-    }
-
-    async fn pause(error: &CloudError, attempts: u32) {
-        let asked_for = error.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
-        sleep(Self::backoff(attempts).max(asked_for)).await;
     }
 
     /// Gives every page of a listing. `page` gives the items of one, and the next one's token.
@@ -169,11 +162,25 @@ impl Calls {
         ))
     }
 
-    /// How long to wait after this many attempts. Jitter keeps callers from returning in step.
+    /// How long to wait after this many attempts.
     pub fn backoff(attempts: u32) -> Duration {
-        let doubled = FIRST_BACKOFF.saturating_mul(1 << attempts.saturating_sub(1).min(16));
-        doubled.min(LONGEST_BACKOFF).mul_f64(0.5 + fastrand::f64() / 2.0)
+        pauses().build().nth(attempts.saturating_sub(1) as usize).unwrap_or_default()
     }
+}
+
+/// Jitter, which adds up to as much again, keeps callers from returning in step.
+fn pauses() -> ExponentialBuilder {
+    ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(75))
+        .with_max_delay(Duration::from_millis(2500))
+        .without_max_times()
+        .with_jitter()
+        // Without its `std` feature, backon gives every caller the same seed.
+        .with_jitter_seed(fastrand::u64(..))
+}
+
+fn retry_after(error: &CloudError) -> Duration {
+    error.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER)
 }
 
 fn allowed_attempts(failure: ErrorKind, is_read: bool) -> u32 {
@@ -196,27 +203,21 @@ fn is_read(operation: &str) -> bool {
 /// Keeps calls within a quota: a burst at once, then evenly spaced.
 #[derive(Debug)]
 pub struct Pacer {
-    interval: Duration,
-    burst: Duration,
-    due: Mutex<Option<Instant>>,
+    quota: Quota,
+    /// The lock serves callers in order. The limiter alone would wake them all for each turn.
+    limiter: tokio::sync::Mutex<Option<DefaultDirectRateLimiter>>,
 }
 
 impl Pacer {
     pub const fn new(per_minute: u32, burst: u32) -> Self {
-        let interval = Duration::from_nanos(60_000_000_000 / per_minute as u64);
-        Self { interval, burst: interval.saturating_mul(burst), due: Mutex::new(None) }
+        let quota = Quota::per_minute(NonZero::new(per_minute).expect("a rate"))
+            .allow_burst(NonZero::new(burst).expect("a burst"));
+        Self { quota, limiter: tokio::sync::Mutex::const_new(None) }
     }
 
     pub async fn wait(&self) {
-        let now = Instant::now();
-        let due = {
-            let mut due = self.due.lock().unwrap_or_else(PoisonError::into_inner);
-            let next = due.map_or(now, |due| due.max(now)) + self.interval;
-            *due.insert(next)
-        };
-        if let Some(turn) = due.checked_sub(self.burst).filter(|turn| *turn > now) {
-            sleep_until(turn).await;
-        }
+        let mut limiter = self.limiter.lock().await;
+        limiter.get_or_insert_with(|| RateLimiter::direct(self.quota)).until_ready().await;
     }
 }
 
@@ -264,6 +265,17 @@ mod tests {
         ] {
             let allowed = allowed_attempts(ErrorKind::TimedOut, is_read(operation));
             assert_eq!(allowed, attempts, "{operation}");
+        }
+    }
+
+    #[test]
+    fn pauses_double_up_to_five_seconds_and_differ_between_callers() {
+        for (attempts, longest) in [(1, 150), (2, 300), (6, 4800), (7, 5000), (1000, 5000)] {
+            let longest = Duration::from_millis(longest);
+            let pauses: HashSet<_> = (0..20).map(|_| Calls::backoff(attempts)).collect();
+            assert!(pauses.len() > 1, "{pauses:?}");
+            let bounds = longest.mul_f64(0.499)..longest.mul_f64(1.001);
+            assert!(pauses.iter().all(|pause| bounds.contains(pause)), "{pauses:?}");
         }
     }
 

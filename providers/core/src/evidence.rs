@@ -3,13 +3,13 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use crate::{CloudError, CloudResult, Holder, Network, Occupants, Site, Subnet, Tags};
+use crate::{CloudError, CloudResult, Consumer, Network, Occupants, Site, Subnet, Tags};
 
 #[async_trait]
 pub trait EvidenceReader: Send + Sync {
     async fn evidence(&self, site: &Site, inquiry: &Inquiry<'_>) -> Evidence;
 
-    /// What has addresses in these subnets of one network. It may list more than theirs.
+    /// What has addresses in these subnets of one network. The result may list more than theirs.
     async fn occupants(&self, _site: &Site, _network_id: &str, _subnets: &[Subnet]) -> Occupants {
         Occupants::unknown("this provider does not tell")
     }
@@ -17,7 +17,7 @@ pub trait EvidenceReader: Send + Sync {
 
 #[derive(Clone, Debug)]
 pub struct Inquiry<'a> {
-    /// `None` when it is gone already and only its leftovers are sought.
+    /// `None` when the network is gone already and only its leftovers are sought.
     pub network: Option<&'a Network>,
     pub subnets: Vec<&'a Subnet>,
     pub infra_id: &'a str,
@@ -57,7 +57,7 @@ pub struct Evidence {
     pub lists_instances: bool,
     /// `None` where a cloud lists none.
     pub interfaces: Option<CloudResult<Vec<Interface>>>,
-    /// The oldest thing in it that has a date.
+    /// The oldest thing in the network that has a date.
     pub oldest: CloudResult<Option<(String, Timestamp)>>,
     pub connections: CloudResult<Vec<Item>>,
     pub contents: Vec<Group>,
@@ -70,8 +70,8 @@ pub struct Evidence {
 #[derive(Clone, Debug)]
 pub struct Interface {
     pub id: String,
-    pub holder: Holder,
-    /// Whether the teardown deletes it, or what holds it.
+    pub consumer: Consumer,
+    /// Whether the teardown deletes the interface, or what holds it.
     pub is_torn_down: bool,
 }
 
@@ -89,7 +89,7 @@ pub struct Item {
     pub tags: Tags,
     /// Set where `tags` could not be read: the reason.
     pub tags_unknown: Option<String>,
-    /// Set where it is stuck in a deleting or failed state: the state, and what holds it.
+    /// Set where the item is stuck in a deleting or failed state: the state, and what holds it.
     pub stuck: Option<String>,
 }
 

@@ -10,12 +10,12 @@ mod addresses;
 pub mod bucket;
 mod calls;
 pub mod cidr;
+mod consumer;
 mod environment;
 mod error;
 pub mod events;
 pub mod evidence;
 pub mod file;
-mod holder;
 mod model;
 mod occupants;
 mod provider;
@@ -27,20 +27,21 @@ mod rules;
 mod settings;
 pub mod sheet;
 pub mod shell;
+mod site;
 pub mod tags;
 
 pub use addresses::AddressSet;
 pub use calls::{Calls, Pacer, PageGuard};
+pub use consumer::{Consumer, ConsumerKind};
 pub use environment::variable;
 pub use error::{CloudError, CloudResult, ErrorKind, Invalid, required, root_cause};
-pub use holder::{Holder, HolderKind};
 pub use model::{
-    Hub, NameSlot, Network, Provider, RouteTable, SecondaryRange, Snapshot, Subnet, Target, Zone,
-    ZoneState,
+    Hub, NameSlot, Network, Provider, RouteTable, SecondaryRange, Snapshot, Subnet, Tags, Target,
+    Zone, ZoneState,
 };
 pub use occupants::{Occupant, Occupants};
 pub use provider::{
-    Cloud, Creator, Creators, Doctor, Glance, Needs, NewSubnet, Occupancy, Probe, Reader, Site,
+    Cloud, Creator, Creators, Doctor, Needs, NewSubnet, Occupancy, Probe, ReadProgress, Reader,
     TagWrite, Writer, Writers,
 };
 pub use range_index::RangeIndex;
@@ -50,4 +51,4 @@ pub use rules::{Rules, TagStorage};
 pub use settings::{
     Account, AzureEnvironment, CloudSettings, Directory, Identity, Secret, TagKeys, WriteAccess,
 };
-pub use tags::Tags;
+pub use site::Site;

@@ -6,7 +6,9 @@ use std::fmt;
 
 use ipnet::IpNet;
 
-use crate::{Tags, cidr};
+use crate::cidr;
+
+pub type Tags = BTreeMap<String, String>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Provider {

@@ -2,28 +2,28 @@
 
 use std::collections::BTreeSet;
 
-use crate::{CloudResult, ErrorKind, Holder, HolderKind};
+use crate::{CloudResult, Consumer, ConsumerKind, ErrorKind};
 
 /// An interface, or whatever else a cloud gives addresses to.
 #[derive(Clone, Debug)]
 pub struct Occupant {
     pub id: String,
     pub subnet_id: String,
-    pub holder: Holder,
-    /// The name under which it is counted with others of its kind.
+    pub consumer: Consumer,
+    /// The name under which the occupant is counted with others of its kind.
     pub group: Option<String>,
-    /// How many further addresses it has, where the cloud does not say which.
+    /// How many further addresses the occupant has, where the cloud does not say which.
     pub unlisted_addresses: u64,
 }
 
 impl Occupant {
-    pub fn new(id: impl Into<String>, subnet_id: impl Into<String>, holder: Holder) -> Self {
-        let group = match holder.kind {
-            // These come by the hundred, each with a name of its own.
-            HolderKind::Instance | HolderKind::ContainerTask | HolderKind::Detached => None,
-            _ => holder.name.clone(),
+    pub fn new(id: impl Into<String>, subnet_id: impl Into<String>, consumer: Consumer) -> Self {
+        let group = match consumer.kind {
+            // These kinds come by the hundred, each with a name of its own.
+            ConsumerKind::Instance | ConsumerKind::ContainerTask | ConsumerKind::Detached => None,
+            _ => consumer.name.clone(),
         };
-        Self { id: id.into(), subnet_id: subnet_id.into(), holder, group, unlisted_addresses: 0 }
+        Self { id: id.into(), subnet_id: subnet_id.into(), consumer, group, unlisted_addresses: 0 }
     }
 }
 

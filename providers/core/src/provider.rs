@@ -10,35 +10,15 @@ use ipnet::IpNet;
 
 use crate::evidence::EvidenceReader;
 use crate::{
-    Account, CloudResult, Directory, Routes, SecondaryRange, Snapshot, Subnet, Tags, Target,
+    Account, CloudResult, Directory, Routes, SecondaryRange, Site, Snapshot, Subnet, Tags,
     WriteAccess, Zone, cidr,
 };
 
-/// A target, with the account whose identity reads it.
-#[derive(Clone, Debug)]
-pub struct Site {
-    pub account: Arc<Account>,
-    pub target: Target,
-}
-
-impl Site {
-    pub fn new(account: &Arc<Account>, region: Option<String>) -> Self {
-        let target = Target { provider: account.provider, account: account.id.clone(), region };
-        Self { account: Arc::clone(account), target }
-    }
-
-    /// The site that holds whatever is in this region of the account.
-    pub fn holding(account: &Arc<Account>, region: &str) -> Self {
-        let target = Target::holding(account.provider, &account.id, region);
-        Self { account: Arc::clone(account), target }
-    }
-}
-
-/// What the first call to a site has shown.
-pub enum Glance {
-    Whole(Snapshot),
+/// How far a read has come after its first call.
+pub enum ReadProgress {
+    Complete(Snapshot),
     /// The site holds something. Awaiting this makes the remaining calls.
-    More(Pin<Box<dyn Future<Output = CloudResult<Snapshot>> + Send>>),
+    Pending(Pin<Box<dyn Future<Output = CloudResult<Snapshot>> + Send>>),
 }
 
 /// Everything that can be asked of a cloud without changing it.
@@ -60,8 +40,8 @@ pub trait Reader: Send + Sync {
     async fn read(&self, site: &Site) -> CloudResult<Snapshot>;
 
     /// The same read for a site that is probably empty, where one call can confirm that.
-    async fn glance(&self, site: &Site) -> CloudResult<Glance> {
-        self.read(site).await.map(Glance::Whole)
+    async fn start_read(&self, site: &Site) -> CloudResult<ReadProgress> {
+        self.read(site).await.map(ReadProgress::Complete)
     }
 
     /// One network and its subnets, from no index or cache. Empty if it is gone.
@@ -262,9 +242,9 @@ pub trait Doctor: Send + Sync {
 pub struct Needs<'a> {
     pub creators: bool,
     pub triage: bool,
-    /// It allocates ranges, which takes knowing all that is taken.
+    /// The scope allocates ranges, which takes knowing all that is taken.
     pub claims: bool,
-    /// It creates subnets, and does not only tag.
+    /// The scope creates subnets, and does not only tag.
     pub creation: bool,
     /// The tags of a claim that creates subnets, since a policy can require some.
     pub claim_tags: Option<&'a Tags>,

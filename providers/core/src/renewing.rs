@@ -1,11 +1,10 @@
 //! Credentials that are fetched once for all who need them, and again before they expire.
 
-use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use tokio::time::Instant;
+use moka::Expiry;
+use moka::future::Cache;
 
 use crate::CloudResult;
 
@@ -13,38 +12,63 @@ use crate::CloudResult;
 const FAILURE_HOLDS: Duration = Duration::from_secs(3);
 const RENEW_BEFORE: Duration = Duration::from_mins(5);
 
-type Slot<T> = Arc<tokio::sync::Mutex<Option<(CloudResult<T>, Instant)>>>;
+/// A value, and how long it lasts.
+type Fetched<T> = CloudResult<(T, Duration)>;
 
-pub struct Renewing<K, T>(Mutex<HashMap<K, Slot<T>>>);
+pub struct Renewing<K, T>(Cache<K, Fetched<T>>);
 
-impl<K, T> Default for Renewing<K, T> {
+impl<K: Hash + Eq + Send + Sync + 'static, T: Clone + Send + Sync + 'static> Default
+    for Renewing<K, T>
+{
     fn default() -> Self {
-        Self(Mutex::default())
+        Self(Cache::builder().expire_after(Early).build())
     }
 }
 
-impl<K: Hash + Eq, T: Clone> Renewing<K, T> {
-    /// `fetch` gives the value and how long it lasts.
-    pub async fn get<F: Future<Output = CloudResult<(T, Duration)>>>(
+impl<K: Hash + Eq + Send + Sync + 'static, T: Clone + Send + Sync + 'static> Renewing<K, T> {
+    pub async fn get<F: Future<Output = Fetched<T>>>(
         &self,
         key: K,
         fetch: impl FnOnce() -> F,
     ) -> CloudResult<T> {
-        let slot = Arc::clone(
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default(),
-        );
-        let mut slot = slot.lock().await;
-        if let Some((result, _)) = slot.as_ref().filter(|(_, until)| Instant::now() < *until) {
-            return result.clone();
-        }
-        let (result, holds) = match Box::pin(fetch()).await {
-            Ok((value, lasts)) => (
-                Ok(value),
-                lasts.saturating_sub(RENEW_BEFORE).clamp(FAILURE_HOLDS, Duration::from_hours(1)),
-            ),
-            Err(error) => (Err(error), FAILURE_HOLDS),
+        let fetched = Box::pin(self.0.get_with(key, async { Box::pin(fetch()).await })).await;
+        fetched.map(|(value, _)| value)
+    }
+}
+
+struct Early;
+
+impl<K, T> Expiry<K, Fetched<T>> for Early {
+    fn expire_after_create(&self, _: &K, fetched: &Fetched<T>, _: Instant) -> Option<Duration> {
+        let lasts = fetched.as_ref().map_or(Duration::ZERO, |(_, lasts)| *lasts);
+        Some(lasts.saturating_sub(RENEW_BEFORE).clamp(FAILURE_HOLDS, Duration::from_hours(1)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    use super::*;
+    use crate::ErrorKind;
+
+    #[tokio::test]
+    async fn a_crowd_shares_one_failure_and_then_one_renewal() {
+        let (tokens, fetches) = (Renewing::default(), AtomicU32::new(0));
+        let fetch = || async {
+            tokio::task::yield_now().await;
+            match fetches.fetch_add(1, Ordering::Relaxed) {
+                0 => Err(ErrorKind::Credentials.error("expired")),
+                count => Ok((count, Duration::from_hours(1))),
+            }
         };
-        *slot = Some((result.clone(), Instant::now() + holds));
-        result
+        let get = async || tokens.get("role", fetch).await.ok();
+        for token in [None, Some(1)] {
+            assert_eq!(tokio::join!(get(), get()), (token, token));
+            assert_eq!(get().await, token);
+            if token.is_none() {
+                tokio::time::sleep(FAILURE_HOLDS + Duration::from_millis(50)).await;
+            }
+        }
     }
 }

@@ -1,12 +1,8 @@
 //! Tags, and how they are encoded where a subnet cannot carry them.
 
-use std::collections::BTreeMap;
-
 use percent_encoding::percent_decode_str;
 
-use crate::{Provider, Subnet};
-
-pub type Tags = BTreeMap<String, String>;
+use crate::{Provider, Subnet, Tags};
 
 /// The value of the managed-by tag on what a claim made.
 pub const MANAGED_BY: &str = "subnetctl";
@@ -18,7 +14,7 @@ pub(crate) fn names_terraform(text: &str) -> bool {
     ["terraform", "terragrunt", "tofu"].iter().any(|name| mentions(text, name))
 }
 
-/// Whether the word is in the text, in any case. It runs on every tag, so it copies nothing.
+/// Whether the word is in the text, in any case. Copies nothing, as it runs on every tag.
 pub fn mentions(text: &str, word: &str) -> bool {
     text.as_bytes().windows(word.len().max(1)).any(|it| it.eq_ignore_ascii_case(word.as_bytes()))
 }

@@ -8,41 +8,15 @@ use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue};
 use serde_json::{Value, json};
 use subnetctl_core::{
-    CloudError, CloudResult, ErrorKind, Identity, Renewing, required, root_cause, variable,
+    CloudError, CloudResult, ErrorKind, Identity, required, root_cause, variable,
 };
 
 use crate::Gcp;
 use crate::client::{caller_target, send};
-use crate::hosts::Api;
+use crate::hosts::{Api, Audience};
 
 /// The default chain ends at a metadata server, which outside Google Cloud never answers.
 const CHAIN_TIME: Duration = Duration::from_secs(8);
-
-/// What a token is for. Each has its own, since a login that lacks one scope gets no token at all.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Purpose {
-    Cloud,
-    Sheets,
-}
-
-impl Purpose {
-    fn scopes(self) -> &'static [&'static str] {
-        match self {
-            // gcloud grants both. The second only lets the audit log say who the caller is.
-            Self::Cloud => &[
-                "https://www.googleapis.com/auth/cloud-platform",
-                "https://www.googleapis.com/auth/userinfo.email",
-            ],
-            Self::Sheets => &["https://www.googleapis.com/auth/spreadsheets"],
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct Tokens {
-    own: Renewing<Purpose, HeaderMap>,
-    impersonated: Renewing<(String, Purpose), HeaderMap>,
-}
 
 /// The header that bills a call to the project that the environment names, if it names one. The
 /// SDK adds it to the default credentials by itself.
@@ -76,41 +50,41 @@ pub fn token_of(headers: &HeaderMap) -> &str {
 
 impl Gcp {
     pub(crate) async fn headers(&self, identity: &Identity) -> CloudResult<HeaderMap> {
-        self.headers_for(Purpose::Cloud, identity.principal.as_deref()).await
+        self.headers_for(Audience::Cloud, identity.principal.as_deref()).await
     }
 
     /// As a service account, or else as the caller.
     pub(crate) async fn headers_for(
         &self,
-        purpose: Purpose,
+        audience: Audience,
         service_account: Option<&str>,
     ) -> CloudResult<HeaderMap> {
-        let Some(account) = service_account else { return self.own_headers(purpose).await };
-        let fetch = || self.impersonate(account, purpose);
-        self.0.tokens.impersonated.get((account.to_owned(), purpose), fetch).await
+        let Some(account) = service_account else { return self.own_headers(audience).await };
+        let fetch = || self.impersonate(account, audience);
+        self.0.impersonated_tokens.get((account.to_owned(), audience), fetch).await
     }
 
-    async fn own_headers(&self, purpose: Purpose) -> CloudResult<HeaderMap> {
+    async fn own_headers(&self, audience: Audience) -> CloudResult<HeaderMap> {
         if let Some(token) = variable("GOOGLE_OAUTH_ACCESS_TOKEN") {
             let mut headers = bearer(&token)?;
             headers.extend(quota_project()?);
             return Ok(headers);
         }
         // The SDK does not tell when a token ends, so it is fetched again every few minutes.
-        let fetch = || async { Ok((default_credentials(purpose).await?, Duration::from_mins(8))) };
-        self.0.tokens.own.get(purpose, fetch).await
+        let fetch = || async { Ok((default_credentials(audience).await?, Duration::from_mins(8))) };
+        self.0.own_tokens.get(audience, fetch).await
     }
 
     async fn impersonate(
         &self,
         account: &str,
-        purpose: Purpose,
+        audience: Audience,
     ) -> CloudResult<(HeaderMap, Duration)> {
-        let own = self.own_headers(Purpose::Cloud).await?;
+        let own = self.own_headers(Audience::Cloud).await?;
         let url = Api::IamCredentials
             .url(&format!("v1/projects/-/serviceAccounts/{account}:generateAccessToken"));
         let request = || async {
-            let body = json!({"scope": purpose.scopes(), "lifetime": "3600s"});
+            let body = json!({"scope": audience.scopes(), "lifetime": "3600s"});
             send(self.http().await?.post(&url).headers(own.clone()).json(&body)).await
         };
         let reply =
@@ -176,18 +150,18 @@ pub fn way_to_sign_in() -> String {
     }
 }
 
-async fn default_credentials(purpose: Purpose) -> CloudResult<HeaderMap> {
+async fn default_credentials(audience: Audience) -> CloudResult<HeaderMap> {
     let failed = |cause: String| {
-        ErrorKind::Credentials.error(match purpose {
-            Purpose::Cloud => format!(
+        ErrorKind::Credentials.error(match audience {
+            Audience::Cloud => format!(
                 "no usable Google Cloud credentials were found ({cause}); {}",
                 way_to_sign_in()
             ),
-            Purpose::Sheets => format!("your credentials give no token for Sheets ({cause})"),
+            Audience::Sheets => format!("your credentials give no token for Sheets ({cause})"),
         })
     };
     let credentials = Builder::default()
-        .with_scopes(purpose.scopes().iter().copied())
+        .with_scopes(audience.scopes().iter().copied())
         .build()
         .map_err(|error| failed(root_cause(&error)))?;
     match tokio::time::timeout(CHAIN_TIME, credentials.headers(http::Extensions::new())).await {

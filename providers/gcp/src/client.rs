@@ -1,4 +1,4 @@
-//! One set of clients for every project and identity, and the calls through them.
+//! One set of clients for every project and identity, and what they have fetched.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,19 +11,33 @@ use google_cloud_auth::errors::CredentialsError;
 use google_cloud_compute_v1::client as compute;
 use google_cloud_gax::retry_policy::NeverRetry;
 use google_cloud_resourcemanager_v3::client as manager;
+use google_cloud_resourcemanager_v3::model::TagKey;
 use http::{Extensions, HeaderMap};
 use reqwest::RequestBuilder;
 use serde_json::Value;
-use subnetctl_core::{CloudResult, ErrorKind, Identity, Pacer, PageGuard, Provider, Site, Target};
+use subnetctl_core::{Calls, CloudResult, ErrorKind, Provider, Renewing, Target};
 use tokio::sync::{Mutex, OnceCell};
 
-use crate::hosts::Api;
-use crate::{Gcp, error};
+use crate::error;
+use crate::hosts::{Api, Audience};
+
+#[derive(Clone)]
+pub struct Gcp(pub(crate) Arc<Shared>);
+
+pub struct Shared {
+    pub calls: Arc<Calls>,
+    pub own_tokens: Renewing<Audience, HeaderMap>,
+    /// By service account.
+    pub impersonated_tokens: Renewing<(String, Audience), HeaderMap>,
+    /// By project and short name: the key, if there is one, and where a new one would go.
+    pub tag_keys: Renewing<(String, String), (Option<TagKey>, String)>,
+    clients: Clients,
+}
 
 tokio::task_local! {
     /// The SDK binds credentials to a client, and a client to a pool of connections. With the
     /// credentials here instead, a hundred service accounts share one pool.
-    static HEADERS: HeaderMap;
+    pub static HEADERS: HeaderMap;
 }
 
 #[derive(Debug)]
@@ -53,7 +67,7 @@ pub fn caller_target() -> Target {
 macro_rules! clients {
     ($($name:ident: $client:ty = $api:ident,)*) => {
         #[derive(Default)]
-        pub struct Clients {
+        struct Clients {
             http: OnceCell<reqwest::Client>,
             tag_bindings: Mutex<HashMap<String, Arc<manager::TagBindings>>>,
             $($name: OnceCell<$client>,)*
@@ -91,6 +105,11 @@ clients! {
 }
 
 impl Gcp {
+    pub fn new(calls: Arc<Calls>) -> Self {
+        let (own_tokens, impersonated_tokens, tag_keys, clients) = Default::default();
+        Self(Arc::new(Shared { calls, own_tokens, impersonated_tokens, tag_keys, clients }))
+    }
+
     pub(crate) async fn http(&self) -> CloudResult<&reqwest::Client> {
         let build = || async {
             reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()
@@ -102,7 +121,7 @@ impl Gcp {
         &self,
         region: &str,
     ) -> CloudResult<Arc<manager::TagBindings>> {
-        // It becomes a part of a host's name.
+        // The region becomes a part of a host's name.
         if !region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
             return Err(ErrorKind::Malformed.error(format!("`{region}` is not a region")));
         }
@@ -114,116 +133,6 @@ impl Gcp {
         let client = Arc::new(build!(manager::TagBindings, api).await?);
         known.insert(api.base_url(), Arc::clone(&client));
         Ok(client)
-    }
-
-    pub(crate) fn reading<'a>(&'a self, site: &'a Site) -> Caller<'a> {
-        Caller { gcp: self, identity: &site.account.read, target: &site.target }
-    }
-}
-
-/// An identity, and the target that its calls count against.
-#[derive(Clone, Copy)]
-pub struct Caller<'a> {
-    pub gcp: &'a Gcp,
-    pub identity: &'a Identity,
-    pub target: &'a Target,
-}
-
-type SdkResult<T> = google_cloud_gax::Result<T>;
-
-impl Caller<'_> {
-    pub fn project(&self) -> &str {
-        &self.target.account
-    }
-
-    pub async fn call<T, F: Future<Output = SdkResult<T>>>(
-        self,
-        operation: &'static str,
-        send: impl Fn() -> F,
-    ) -> CloudResult<T> {
-        let headers = self.gcp.headers(self.identity).await?;
-        self.gcp
-            .0
-            .calls
-            .run(self.target, operation, || {
-                HEADERS.scope(headers.clone(), send().map_err(error::from_sdk))
-            })
-            .await
-    }
-
-    /// `page` takes a token, which is empty at first, and gives the items and the next token.
-    pub async fn pages<T, F>(
-        self,
-        operation: &'static str,
-        page: impl Fn(String) -> F,
-    ) -> CloudResult<Vec<T>>
-    where
-        F: Future<Output = SdkResult<(Vec<T>, Option<String>)>>,
-    {
-        let headers = self.gcp.headers(self.identity).await?;
-        let page = |token: Option<String>| {
-            HEADERS.scope(headers.clone(), page(token.unwrap_or_default()).map_err(error::from_sdk))
-        };
-        self.gcp.0.calls.pages(self.target, operation, page).await
-    }
-
-    pub async fn rest(
-        self,
-        operation: &'static str,
-        request: impl Fn(&reqwest::Client) -> RequestBuilder,
-    ) -> CloudResult<Value> {
-        let (headers, http) = (self.gcp.headers(self.identity).await?, self.gcp.http().await?);
-        self.gcp
-            .0
-            .calls
-            .run(self.target, operation, || send(request(http).headers(headers.clone())))
-            .await
-    }
-
-    /// The items of a listing, which each page has in `field`.
-    pub async fn rest_pages(
-        self,
-        operation: &'static str,
-        field: &str,
-        pacer: Option<&Pacer>,
-        request: impl Fn(&reqwest::Client, &str) -> RequestBuilder,
-    ) -> CloudResult<Vec<Value>> {
-        let mut items = Vec::new();
-        for mut page in self.rest_replies(operation, pacer, request).await? {
-            items.extend(take_list(&mut page, field)?);
-        }
-        Ok(items)
-    }
-
-    /// Every page of a listing. Each page counts against a quota.
-    pub async fn rest_replies(
-        self,
-        operation: &'static str,
-        pacer: Option<&Pacer>,
-        request: impl Fn(&reqwest::Client, &str) -> RequestBuilder,
-    ) -> CloudResult<Vec<Value>> {
-        let (mut pages, mut guard, mut token) = (Vec::new(), PageGuard::default(), String::new());
-        loop {
-            if let Some(pacer) = pacer {
-                pacer.wait().await;
-            }
-            let page = self.rest(operation, |http| request(http, &token)).await?;
-            let next = guard.next(operation, page["nextPageToken"].as_str().map(Into::into))?;
-            pages.push(page);
-            match next {
-                Some(next) => token = next,
-                None => return Ok(pages),
-            }
-        }
-    }
-}
-
-/// Google leaves out a list that is empty.
-pub fn take_list(object: &mut Value, field: &str) -> CloudResult<Vec<Value>> {
-    match object.as_object_mut().map(|object| object.remove(field)) {
-        Some(Some(Value::Array(items))) => Ok(items),
-        Some(None | Some(Value::Null)) => Ok(Vec::new()),
-        _ => Err(ErrorKind::Malformed.error(format!("the reply's `{field}` is not a list"))),
     }
 }
 

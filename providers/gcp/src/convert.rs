@@ -24,7 +24,7 @@ pub fn active_peerings(
     network.peerings.iter().filter(|peering| peering.state == Some(network_peering::State::Active))
 }
 
-/// Its tags are still unknown, and its reserved ranges only its own.
+/// The network's tags are still unknown, and its reserved ranges only its own.
 pub fn network(given: &compute::Network, project: &str) -> CloudResult<Network> {
     let name = required(given.name.as_deref(), "a network's name")?;
     let is_auto = given.auto_create_subnetworks == Some(true);
@@ -60,7 +60,7 @@ pub fn marker_in(description: Option<&str>) -> Tags {
     pairs
 }
 
-/// Its tags are still unknown.
+/// The subnetwork's tags are still unknown.
 pub fn subnet(given: &compute::Subnetwork, project: &str) -> CloudResult<Subnet> {
     let rules = Provider::Gcp.rules();
     let name = required(given.name.as_deref(), "a subnetwork's name")?;

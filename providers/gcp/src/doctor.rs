@@ -5,7 +5,8 @@ use subnetctl_core::{
 };
 
 use crate::Gcp;
-use crate::client::{Caller, caller_target};
+use crate::caller::Caller;
+use crate::client::caller_target;
 use crate::tags::is_free_form;
 
 const READ: &str = "gcp/deploy/read-role.yaml";

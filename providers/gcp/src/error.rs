@@ -55,7 +55,7 @@ pub fn classify(status: u16, message: &str, everything: &str) -> CloudError {
 }
 
 /// Google has no code for a range that is taken, so an insert's failure is known by its words.
-/// They have a space in front, which no part of a resource's name has.
+/// The words have a space in front, which no part of a resource's name has.
 pub fn of_insert(error: CloudError) -> CloudError {
     let says_overlap = [" conflicts with ", " overlap"].iter().any(|it| error.message.contains(it));
     if says_overlap && matches!(error.kind, ErrorKind::Refused | ErrorKind::Conflict) {

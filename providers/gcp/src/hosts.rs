@@ -1,6 +1,26 @@
-//! Where each API is served.
+//! Where each API is served, and which tokens it takes.
 
 use subnetctl_core::variable;
+
+/// What a token is for. Each has its own, since a login that lacks one scope gets no token at all.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Audience {
+    Cloud,
+    Sheets,
+}
+
+impl Audience {
+    pub fn scopes(self) -> &'static [&'static str] {
+        match self {
+            // gcloud grants both. The second only lets the audit log say who the caller is.
+            Self::Cloud => &[
+                "https://www.googleapis.com/auth/cloud-platform",
+                "https://www.googleapis.com/auth/userinfo.email",
+            ],
+            Self::Sheets => &["https://www.googleapis.com/auth/spreadsheets"],
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Api<'a> {

@@ -5,6 +5,7 @@
 
 mod auth;
 mod bucket;
+mod caller;
 mod client;
 mod convert;
 mod creators;
@@ -23,23 +24,4 @@ mod tags;
 mod triage;
 mod write;
 
-use std::sync::Arc;
-
-use subnetctl_core::Calls;
-
-#[derive(Clone)]
-pub struct Gcp(Arc<Shared>);
-
-struct Shared {
-    calls: Arc<Calls>,
-    tokens: auth::Tokens,
-    clients: client::Clients,
-    tag_keys: tags::KnownKeys,
-}
-
-impl Gcp {
-    pub fn new(calls: Arc<Calls>) -> Self {
-        let (tokens, clients, tag_keys) = Default::default();
-        Self(Arc::new(Shared { calls, tokens, clients, tag_keys }))
-    }
-}
+pub use client::Gcp;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use subnetctl_core::{CloudResult, ErrorKind};
 
-use crate::client::{Caller, take_list};
+use crate::caller::{Caller, take_list};
 use crate::hosts::Api;
 
 /// A text field, which is empty if it is absent.

@@ -2,16 +2,16 @@
 
 use ipnet::IpNet;
 use serde_json::Value;
-use subnetctl_core::{Holder, HolderKind, Occupant, Occupants, cidr};
+use subnetctl_core::{Consumer, ConsumerKind, Occupant, Occupants, cidr};
 
-use crate::client::Caller;
+use crate::caller::Caller;
 use crate::convert::{id_in, last_part};
 use crate::listings::text;
 
 const CLUSTER_LABEL: &str = "goog-k8s-cluster-name";
 
 impl Caller<'_> {
-    /// Those of this project, in whichever network they are.
+    /// The occupants of this project, in whichever network they are.
     pub async fn occupants(self) -> Occupants {
         let (instances, rules, addresses) = tokio::join!(
             self.list_aggregated("instances.aggregatedList", "instances"),
@@ -25,7 +25,7 @@ impl Caller<'_> {
         for rule in occupants.listed("forwarding rules", rules) {
             occupants.found.push(of_forwarding_rule(&rule));
         }
-        // These come last, since what uses an address says more about it.
+        // Reserved addresses come last, since what uses an address says more about it.
         for address in occupants.listed("reserved addresses", addresses) {
             occupants.found.push(of_address(&address));
         }
@@ -33,13 +33,13 @@ impl Caller<'_> {
     }
 }
 
-fn holder(kind: HolderKind, name: &str, addresses: &[&str]) -> Holder {
+fn consumer(kind: ConsumerKind, name: &str, addresses: &[&str]) -> Consumer {
     let addresses = addresses.iter().filter_map(|it| cidr::parse_range_or_address(it).ok());
-    Holder { kind, name: Some(name.into()), addresses: addresses.collect() }
+    Consumer { kind, name: Some(name.into()), addresses: addresses.collect() }
 }
 
-fn occupant(resource: &Value, holder: Holder) -> Occupant {
-    Occupant::new(id_in(text(resource, "selfLink")), id_in(text(resource, "subnetwork")), holder)
+fn occupant(resource: &Value, consumer: Consumer) -> Occupant {
+    Occupant::new(id_in(text(resource, "selfLink")), id_in(text(resource, "subnetwork")), consumer)
 }
 
 fn of_instance(instance: &Value) -> Vec<Occupant> {
@@ -55,22 +55,26 @@ fn of_instance(instance: &Value) -> Vec<Occupant> {
         match cluster {
             // A node takes a whole range for its pods, however few it runs.
             Some(cluster) => {
-                found.push(Occupant::new(&id, subnet, holder(HolderKind::Pod, cluster, &aliases)));
+                found.push(Occupant::new(
+                    &id,
+                    subnet,
+                    consumer(ConsumerKind::Pod, cluster, &aliases),
+                ));
             }
             None => own.extend(aliases),
         }
-        found.push(Occupant::new(id, subnet, holder(HolderKind::Instance, name, &own)));
+        found.push(Occupant::new(id, subnet, consumer(ConsumerKind::Instance, name, &own)));
     }
     found
 }
 
 fn of_forwarding_rule(rule: &Value) -> Occupant {
     let kind = if text(rule, "target").contains("/serviceAttachments/") {
-        HolderKind::Endpoint
+        ConsumerKind::Endpoint
     } else {
-        HolderKind::LoadBalancer
+        ConsumerKind::LoadBalancer
     };
-    occupant(rule, holder(kind, text(rule, "name"), &[text(rule, "IPAddress")]))
+    occupant(rule, consumer(kind, text(rule, "name"), &[text(rule, "IPAddress")]))
 }
 
 fn of_address(address: &Value) -> Occupant {
@@ -78,19 +82,19 @@ fn of_address(address: &Value) -> Occupant {
     let user = address["users"][0].as_str().unwrap_or_default();
     let collection = user.rsplit('/').nth(1).unwrap_or_default();
     let (kind, name) = match (text(address, "purpose"), collection, text(address, "status")) {
-        ("SERVERLESS", _, _) => (HolderKind::OtherService, "serverless"),
-        ("DNS_RESOLVER", _, _) => (HolderKind::OtherService, "Cloud DNS"),
-        (_, "instances", _) => (HolderKind::Instance, last_part(user)),
-        (_, "forwardingRules", _) => (HolderKind::LoadBalancer, last_part(user)),
-        (_, "routers", _) => (HolderKind::Gateway, last_part(user)),
-        (_, _, "RESERVED") => (HolderKind::Reserved, name),
-        _ => (HolderKind::Unknown, name),
+        ("SERVERLESS", _, _) => (ConsumerKind::OtherService, "serverless"),
+        ("DNS_RESOLVER", _, _) => (ConsumerKind::OtherService, "Cloud DNS"),
+        (_, "instances", _) => (ConsumerKind::Instance, last_part(user)),
+        (_, "forwardingRules", _) => (ConsumerKind::LoadBalancer, last_part(user)),
+        (_, "routers", _) => (ConsumerKind::Gateway, last_part(user)),
+        (_, _, "RESERVED") => (ConsumerKind::Reserved, name),
+        _ => (ConsumerKind::Unknown, name),
     };
-    let mut holder = holder(kind, name, &[text(address, "address")]);
+    let mut consumer = consumer(kind, name, &[text(address, "address")]);
     if let Some(length) = address["prefixLength"].as_u64().and_then(|it| u8::try_from(it).ok()) {
-        for range in &mut holder.addresses {
+        for range in &mut consumer.addresses {
             *range = IpNet::new(range.addr(), length).unwrap_or(*range).trunc();
         }
     }
-    occupant(address, holder)
+    occupant(address, consumer)
 }

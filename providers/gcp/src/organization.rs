@@ -5,7 +5,8 @@ use google_cloud_resourcemanager_v3::model::{folder, project};
 use subnetctl_core::{Account, CloudError, CloudResult, Directory, Identity, Provider, required};
 
 use crate::Gcp;
-use crate::client::{Caller, caller_target};
+use crate::caller::Caller;
+use crate::client::caller_target;
 use crate::hosts::Api;
 
 impl Gcp {

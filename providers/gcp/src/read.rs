@@ -8,7 +8,7 @@ use subnetctl_core::{
 };
 
 use crate::Gcp;
-use crate::client::Caller;
+use crate::caller::Caller;
 use crate::convert::{self, last_part};
 use crate::hosts::Api;
 use crate::listings::is_partial;

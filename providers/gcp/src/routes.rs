@@ -3,7 +3,7 @@
 use serde_json::Value;
 use subnetctl_core::{CloudError, CloudResult, Routes, cidr, required};
 
-use crate::client::{Caller, take_list};
+use crate::caller::{Caller, take_list};
 use crate::convert::last_part;
 use crate::hosts::Api;
 use crate::listings::text;

@@ -8,9 +8,8 @@ use subnetctl_core::sheet::{Cell, Spreadsheets};
 use subnetctl_core::{CloudError, CloudResult, ErrorKind};
 
 use crate::Gcp;
-use crate::auth::Purpose;
 use crate::client::{caller_target, send};
-use crate::hosts::Api;
+use crate::hosts::{Api, Audience};
 
 const PROTECTION: &str =
     "Written by subnetctl. Edits are overwritten: change the tags in the cloud.";
@@ -55,7 +54,7 @@ impl Sheets {
         rows: &[Vec<Cell>],
     ) -> CloudResult<()> {
         let headers =
-            self.gcp.headers_for(Purpose::Sheets, self.service_account.as_deref()).await?;
+            self.gcp.headers_for(Audience::Sheets, self.service_account.as_deref()).await?;
         let (http, calls, target) = (self.gcp.http().await?, &self.gcp.0.calls, caller_target());
         let url = Api::Sheets.url(&format!("v4/spreadsheets/{spreadsheet_id}"));
 

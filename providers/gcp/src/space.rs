@@ -7,7 +7,7 @@ use google_cloud_compute_v1::model::{self as compute, address, exchanged_peering
 use ipnet::IpNet;
 use subnetctl_core::{CloudError, CloudResult, ErrorKind, Network, Snapshot, cidr, required};
 
-use crate::client::Caller;
+use crate::caller::Caller;
 use crate::convert::{self, id_in, last_part};
 use crate::listings::text;
 
@@ -21,10 +21,10 @@ const REGIONAL_ADDRESSES_DENIED: &str = "compute.addresses.list is denied, so a 
 type PeerRanges = BTreeMap<String, Vec<IpNet>>;
 
 /// By the name of a network.
-pub type Spaces = BTreeMap<String, Space>;
+pub type TakenSpaces = BTreeMap<String, TakenSpace>;
 
 #[derive(Clone, Default)]
-pub struct Space {
+pub struct TakenSpace {
     /// Addresses and internal ranges.
     reserved: Vec<IpNet>,
     /// The destinations of custom routes.
@@ -35,7 +35,7 @@ pub struct Space {
 
 impl Caller<'_> {
     /// `None` if a part may not be read.
-    pub async fn spaces(self, notes: &mut BTreeSet<String>) -> CloudResult<Option<Spaces>> {
+    pub async fn spaces(self, notes: &mut BTreeSet<String>) -> CloudResult<Option<TakenSpaces>> {
         let listed = tokio::try_join!(
             self.list_addresses(notes),
             self.list_routes(),
@@ -47,7 +47,7 @@ impl Caller<'_> {
             return Ok(None);
         };
 
-        let mut spaces = Spaces::new();
+        let mut spaces = TakenSpaces::new();
         for address in addresses.iter().filter(|it| lies_outside_subnetworks(it)) {
             let start = address.address.as_deref().unwrap_or_default();
             let range = format!("{start}/{}", address.prefix_length.unwrap_or(32));
@@ -83,7 +83,7 @@ impl Caller<'_> {
         self,
         snapshot: &mut Snapshot,
         networks: &[compute::Network],
-        spaces: Option<&Spaces>,
+        spaces: Option<&TakenSpaces>,
     ) -> CloudResult<()> {
         // Subnet routes are global, so any region gives them.
         let region = snapshot.subnets.first().map_or("us-central1", |subnet| &subnet.region);
@@ -102,7 +102,7 @@ impl Caller<'_> {
         Ok(())
     }
 
-    /// Those of every region, or the global ones alone where the others may not be read.
+    /// The addresses of every region, or the global ones alone where the others may not be read.
     async fn list_addresses(
         self,
         notes: &mut BTreeSet<String>,
@@ -158,7 +158,7 @@ impl Caller<'_> {
     }
 }
 
-fn space_of<'a>(spaces: &'a mut Spaces, network: Option<&str>) -> &'a mut Space {
+fn space_of<'a>(spaces: &'a mut TakenSpaces, network: Option<&str>) -> &'a mut TakenSpace {
     spaces.entry(last_part(network.unwrap_or_default()).to_owned()).or_default()
 }
 
@@ -175,7 +175,7 @@ fn subnet_ranges(routes: &[compute::ExchangedPeeringRoute]) -> CloudResult<Vec<I
 }
 
 /// Reserved ranges that are unknown stay so.
-fn occupy(network: &mut Network, space: Space, of_peers: PeerRanges) {
+fn occupy(network: &mut Network, space: TakenSpace, of_peers: PeerRanges) {
     if let Some(peers) = &mut network.peers {
         peers.extend(space.hubs.keys().cloned());
         peers.sort();

@@ -7,10 +7,10 @@ use std::time::Duration;
 use futures::{StreamExt, TryFutureExt, stream};
 use google_cloud_resourcemanager_v3::model::{TagKey, TagValue};
 use serde_json::Value;
-use subnetctl_core::{CloudError, CloudResult, ErrorKind, Pacer, Renewing, Tags, required, shell};
+use subnetctl_core::{CloudError, CloudResult, ErrorKind, Pacer, Tags, required, shell};
 
 use crate::auth::quota_project;
-use crate::client::Caller;
+use crate::caller::Caller;
 use crate::convert::{id_in, last_part};
 use crate::hosts::Api;
 
@@ -21,9 +21,6 @@ pub static WRITES: Pacer = Pacer::new(480, 120);
 static SEARCHES: Pacer = Pacer::new(240, 160);
 /// Folders nest ten deep.
 const MAX_ANCESTORS: usize = 12;
-
-/// By project and short name: the key, if there is one, and where a new one would go.
-pub type KnownKeys = Renewing<(String, String), (Option<TagKey>, String)>;
 
 #[derive(Clone)]
 pub struct Taggable {

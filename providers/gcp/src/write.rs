@@ -13,7 +13,7 @@ use subnetctl_core::{
 };
 use tokio::time::{Instant, sleep};
 
-use crate::client::Caller;
+use crate::caller::Caller;
 use crate::tags::{Taggable, WRITES};
 use crate::{Gcp, convert, error};
 

@@ -8,7 +8,7 @@ use std::thread;
 use ipnet::IpNet;
 use serde::{Deserialize, Deserializer, Serialize};
 use subnetctl_core::{
-    CloudSettings, Creator, Holder, Hub, Network, Provider, Snapshot, Subnet, TagStorage, Tags,
+    CloudSettings, Consumer, Creator, Hub, Network, Provider, Snapshot, Subnet, TagStorage, Tags,
     Target, Zone, tags,
 };
 
@@ -34,7 +34,7 @@ pub struct InterfaceRow {
     pub network_id: String,
     pub id: String,
     #[serde(flatten)]
-    pub holder: Holder,
+    pub consumer: Consumer,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use ipnet::IpNet;
 use subnetctl_core::evidence::{Evidence, EvidenceReader, Inquiry, Interface};
-use subnetctl_core::{HolderKind, Network, Occupant, Occupants, Site, Subnet, shell};
+use subnetctl_core::{ConsumerKind, Network, Occupant, Occupants, Site, Subnet, shell};
 
 use crate::Sandbox;
 
@@ -32,9 +32,9 @@ impl EvidenceReader for Sandbox {
         }
         let mut occupants = Occupants::default();
         for row in state.contents.interfaces.iter().filter(|row| row.network_id == network_id) {
-            let is_in = |range: &IpNet| row.holder.addresses.iter().any(|it| range.contains(it));
+            let is_in = |range: &IpNet| row.consumer.addresses.iter().any(|it| range.contains(it));
             for subnet in subnets.iter().filter(|subnet| subnet.cidrs.iter().any(is_in)) {
-                occupants.found.push(Occupant::new(&row.id, &subnet.id, row.holder.clone()));
+                occupants.found.push(Occupant::new(&row.id, &subnet.id, row.consumer.clone()));
             }
         }
         occupants
@@ -47,8 +47,9 @@ impl Sandbox {
         let rows = state.contents.interfaces.iter().filter(|row| row.network_id == network.id);
         rows.map(|row| Interface {
             id: row.id.clone(),
-            holder: row.holder.clone(),
-            is_torn_down: !row.holder.kind.is_workload() && row.holder.kind != HolderKind::Unknown,
+            consumer: row.consumer.clone(),
+            is_torn_down: !row.consumer.kind.is_workload()
+                && row.consumer.kind != ConsumerKind::Unknown,
         })
         .collect()
     }
@@ -57,7 +58,7 @@ impl Sandbox {
 /// The subnet as if the interfaces were gone, so that only use that none explains is left.
 fn without(subnet: &Subnet, interfaces: &[Interface]) -> Subnet {
     let mut held = 0;
-    for range in interfaces.iter().flat_map(|interface| &interface.holder.addresses) {
+    for range in interfaces.iter().flat_map(|interface| &interface.consumer.addresses) {
         if matches!(range, IpNet::V4(_)) && subnet.cidr().is_some_and(|cidr| cidr.contains(range)) {
             held += 1_u64 << (32 - range.prefix_len());
         }
@@ -70,10 +71,10 @@ fn without(subnet: &Subnet, interfaces: &[Interface]) -> Subnet {
 fn teardown(network: &Network, subnets: &[Subnet], interfaces: &[Interface]) -> Vec<String> {
     let step = |what: &str, id: &str| format!("#   delete the {what} {}", shell::command([id]));
     let mut lines = vec!["# In the cloud, the commands here would:".to_owned()];
-    for Interface { id, holder, .. } in interfaces.iter().filter(|it| it.is_torn_down) {
-        let line = match holder.kind {
-            HolderKind::Detached => step("interface", id),
-            kind => step(&kind.to_string(), holder.name.as_deref().unwrap_or(id)),
+    for Interface { id, consumer, .. } in interfaces.iter().filter(|it| it.is_torn_down) {
+        let line = match consumer.kind {
+            ConsumerKind::Detached => step("interface", id),
+            kind => step(&kind.to_string(), consumer.name.as_deref().unwrap_or(id)),
         };
         // A load balancer has an interface in each zone.
         if !lines.contains(&line) {

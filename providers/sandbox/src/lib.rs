@@ -27,10 +27,10 @@ pub struct Sandbox(Arc<Inner>);
 struct Inner {
     copy: PathBuf,
     restarted: bool,
-    state: Mutex<State>,
+    state: Mutex<WorkingCopy>,
 }
 
-struct State {
+struct WorkingCopy {
     contents: Contents,
     /// Held from the first writer until the copy is saved.
     lock: Option<File>,
@@ -55,7 +55,7 @@ impl Sandbox {
         Ok(Self(Arc::new(Inner {
             copy,
             restarted,
-            state: Mutex::new(State { contents, lock: None, copied_at }),
+            state: Mutex::new(WorkingCopy { contents, lock: None, copied_at }),
         })))
     }
 
@@ -65,7 +65,7 @@ impl Sandbox {
     }
 
     /// Takes in what another process has applied since.
-    fn catch_up(&self, state: &mut State) -> CloudResult<()> {
+    fn catch_up(&self, state: &mut WorkingCopy) -> CloudResult<()> {
         state.copied_at = modified(&self.0.copy);
         let copy = read_copy(&self.0.copy).map_err(|cause| ErrorKind::Refused.error(cause))?;
         if let Some(copy) = copy.filter(|copy| copy.source_digest == state.contents.source_digest) {
@@ -80,7 +80,7 @@ impl Sandbox {
         if has_changed { self.catch_up(&mut state) } else { Ok(()) }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, WorkingCopy> {
         self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

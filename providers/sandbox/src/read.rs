@@ -8,6 +8,7 @@ use subnetctl_core::{
 };
 
 use crate::document::Contents;
+use crate::routes::gateways_in;
 use crate::{Sandbox, zones};
 
 impl Sandbox {
@@ -76,7 +77,7 @@ impl Contents {
             subnets: subnets.cloned().collect(),
             networks,
             hubs: stored.hubs.clone(),
-            gateway_hints: self.gateways_in(&site.target).into_keys().collect(),
+            gateway_hints: gateways_in(&self.gateways, &site.target).into_keys().collect(),
             ..Snapshot::default()
         })
     }
@@ -130,7 +131,7 @@ impl Reader for Sandbox {
     }
 
     async fn routes(&self, site: &Site, _: &BTreeSet<String>) -> CloudResult<Routes> {
-        let gateways = self.state().contents.gateways_in(&site.target);
+        let gateways = gateways_in(&self.state().contents.gateways, &site.target);
         Ok(Routes { gateways, ..Routes::default() })
     }
 

@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use subnetctl_core::{Gateway, Provider, Target};
 
-use crate::document::Contents;
-
 /// No inventory has these. They are written by hand.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct GatewayRow {
@@ -24,9 +22,7 @@ impl GatewayRow {
     }
 }
 
-impl Contents {
-    pub(crate) fn gateways_in(&self, target: &Target) -> BTreeMap<String, Gateway> {
-        let rows = self.gateways.iter().filter(|row| row.target() == *target);
-        rows.map(|row| (row.id.clone(), row.gateway.clone())).collect()
-    }
+pub fn gateways_in(rows: &[GatewayRow], target: &Target) -> BTreeMap<String, Gateway> {
+    let rows = rows.iter().filter(|row| row.target() == *target);
+    rows.map(|row| (row.id.clone(), row.gateway.clone())).collect()
 }

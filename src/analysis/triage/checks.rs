@@ -286,12 +286,12 @@ fn other_workloads(evidence: &Evidence) -> Option<Row> {
     // What fails "Instances" already is not said twice.
     let is_reported = |interface: &Interface| {
         let mut reported = evidence.workloads.iter().flatten();
-        reported.any(|it| it.id == interface.id || interface.holder.name.as_ref() == Some(&it.id))
+        reported.any(|it| it.id == interface.id || interface.consumer.name.as_ref() == Some(&it.id))
     };
     let (mut in_use, mut unexplained) = (Vec::new(), Vec::new());
     for interface in interfaces {
-        let described = format!("{} ({})", interface.id, interface.holder);
-        if interface.holder.kind.is_workload() {
+        let described = format!("{} ({})", interface.id, interface.consumer);
+        if interface.consumer.kind.is_workload() {
             if !is_reported(interface) {
                 in_use.push(described);
             }

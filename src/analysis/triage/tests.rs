@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use subnetctl_core::evidence::{Evidence, Group, Interface, Item};
-use subnetctl_core::{CloudError, ErrorKind, Holder, HolderKind};
+use subnetctl_core::{CloudError, Consumer, ConsumerKind, ErrorKind};
 
 use super::{Case, Report, Verdict, check_named, judge, references_in};
 use crate::testing::{World, subnet, vpc, with};
@@ -76,9 +76,9 @@ fn denied() -> CloudError {
     ErrorKind::Denied.error("denied\nby a policy")
 }
 
-fn interface(kind: HolderKind, is_torn_down: bool) -> Interface {
-    let holder = Holder { kind, name: None, addresses: Vec::new() };
-    Interface { id: "eni-1".into(), holder, is_torn_down }
+fn interface(kind: ConsumerKind, is_torn_down: bool) -> Interface {
+    let consumer = Consumer { kind, name: None, addresses: Vec::new() };
+    Interface { id: "eni-1".into(), consumer, is_torn_down }
 }
 
 /// The report on an expired, empty cluster whose evidence has been changed.
@@ -111,7 +111,7 @@ async fn judged(accepted: &[&'static str], change: impl FnOnce(&mut Evidence)) -
 
 #[tokio::test]
 async fn only_an_interface_that_the_teardown_removes_is_harmless() {
-    use HolderKind as Kind;
+    use ConsumerKind as Kind;
     use Verdict::{DoNotDelete, SafeToDelete, Uncertain};
     for (kind, is_torn_down, verdict) in [
         (Kind::Instance, false, DoNotDelete),
@@ -155,7 +155,7 @@ async fn an_accepted_unknown_passes_and_is_recorded() {
 async fn no_unknown_hides_a_failure() {
     let accepted = ["Other workloads", "Protection tags", "Expiry or age"];
     let report = judged(&accepted, |it| {
-        let kinds = [HolderKind::Unknown, HolderKind::Database];
+        let kinds = [ConsumerKind::Unknown, ConsumerKind::Database];
         it.interfaces = Some(Ok(kinds.map(|kind| interface(kind, false)).into()));
         it.current_tags = Some(Err(denied()));
         it.oldest = Ok(Some(("the network".into(), Timestamp::now())));

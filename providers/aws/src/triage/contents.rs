@@ -4,14 +4,12 @@ use aws_sdk_ec2::types as ec2;
 use aws_sdk_elasticloadbalancing::types::LoadBalancerDescription;
 use aws_sdk_elasticloadbalancingv2::types::{LoadBalancer, TargetGroup};
 use jiff::Timestamp;
-use subnetctl_core::evidence::{Group, Inquiry, Interface, Item};
-use subnetctl_core::{CloudResult, Holder, HolderKind};
+use subnetctl_core::evidence::Interface;
+use subnetctl_core::{CloudResult, Consumer, ConsumerKind};
 
-use super::leftovers::Leftovers;
-use super::tags::{FetchedTags, Resource};
-use super::{group, item, timestamp};
+use crate::consumer::consumer;
+use crate::convert::timestamp;
 use crate::ec2::{Regional, filter};
-use crate::holder::holder;
 
 pub struct Contents {
     pub balancers: CloudResult<Vec<LoadBalancer>>,
@@ -28,23 +26,12 @@ pub struct Contents {
     pub route_tables: CloudResult<Vec<ec2::RouteTable>>,
 }
 
-fn keep<T>(listed: CloudResult<Vec<T>>, wanted: impl Fn(&T) -> bool) -> CloudResult<Vec<T>> {
+pub fn keep<T>(listed: CloudResult<Vec<T>>, wanted: impl Fn(&T) -> bool) -> CloudResult<Vec<T>> {
     listed.map(|listed| listed.into_iter().filter(wanted).collect())
 }
 
 fn is(state: Option<impl AsRef<str>>, word: &str) -> bool {
     state.is_some_and(|state| state.as_ref().eq_ignore_ascii_case(word))
-}
-
-/// `holder` says why it does not go.
-fn stuck(state: Option<impl AsRef<str>>, holder: Option<&str>) -> Option<String> {
-    let state = state?.as_ref().to_lowercase();
-    let is_stuck = ["deleting", "failed", "detaching"].contains(&state.as_str());
-    is_stuck.then(|| {
-        holder
-            .filter(|holder| !holder.is_empty())
-            .map_or(state.clone(), |holder| format!("{state}: {holder}"))
-    })
 }
 
 impl Contents {
@@ -172,7 +159,7 @@ impl Contents {
         Ok(dated.min_by_key(|(_, since)| *since))
     }
 
-    /// Whether an elastic address is on one of its interfaces or NAT gateways.
+    /// Whether an elastic address is on one of the VPC's interfaces or NAT gateways.
     pub fn uses(&self, address: &ec2::Address) -> bool {
         let mut of_gateways =
             self.nat_gateways.iter().flatten().flat_map(|it| it.nat_gateway_addresses());
@@ -190,18 +177,18 @@ impl Contents {
         let listed = self.interfaces.as_ref().map_err(Clone::clone)?;
         let held = listed.iter().map(|interface| {
             let id = interface.network_interface_id().unwrap_or_default();
-            let holder = holder(interface, account);
-            Interface { id: id.into(), is_torn_down: self.tears_down(id, &holder), holder }
+            let consumer = consumer(interface, account);
+            Interface { id: id.into(), is_torn_down: self.tears_down(id, &consumer), consumer }
         });
         Ok(held.collect())
     }
 
-    /// Its kind is not enough: the script deletes only the holders that were listed.
-    fn tears_down(&self, interface: &str, holder: &Holder) -> bool {
-        if holder.kind.is_workload() {
+    /// A consumer's kind is not enough: the script deletes only the consumers that were listed.
+    fn tears_down(&self, interface: &str, consumer: &Consumer) -> bool {
+        if consumer.kind.is_workload() {
             return false;
         }
-        let is_named = |name: Option<&str>| name.is_some() && name == holder.name.as_deref();
+        let is_named = |name: Option<&str>| name.is_some() && name == consumer.name.as_deref();
         let is_balancer = self.balancers.iter().flatten().any(|it| {
             let arn = it.load_balancer_arn().and_then(|arn| arn.split_once(":loadbalancer/"));
             is_named(arn.map(|(_, name)| name))
@@ -218,98 +205,9 @@ impl Contents {
             addresses.any(|address| address.network_interface_id() == Some(interface))
                 || is_named(it.nat_gateway_id())
         });
-        holder.kind == HolderKind::Detached
-            || (holder.kind == HolderKind::LoadBalancer && (is_balancer || is_classic_balancer))
+        consumer.kind == ConsumerKind::Detached
+            || (consumer.kind == ConsumerKind::LoadBalancer && (is_balancer || is_classic_balancer))
             || is_endpoint
             || is_nat_gateway
-    }
-
-    pub fn groups(
-        &self,
-        inquiry: &Inquiry<'_>,
-        leftovers: &Leftovers,
-        tags: &FetchedTags,
-    ) -> Vec<Group> {
-        let named = |id: Option<&str>, name: Option<&str>| Item {
-            name: name.map(Into::into),
-            ..Item::new(id.unwrap_or_default())
-        };
-        let balancing = |arn: Option<&str>, item: Item| {
-            tags.onto(&Resource::Balancing(arn.unwrap_or_default().into()), item)
-        };
-        let interfaces_of =
-            |ids: &[String]| format!("it still has the interfaces {}", ids.join(" "));
-        vec![
-            group("load balancers", &self.balancers, |it| Item {
-                stuck: it.state().and_then(|state| stuck(state.code(), state.reason())),
-                ..balancing(
-                    it.load_balancer_arn(),
-                    named(it.load_balancer_arn(), it.load_balancer_name()),
-                )
-            }),
-            group("classic load balancers", &self.classic_balancers, |it| {
-                let name = it.load_balancer_name().unwrap_or_default();
-                tags.onto(&Resource::ClassicBalancer(name.into()), Item::new(name))
-            }),
-            group("target groups", &self.target_groups, |it| {
-                balancing(it.target_group_arn(), named(it.target_group_name(), None))
-            }),
-            group("endpoint services", &self.endpoint_services, |it| Item {
-                stuck: stuck(
-                    it.service_state(),
-                    Some("it goes once no endpoint is connected to it"),
-                ),
-                ..item(it.service_id(), it.tags())
-            }),
-            group("endpoints", &self.endpoints, |it| {
-                let holder = it.last_error().and_then(|error| error.message()).map(str::to_owned);
-                let holder = holder.or((!it.network_interface_ids().is_empty())
-                    .then(|| interfaces_of(it.network_interface_ids())));
-                Item {
-                    detail: it.service_name().map(Into::into),
-                    stuck: stuck(it.state(), holder.as_deref()),
-                    ..item(it.vpc_endpoint_id(), it.tags())
-                }
-            }),
-            group("NAT gateways", &self.nat_gateways, |it| {
-                let ids: Vec<_> = it
-                    .nat_gateway_addresses()
-                    .iter()
-                    .filter_map(|it| it.network_interface_id.clone())
-                    .collect();
-                let holder =
-                    it.failure_message().map_or_else(|| interfaces_of(&ids), str::to_owned);
-                Item {
-                    stuck: stuck(it.state(), Some(&holder)),
-                    ..item(it.nat_gateway_id(), it.tags())
-                }
-            }),
-            group("internet gateways", &self.internet_gateways, |it| {
-                item(it.internet_gateway_id(), it.tags())
-            }),
-            group("egress-only gateways", &self.egress_gateways, |it| {
-                item(it.egress_only_internet_gateway_id(), it.tags())
-            }),
-            group("subnets", &Ok(inquiry.subnets.clone()), |it| Item::of_subnet(it)),
-            group("security groups", &self.security_groups, |it| Item {
-                name: it.group_name().map(Into::into),
-                ..item(it.group_id(), it.tags())
-            }),
-            group("network ACLs", &self.acls, |it| item(it.network_acl_id(), it.tags())),
-            group("interfaces", &self.interfaces, |it| Item {
-                detail: it.description().filter(|text| !text.is_empty()).map(Into::into),
-                stuck: stuck(
-                    it.status(),
-                    it.attachment().and_then(|it| it.instance_id()).or(it.requester_id()),
-                ),
-                ..item(it.network_interface_id(), it.tag_set())
-            }),
-            group("route tables", &self.route_tables, |it| item(it.route_table_id(), it.tags())),
-            group(
-                "elastic addresses",
-                &keep(leftovers.addresses.clone(), |it| self.uses(it)),
-                super::leftovers::address,
-            ),
-        ]
     }
 }

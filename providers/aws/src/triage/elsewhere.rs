@@ -5,8 +5,8 @@ use futures::future::join_all;
 use subnetctl_core::evidence::{CLUSTER_TAG, Item, is_named_for};
 use subnetctl_core::{CloudResult, ErrorKind, Site};
 
-use super::item;
 use crate::Aws;
+use crate::convert::item;
 
 impl Aws {
     /// The VPCs that are named or tagged for this infra id, and the places that might hide one.

@@ -5,12 +5,9 @@ use aws_sdk_iam::types::Role;
 use aws_sdk_route53::types::HostedZone;
 use jiff::Timestamp;
 use subnetctl_core::CloudResult;
-use subnetctl_core::evidence::{CLUSTER_TAG, Group, Inquiry, Item};
+use subnetctl_core::evidence::{CLUSTER_TAG, Inquiry};
 
-use super::contents::Contents;
-use super::tags::{FetchedTags, Resource};
-use super::{cluster_tag, group, item, timestamp};
-use crate::convert;
+use crate::convert::{self, timestamp};
 use crate::ec2::Regional;
 
 pub struct Leftovers {
@@ -30,11 +27,8 @@ pub struct RoleInUse {
     pub instance_profiles: Vec<String>,
 }
 
-pub fn address(address: &Address) -> Item {
-    Item {
-        detail: address.public_ip().map(Into::into),
-        ..item(address.allocation_id(), address.tags())
-    }
+pub fn cluster_tag(inquiry: &Inquiry<'_>) -> String {
+    format!("{CLUSTER_TAG}{}", inquiry.infra_id)
 }
 
 pub fn zone_id(zone: &HostedZone) -> &str {
@@ -73,7 +67,7 @@ impl Leftovers {
                 .is_some_and(|value| value == "owned")
     }
 
-    /// Whether any of it belongs to no region.
+    /// Whether any leftover belongs to no region.
     pub fn has_global(&self) -> bool {
         fn any<T>(listed: &CloudResult<Vec<T>>) -> bool {
             listed.as_ref().is_ok_and(|listed| !listed.is_empty())
@@ -89,45 +83,11 @@ impl Leftovers {
             .min_by_key(|(_, since)| *since))
     }
 
-    /// Those of its roles' profiles that are the cluster's own.
+    /// The roles' profiles that are the cluster's own.
     pub fn instance_profiles(&self, inquiry: &Inquiry<'_>) -> CloudResult<Vec<String>> {
         let roles = self.roles.as_ref().map_err(Clone::clone)?;
         let names = roles.iter().flat_map(|it| &it.instance_profiles);
         Ok(names.filter(|name| inquiry.owns_name(name)).cloned().collect())
-    }
-
-    pub fn groups(
-        &self,
-        inquiry: &Inquiry<'_>,
-        contents: Option<&Contents>,
-        tags: &FetchedTags,
-    ) -> Vec<Group> {
-        let is_unused = |it: &&Address| {
-            self.is_orphan(it) && !contents.is_some_and(|contents| contents.uses(it))
-        };
-        let unused = self
-            .addresses
-            .as_ref()
-            .map(|all| all.iter().filter(is_unused).collect())
-            .map_err(Clone::clone);
-        let tagged = |resource: fn(String) -> Resource, id: &str| {
-            tags.onto(&resource(id.into()), Item::new(id))
-        };
-        vec![
-            group("Route 53 zones", &self.zones, |zone| Item {
-                name: Some(zone.name.clone()),
-                detail: zone.resource_record_set_count.map(|count| format!("{count} records")),
-                ..tagged(Resource::Zone, zone_id(zone))
-            }),
-            group("OIDC providers", &self.identity_providers, |arn| {
-                tagged(Resource::IdentityProvider, arn)
-            }),
-            group("IAM roles", &self.roles, |it| tagged(Resource::Role, &it.role.role_name)),
-            group("instance profiles", &self.instance_profiles(inquiry), |name| {
-                tagged(Resource::InstanceProfile, name)
-            }),
-            group("unused elastic addresses", &unused, |it: &&Address| address(it)),
-        ]
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod contents;
 mod elsewhere;
+mod groups;
 mod leftovers;
 mod tags;
 mod teardown;
@@ -10,18 +11,15 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use aws_sdk_ec2::types::{self as ec2, InstanceStateName};
-use aws_smithy_types::DateTime;
-use jiff::Timestamp;
-use subnetctl_core::evidence::{
-    CLUSTER_TAG, Evidence, EvidenceReader, Group, Inquiry, Interface, Item, found_in_any,
-};
-use subnetctl_core::{CloudResult, HolderKind, Occupants, Site, Subnet};
+use subnetctl_core::evidence::{Evidence, EvidenceReader, Inquiry, Interface, Item, found_in_any};
+use subnetctl_core::{CloudResult, ConsumerKind, Occupants, Site, Subnet};
 
 use self::contents::Contents;
-use self::leftovers::Leftovers;
+use self::leftovers::{Leftovers, cluster_tag};
 use self::tags::FetchedTags;
+use crate::Aws;
+use crate::convert::{self, item};
 use crate::ec2::{Regional, filter};
-use crate::{Aws, convert};
 
 #[async_trait]
 impl EvidenceReader for Aws {
@@ -80,35 +78,12 @@ impl EvidenceReader for Aws {
 
 /// In a shared VPC, an interface is all that its owner sees of another account's instance.
 fn guest(interface: &Interface) -> Option<Item> {
-    match (interface.holder.kind, &interface.holder.name) {
-        (HolderKind::AnotherAccount, Some(account)) => {
+    match (interface.consumer.kind, &interface.consumer.name) {
+        (ConsumerKind::AnotherAccount, Some(account)) => {
             Some(Item { detail: Some(format!("in use by {account}")), ..Item::new(&interface.id) })
         }
         _ => None,
     }
-}
-
-fn cluster_tag(inquiry: &Inquiry<'_>) -> String {
-    format!("{CLUSTER_TAG}{}", inquiry.infra_id)
-}
-
-fn item(id: Option<&str>, tags: &[ec2::Tag]) -> Item {
-    let tags = convert::tags(tags);
-    Item { name: tags.get("Name").cloned(), tags, ..Item::new(id.unwrap_or_default()) }
-}
-
-fn group<T>(kind: &'static str, listed: &CloudResult<Vec<T>>, item: impl Fn(&T) -> Item) -> Group {
-    Group {
-        kind,
-        items: listed
-            .as_ref()
-            .map(|listed| listed.iter().map(item).collect())
-            .map_err(Clone::clone),
-    }
-}
-
-fn timestamp(time: &DateTime) -> Option<Timestamp> {
-    Timestamp::from_second(time.secs()).ok()
 }
 
 impl Regional<'_> {

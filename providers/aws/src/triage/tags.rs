@@ -15,7 +15,7 @@ const BATCH: usize = 20;
 
 /// A resource, by what its service knows it by.
 #[derive(PartialEq, Eq, Hash)]
-pub enum Resource {
+pub enum TaggedResource {
     /// A load balancer or a target group, by its ARN.
     Balancing(String),
     ClassicBalancer(String),
@@ -26,7 +26,7 @@ pub enum Resource {
 }
 
 #[derive(Default)]
-pub struct FetchedTags(HashMap<Resource, CloudResult<Tags>>);
+pub struct FetchedTags(HashMap<TaggedResource, CloudResult<Tags>>);
 
 impl FetchedTags {
     pub async fn read(
@@ -46,7 +46,7 @@ impl FetchedTags {
     }
 
     /// The item with the resource's tags, or with the reason why they are unknown.
-    pub fn onto(&self, resource: &Resource, item: Item) -> Item {
+    pub fn onto(&self, resource: &TaggedResource, item: Item) -> Item {
         match self.0.get(resource) {
             Some(Ok(tags)) => Item { tags: tags.clone(), ..item },
             Some(Err(error)) => Item { tags_unknown: Some(error.to_string()), ..item },
@@ -70,12 +70,12 @@ impl FetchedTags {
                     for found in reply.tag_descriptions() {
                         let arn = found.resource_arn().unwrap_or_default();
                         let tags = collect(found.tags(), |tag| (tag.key(), tag.value()));
-                        self.0.insert(Resource::Balancing(arn.into()), Ok(tags));
+                        self.0.insert(TaggedResource::Balancing(arn.into()), Ok(tags));
                     }
                 }
                 Err(error) => {
                     for arn in batch {
-                        self.0.insert(Resource::Balancing(arn.clone()), Err(error.clone()));
+                        self.0.insert(TaggedResource::Balancing(arn.clone()), Err(error.clone()));
                     }
                 }
             }
@@ -92,7 +92,7 @@ impl FetchedTags {
                 let found = reply.tag_descriptions().first().map(|it| it.tags());
                 collect(found.unwrap_or_default(), |tag| (Some(tag.key()), tag.value()))
             });
-            self.0.insert(Resource::ClassicBalancer(name.into()), tags);
+            self.0.insert(TaggedResource::ClassicBalancer(name.into()), tags);
         }
     }
 
@@ -107,7 +107,7 @@ impl FetchedTags {
                 let found = reply.resource_tag_set().map(|it| it.tags());
                 collect(found.unwrap_or_default(), |tag| (tag.key(), tag.value()))
             });
-            self.0.insert(Resource::Zone(zone_id(zone).into()), tags);
+            self.0.insert(TaggedResource::Zone(zone_id(zone).into()), tags);
         }
     }
 
@@ -117,14 +117,14 @@ impl FetchedTags {
             let name = &found.role.role_name;
             let request = iam.list_role_tags().role_name(name);
             let listed = list!(at, "ListRoleTags", request.clone(), tags, set_marker, marker).await;
-            self.0.insert(Resource::Role(name.clone()), listed.map(of_iam));
+            self.0.insert(TaggedResource::Role(name.clone()), listed.map(of_iam));
         }
         for name in leftovers.instance_profiles(inquiry).unwrap_or_default() {
             let request = iam.get_instance_profile().instance_profile_name(&name);
             let tags = call!(at, "GetInstanceProfile", request.clone()).await.map(|reply| {
                 of_iam(reply.instance_profile.and_then(|it| it.tags).unwrap_or_default())
             });
-            self.0.insert(Resource::InstanceProfile(name), tags);
+            self.0.insert(TaggedResource::InstanceProfile(name), tags);
         }
         for arn in leftovers.identity_providers.as_deref().unwrap_or_default() {
             let request =
@@ -138,7 +138,7 @@ impl FetchedTags {
                 marker
             )
             .await;
-            self.0.insert(Resource::IdentityProvider(arn.clone()), listed.map(of_iam));
+            self.0.insert(TaggedResource::IdentityProvider(arn.clone()), listed.map(of_iam));
         }
     }
 }

@@ -4,14 +4,14 @@ use serde_json::Value;
 use subnetctl_core::evidence::Item;
 use subnetctl_core::{CloudResult, Network};
 
-use super::parts::Listings;
-use crate::client::Caller;
+use super::dependents::Listings;
+use crate::caller::Caller;
 use crate::convert::{id_in, last_part};
 use crate::listings::text;
 
 impl Caller<'_> {
-    /// Its VPNs, interconnect attachments and hubs. A listing that failed counts only if the
-    /// others found nothing.
+    /// A network's VPNs, interconnect attachments and hubs. A listing that failed counts only if
+    /// the others found nothing.
     pub async fn connections(
         self,
         network: &Network,

@@ -1,7 +1,7 @@
 //! The evidence on a network, and the script that would remove it.
 
 mod connections;
-mod parts;
+mod dependents;
 
 use std::collections::HashSet;
 
@@ -11,7 +11,7 @@ use subnetctl_core::{ErrorKind, Network, Occupants, Reader, Site, Subnet, shell}
 
 use crate::Gcp;
 use crate::convert::{AUTO_MODE_RANGE, last_part};
-use parts::{Listings, Part, Parts};
+use dependents::{Dependent, Dependents, Listings};
 
 #[async_trait]
 impl EvidenceReader for Gcp {
@@ -38,9 +38,9 @@ impl EvidenceReader for Gcp {
 
         let at = self.reading(site);
         let (made, listings) = tokio::join!(at.network(&network.id), Listings::read(at));
-        let (connections, parts) = tokio::join!(
+        let (connections, dependents) = tokio::join!(
             at.connections(network, &listings),
-            at.parts(network, &inquiry.subnets, &listings),
+            at.dependents(network, &inquiry.subnets, &listings),
         );
 
         let mut evidence = Evidence::from_inventory(&inquiry);
@@ -65,8 +65,8 @@ impl EvidenceReader for Gcp {
             let items = Err(ErrorKind::Denied.error(unread));
             evidence.contents.push(Group { kind: "subnet tags", items });
         }
-        evidence.contents.extend(parts.iter().map(Parts::group));
-        evidence.teardown = teardown(network, &inquiry.subnets, &parts);
+        evidence.contents.extend(dependents.iter().map(Dependents::group));
+        evidence.teardown = teardown(network, &inquiry.subnets, &dependents);
         evidence
     }
 
@@ -78,17 +78,17 @@ impl EvidenceReader for Gcp {
 }
 
 /// Only ever printed. It names each resource, so it deletes none whose tags were not seen.
-fn teardown(network: &Network, subnets: &[&Subnet], parts: &[Parts]) -> Vec<String> {
+fn teardown(network: &Network, subnets: &[&Subnet], dependents: &[Dependents]) -> Vec<String> {
     let gcloud = |words: &[&str]| {
         shell::command(
             [&["gcloud", "compute"], words, &["--project", &network.account, "--quiet"]].concat(),
         )
     };
     let mut lines = Vec::new();
-    for Parts { kind, found } in parts {
+    for Dependents { kind, found } in dependents {
         match found {
-            Ok(found) if found.iter().all(Part::has_known_tags) => {
-                lines.extend(found.iter().map(|part| gcloud(&part.deletion(*kind))));
+            Ok(found) if found.iter().all(Dependent::has_known_tags) => {
+                lines.extend(found.iter().map(|dependent| gcloud(&dependent.deletion(*kind))));
             }
             _ => {
                 lines.push(format!("# Its {} could not be read, and are left.", kind.title()));

@@ -6,8 +6,8 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Holder {
-    pub kind: HolderKind,
+pub struct Consumer {
+    pub kind: ConsumerKind,
     /// As much of its name or id as the cloud gives away.
     #[serde(default)]
     pub name: Option<String>,
@@ -18,7 +18,7 @@ pub struct Holder {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum HolderKind {
+pub enum ConsumerKind {
     Instance,
     Pod,
     LoadBalancer,
@@ -37,8 +37,8 @@ pub enum HolderKind {
     Unknown,
 }
 
-impl HolderKind {
-    /// Whether it is known to run something, as opposed to carrying traffic for what does.
+impl ConsumerKind {
+    /// Whether the consumer is known to run something, and not just to carry traffic for what does.
     pub fn is_workload(self) -> bool {
         match self {
             Self::Instance
@@ -59,7 +59,7 @@ impl HolderKind {
     }
 }
 
-impl fmt::Display for HolderKind {
+impl fmt::Display for ConsumerKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Instance => "instance",
@@ -80,7 +80,7 @@ impl fmt::Display for HolderKind {
     }
 }
 
-impl fmt::Display for Holder {
+impl fmt::Display for Consumer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {
             Some(name) => write!(f, "{}: {name}", self.kind),

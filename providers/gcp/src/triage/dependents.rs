@@ -5,20 +5,20 @@ use serde_json::Value;
 use subnetctl_core::evidence::{Group, Item};
 use subnetctl_core::{CloudResult, Network, Subnet, required};
 
-use crate::client::Caller;
+use crate::caller::Caller;
 use crate::convert::{id_in, last_part};
 use crate::listings::text;
 use crate::tags::Taggable;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum DependentKind {
     FirewallRules,
     Routers,
     Routes,
     Addresses,
 }
 
-impl Kind {
+impl DependentKind {
     pub fn title(self) -> &'static str {
         match self {
             Self::FirewallRules => "firewall rules",
@@ -56,38 +56,38 @@ impl Listings {
     }
 }
 
-pub struct Parts {
-    pub kind: Kind,
-    pub found: CloudResult<Vec<Part>>,
+pub struct Dependents {
+    pub kind: DependentKind,
+    pub found: CloudResult<Vec<Dependent>>,
 }
 
-impl Parts {
+impl Dependents {
     pub fn group(&self) -> Group {
         let items = match &self.found {
-            Ok(found) => Ok(found.iter().map(|part| part.item.clone()).collect()),
+            Ok(found) => Ok(found.iter().map(|dependent| dependent.item.clone()).collect()),
             Err(error) => Err(error.clone()),
         };
         Group { kind: self.kind.title(), items }
     }
 }
 
-pub struct Part {
+pub struct Dependent {
     item: Item,
     /// `None` if it is global.
     region: Option<String>,
 }
 
-impl Part {
+impl Dependent {
     pub fn has_known_tags(&self) -> bool {
         self.item.tags_unknown.is_none()
     }
 
     /// The words that follow `gcloud compute`.
-    pub fn deletion(&self, kind: Kind) -> Vec<&str> {
+    pub fn deletion(&self, kind: DependentKind) -> Vec<&str> {
         let mut words = vec![kind.gcloud_group(), "delete", last_part(&self.item.id)];
         match &self.region {
             Some(region) => words.extend(["--region", region.as_str()]),
-            None if kind == Kind::Addresses => words.push("--global"),
+            None if kind == DependentKind::Addresses => words.push("--global"),
             None => {}
         }
         words
@@ -96,53 +96,53 @@ impl Part {
 
 impl Caller<'_> {
     /// In the order in which they are deleted.
-    pub async fn parts(
+    pub async fn dependents(
         self,
         network: &Network,
         subnets: &[&Subnet],
         listings: &Listings,
-    ) -> Vec<Parts> {
-        let mut parts = Vec::new();
+    ) -> Vec<Dependents> {
+        let mut dependents = Vec::new();
         for (kind, listing) in [
-            (Kind::FirewallRules, &listings.firewall_rules),
-            (Kind::Routers, &listings.routers),
-            (Kind::Routes, &listings.routes),
-            (Kind::Addresses, &listings.addresses),
+            (DependentKind::FirewallRules, &listings.firewall_rules),
+            (DependentKind::Routers, &listings.routers),
+            (DependentKind::Routes, &listings.routes),
+            (DependentKind::Addresses, &listings.addresses),
         ] {
             let found = match listing {
-                Ok(all) => self.parts_among(all, network, subnets).await,
+                Ok(all) => self.dependents_among(all, network, subnets).await,
                 Err(error) => Err(error.clone()),
             };
-            parts.push(Parts { kind, found });
+            dependents.push(Dependents { kind, found });
         }
-        parts
+        dependents
     }
 
-    async fn parts_among(
+    async fn dependents_among(
         self,
         resources: &[Value],
         network: &Network,
         subnets: &[&Subnet],
-    ) -> CloudResult<Vec<Part>> {
+    ) -> CloudResult<Vec<Dependent>> {
         let mut reads = Vec::new();
         for resource in resources {
             if belongs_to(resource, network, subnets) && !is_kept_by_google(resource) {
-                reads.push(self.part(resource));
+                reads.push(self.dependent(resource));
             }
         }
-        let (mut reads, mut parts) = (stream::iter(reads).buffered(6), Vec::new());
-        while let Some(part) = reads.next().await {
-            parts.push(part?);
+        let (mut reads, mut dependents) = (stream::iter(reads).buffered(6), Vec::new());
+        while let Some(dependent) = reads.next().await {
+            dependents.push(dependent?);
         }
-        Ok(parts)
+        Ok(dependents)
     }
 
-    async fn part(self, resource: &Value) -> CloudResult<Part> {
+    async fn dependent(self, resource: &Value) -> CloudResult<Dependent> {
         let id = id_in(required(resource["selfLink"].as_str(), "a resource's link")?);
         let region = resource["region"].as_str().map(last_part);
         let number = text(resource, "id").parse().ok();
         let taggable = Taggable::new(id, region.unwrap_or("global"), number);
-        // One part's unknown tags must not hide another's protection.
+        // One dependent's unknown tags must not hide another's protection.
         let mut item = Item::new(id);
         match self.effective_tags(&taggable).await {
             Ok(read) => item.tags = read.tags,
@@ -151,7 +151,7 @@ impl Caller<'_> {
         for (key, value) in resource["labels"].as_object().into_iter().flatten() {
             item.tags.insert(key.clone(), value.as_str().unwrap_or_default().to_owned());
         }
-        Ok(Part { item, region: region.map(str::to_owned) })
+        Ok(Dependent { item, region: region.map(str::to_owned) })
     }
 }
 

@@ -4,14 +4,14 @@
 use std::net::IpAddr;
 
 use aws_sdk_ec2::types::{NetworkInterface, NetworkInterfaceStatus};
-use subnetctl_core::HolderKind::{
+use subnetctl_core::ConsumerKind::{
     AnotherAccount, Cache, ContainerTask, Database, Detached, Endpoint, Function, Gateway,
     Instance, LoadBalancer, OtherService, Pod, Unknown,
 };
-use subnetctl_core::{Holder, HolderKind};
+use subnetctl_core::{Consumer, ConsumerKind};
 
-/// How a description starts. The rest of it is the holder's name.
-const DESCRIPTIONS: [(&str, HolderKind); 12] = [
+/// How a description starts. The rest of it is the consumer's name.
+const DESCRIPTIONS: [(&str, ConsumerKind); 12] = [
     ("ELB ", LoadBalancer),
     ("AWS Lambda VPC ENI", Function),
     ("RDSNetworkInterface", Database),
@@ -33,7 +33,7 @@ const OTHER_SERVICES: [&str; 4] =
 const POD_CLUSTER_TAG: &str = "cluster.k8s.amazonaws.com/name";
 
 /// `account` is the one that listed the interface.
-pub fn holder(interface: &NetworkInterface, account: &str) -> Holder {
+pub fn consumer(interface: &NetworkInterface, account: &str) -> Consumer {
     let (kind, name) = identify(interface, account);
 
     let listed = interface.private_ip_addresses().iter().filter_map(|it| it.private_ip_address());
@@ -42,21 +42,21 @@ pub fn holder(interface: &NetworkInterface, account: &str) -> Holder {
     let prefixes = (interface.ipv4_prefixes().iter().filter_map(|it| it.ipv4_prefix()))
         .chain(interface.ipv6_prefixes().iter().filter_map(|it| it.ipv6_prefix()));
 
-    let mut holder = Holder { kind, name: name.map(Into::into), addresses: Vec::new() };
+    let mut consumer = Consumer { kind, name: name.map(Into::into), addresses: Vec::new() };
     for address in single.filter_map(|text| text.parse::<IpAddr>().ok()) {
-        holder.addresses.push(address.into());
+        consumer.addresses.push(address.into());
     }
     for prefix in prefixes {
         if let Ok(prefix) = prefix.parse() {
-            holder.addresses.push(prefix);
+            consumer.addresses.push(prefix);
         }
     }
-    holder.addresses.sort();
-    holder.addresses.dedup();
-    holder
+    consumer.addresses.sort();
+    consumer.addresses.dedup();
+    consumer
 }
 
-fn identify<'a>(interface: &'a NetworkInterface, account: &str) -> (HolderKind, Option<&'a str>) {
+fn identify<'a>(interface: &'a NetworkInterface, account: &str) -> (ConsumerKind, Option<&'a str>) {
     let description = interface.description().filter(|text| !text.is_empty());
     let instance = interface.attachment().and_then(|it| it.instance_id());
     let operator = interface.operator().filter(|it| it.managed() == Some(true));
@@ -89,7 +89,7 @@ fn identify<'a>(interface: &'a NetworkInterface, account: &str) -> (HolderKind, 
     }
 }
 
-fn by_description(description: &str) -> Option<(HolderKind, Option<&str>)> {
+fn by_description(description: &str) -> Option<(ConsumerKind, Option<&str>)> {
     if description.starts_with("arn:") && description.split(':').nth(2) == Some("ecs") {
         return Some((ContainerTask, Some(description)));
     }
@@ -102,7 +102,7 @@ fn by_description(description: &str) -> Option<(HolderKind, Option<&str>)> {
     })
 }
 
-fn by_type(interface: &NetworkInterface) -> Option<HolderKind> {
+fn by_type(interface: &NetworkInterface) -> Option<ConsumerKind> {
     Some(match interface.interface_type()?.as_str() {
         "load_balancer" | "network_load_balancer" | "gateway_load_balancer" => LoadBalancer,
         "vpc_endpoint" | "gateway_load_balancer_endpoint" => Endpoint,
@@ -116,7 +116,7 @@ fn by_type(interface: &NetworkInterface) -> Option<HolderKind> {
     })
 }
 
-fn by_requester(interface: &NetworkInterface) -> Option<HolderKind> {
+fn by_requester(interface: &NetworkInterface) -> Option<ConsumerKind> {
     match interface.requester_id()? {
         "amazon-elb" => Some(LoadBalancer),
         "amazon-rds" | "amazon-redshift" => Some(Database),
@@ -202,7 +202,7 @@ mod tests {
             (NetworkInterface::builder(), "unknown"),
         ] {
             let interface = interface.build();
-            assert_eq!(holder(&interface, OWN).to_string(), expected, "{interface:?}");
+            assert_eq!(consumer(&interface, OWN).to_string(), expected, "{interface:?}");
         }
     }
 
@@ -217,7 +217,7 @@ mod tests {
             .private_ip_addresses(listed("garbled"))
             .ipv4_prefixes(Ipv4PrefixSpecification::builder().ipv4_prefix("10.0.0.16/28").build())
             .build();
-        let addresses = holder(&interface, OWN).addresses;
+        let addresses = consumer(&interface, OWN).addresses;
         let addresses: Vec<_> = addresses.iter().map(ToString::to_string).collect();
         assert_eq!(addresses, ["10.0.0.4/32", "10.0.0.9/32", "10.0.0.16/28"]);
     }

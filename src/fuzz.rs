@@ -1,8 +1,14 @@
 //! What must hold of the parsers that we wrote, whatever they are given. `tests/fuzz/run` looks for
 //! an input that breaks it.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use subnetctl_core::{Provider, Subnet, Tags, cidr, events, tags};
 
+use crate::analysis::compare::{Comparison, compare};
+use crate::formats::sheets::read;
+use crate::scope::Scope;
 use crate::space::lookup::Query;
 
 /// Panics on a fault.
@@ -11,7 +17,7 @@ pub fn parse(parser: &str, input: &[u8]) {
     match parser {
         "events" => Provider::ALL.into_iter().for_each(|cloud| _ = events::parse(cloud, input)),
         "entries" => entry(&text),
-        "sheets" => crate::formats::sheets::check_rows_are_accounted_for(&text),
+        "sheets" => check_rows_are_accounted_for(&text),
         "ranges" => range(&text),
         _ => panic!("there is no parser {parser}"),
     }
@@ -37,6 +43,38 @@ fn entry(text: &str) {
         assert_eq!(after.get(key), Some(value), "a held value was lost");
     }
     assert_eq!(tags::entry_for(&network, "app", &wanted).unwrap_or(None), None, "it never settles");
+}
+
+/// Every row has a number of its own that the text has, and is in the result exactly once.
+pub(crate) fn check_rows_are_accounted_for(text: &str) {
+    let Ok(tab) = read::plain(text) else { return };
+    let lines = text.split(['\r', '\n']).count();
+    assert!(tab.rows.is_sorted_by(|a, b| a.number < b.number));
+    let mut rows: Vec<usize> = tab.rows.iter().map(|row| row.number).collect();
+    rows.extend(&tab.prose);
+    rows.sort_unstable();
+    assert!(rows.iter().all(|number| (1..=lines).contains(number)));
+
+    let scope = Scope::parse(Path::new("subnetctl.toml"), String::new());
+    let scope = scope.expect("an empty scope is valid");
+    if let Ok(result) = compare(&[tab], &[], &scope, &Default::default()) {
+        assert_eq!(accounted_rows(&result), rows);
+    }
+}
+
+/// The number of each row, as often as the result accounts for it.
+pub(crate) fn accounted_rows(result: &Comparison) -> Vec<usize> {
+    // A row with the ranges of several resources has a pair for each.
+    let pairs = result.matched.iter().chain(&result.different);
+    let paired: BTreeSet<usize> = pairs.map(|it| it.place.row).collect();
+    let mut rows = Vec::from_iter(paired);
+    rows.extend(result.missing_in_cloud.iter().map(|it| it.place.row));
+    rows.extend(result.address_space.iter().map(|it| it.place.row));
+    rows.extend(result.unreadable.iter().map(|it| it.place.row));
+    rows.extend(result.reading.decorations.iter().map(|it| it.row));
+    rows.extend(result.reading.tables.iter().flat_map(|it| it.header_rows.iter().copied()));
+    rows.sort_unstable();
+    rows
 }
 
 fn range(text: &str) {

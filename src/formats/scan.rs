@@ -1,9 +1,11 @@
-//! Picks the addresses out of any text, such as a flow log or an alert.
+//! Picks the addresses or the ranges out of any text, such as a flow log or an alert.
 
 use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::LazyLock;
 
 use ipnet::IpNet;
+use regex::Regex;
 
 #[derive(Default)]
 pub struct Scan<'a> {
@@ -60,7 +62,7 @@ fn dotted_quad(text: &str) -> Option<&str> {
 }
 
 fn ipv6(text: &str) -> Option<Ipv6Addr> {
-    // Without a digit it is more likely a path in a program, such as `Face::add`.
+    // Without a digit the text is more likely a path in a program, such as `Face::add`.
     if !text.contains(':') || !text.contains(|c: char| c.is_ascii_digit()) {
         return None;
     }
@@ -69,6 +71,51 @@ fn ipv6(text: &str) -> Option<Ipv6Addr> {
     let without_label = text.split_once(':').map(|(_, address)| address);
     let readings = [Some(text), text.strip_suffix(':'), without_port, without_label];
     readings.into_iter().flatten().find_map(|it| it.parse().ok())
+}
+
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?i-u)\d+(\.\d+){3}|\b[\da-f]{1,4}(:[\da-f]{0,4}){2,7}";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// What can follow an address and make a range of it, in the same cell or in the next.
+static EXTENT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?x) ^(?:
+          [^0-9]{1,12}       (?<mask>   255 (?:\.[0-9]+){3} )
+        | [\s,;|"]* / \s*    (?<length> [0-9]+ (?:\.[0-9])? )
+        | \s* (?:-|–|to) \s* (?<last>   [0-9]+ (?:\.[0-9]+){3} )
+        | [\s,;|"]+          (?<number> [0-9]+ (?:\.[0-9])? )
+    )"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// Whatever a line could mean as a range, however it is written and whatever touches it. A range
+/// of unknown size is given as its first address, and a malformed one as its text. Hosts, masks
+/// and default routes are left out.
+pub fn ranges(line: &str) -> impl Iterator<Item = Result<IpNet, &str>> {
+    ADDRESS.find_iter(line).filter_map(move |found| {
+        let (text, extent) = (found.as_str(), EXTENT.captures(&line[found.end()..]));
+        let part = |name: &str| Some(extent.as_ref()?.name(name)?.as_str());
+        if text.starts_with("0.") || text.starts_with("255.") {
+            return None;
+        }
+        let Ok(address) = text.parse::<IpAddr>() else {
+            return (text.contains('.') && part("length").or(part("mask")).is_some())
+                .then_some(Err(text));
+        };
+        let with_length = |name: &str| IpNet::new(address, part(name)?.parse().ok()?).ok();
+        let with_mask = || IpNet::with_netmask(address, part("mask")?.parse().ok()?).ok();
+        let up_to_last = || {
+            let last: IpAddr = part("last")?.parse().ok()?;
+            std::iter::successors(Some(address.into()), IpNet::supernet)
+                .find(|it| it.contains(&last))
+        };
+        // The number beside an address may be a length, or a VLAN.
+        let starts_a_range =
+            text.ends_with(".0") || with_length("number").is_some_and(|it| it.network() == address);
+        let range = with_length("length").or_else(with_mask).or_else(up_to_last);
+        range.or(starts_a_range.then(|| address.into())).map(|range| Ok(range.trunc()))
+    })
 }
 
 #[cfg(test)]
@@ -95,6 +142,19 @@ mod tests {
             let scan = addresses(text);
             assert_eq!(join(scan.ranges), expected, "{text}");
             assert!(scan.malformed.is_empty(), "{text}");
+        }
+    }
+
+    #[test]
+    fn ranges_are_found_however_they_are_written() {
+        for (text, expected) in [
+            ("net10.1.0.0/16a,10.2.0.7 / 24. v6:fd00::/48", "10.1.0.0/16, 10.2.0.0/24, fd00::/48"),
+            ("10.1.0.0 mask 255.255.0.0;10.2.0.0/255.255.255.0", "10.1.0.0/16, 10.2.0.0/24"),
+            ("10.1.0.0–10.1.1.255, 10.2.0.10 to 10.2.0.20", "10.1.0.0/23, 10.2.0.0/27"),
+            ("10.1.0.0 or 10.2.0.128,25", "10.1.0.0/32, 10.2.0.128/32"),
+            ("10.1.0.1,20 8.8.8.8/8.8.4.4 0.0.0.0/0 ::/0 255.255.0.0 10:27:07/16 1.2.300.4", ""),
+        ] {
+            assert_eq!(join(ranges(text).map(Result::unwrap)), expected, "{text}");
         }
     }
 

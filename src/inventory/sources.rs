@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use subnetctl_core::Target;
 
 use super::Inventory;
+pub use crate::formats::sheets::OutsideRange;
 use crate::scope::{External, Scope};
 
 /// A route to all of one of these tells nothing of what is in use, as a default route does not.
@@ -42,12 +43,6 @@ pub struct Source {
     pub read_at: Option<Timestamp>,
     /// Its ranges are the last known ones.
     pub is_stale: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct OutsideRange {
-    pub cidr: IpNet,
-    pub description: Option<String>,
 }
 
 impl Source {

@@ -5,8 +5,6 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use encoding_rs::Encoding;
-
 use crate::support::error::{Error, Result};
 use crate::support::text::decode;
 
@@ -33,11 +31,9 @@ pub fn too_large(what: impl Display, limit_mib: u64) -> Error {
     Error::hinted(cause, "check that it is the right file, or split it")
 }
 
-/// Reads UTF-8 or UTF-16, with or without a byte order mark.
+/// Reads UTF-8, or UTF-16 with a byte order mark.
 pub fn read_text(path: &Path, limit_mib: u64) -> Result<String> {
-    decode(read_bytes(path, limit_mib)?).map_err(|bytes| {
-        let valid = Encoding::utf8_valid_up_to(&bytes);
-        let line = bytes[..valid].split(|byte| *byte == b'\n').count();
+    decode(read_bytes(path, limit_mib)?).map_err(|line| {
         Error::hinted(format!("{}:{line} is not UTF-8 text", path.display()), "save it as UTF-8")
     })
 }

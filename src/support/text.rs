@@ -3,25 +3,25 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::UTF_8;
 
-/// Gives the bytes back if they are neither UTF-8 nor UTF-16.
-pub fn decode(bytes: Vec<u8>) -> Result<String, Vec<u8>> {
-    let (encoding, mark) = Encoding::for_bom(&bytes).unwrap_or(match bytes[..] {
-        [1..=255, 0, _, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=255, 0, ..] => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    });
-    if encoding == UTF_8 && mark == 0 {
-        return String::from_utf8(bytes).map_err(std::string::FromUtf8Error::into_bytes);
+/// UTF-8, or what a byte order mark says. Fails with the number of the first line that is neither.
+pub fn decode(bytes: Vec<u8>) -> Result<String, usize> {
+    match UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (text, ..) => Err(text.split('\u{fffd}').take(1).flat_map(|it| it.split('\n')).count()),
     }
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
-    text.map(Cow::into_owned).ok_or(bytes)
 }
 
-/// As [`decode`], and else as a spreadsheet program on Windows saves it.
-pub fn decode_or_windows(bytes: Vec<u8>) -> String {
-    decode(bytes).unwrap_or_else(|bytes| WINDOWS_1252.decode(&bytes).0.into_owned())
+/// As [`decode`], or else in a legacy encoding, such as that of Excel's "ANSI" CSV.
+pub fn decode_any(bytes: &[u8]) -> String {
+    if let (text, _, false) = UTF_8.decode(bytes) {
+        return text.into_owned();
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    detector.guess(None, Utf8Detection::Deny).decode(bytes).0.into_owned()
 }
 
 /// Spells out whatever could move a cursor, break a line or turn the text around.
@@ -95,12 +95,23 @@ mod tests {
     #[test]
     fn unicode_is_read_in_every_form_that_editors_save() {
         let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for bytes in
-            ["é = 1".into(), "\u{feff}é = 1".into(), utf16("\u{feff}é = 1"), utf16("é = 1")]
-        {
+        for bytes in [Vec::from("é = 1"), "\u{feff}é = 1".into(), utf16("\u{feff}é = 1")] {
+            assert_eq!(decode_any(&bytes), "é = 1");
             assert_eq!(decode(bytes).unwrap(), "é = 1");
         }
-        assert_eq!(decode_or_windows(b"caf\xe9".to_vec()), "café");
+        assert_eq!(decode(b"a\n\xe9\nb".to_vec()), Err(2));
+    }
+
+    #[test]
+    fn a_legacy_encoding_is_detected() {
+        assert_eq!(decode_any(b"caf\xe9"), "café");
+        for (encoding, text) in [
+            (encoding_rs::WINDOWS_1252, "Büro München;10.1.0.0/16;équipe réseau"),
+            (encoding_rs::WINDOWS_1251, "Главный офис;10.1.0.0/16;отдел сетей"),
+            (encoding_rs::SHIFT_JIS, "本社のネットワーク,10.1.0.0/16,情報システム部"),
+        ] {
+            assert_eq!(decode_any(&encoding.encode(text).0), text);
+        }
     }
 
     #[test]

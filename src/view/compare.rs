@@ -1,5 +1,6 @@
 use super::{Medium, Page, Tone, import_block};
-use crate::formats::sheets::compare::{Comparison, Reading, TableReading};
+use crate::analysis::compare::Comparison;
+use crate::formats::sheets::{SheetReading, TableReading};
 use crate::support::text::{self, count, printable};
 
 pub fn render(comparison: &Comparison, medium: Medium) -> String {
@@ -75,7 +76,7 @@ pub fn render(comparison: &Comparison, medium: Medium) -> String {
 }
 
 /// A line for each table, and one for the rows that are in none.
-pub fn how_it_was_read(reading: &Reading) -> Vec<String> {
+pub fn how_it_was_read(reading: &SheetReading) -> Vec<String> {
     let mut lines: Vec<String> = reading.tables.iter().map(table_line).collect();
     if !reading.decorations.is_empty() {
         let rows = text::some_of(&reading.decorations);

@@ -1,7 +1,7 @@
 use subnetctl_core::sheet::Cell;
 
 use super::{Medium, Page, Tone};
-use crate::formats::sheets::{Column, Sheet};
+use crate::analysis::columns::{Column, Sheet};
 use crate::support::text::count;
 
 /// What a narrow terminal does without, first to last.

@@ -101,7 +101,6 @@ def test_a_messy_sheet_becomes_tags(subnetctl: Subnetctl, cloud: Cloud):
 SPELLINGS = {
     "bom": PLAIN.encode("utf-8-sig"),
     "utf-16 with tabs": PLAIN.replace(",", "\t").encode("utf-16"),
-    "utf-16 without a mark": PLAIN.encode("utf-16-le"),
     "windows-1252": PLAIN.encode("cp1252"),
     "decomposed accents": PLAIN.replace("é", "e\u0301"),
     "carriage returns": PLAIN.replace("\n", "\r"),
@@ -122,6 +121,12 @@ def test_a_sheet_as_people_save_it(subnetctl: Subnetctl, spelling: str):
     estate(subnetctl)
     report = compare(subnetctl, SPELLINGS[spelling], code=0)
     assert [it["id"] for it in report["matched"]] == ["subnet-a1", "subnet-a2"]
+
+
+def test_utf_16_without_a_mark_is_refused_by_name(subnetctl: Subnetctl):
+    estate(subnetctl)
+    (subnetctl.directory / "sheet.csv").write_bytes(PLAIN.encode("utf-16-le"))
+    assert "no byte order mark" in subnetctl("compare", "sheet.csv", code=1).stderr
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])

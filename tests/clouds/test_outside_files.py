@@ -150,6 +150,38 @@ def test_a_broken_file_blocks_new_ranges_and_nothing_else(
     assert subnetctl.json("free", "company", code=None)["complete"] is False
 
 
+STRAY_RANGES = {
+    "second column": (
+        "VpcId,Name,CidrBlock,AdditionalCidrBlocks\n"
+        "vpc-0bbbbbbb1,alpha,10.0.0.0/16,\"['10.1.0.0/16', '10.2.0.0/16']\"\n"
+        "vpc-0bbbbbbb2,beta,10.9.0.0/16,[]\n",
+        2,
+    ),
+    "outside the table": (
+        "# Partner network\n\n- Address space: `10.0.0.0/15`\n\n"
+        "| Subnet | CIDR |\n|---|---|\n| web | 10.0.1.0/24 |\n| db | 10.0.2.0/24 |\n",
+        3,
+    ),
+    "section row": ("Name,CIDR\nSite A 10.0.0.0/15,\nweb,10.0.1.0/24\n", 2),
+    "remark": ("Name,CIDR\nlab,10.0.0.0/16 (and 10.1.0.0/16)\n", 2),
+    "netmask in a list": ("10.0.0.0/16, 10.1.0.0 255.255.0.0\n", 1),
+}
+
+
+@pytest.mark.parametrize("case", STRAY_RANGES)
+def test_a_range_that_no_row_takes_is_never_given_out(
+    subnetctl: Subnetctl, sandbox: SandboxCloud, case: str
+):
+    text, line = STRAY_RANGES[case]
+    subnetctl.write("ranges", text)
+    subnetctl.scope(sandbox.account(), POOL, from_file(), SHOP)
+
+    plan = subnetctl.json("plan", code=3)
+
+    assert reasons(plan) == {"claims.shop": "target_unreadable"}
+    assert f"line {line} " in plan["blocked"][0]["message"]
+
+
 @pytest.mark.usefixtures("prod")
 @pytest.mark.parametrize("text", ["10.1.5.0/24\n", ""], ids=["taken", "emptied"])
 def test_a_saved_plan_meets_the_file_as_it_is_now(

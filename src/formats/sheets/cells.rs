@@ -48,16 +48,16 @@ pub fn says_nothing(cell: &str) -> bool {
 
 /// A row's word that its range is no resource.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mark {
+pub enum SpaceMark {
     Free,
     Pool,
 }
 
-pub fn mark(cell: &str) -> Option<Mark> {
+pub fn mark(cell: &str) -> Option<SpaceMark> {
     if is_one_of(cell, &FREE) {
-        Some(Mark::Free)
+        Some(SpaceMark::Free)
     } else if is_one_of(cell, &POOL) {
-        Some(Mark::Pool)
+        Some(SpaceMark::Pool)
     } else {
         None
     }
@@ -86,8 +86,8 @@ pub fn account(cell: &str) -> String {
     }
 }
 
-/// The id in `ID | name`, `name (ID)`, an ARN or a URL, or else the cell. It is in lower case, as
-/// no cloud tells two ids apart by their case.
+/// The id in `ID | name`, `name (ID)`, an ARN or a URL, or else the cell, in lower case: no cloud
+/// tells two ids apart by their case.
 pub fn reference(cell: &str) -> String {
     let cell = resource_id(cell).to_lowercase();
     if cell.starts_with("arn:") {
@@ -107,7 +107,7 @@ fn is_path(reference: &str) -> bool {
         && kinds.iter().any(|kind| reference.contains(kind))
 }
 
-/// Whether it has the whole form of an id, which `subnet-db` has not.
+/// Whether a reference has the whole form of an id, which `subnet-db` has not.
 pub fn is_id(reference: &str) -> bool {
     let hex = reference.strip_prefix("subnet-").or(reference.strip_prefix("vpc-"));
     hex.is_some_and(|hex| hex.len() >= 8 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
@@ -124,7 +124,7 @@ pub fn is_subnet_id(reference: &str) -> bool {
         || reference.contains("/subnetworks/")
 }
 
-/// Whether it starts as an address does, though it may have a slip in it.
+/// Whether a cell starts as an address does, though it may have a slip in it.
 pub fn starts_with_address(cell: &str) -> bool {
     let cell = cell.trim_start_matches(['[', '{', '"', '\'', ' ', '\n']);
     let ends = |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '.' | ':' | '*' | '?');
@@ -228,4 +228,30 @@ fn block(first: &str, last: &str) -> Result<IpNet, String> {
         around.find(|range| range.network() == first && range.broadcast() == last)
     };
     whole().ok_or_else(|| format!("`{first} - {last}` is not a whole block such as 10.20.0.0/16"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ranges_are_read_as_people_write_them() {
+        for (cell, mask, expected) in [
+            ("10.0.2.0 / 23", None, Some("10.0.2.0/23")),
+            ("10.0.2.0 255.255.254.0", None, Some("10.0.2.0/23")),
+            ("10.0.2.0/255.255.254.0", None, Some("10.0.2.0/23")),
+            ("10.0.2.0", Some("/23"), Some("10.0.2.0/23")),
+            ("10.0.2.0", Some("10.0.3.255"), Some("10.0.2.0/23")),
+            ("10.0.2.0–10.0.3.255", None, Some("10.0.2.0/23")),
+            ("10.0.2.0-31", None, Some("10.0.2.0/27")),
+            ("10.0.2.0/24 (was 10.0.9.0/24)", None, Some("10.0.2.0/24")),
+            ("10.0.2.0/24 and fd00::/64", None, Some("10.0.2.0/24, fd00::/64")),
+            ("[\"10.0.2.0/24\",\"10.0.3.0/24\"]", None, Some("10.0.2.0/24, 10.0.3.0/24")),
+            ("10.0.2.1 - 10.0.2.254", None, None),
+            ("10.0.2.0/24, 10.0.x.0/24", None, None),
+            ("10.0.2.0", None, None),
+            ("ask", None, None),
+        ] {
+            let read = super::ranges(cell, mask).ok().map(crate::support::text::join);
+            assert_eq!(read.as_deref(), expected, "{cell}");
+        }
+    }
 }

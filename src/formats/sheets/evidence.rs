@@ -7,30 +7,30 @@ use ipnet::IpNet;
 use subnetctl_core::cidr;
 
 use super::cells;
-use super::matcher::Matcher;
-use super::read::Row;
-use super::tables::Table;
-use super::titles::{Field, Meaning, bare};
+use super::known::KnownResources;
+use super::rows::SheetRow;
+use super::tables::SheetTable;
+use super::titles::{SheetField, TitleMeaning, bare};
 
 const SAMPLED_ROWS: usize = 200;
 /// How many columns of bare addresses are tried with every other column as their mask.
 const PAIRED_COLUMNS: usize = 8;
 
-pub struct Column<'a> {
+pub struct TableColumn<'a> {
     pub at: usize,
-    /// What `--column` calls it: its title, or `#3` if that is missing or another's too.
+    /// The name in `--column`: the title, or `#3` if that is missing or another's too.
     pub label: String,
-    /// Its titles in a stacked header, the fullest first.
+    /// The column's titles in a stacked header, the fullest first.
     pub titles: Vec<String>,
-    pub meaning: Meaning,
-    /// Rows in which it says something, from all over the table.
-    pub sample: Vec<&'a Row>,
-    /// It says something in at least half of the rows.
+    pub meaning: TitleMeaning,
+    /// Rows in which the column says something, from all over the table.
+    pub sample: Vec<&'a SheetRow>,
+    /// The column says something in at least half of the rows.
     pub is_dense: bool,
 }
 
-impl<'a> Column<'a> {
-    pub fn all_of(table: &Table<'a>) -> Vec<Self> {
+impl<'a> TableColumn<'a> {
+    pub fn all_of(table: &SheetTable<'a>) -> Vec<Self> {
         let rows = table.header.iter().chain(&table.body);
         let width = rows.map(|row| row.cells.len()).max().unwrap_or_default();
         let mut columns: Vec<Self> = (0..width).map(|at| Self::new(table, at)).collect();
@@ -47,7 +47,7 @@ impl<'a> Column<'a> {
         columns
     }
 
-    fn new(table: &Table<'a>, at: usize) -> Self {
+    fn new(table: &SheetTable<'a>, at: usize) -> Self {
         let own = table.header.iter().rev().map(|row| row.cell(at)).filter(|it| !it.is_empty());
         let mut titles: Vec<String> = own.map(str::to_owned).collect();
         // A title that spans columns is in the first of them.
@@ -57,8 +57,9 @@ impl<'a> Column<'a> {
         {
             titles.insert(0, format!("{group} {}", lowest.cell(at)));
         }
-        let meaning = titles.iter().map(|title| Meaning::of(title)).find(Meaning::is_known);
-        let filled: Vec<&'a Row> =
+        let meaning =
+            titles.iter().map(|title| TitleMeaning::of(title)).find(TitleMeaning::is_known);
+        let filled: Vec<&'a SheetRow> =
             table.body.iter().copied().filter(|row| !cells::says_nothing(row.cell(at))).collect();
         Self {
             at,
@@ -88,15 +89,15 @@ impl<'a> Column<'a> {
     }
 
     /// Higher is better, and 0 is a title that does not suggest the field.
-    pub fn title_score(&self, field: Field) -> usize {
+    pub fn title_score(&self, field: SheetField) -> usize {
         self.meaning.rank(field).map_or(0, |rank| usize::MAX - rank)
     }
 }
 
 /// A column read as ranges, with a count of the sampled cells that are each thing.
 #[derive(Clone, Copy)]
-pub struct Ranges<'a> {
-    pub column: &'a Column<'a>,
+pub struct RangeColumn<'a> {
+    pub column: &'a TableColumn<'a>,
     pub mask: Option<usize>,
     pub valid: usize,
     pub ipv4: usize,
@@ -104,27 +105,27 @@ pub struct Ranges<'a> {
     pub networks: usize,
 }
 
-impl<'a> Ranges<'a> {
+impl<'a> RangeColumn<'a> {
     /// Each column that could hold ranges, with the column that best completes its addresses.
     pub fn all_of(
-        columns: &'a [Column<'a>],
+        columns: &'a [TableColumn<'a>],
         chosen_mask: Option<usize>,
-        matcher: &Matcher<'_>,
+        known: &dyn KnownResources,
     ) -> Vec<Self> {
         let (mut all, mut paired) = (Vec::new(), 0);
-        let mut masks: Vec<&Column<'a>> = columns.iter().collect();
-        masks.sort_by_key(|mask| Reverse(mask.title_score(Field::Mask)));
+        let mut masks: Vec<&TableColumn<'a>> = columns.iter().collect();
+        masks.sort_by_key(|mask| Reverse(mask.title_score(SheetField::Mask)));
         for column in columns {
-            let mut best = Self::new(column, chosen_mask, matcher);
+            let mut best = Self::new(column, chosen_mask, known);
             let is_bare = |cell: &str| {
                 cells::starts_with_address(cell) && !cell.contains('/') && !cells::is_mask(cell)
             };
             if chosen_mask.is_none() && paired < PAIRED_COLUMNS && column.count(is_bare) > 0 {
                 paired += 1;
                 for mask in masks.iter().filter(|mask| mask.at != column.at) {
-                    let tried = Self::new(column, Some(mask.at), matcher);
+                    let tried = Self::new(column, Some(mask.at), known);
                     // Any small number makes a length, so it takes more than that.
-                    let is_likely = mask.title_score(Field::Mask) > 0
+                    let is_likely = mask.title_score(SheetField::Mask) > 0
                         || mask.mostly(cells::is_mask)
                         || tried.known() * 2 > column.sample.len();
                     if is_likely && (tried.known(), tried.valid) > (best.known(), best.valid) {
@@ -137,27 +138,24 @@ impl<'a> Ranges<'a> {
         all
     }
 
-    fn new(column: &'a Column<'a>, mask: Option<usize>, matcher: &Matcher<'_>) -> Self {
+    fn new(column: &'a TableColumn<'a>, mask: Option<usize>, known: &dyn KnownResources) -> Self {
         let mut ranges = Self { column, mask, valid: 0, ipv4: 0, subnets: 0, networks: 0 };
         for row in &column.sample {
             let Some(range) = ranges.first_in(row) else { continue };
-            // The networks come before the subnets.
-            let holders = matcher.with_range(range);
             ranges.valid += 1;
             ranges.ipv4 += usize::from(cidr::is_ipv4(&range));
-            ranges.networks +=
-                usize::from(holders.first().is_some_and(|it| it.network().is_some()));
-            ranges.subnets += usize::from(holders.last().is_some_and(|it| it.subnet().is_some()));
+            ranges.networks += usize::from(known.has_network_on(range));
+            ranges.subnets += usize::from(known.has_subnet_on(range));
         }
         ranges
     }
 
-    pub fn first_in(&self, row: &Row) -> Option<IpNet> {
+    pub fn first_in(&self, row: &SheetRow) -> Option<IpNet> {
         let mask = self.mask.map(|at| row.cell(at)).filter(|cell| !cell.is_empty());
         cells::ranges(row.cell(self.column.at), mask).ok()?.first().copied()
     }
 
-    /// How far the inventory has these ranges.
+    /// How many of the sampled ranges the clouds have.
     pub fn known(&self) -> usize {
         self.subnets.max(self.networks)
     }

@@ -3,18 +3,13 @@
 use rust_xlsxwriter::{Format, Workbook, XlsxError};
 use subnetctl_core::sheet::Cell;
 
-use super::Sheet;
 use crate::support::error::{Error, Result};
 use crate::support::text::printable;
 
 /// What makes a spreadsheet program take a CSV field for a formula.
 pub(super) const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
 
-pub fn csv(sheet: Sheet) -> Result<Vec<u8>> {
-    csv_of(sheet.into_cells())
-}
-
-pub fn csv_of(rows: impl IntoIterator<Item = Vec<Cell>>) -> Result<Vec<u8>> {
+pub fn csv(rows: impl IntoIterator<Item = Vec<Cell>>) -> Result<Vec<u8>> {
     let field = |cell: &Cell| match cell {
         Cell::Unknown => String::new(),
         Cell::Flag(flag) => flag.to_string(),
@@ -32,9 +27,8 @@ pub fn csv_of(rows: impl IntoIterator<Item = Vec<Cell>>) -> Result<Vec<u8>> {
     writer.into_inner().map_err(Error::new)
 }
 
-pub fn xlsx(sheet: Sheet) -> Result<Vec<u8>> {
-    workbook(&sheet.into_cells())
-        .map_err(|error| Error::new(format!("cannot make the workbook: {error}")))
+pub fn xlsx(rows: &[Vec<Cell>]) -> Result<Vec<u8>> {
+    workbook(rows).map_err(|error| Error::new(format!("cannot make the workbook: {error}")))
 }
 
 fn workbook(rows: &[Vec<Cell>]) -> Result<Vec<u8>, XlsxError> {

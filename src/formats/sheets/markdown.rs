@@ -1,73 +1,51 @@
 //! The tables of a Markdown file. A row's number is its line's.
 
-use super::read::{MAX_COLUMNS, Row, Tab, clean};
+use std::collections::HashMap;
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+use super::rows::{MAX_COLUMNS, SheetRow, Tab, clean};
 
 /// `None` if the text has no table.
 pub fn tables(text: &str) -> Option<Tab> {
-    if !text.split(['\r', '\n']).any(is_rule) {
-        return None;
-    }
-    let text = text.replace("\r\n", "\n");
-    let lines: Vec<&str> = text.split(['\r', '\n']).map(str::trim).collect();
-    let is_header =
-        |at: usize| lines[at].contains('|') && lines.get(at + 1).is_some_and(|next| is_rule(next));
-    let first = lines.iter().position(|line| is_rule(line))?;
-    if first == 0 || !is_header(first - 1) {
-        return None;
-    }
-    let (mut tab, mut in_table) = (Tab::default(), false);
-    for (at, line) in lines.iter().enumerate() {
-        in_table = is_header(at) || line.starts_with('|') || (in_table && line.contains('|'));
-        if in_table {
-            let row = Row { number: at + 1, cells: cells(line) };
-            if row.filled().next().is_some() {
-                tab.rows.push(row);
-            }
+    let text = text.contains('|').then(|| text.replace("\r\n", "\n").replace('\r', "\n"))?;
+    let mut parsed = Some(cells_by_line(&text)).filter(|rows| !rows.is_empty())?;
+    let mut tab = Tab::default();
+    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        // A blank line ends a table, but the rows below it must not pass for prose.
+        let stray = || Some(line.strip_prefix('|')?.split('|').map(String::from).collect());
+        if let Some(cells) = parsed.remove(&number).or_else(stray) {
+            let cells = cells.iter().take(MAX_COLUMNS).map(|cell| clean(cell)).collect();
+            tab.rows
+                .extend(Some(SheetRow { number, cells }).filter(|row| row.filled().count() > 0));
         } else if !line.is_empty() {
-            tab.prose.push(at + 1);
+            tab.prose.push(number);
         }
     }
     Some(tab)
 }
 
-fn is_rule(line: &str) -> bool {
-    line.chars().all(|c| matches!(c, '|' | '-' | ':' | ' ' | '\t'))
-        && line.contains('|')
-        && line.contains('-')
-}
-
-fn cells(line: &str) -> Vec<String> {
-    let (mut cells, mut cell) = (Vec::new(), String::new());
-    let mut chars = line.strip_prefix('|').unwrap_or(line).chars();
-    while let Some(c) = chars.next() {
-        match c {
-            '\\' => cell.extend(chars.next()),
-            '|' => cells.push(std::mem::take(&mut cell)),
-            '`' | '*' => {}
-            _ => cell.push(c),
+/// The text that each cell shows. The rule under a header is a row of dashes.
+fn cells_by_line(text: &str) -> HashMap<usize, Vec<String>> {
+    let breaks = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
+    let (mut rows, mut cells, mut cell) = (HashMap::new(), Vec::new(), String::new());
+    for (event, span) in Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter() {
+        match event {
+            Event::Start(Tag::TableCell) => cell.clear(),
+            Event::Text(part) | Event::Code(part) => cell += &part,
+            Event::InlineHtml(tag) if tag.to_lowercase().starts_with("<br") => cell.push('\n'),
+            Event::End(TagEnd::TableCell) => {
+                cells.push(cell.replace('\u{200b}', "").replace('\u{a0}', " "));
+            }
+            Event::End(end @ (TagEnd::TableHead | TagEnd::TableRow)) => {
+                let line = breaks.partition_point(|at| *at < span.start) + 1;
+                if end == TagEnd::TableHead {
+                    rows.insert(line + 1, vec!["--".into(); cells.len()]);
+                }
+                rows.insert(line, std::mem::take(&mut cells));
+            }
+            _ => {}
         }
     }
-    cells.push(cell);
-    cells.iter().take(MAX_COLUMNS).map(|cell| shown(cell.trim())).collect()
-}
-
-/// A link's text, and the breaks and entities that a cell can hold.
-fn shown(cell: &str) -> String {
-    let link = cell.strip_prefix('[').and_then(|rest| rest.strip_suffix(')')?.split_once("]("));
-    let mut text = link.map_or(cell, |(text, _)| text).to_owned();
-    for (markup, meant) in [
-        ("<br>", "\n"),
-        ("<br/>", "\n"),
-        ("<br />", "\n"),
-        ("&#8203;", ""),
-        ("&nbsp;", " "),
-        ("&lt;", "<"),
-        ("&gt;", ">"),
-        ("&amp;", "&"),
-    ] {
-        if text.contains(markup) {
-            text = text.replace(markup, meant);
-        }
-    }
-    clean(&text)
+    rows
 }

@@ -24,7 +24,7 @@ pub fn check_expanded_size(content: impl BufRead, max_mib: u64) -> Result<(), St
 
 /// An upper bound on the memory that the cells so far take.
 #[derive(Default)]
-struct Estimate {
+struct MemoryEstimate {
     /// All but the grid of the current tab.
     bytes: Count,
     /// The current tab's grid reaches to its last filled row and column.
@@ -39,15 +39,15 @@ struct Estimate {
 }
 
 #[derive(Default)]
-struct Cell {
+struct OdsCell {
     repeats: Count,
     is_filled: bool,
-    /// Where it starts in the XML, whose length bounds that of its text.
+    /// Where the cell starts in the XML, whose length bounds that of its text.
     start: u64,
     spaces: Count,
 }
 
-impl Estimate {
+impl MemoryEstimate {
     fn total(&self) -> Count {
         self.bytes + self.height * self.width * CELL_BYTES
     }
@@ -57,7 +57,7 @@ impl Estimate {
         (self.row_repeats, self.columns, self.trailing) = (repeats, Saturating(0), Saturating(0));
     }
 
-    fn add(&mut self, cell: &Cell, end: u64) {
+    fn add(&mut self, cell: &OdsCell, end: u64) {
         self.columns += cell.repeats;
         self.bytes += std::mem::take(&mut self.trailing) * CELL_BYTES;
         if cell.is_filled {
@@ -71,13 +71,13 @@ impl Estimate {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+enum OdsElement {
     Tab,
     Row,
     Cell,
 }
 
-impl Part {
+impl OdsElement {
     fn named(element: &str) -> Option<Self> {
         match element {
             "table:table" => Some(Self::Tab),
@@ -99,7 +99,7 @@ impl Part {
 fn fits(content: impl BufRead, limit: Count) -> Result<bool, Box<dyn Error>> {
     let mut reader = Reader::from_reader(content);
     reader.config_mut().expand_empty_elements = true;
-    let (mut estimate, mut cell) = (Estimate::default(), Cell::default());
+    let (mut estimate, mut cell) = (MemoryEstimate::default(), OdsCell::default());
     let (mut inside, mut buffer) = (None, Vec::new());
     while estimate.total() <= limit {
         buffer.clear();
@@ -109,20 +109,23 @@ fn fits(content: impl BufRead, limit: Count) -> Result<bool, Box<dyn Error>> {
                 cell.spaces += count(&element, "text:c")?;
             }
             Event::Start(element) => {
-                let Some(part) = Part::named(element.name().0) else { continue };
+                let Some(part) = OdsElement::named(element.name().0) else { continue };
                 // Otherwise calamine could see other rows and cells than are counted here.
                 if inside != part.parent() {
                     return Err("a table, row or cell is out of place".into());
                 }
                 inside = Some(part);
                 match part {
-                    Part::Tab => {
-                        estimate = Estimate { bytes: estimate.total(), ..Estimate::default() }
+                    OdsElement::Tab => {
+                        estimate =
+                            MemoryEstimate { bytes: estimate.total(), ..MemoryEstimate::default() }
                     }
-                    Part::Row => estimate.start_row(count(&element, "table:number-rows-repeated")?),
-                    Part::Cell => {
+                    OdsElement::Row => {
+                        estimate.start_row(count(&element, "table:number-rows-repeated")?)
+                    }
+                    OdsElement::Cell => {
                         let repeats = count(&element, "table:number-columns-repeated")?;
-                        cell = Cell {
+                        cell = OdsCell {
                             repeats,
                             is_filled: is_filled(&element)?,
                             start,
@@ -132,9 +135,9 @@ fn fits(content: impl BufRead, limit: Count) -> Result<bool, Box<dyn Error>> {
                 }
             }
             Event::End(element) => {
-                let Some(part) = Part::named(element.name().0) else { continue };
+                let Some(part) = OdsElement::named(element.name().0) else { continue };
                 inside = part.parent();
-                if part == Part::Cell {
+                if part == OdsElement::Cell {
                     estimate.add(&cell, reader.buffer_position());
                 }
             }

@@ -1,73 +1,54 @@
-//! A workbook or a file of text as numbered rows of text.
+//! Reads a workbook or a file of text into rows.
 
 use std::io::{self, BufReader, Cursor, Read};
 use std::path::Path;
 
 use calamine::{Data, Ods, Reader, Xls, XlsOptions, Xlsx, XlsxError};
 
-use super::export::FORMULA_STARTS;
+use super::rows::{MAX_COLUMNS, SheetRow, Tab, clean};
 use super::{markdown, ods, titles};
 use crate::support::error::{Error, Result};
-use crate::support::text;
+use crate::support::{files, text};
 
-pub(super) const MAX_FILE_MIB: u64 = 128;
+const MAX_FILE_MIB: u64 = 128;
 const MAX_UNPACKED_MIB: u64 = 512;
-pub(super) const MAX_COLUMNS: usize = 256;
 const MAX_CELLS: usize = 20_000_000;
 /// How many rows the delimiter is judged by.
 const EARLY_ROWS: usize = 50;
 
-pub struct Row {
-    /// The one that a spreadsheet program shows.
-    pub number: usize,
-    pub cells: Vec<String>,
+pub(super) enum SheetFile {
+    Workbook(Vec<Tab>),
+    Text(String),
 }
 
-impl Row {
-    pub fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).map_or("", String::as_str)
-    }
-
-    /// The cells that are not empty, each with its column.
-    pub fn filled(&self) -> impl Iterator<Item = (usize, &str)> {
-        self.cells.iter().map(String::as_str).enumerate().filter(|(_, cell)| !cell.is_empty())
+pub fn read_tabs(path: &Path) -> Result<Vec<Tab>> {
+    match open(path)? {
+        SheetFile::Workbook(tabs) => Ok(tabs),
+        SheetFile::Text(text) => Ok(vec![plain(&text).map_err(|cause| unreadable(path, &cause))?]),
     }
 }
 
-#[derive(Default)]
-pub struct Tab {
-    /// `None` for a file that has no tabs.
-    pub name: Option<String>,
-    /// Those that are not blank.
-    pub rows: Vec<Row>,
-    /// The numbers of a Markdown file's lines that are in no table.
-    pub prose: Vec<usize>,
-}
-
-pub fn read(path: &Path) -> Result<Vec<Tab>> {
-    let bytes = crate::support::files::read_bytes(path, MAX_FILE_MIB)?;
-    let unreadable = |cause: String| {
-        Error::hinted(format!("cannot read {}: {cause}", path.display()), "save it as xlsx or CSV")
+pub(super) fn open(path: &Path) -> Result<SheetFile> {
+    let bytes = files::read_bytes(path, MAX_FILE_MIB)?;
+    let file = match bytes[..] {
+        [b'P', b'K', 3, 4, ..] => archive(&bytes).map(SheetFile::Workbook),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => xls(&bytes).map(SheetFile::Workbook),
+        _ => match text::decode_any(&bytes) {
+            text if text.contains('\0') => {
+                Err("it is not text, or is UTF-16 with no byte order mark".into())
+            }
+            text => Ok(SheetFile::Text(text)),
+        },
     };
-    match bytes[..] {
-        [b'P', b'K', 3, 4, ..] => archive(&bytes).map_err(unreadable),
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => xls(&bytes).map_err(unreadable),
-        _ => Ok(vec![plain(&text::decode_or_windows(bytes)).map_err(unreadable)?]),
-    }
+    file.map_err(|cause| unreadable(path, &cause))
 }
 
-/// Without the spaces around it, and without the `'` that kept it from being a formula.
-pub(super) fn clean(cell: &str) -> String {
-    let cell =
-        cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}'));
-    let unguarded = cell.strip_prefix('\'').filter(|rest| {
-        rest.starts_with(FORMULA_STARTS) || rest.bytes().all(|b| b.is_ascii_digit())
-    });
-    let as_formula = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
-    unguarded.or(as_formula).unwrap_or(cell).to_owned()
+fn unreadable(path: &Path, cause: &str) -> Error {
+    Error::hinted(format!("cannot read {}: {cause}", path.display()), "save it as xlsx or CSV")
 }
 
-pub(super) fn plain(text: &str) -> Result<Tab, String> {
+/// The rows of Markdown or of delimited text.
+pub fn plain(text: &str) -> Result<Tab, String> {
     markdown::tables(text).map_or_else(|| delimited(text), Ok)
 }
 
@@ -112,7 +93,7 @@ fn delimited(text: &str) -> Result<Tab, String> {
         let cells: Vec<_> =
             record.iter().take(MAX_COLUMNS).map(|cell| clean(unquoted(cell))).collect();
         if cells.iter().any(|cell| !cell.is_empty()) {
-            rows.push(Row { number, cells });
+            rows.push(SheetRow { number, cells });
         }
     }
     Ok(Tab { rows, ..Tab::default() })
@@ -127,12 +108,12 @@ fn unquoted(cell: &str) -> &str {
 
 /// A workbook's tabs, as they are filled cell by cell.
 #[derive(Default)]
-struct Workbook {
+struct WorkbookBuilder {
     tabs: Vec<Tab>,
     cells: usize,
 }
 
-impl Workbook {
+impl WorkbookBuilder {
     fn start_tab(&mut self, name: String) {
         self.tabs.push(Tab { name: Some(name), ..Tab::default() });
     }
@@ -145,9 +126,9 @@ impl Workbook {
             return Ok(());
         }
         if rows.last().is_none_or(|last| last.number != number) {
-            rows.push(Row { number, cells: Vec::new() });
+            rows.push(SheetRow { number, cells: Vec::new() });
         }
-        if let Some(Row { cells, .. }) = rows.last_mut() {
+        if let Some(SheetRow { cells, .. }) = rows.last_mut() {
             self.cells += (column + 1).saturating_sub(cells.len()) + value.len() / 24;
             cells.resize(cells.len().max(column + 1), String::new());
             cells[column] = value;
@@ -174,7 +155,7 @@ fn archive(bytes: &[u8]) -> Result<Vec<Tab>, String> {
 fn xlsx(bytes: &[u8]) -> Result<Vec<Tab>, String> {
     let failed = |error: XlsxError| error.to_string();
     let mut reader = Xlsx::new(Cursor::new(bytes)).map_err(failed)?;
-    let mut workbook = Workbook::default();
+    let mut workbook = WorkbookBuilder::default();
     for name in reader.sheet_names() {
         // Cell by cell: one stray value in a far corner would make a whole range enormous.
         let mut cells = match reader.worksheet_cells_reader(&name) {
@@ -198,7 +179,7 @@ fn xls(bytes: &[u8]) -> Result<Vec<Tab>, String> {
 }
 
 fn whole_tabs<'a>(mut reader: impl Reader<Cursor<&'a [u8]>>) -> Result<Vec<Tab>, String> {
-    let mut workbook = Workbook::default();
+    let mut workbook = WorkbookBuilder::default();
     for (name, range) in reader.worksheets() {
         workbook.start_tab(name);
         let (top, left) = range.start().unwrap_or_default();

@@ -1,23 +1,79 @@
 //! Reads a sheet's rows into records, and gives an account of how the sheet was read.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
+use ipnet::IpNet;
 use serde::Serialize;
 use subnetctl_core::Invalid;
 
-use super::cells::{self, Mark};
-use super::layout::Layout;
-use super::matcher::Matcher;
-use super::read::{Row, Tab};
-use super::record::{About, Place, Record};
-use super::tables::{self, Table};
-use super::titles::{Choice, Field};
+use super::cells::{self, SpaceMark};
+use super::known::KnownResources;
+use super::layout::TableLayout;
+use super::rows::{SheetRow, Tab};
+use super::tables::{self, SheetTable};
+use super::titles::SheetField::{
+    Account, Cidr, Id, Ipv6Cidr, Mask, Name, Network, NetworkCidr, Owner, Region, Status,
+};
+use super::titles::{ColumnChoice, SheetField};
 use crate::scope::region_of_any_cloud;
 
-#[derive(Debug, Serialize)]
-pub struct Problem {
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct RowLocation {
+    pub tab: Option<String>,
+    pub row: usize,
+}
+
+impl fmt::Display for RowLocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.tab.iter().try_for_each(|tab| write!(f, "{tab}, "))?;
+        write!(f, "row {}", self.row)
+    }
+}
+
+/// What a row is about, as far as the sheet tells.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RowSubject {
+    Subnet,
+    /// A row of a register, which may have a subnet among its networks.
+    LikelyNetwork,
+    /// A row of a table of subnets in which only the network's columns are filled.
+    NetworkOfSubnets,
+    Either,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SheetRecord {
     #[serde(flatten)]
-    pub place: Place,
+    pub place: RowLocation,
+    pub id: Option<String>,
+    /// The first of `ranges`.
+    pub cidr: Option<IpNet>,
+    pub name: Option<String>,
+    pub network: Option<String>,
+    pub account: Option<String>,
+    pub region: Option<String>,
+    pub owner: Option<String>,
+    #[serde(skip)]
+    pub ranges: Vec<IpNet>,
+    #[serde(skip)]
+    pub network_ranges: Vec<IpNet>,
+    /// The row's cells that are the name or the id of some subnet.
+    #[serde(skip)]
+    pub subnet_names: Vec<String>,
+    #[serde(skip)]
+    pub about: RowSubject,
+    #[serde(skip)]
+    pub mark: Option<SpaceMark>,
+    /// The position of the row's table among the sheet's tables.
+    #[serde(skip)]
+    pub table: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct UnreadableRow {
+    #[serde(flatten)]
+    pub place: RowLocation,
     pub message: String,
 }
 
@@ -29,59 +85,59 @@ pub struct TableReading {
     pub last_row: Option<usize>,
     /// How many rows were compared or reported.
     pub rows: usize,
-    pub columns: BTreeMap<Field, String>,
+    pub columns: BTreeMap<SheetField, String>,
     pub ignored_columns: Vec<String>,
 }
 
 /// How the sheet was read.
 #[derive(Debug, Default, Serialize)]
-pub struct Reading {
+pub struct SheetReading {
     pub tables: Vec<TableReading>,
-    pub decorations: Vec<Place>,
+    pub decorations: Vec<RowLocation>,
     /// Those with no table. Their rows are decorations.
     pub skipped_tabs: Vec<String>,
 }
 
 #[derive(Debug, Default)]
-pub struct Records {
-    pub records: Vec<Record>,
-    pub problems: Vec<Problem>,
-    pub reading: Reading,
+pub struct SheetRecords {
+    pub records: Vec<SheetRecord>,
+    pub problems: Vec<UnreadableRow>,
+    pub reading: SheetReading,
 }
 
-pub fn records(
+pub fn read_records(
     tabs: &[Tab],
-    choices: &[Choice],
-    matcher: &Matcher<'_>,
-) -> Result<Records, Invalid> {
+    choices: &[ColumnChoice],
+    known: &dyn KnownResources,
+) -> Result<SheetRecords, Invalid> {
     if tabs.iter().all(|tab| tab.rows.is_empty()) {
         return Err(Invalid::hinted("it is empty", "check that it is the right file"));
     }
-    let (mut all, mut used) = (Records::default(), BTreeSet::<usize>::new());
+    let (mut all, mut used) = (SheetRecords::default(), BTreeSet::<usize>::new());
     for tab in tabs.iter().filter(|tab| !tab.rows.is_empty()) {
-        let (tables, mut decorations) = tables::split(&tab.rows, choices, matcher);
+        let (tables, mut decorations) = tables::split(&tab.rows, choices, known);
         let mut layouts = Vec::new();
         for table in &tables {
-            let layout = Layout::of(table, choices, matcher);
+            let layout = TableLayout::of(table, choices, known);
             layouts.push(layout.map_err(|doubt| {
                 Invalid::hinted(format!("{}: {doubt}", start_of(tab, table)), doubt.way_out())
             })?);
         }
         let mut body = tables.iter().flat_map(|table| &table.body);
         if layouts.iter().all(Option::is_none)
-            && !body.any(|row| tables::key_column(row, matcher).is_some())
+            && !body.any(|row| tables::key_column(row, known).is_some())
         {
             all.reading.skipped_tabs.extend(tab.name.clone());
             decorations = tab.rows.iter().map(|row| row.number).collect();
         } else {
             for (table, layout) in tables.iter().zip(layouts) {
                 used.extend(layout.iter().flat_map(|it| it.used_choices.iter().copied()));
-                all.add(tab, table, layout, matcher);
+                all.add(tab, table, layout, known);
             }
         }
         decorations.extend(&tab.prose);
         decorations.sort_unstable();
-        let places = decorations.into_iter().map(|row| Place { tab: tab.name.clone(), row });
+        let places = decorations.into_iter().map(|row| RowLocation { tab: tab.name.clone(), row });
         all.reading.decorations.extend(places);
     }
     if all.reading.tables.iter().all(|table| table.columns.is_empty()) {
@@ -101,23 +157,29 @@ pub fn records(
 
 const NAME_THE_COLUMN: &str = "name it with --column cidr=TITLE or --column id=TITLE";
 
-fn start_of(tab: &Tab, table: &Table<'_>) -> Place {
+fn start_of(tab: &Tab, table: &SheetTable<'_>) -> RowLocation {
     let first = table.header.first().or(table.body.first());
-    Place { tab: tab.name.clone(), row: first.map_or(1, |row| row.number) }
+    RowLocation { tab: tab.name.clone(), row: first.map_or(1, |row| row.number) }
 }
 
-impl Records {
-    fn add(&mut self, tab: &Tab, table: &Table<'_>, layout: Option<Layout>, matcher: &Matcher<'_>) {
+impl SheetRecords {
+    fn add(
+        &mut self,
+        tab: &Tab,
+        table: &SheetTable<'_>,
+        layout: Option<TableLayout>,
+        known: &dyn KnownResources,
+    ) {
         let position = self.reading.tables.len();
         for row in &table.body {
-            let place = Place { tab: tab.name.clone(), row: row.number };
+            let place = RowLocation { tab: tab.name.clone(), row: row.number };
             let read = match &layout {
-                Some(layout) => record(place.clone(), position, row, layout, matcher),
+                Some(layout) => record(place.clone(), position, row, layout, known),
                 None => Err(format!("its table has no column of ranges or ids; {NAME_THE_COLUMN}")),
             };
             match read {
                 Ok(record) => self.records.push(record),
-                Err(message) => self.problems.push(Problem { place, message }),
+                Err(message) => self.problems.push(UnreadableRow { place, message }),
             }
         }
         let layout = layout.unwrap_or_default();
@@ -134,29 +196,28 @@ impl Records {
 }
 
 fn record(
-    place: Place,
+    place: RowLocation,
     table: usize,
-    row: &Row,
-    layout: &Layout,
-    matcher: &Matcher<'_>,
-) -> Result<Record, String> {
-    let get = |field: Field| layout.get(row, field);
-    let mut id = get(Field::Id).map(cells::reference);
-    id.take_if(|id| !cells::could_be_id(id) && !matcher.is_id(id));
-    let mut ranges = match get(Field::Cidr).or(get(Field::Ipv6Cidr)) {
-        Some(cell) => cells::ranges(cell, get(Field::Mask))?,
+    row: &SheetRow,
+    layout: &TableLayout,
+    known: &dyn KnownResources,
+) -> Result<SheetRecord, String> {
+    let get = |field: SheetField| layout.get(row, field);
+    let mut id = get(Id).map(cells::reference);
+    id.take_if(|id| !cells::could_be_id(id) && !known.is_id(id));
+    let mut ranges = match get(Cidr).or(get(Ipv6Cidr)) {
+        Some(cell) => cells::ranges(cell, get(Mask))?,
         None => Vec::new(),
     };
-    let mut network = get(Field::Network).map(network_as_written);
-    let network_ranges =
-        cells::ranges(layout.cell(row, Field::NetworkCidr), None).unwrap_or_default();
+    let mut network = get(Network).map(network_as_written);
+    let network_ranges = cells::ranges(layout.cell(row, NetworkCidr), None).unwrap_or_default();
 
     // A free range is often marked where its name or its owner would be.
-    let (mut name, mut owner) = (get(Field::Name), get(Field::Owner));
-    let is_free = |cell: &str| cells::mark(cell) == Some(Mark::Free);
-    let for_name = name.take_if(|it| is_free(it) && !matcher.is_subnet_name(it));
+    let (mut name, mut owner) = (get(Name), get(Owner));
+    let is_free = |cell: &str| cells::mark(cell) == Some(SpaceMark::Free);
+    let for_name = name.take_if(|it| is_free(it) && !known.is_subnet_name(it));
     let for_owner = owner.take_if(|it| id.is_none() && is_free(it));
-    let mut status = get(Field::Status);
+    let mut status = get(Status);
     status.take_if(|it| id.is_some() && cells::is_cloud_state(it));
     let mark = [status, for_name, for_owner].into_iter().flatten().find_map(cells::mark);
 
@@ -168,16 +229,16 @@ fn record(
         network = id.take();
     }
     let mut subnet_names = layout.possible_names(row);
-    subnet_names.retain(|it| matcher.is_subnet_name(it));
+    subnet_names.retain(|it| known.is_subnet_name(it));
     let mut about = if names_subnet || layout.has_subnet_ranges {
-        About::Subnet
+        RowSubject::Subnet
     } else if layout.is_register {
-        About::LikelyNetwork
+        RowSubject::LikelyNetwork
     } else {
-        About::Either
+        RowSubject::Either
     };
     if id.is_none() && ranges.is_empty() {
-        let is_blank = [Field::Id, Field::Cidr].map(|it| cells::is_blank(layout.cell(row, it)));
+        let is_blank = [Id, Cidr].map(|it| cells::is_blank(layout.cell(row, it)));
         if names_subnet || is_blank.contains(&false) {
             let message = if network_ranges.is_empty() {
                 NO_KEY
@@ -187,21 +248,21 @@ fn record(
             return Err(message.into());
         } else if !network_ranges.is_empty() {
             ranges.clone_from(&network_ranges);
-            about = About::NetworkOfSubnets;
-        } else if layout.is_register && network.as_deref().is_some_and(|it| matcher.is_id(it)) {
+            about = RowSubject::NetworkOfSubnets;
+        } else if layout.is_register && network.as_deref().is_some_and(|it| known.is_id(it)) {
             id.clone_from(&network);
         } else {
             return Err(NO_KEY.into());
         }
     }
-    Ok(Record {
+    Ok(SheetRecord {
         place,
         id,
         cidr: ranges.first().copied(),
         name: name.map(str::to_owned),
         network,
-        account: get(Field::Account).map(cells::account),
-        region: get(Field::Region).map(region_of_any_cloud),
+        account: get(Account).map(cells::account),
+        region: get(Region).map(region_of_any_cloud),
         owner: owner.map(|owner| owner.split_whitespace().collect::<Vec<_>>().join(" ")),
         ranges,
         network_ranges,
@@ -214,7 +275,7 @@ fn record(
 
 const NO_KEY: &str = "it has neither a range nor a subnet id";
 
-/// An id as the inventory spells it, or a name as the sheet does.
+/// An id as the cloud spells it, or a name as the sheet does.
 fn network_as_written(cell: &str) -> String {
     let reference = cells::reference(cell);
     if cells::could_be_id(&reference) { reference } else { cell.to_owned() }

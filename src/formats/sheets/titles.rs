@@ -1,11 +1,11 @@
-//! What a column's title suggests. It is evidence only: `layout` weighs it against the cells.
+//! What a column's title suggests. A title is evidence only: `layout` weighs it against the cells.
 
 use std::str::FromStr;
 
 use serde::{Serialize, Serializer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Field {
+pub enum SheetField {
     Id,
     Cidr,
     Mask,
@@ -20,10 +20,14 @@ pub enum Field {
 }
 
 /// Each field's name in `--column`, and its titles. An earlier group outranks a later one.
-const TITLES: [(Field, &str, &[&str]); 11] = [
-    (Field::Id, "id", &["subnetid subnetids subnetworkid", "resourceid id", "subnet subnetwork"]),
+const TITLES: [(SheetField, &str, &[&str]); 11] = [
     (
-        Field::Cidr,
+        SheetField::Id,
+        "id",
+        &["subnetid subnetids subnetworkid", "resourceid id", "subnet subnetwork"],
+    ),
+    (
+        SheetField::Cidr,
         "cidr",
         &[
             "subnetcidr subnetcidrblock subnetrange subnetprefix subnetaddressprefix",
@@ -35,17 +39,17 @@ const TITLES: [(Field, &str, &[&str]); 11] = [
         ],
     ),
     (
-        Field::Mask,
+        SheetField::Mask,
         "mask",
         &[
             "mask netmask subnetmask prefixlength masklength maskbits bits cidr prefix",
             "end endip endaddress lastip lastaddress broadcast",
         ],
     ),
-    (Field::Ipv6Cidr, "ipv6_cidr", &["ipv6cidr ipv6cidrblock ipv6range ipv6prefix ipv6"]),
-    (Field::Name, "name", &["subnetname subnetworkname", "name", "subnet subnetwork"]),
+    (SheetField::Ipv6Cidr, "ipv6_cidr", &["ipv6cidr ipv6cidrblock ipv6range ipv6prefix ipv6"]),
+    (SheetField::Name, "name", &["subnetname subnetworkname", "name", "subnet subnetwork"]),
     (
-        Field::Network,
+        SheetField::Network,
         "network",
         &[
             "networkid vpcid vnetid",
@@ -55,7 +59,7 @@ const TITLES: [(Field, &str, &[&str]); 11] = [
         ],
     ),
     (
-        Field::NetworkCidr,
+        SheetField::NetworkCidr,
         "network_cidr",
         &[
             "vpccidr vpccidrblock vpcrange vnetcidr vnetrange vnetprefix vnetaddressspace \
@@ -64,7 +68,7 @@ const TITLES: [(Field, &str, &[&str]); 11] = [
         ],
     ),
     (
-        Field::Account,
+        SheetField::Account,
         "account",
         &[
             "accountid awsaccountid accountnumber projectid subscriptionid",
@@ -73,25 +77,25 @@ const TITLES: [(Field, &str, &[&str]); 11] = [
             "project",
         ],
     ),
-    (Field::Region, "region", &["region", "location"]),
+    (SheetField::Region, "region", &["region", "location"]),
     (
-        Field::Owner,
+        SheetField::Owner,
         "owner",
         &["owner team ownerteam owningteam teamowner ownedby responsibleteam squad"],
     ),
-    (Field::Status, "status", &["status", "state"]),
+    (SheetField::Status, "status", &["status", "state"]),
 ];
 
 /// Titles that stand over ranges, ids and names alike.
 const VAGUE: [&str; 6] = ["subnet", "subnetwork", "network", "vpc", "vnet", "virtualnetwork"];
 
-impl Field {
+impl SheetField {
     pub fn name(self) -> &'static str {
         TITLES.iter().find(|(field, ..)| *field == self).map_or("", |(_, name, _)| *name)
     }
 }
 
-impl Serialize for Field {
+impl Serialize for SheetField {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name())
     }
@@ -99,12 +103,12 @@ impl Serialize for Field {
 
 /// `--column owner=Team`, or `--column owner=#3` for the third column.
 #[derive(Clone, Debug)]
-pub struct Choice {
-    pub(super) field: Field,
+pub struct ColumnChoice {
+    pub(super) field: SheetField,
     pub(super) title: String,
 }
 
-impl FromStr for Choice {
+impl FromStr for ColumnChoice {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -129,12 +133,12 @@ pub fn bare(title: &str) -> String {
 
 /// The fields that a title could stand for, each with its rank. The best is 0.
 #[derive(Debug, Default)]
-pub struct Meaning {
-    ranks: Vec<(Field, usize)>,
+pub struct TitleMeaning {
+    ranks: Vec<(SheetField, usize)>,
     is_vague: bool,
 }
 
-impl Meaning {
+impl TitleMeaning {
     pub fn of(title: &str) -> Self {
         let title = bare(title);
         let has_it = |group: &&str| {
@@ -150,16 +154,16 @@ impl Meaning {
         !self.ranks.is_empty()
     }
 
-    pub fn rank(&self, field: Field) -> Option<usize> {
+    pub fn rank(&self, field: SheetField) -> Option<usize> {
         self.ranks.iter().find(|(known, _)| *known == field).map(|(_, rank)| *rank)
     }
 
-    /// Whether it names the field, and is not just one of the words that could.
-    pub fn says(&self, field: Field) -> bool {
+    /// Whether the title names the field, and is not just one of the words that could.
+    pub fn says(&self, field: SheetField) -> bool {
         !self.is_vague && self.rank(field).is_some()
     }
 }
 
 pub fn known_cells(row: &[String]) -> usize {
-    row.iter().filter(|cell| Meaning::of(cell).is_known()).count()
+    row.iter().filter(|cell| TitleMeaning::of(cell).is_known()).count()
 }

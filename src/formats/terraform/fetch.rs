@@ -10,8 +10,8 @@ use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use url::Url;
 
-use super::state_file::{self, Managed};
-use super::states::{State, StateStatus, States};
+use super::state_file::{self, ManagedResource};
+use super::states::{CachedState, StateStatus, States};
 use crate::scope::{Scope, StateLocation, globs};
 use crate::storage::buckets::{Object, ReadOnlyBucket, ReadOnlyBuckets};
 use crate::support::error::{Error, Result};
@@ -24,18 +24,18 @@ const AT_ONCE: usize = 8;
 /// What backends keep beside a state.
 const NOT_STATES: [&str; 3] = [".tflock", ".backup", ".lock.info"];
 
-enum Found {
+enum StateSource {
     File(PathBuf),
     Object(ReadOnlyBucket, Object),
 }
 
 /// By source.
-type Search = Result<BTreeMap<String, Found>>;
+type SearchResult = Result<BTreeMap<String, StateSource>>;
 
 /// A state that cannot be read keeps what `known` has of it.
 pub async fn read_states(scope: &Scope, buckets: &ReadOnlyBuckets, known: &States) -> States {
     let reader =
-        Reader { directory: &scope.directory, buckets, known, turns: Semaphore::new(AT_ONCE) };
+        StateReader { directory: &scope.directory, buckets, known, turns: Semaphore::new(AT_ONCE) };
     let reads: Vec<_> = scope.states.iter().map(|location| reader.all_at(location)).collect();
     let read = join_all(reads).await;
     let mut states = States::default();
@@ -45,15 +45,15 @@ pub async fn read_states(scope: &Scope, buckets: &ReadOnlyBuckets, known: &State
     states
 }
 
-struct Reader<'a> {
+struct StateReader<'a> {
     directory: &'a Path,
     buckets: &'a ReadOnlyBuckets,
     known: &'a States,
     turns: Semaphore,
 }
 
-impl Reader<'_> {
-    async fn all_at(&self, location: &StateLocation) -> Vec<State> {
+impl StateReader<'_> {
+    async fn all_at(&self, location: &StateLocation) -> Vec<CachedState> {
         let known = self.known.at(location);
         let found = match self.search(location).await {
             Ok(found) => found,
@@ -68,7 +68,7 @@ impl Reader<'_> {
         join_all(reads).await
     }
 
-    async fn search(&self, location: &StateLocation) -> Search {
+    async fn search(&self, location: &StateLocation) -> SearchResult {
         let _turn = self.turns.acquire().await;
         let mut found = match &location.bucket {
             Some(bucket) => objects_matching(self.buckets, bucket, &location.globs).await?,
@@ -86,7 +86,12 @@ impl Reader<'_> {
         Ok(found)
     }
 
-    async fn one(&self, source: String, found: Found, before: Option<&State>) -> State {
+    async fn one(
+        &self,
+        source: String,
+        found: StateSource,
+        before: Option<&CachedState>,
+    ) -> CachedState {
         let _turn = self.turns.acquire().await;
         let revision = found.revision();
         let resources = match before {
@@ -98,7 +103,7 @@ impl Reader<'_> {
         match resources {
             Ok(resources) => {
                 let synced_at = Timestamp::from_second(Timestamp::now().as_second()).ok();
-                State {
+                CachedState {
                     status: StateStatus { source, error: None, remedy: None, synced_at },
                     revision,
                     resources,
@@ -106,29 +111,30 @@ impl Reader<'_> {
             }
             Err(error) => {
                 let (cause, remedy) = error.into_parts();
-                State::failed(&source, &cause, remedy.as_deref(), before)
+                CachedState::failed(&source, &cause, remedy.as_deref(), before)
             }
         }
     }
 }
 
-fn all_failed(location: &StateLocation, error: Error, known: &[State]) -> Vec<State> {
+fn all_failed(location: &StateLocation, error: Error, known: &[CachedState]) -> Vec<CachedState> {
     let (cause, remedy) = error.into_parts();
-    let failed = |source: &str, before| State::failed(source, &cause, remedy.as_deref(), before);
+    let failed =
+        |source: &str, before| CachedState::failed(source, &cause, remedy.as_deref(), before);
     if known.is_empty() {
         return vec![failed(&location.written, None)];
     }
     known.iter().map(|state| failed(&state.status.source, Some(state))).collect()
 }
 
-impl Found {
+impl StateSource {
     fn revision(&self) -> Option<String> {
         let Self::Object(_, object) = self else { return None };
         // Another release may find more in the same state.
         Some(format!("{} {}", env!("CARGO_PKG_VERSION"), object.e_tag.as_ref()?))
     }
 
-    async fn resources(self) -> Result<Vec<Managed>> {
+    async fn resources(self) -> Result<Vec<ManagedResource>> {
         let parsing = match self {
             Self::File(path) => {
                 spawn_blocking(move || parse(files::read_bytes(&path, MAX_STATE_MIB)?))
@@ -144,13 +150,13 @@ impl Found {
     }
 }
 
-fn parse(bytes: Vec<u8>) -> Result<Vec<Managed>> {
+fn parse(bytes: Vec<u8>) -> Result<Vec<ManagedResource>> {
     let text = text::decode(bytes)
         .map_err(|_| Error::hinted("it is not text", "check that it is a state"))?;
     state_file::parse(&text)
 }
 
-fn files_matching(directory: &Path, patterns: &[String]) -> Search {
+fn files_matching(directory: &Path, patterns: &[String]) -> SearchResult {
     let mut found = BTreeMap::new();
     for pattern in patterns {
         for path in globs::matching(directory, pattern)? {
@@ -161,13 +167,17 @@ fn files_matching(directory: &Path, patterns: &[String]) -> Search {
             }
             let plain: PathBuf =
                 relative.components().filter(|it| *it != Component::CurDir).collect();
-            found.insert(plain.display().to_string(), Found::File(path));
+            found.insert(plain.display().to_string(), StateSource::File(path));
         }
     }
     Ok(found)
 }
 
-async fn objects_matching(buckets: &ReadOnlyBuckets, url: &Url, patterns: &[String]) -> Search {
+async fn objects_matching(
+    buckets: &ReadOnlyBuckets,
+    url: &Url,
+    patterns: &[String],
+) -> SearchResult {
     let bucket = buckets.open(url).await?;
     let mut found = BTreeMap::new();
     for (at, pattern) in patterns.iter().enumerate() {
@@ -180,7 +190,10 @@ async fn objects_matching(buckets: &ReadOnlyBuckets, url: &Url, patterns: &[Stri
             }
         })?;
         for object in objects {
-            found.insert(format!("{url}{}", object.key), Found::Object(bucket.clone(), object));
+            found.insert(
+                format!("{url}{}", object.key),
+                StateSource::Object(bucket.clone(), object),
+            );
         }
     }
     Ok(found)

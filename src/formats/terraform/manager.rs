@@ -44,9 +44,9 @@ impl Tool {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct ManagedBy {
     pub tool: Tool,
-    /// What the tool calls it, such as `module.vpc.aws_subnet.private[0]`.
+    /// What the tool calls the resource, such as `module.vpc.aws_subnet.private[0]`.
     pub address: Option<String>,
-    /// The state, stack or cluster that holds it.
+    /// The state, stack or cluster that holds the resource.
     pub source: Option<String>,
 }
 
@@ -82,7 +82,7 @@ impl ManagedBy {
         })
     }
 
-    /// Whether a state was seen to hold it, where a tag or a log only says so.
+    /// Whether a state was seen to hold the resource, where a tag or a log only says so.
     pub fn is_in_a_state(&self) -> bool {
         self.tool == Tool::Terraform && self.source.is_some()
     }

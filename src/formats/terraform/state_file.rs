@@ -15,7 +15,7 @@ use crate::support::error::{Error, Result};
 
 /// A network or a subnet that a state manages.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Managed {
+pub struct ManagedResource {
     pub id: String,
     pub address: String,
     /// The subnets in this block come with the network.
@@ -27,18 +27,18 @@ pub struct Managed {
 }
 
 #[derive(Deserialize)]
-struct Document<'a> {
+struct StateDocument<'a> {
     version: Option<u64>,
     #[serde(borrow)]
-    resources: Option<Vec<Stored<'a>>>,
+    resources: Option<Vec<StoredResource<'a>>>,
     #[serde(borrow)]
-    values: Option<Values<'a>>,
+    values: Option<ShownValues<'a>>,
     encrypted_data: Option<IgnoredAny>,
     planned_values: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
-struct Stored<'a> {
+struct StoredResource<'a> {
     module: Option<String>,
     mode: String,
     #[serde(rename = "type")]
@@ -49,7 +49,7 @@ struct Stored<'a> {
 }
 
 #[derive(Deserialize)]
-struct Instance {
+struct StoredInstance {
     index_key: Option<Value>,
     /// An instance that was last written by Terraform 0.11 has the flat form.
     #[serde(alias = "attributes_flat")]
@@ -57,21 +57,21 @@ struct Instance {
 }
 
 #[derive(Deserialize)]
-struct Values<'a> {
+struct ShownValues<'a> {
     #[serde(borrow)]
-    root_module: Module<'a>,
+    root_module: ShownModule<'a>,
 }
 
 #[derive(Deserialize)]
-struct Module<'a> {
+struct ShownModule<'a> {
     #[serde(borrow, default)]
-    resources: Vec<Shown<'a>>,
+    resources: Vec<ShownResource<'a>>,
     #[serde(borrow, default)]
-    child_modules: Vec<Module<'a>>,
+    child_modules: Vec<ShownModule<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Shown<'a> {
+struct ShownResource<'a> {
     address: String,
     mode: String,
     #[serde(rename = "type")]
@@ -91,8 +91,8 @@ struct ShownEmpty {
 }
 
 /// An error holds nothing of the text.
-pub fn parse(text: &str) -> Result<Vec<Managed>> {
-    let document: Document<'_> = serde_json::from_str(text).map_err(|error| fault(&error))?;
+pub fn parse(text: &str) -> Result<Vec<ManagedResource>> {
+    let document: StateDocument<'_> = serde_json::from_str(text).map_err(|error| fault(&error))?;
     if document.encrypted_data.is_some() {
         let hint = "point `state` at what `tofu state pull` prints";
         return Err(Error::hinted("it is encrypted", hint));
@@ -145,19 +145,19 @@ fn is_wanted(mode: &str, resource_type: &str) -> bool {
 }
 
 /// The network or subnet, and the subnets that are declared inside a network.
-fn managed(resource_type: &str, address: &str, attributes: &Attributes) -> Vec<Managed> {
+fn managed(resource_type: &str, address: &str, attributes: &Attributes) -> Vec<ManagedResource> {
     let Some(resource) = resources::describe(resource_type, attributes) else { return Vec::new() };
     let (Kind::Network | Kind::Subnet, Some(id)) = (resource.kind, &resource.id) else {
         return Vec::new();
     };
-    let plain = |id: String| Managed {
+    let plain = |id: String| ManagedResource {
         id,
         address: address.to_owned(),
         automatic_block: None,
         listed_subnets: Vec::new(),
     };
     let ids = |subnets: Vec<Described>| subnets.into_iter().filter_map(|subnet| subnet.id);
-    let mut found = vec![Managed {
+    let mut found = vec![ManagedResource {
         automatic_block: attributes.automatic_block(),
         listed_subnets: ids(attributes.listed_subnets(&resource)).collect(),
         ..plain(id.clone())
@@ -166,13 +166,13 @@ fn managed(resource_type: &str, address: &str, attributes: &Attributes) -> Vec<M
     found
 }
 
-fn add_stored(resource: &Stored<'_>, found: &mut Vec<Managed>) -> Result<()> {
-    let Stored { module, mode, resource_type, name, instances } = resource;
+fn add_stored(resource: &StoredResource<'_>, found: &mut Vec<ManagedResource>) -> Result<()> {
+    let StoredResource { module, mode, resource_type, name, instances } = resource;
     if !is_wanted(mode, resource_type) {
         return Ok(());
     }
     let module = module.as_ref().map(|module| format!("{module}.")).unwrap_or_default();
-    for instance in decode::<Vec<Instance>>(instances)? {
+    for instance in decode::<Vec<StoredInstance>>(instances)? {
         let index = match instance.index_key {
             Some(key @ (Value::Number(_) | Value::String(_))) => format!("[{key}]"),
             _ => String::new(),
@@ -183,7 +183,7 @@ fn add_stored(resource: &Stored<'_>, found: &mut Vec<Managed>) -> Result<()> {
     Ok(())
 }
 
-fn add_shown(module: &Module<'_>, found: &mut Vec<Managed>) -> Result<()> {
+fn add_shown(module: &ShownModule<'_>, found: &mut Vec<ManagedResource>) -> Result<()> {
     for resource in module.resources.iter().filter(|it| is_wanted(&it.mode, &it.resource_type)) {
         let attributes: Attributes = decode(resource.values.ok_or_else(not_a_state)?)?;
         found.extend(managed(&resource.resource_type, &resource.address, &attributes));

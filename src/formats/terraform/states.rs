@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::state_file::Managed;
+use super::state_file::ManagedResource;
 use super::{ManagedBy, Tool};
 use crate::scope::StateLocation;
 use crate::storage::versioned::{FormatVersion, Versioned};
@@ -15,16 +15,16 @@ use crate::storage::versioned::{FormatVersion, Versioned};
 pub struct States {
     format_version: FormatVersion,
     /// By the globs that found them.
-    locations: BTreeMap<String, Vec<State>>,
+    locations: BTreeMap<String, Vec<CachedState>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct State {
+pub(super) struct CachedState {
     pub status: StateStatus,
-    /// While its bucket lists it with this, it need not be fetched again.
+    /// A state that its bucket still lists with this revision need not be fetched again.
     pub revision: Option<String>,
-    /// What was last known, if it could not be read.
-    pub resources: Vec<Managed>,
+    /// What was last known, if the state could not be read.
+    pub resources: Vec<ManagedResource>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,17 +35,17 @@ pub struct StateStatus {
     /// The way out of that error, where one is known.
     #[serde(default)]
     pub remedy: Option<String>,
-    /// When it was last read with success.
+    /// When the state was last read with success.
     pub synced_at: Option<Timestamp>,
 }
 
 /// A state's word that it manages a resource.
-pub struct Holding<'a> {
+pub struct ManagingState<'a> {
     state: &'a StateStatus,
-    resource: &'a Managed,
+    resource: &'a ManagedResource,
 }
 
-impl<'a> Holding<'a> {
+impl<'a> ManagingState<'a> {
     pub fn automatic_block(&self) -> Option<IpNet> {
         self.resource.automatic_block
     }
@@ -73,7 +73,7 @@ impl Versioned for States {
     }
 }
 
-impl State {
+impl CachedState {
     pub fn failed(source: &str, error: &str, remedy: Option<&str>, before: Option<&Self>) -> Self {
         let status = StateStatus {
             source: source.to_owned(),
@@ -92,11 +92,11 @@ fn key_of(location: &StateLocation) -> String {
 }
 
 impl States {
-    pub(super) fn at(&self, location: &StateLocation) -> &[State] {
+    pub(super) fn at(&self, location: &StateLocation) -> &[CachedState] {
         self.locations.get(&key_of(location)).map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn set(&mut self, location: &StateLocation, states: Vec<State>) {
+    pub(super) fn set(&mut self, location: &StateLocation, states: Vec<CachedState>) {
         self.locations.insert(key_of(location), states);
     }
 
@@ -106,7 +106,12 @@ impl States {
         for location in locations {
             let never_read = || {
                 let remedy = Some("run once without --cached");
-                vec![State::failed(&location.written, "it has not been read yet", remedy, None)]
+                vec![CachedState::failed(
+                    &location.written,
+                    "it has not been read yet",
+                    remedy,
+                    None,
+                )]
             };
             fitted
                 .entry(key_of(location))
@@ -116,7 +121,7 @@ impl States {
     }
 
     /// Each state once, however many locations name it, and a fresh reading of it for choice.
-    fn distinct(&self) -> Vec<&State> {
+    fn distinct(&self) -> Vec<&CachedState> {
         let mut all: Vec<_> = self.locations.values().flatten().collect();
         all.sort_by_key(|state| (state.status.source.clone(), state.status.error.is_some()));
         all.dedup_by(|a, b| a.status.source == b.status.source);
@@ -128,15 +133,15 @@ impl States {
     }
 
     /// By resource id, the states that manage it, with those that could be read first.
-    pub fn holdings(&self) -> HashMap<&str, Vec<Holding<'_>>> {
+    pub fn holdings(&self) -> HashMap<&str, Vec<ManagingState<'_>>> {
         let mut states = self.distinct();
         states.sort_by_key(|state| state.status.error.is_some());
-        let mut holdings = HashMap::<_, Vec<Holding<'_>>>::new();
-        for State { status, resources, .. } in states {
+        let mut holdings = HashMap::<_, Vec<ManagingState<'_>>>::new();
+        for CachedState { status, resources, .. } in states {
             for resource in resources {
                 let known = holdings.entry(resource.id.as_str()).or_default();
                 if known.iter().all(|other| other.state.source != status.source) {
-                    known.push(Holding { state: status, resource });
+                    known.push(ManagingState { state: status, resource });
                 }
             }
         }

@@ -4,8 +4,8 @@ use subnetctl_core::Invalid;
 
 use super::console::{self, Format, FormatArgs};
 use super::{Context, Exit};
-use crate::formats::sheets::compare::compare;
-use crate::formats::sheets::{Choice, read_tabs};
+use crate::analysis::compare::compare;
+use crate::formats::sheets::{ColumnChoice, read_tabs};
 use crate::inventory::discovery::Part;
 use crate::support::error::{Error, Result};
 use crate::support::text::count;
@@ -23,7 +23,7 @@ pub struct Args {
     /// Say which column is the id, cidr, mask, ipv6_cidr, name, network, network_cidr, account,
     /// region, owner or status
     #[arg(long, value_name = "FIELD=TITLE")]
-    column: Vec<Choice>,
+    column: Vec<ColumnChoice>,
     /// Print [[imports]] blocks for the owners that only the sheet knows
     #[arg(long, conflicts_with_all = ["format", "json"])]
     emit_imports: bool,

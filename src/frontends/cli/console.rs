@@ -157,7 +157,7 @@ pub fn read_stdin(limit_mib: u64) -> Result<String> {
     if bytes.len() as u64 > limit {
         return Err(files::too_large("the standard input", limit_mib));
     }
-    Ok(text::decode_or_windows(bytes))
+    Ok(text::decode_any(&bytes))
 }
 
 /// Says what an inventory lacks, and fails if it is everything.

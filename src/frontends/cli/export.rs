@@ -1,6 +1,6 @@
 use super::adapters::{Reach, Real};
 use super::{Context, Exit, console};
-use crate::formats::sheets::Sheet;
+use crate::analysis::columns::Sheet;
 use crate::inventory::discovery::Part;
 use crate::support::error::{Error, Result};
 use crate::support::text::{count, printable};

@@ -7,8 +7,9 @@ use subnetctl_core::{AddressSet, Provider, Target};
 
 use super::console::{self, FormatArgs};
 use super::{Context, Exit};
+use crate::analysis::columns::{Column, Sheet, SortKey};
 use crate::engine::Engine;
-use crate::formats::sheets::{Column, Sheet, SortKey, export};
+use crate::formats::sheets::export;
 use crate::inventory::{Filter, Inventory, Resource};
 use crate::scope::{account_of_any_cloud, region_of_any_cloud, resource_id};
 use crate::support::error::{Error, Result};
@@ -220,8 +221,8 @@ impl Args {
             )
         };
         let bytes = match (format, &self.out) {
-            (Format::Csv, _) => export::csv(sheet)?,
-            (Format::Xlsx, _) => export::xlsx(sheet)?,
+            (Format::Csv, _) => export::csv(sheet.into_cells())?,
+            (Format::Xlsx, _) => export::xlsx(&sheet.into_cells())?,
             (Format::Markdown, _) => page(Medium::Markdown).into_bytes(),
             (_, Some(_)) => {
                 anstream::adapter::strip_str(&page(Medium::Text(None))).to_string().into_bytes()

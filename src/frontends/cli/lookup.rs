@@ -123,7 +123,7 @@ impl Args {
             Format::Csv if deep.is_some() => {
                 Err(Error::hinted("CSV has no columns for --deep", "use --json"))
             }
-            Format::Csv => console::print_bytes(&export::csv_of(view::lookup::cells(answers))?),
+            Format::Csv => console::print_bytes(&export::csv(view::lookup::cells(answers))?),
         }
     }
 }

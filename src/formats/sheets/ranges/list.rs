@@ -4,8 +4,7 @@ use std::net::IpAddr;
 
 use subnetctl_core::cidr;
 
-use super::{Fault, Ranges, check_no_other, description};
-use crate::inventory::OutsideRange;
+use super::listing::{RangeFileError, RangeListing};
 
 fn is_separator(c: char) -> bool {
     c.is_whitespace() || ",;\"".contains(c)
@@ -19,7 +18,7 @@ fn split_word(line: &str) -> Option<(&str, &str)> {
 }
 
 /// Whether a word is meant as a range, be it a sound one or not.
-pub fn is_like_a_range(word: &str) -> bool {
+fn is_like_a_range(word: &str) -> bool {
     let address = word.split('/').next().unwrap_or(word);
     let is_dotted = address.matches('.').count() >= 2
         && address.chars().all(|c| c.is_ascii_digit() || c == '.');
@@ -31,25 +30,22 @@ pub fn is_one<'a>(mut lines: impl Iterator<Item = &'a str>) -> bool {
     lines.find_map(split_word).is_some_and(|(word, _)| is_like_a_range(word))
 }
 
-pub fn ranges<'a>(lines: impl Iterator<Item = (usize, &'a str)>) -> Ranges {
-    let mut ranges = Vec::new();
-    for (number, line) in lines {
-        let (mut cidrs, mut rest) = (Vec::new(), line);
-        while let Some((word, after)) = split_word(rest) {
-            let is_further_range = word.contains('/') && is_like_a_range(word);
-            if !cidrs.is_empty() && !is_further_range {
-                break;
-            }
-            cidrs.push(cidr::parse(word).map_err(|detail| Fault::in_row(number, detail))?);
-            rest = after;
+/// Within a line, the `#` of `rack #2` starts no comment.
+pub fn before_comment(line: &str) -> &str {
+    split_word(line).and(line.split("# ").next()).unwrap_or_default()
+}
+
+pub fn read(row: usize, line: &str, listing: &mut RangeListing) -> Result<(), RangeFileError> {
+    let (mut cidrs, mut rest) = (Vec::new(), line);
+    while let Some((word, after)) = split_word(rest) {
+        let is_further_range = word.contains('/') && is_like_a_range(word);
+        if !cidrs.is_empty() && !is_further_range {
+            break;
         }
-        let before_comment = rest.split('#').next().unwrap_or(rest);
-        let words = before_comment.split(is_separator).filter(|word| word.contains('/'));
-        check_no_other(&cidrs, words).map_err(|detail| Fault::in_row(number, detail))?;
-        let about = description(rest.trim_matches(|c: char| is_separator(c) || c == '#'));
-        for cidr in cidrs {
-            ranges.push(OutsideRange { cidr, description: about.clone() });
-        }
+        cidrs.push(cidr::parse(word).map_err(|detail| RangeFileError::in_row(row, detail))?);
+        rest = after;
     }
-    Ok(ranges)
+    let description = rest.trim_matches(|c: char| is_separator(c) || c == '#');
+    cidrs.into_iter().for_each(|cidr| listing.add(cidr, "", description));
+    Ok(())
 }

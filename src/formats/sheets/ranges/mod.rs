@@ -1,7 +1,8 @@
-//! The file of an `[[external]]` entry. It is read whole or not at all, since a row that was passed
-//! over would make its range look free.
+//! The file of an `[[external]]` entry. A range that was passed over would look free, so a file is
+//! read whole or not at all: whatever its form, what was read is held against a scan of its text.
 
 mod list;
+mod listing;
 mod netbox;
 mod table;
 #[cfg(test)]
@@ -9,35 +10,12 @@ mod tests;
 
 use std::path::Path;
 
-use ipnet::IpNet;
-use subnetctl_core::cidr;
-
-use super::read;
-use crate::inventory::OutsideRange;
+pub use self::listing::OutsideRange;
+use self::listing::{RangeFileError, RangeListing};
+use super::read::{self, SheetFile};
+use super::rows::Tab;
 use crate::support::error::{Error, Result};
-use crate::support::files;
 use crate::support::text;
-
-/// What is wrong with a file.
-#[derive(Debug)]
-struct Fault {
-    /// Holds nothing of the file's text.
-    cause: String,
-    /// Can quote the file.
-    detail: Option<String>,
-}
-
-type Ranges = Result<Vec<OutsideRange>, Fault>;
-
-impl Fault {
-    fn new(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), detail: None }
-    }
-
-    fn in_row(number: usize, detail: impl Into<String>) -> Self {
-        Self { cause: format!("row {number} cannot be read"), detail: Some(detail.into()) }
-    }
-}
 
 /// `directory` is the scope's. An error can end up in a CI log, so it quotes no file outside.
 pub fn read_ranges(path: &Path, directory: &Path) -> Result<Vec<OutsideRange>> {
@@ -51,16 +29,11 @@ pub fn read_ranges(path: &Path, directory: &Path) -> Result<Vec<OutsideRange>> {
     if !real.is_file() {
         return Err(Error::hinted(format!("{} is not a file", path.display()), "check the path"));
     }
-    let text = text::decode_or_windows(files::read_bytes(path, read::MAX_FILE_MIB)?);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let read = if text.trim_start().starts_with(['{', '[']) {
-        netbox::ranges(&text)
-    } else if list::is_one(text.lines()) {
-        list::ranges((1..).zip(text.lines()))
-    } else {
-        table::ranges(&read::read(path)?)
+    let listing = match read::open(path)? {
+        SheetFile::Workbook(tabs) => from_workbook(&tabs),
+        SheetFile::Text(text) => from_text(&text.replace("\r\n", "\n").replace('\r', "\n")),
     };
-    read.map_err(|Fault { cause, detail }| {
+    listing.map(|listing| listing.taken).map_err(|RangeFileError { cause, detail }| {
         let cause = format!("{}: {cause}", path.display());
         match detail {
             Some(detail) if lies_in(directory) => Error::hinted(cause, text::printable(&detail)),
@@ -69,22 +42,34 @@ pub fn read_ranges(path: &Path, directory: &Path) -> Result<Vec<OutsideRange>> {
     })
 }
 
-/// In NetBox, a container only groups other prefixes.
-fn is_container(status: &str) -> bool {
-    status.eq_ignore_ascii_case("container")
-}
-
-/// Fails if one of these words is a range apart from those of its row, which would be passed over.
-fn check_no_other<'a>(cidrs: &[IpNet], words: impl Iterator<Item = &'a str>) -> Result<(), String> {
-    let mut others = words.flat_map(cidr::parse);
-    match others.find(|other| !cidrs.iter().any(|range| cidr::overlap(*range, *other))) {
-        Some(other) => Err(format!("{other} is in a second column of ranges, so give it a row")),
-        None => Ok(()),
+fn from_text(text: &str) -> Result<RangeListing, RangeFileError> {
+    let is_list = list::is_one(text.lines());
+    let mut listing = RangeListing::default();
+    if text.trim_start().starts_with(['{', '[']) {
+        netbox::read(text, &mut listing)?;
+    } else if is_list {
+        (1..).zip(text.lines()).try_for_each(|(row, line)| list::read(row, line, &mut listing))?;
+    } else {
+        table::read(&[read::plain(text).map_err(RangeFileError::new)?], &mut listing)?;
+    }
+    let lines = text.lines().map(|line| if is_list { list::before_comment(line) } else { line });
+    match listing.first_lost((1_usize..).zip(lines)) {
+        Some((line, advice)) => Err(RangeFileError {
+            cause: format!("line {line} cannot be read"),
+            detail: Some(advice),
+        }),
+        None => Ok(listing),
     }
 }
 
-/// On one line, and `None` if it says nothing.
-fn description(text: &str) -> Option<String> {
-    let words = Vec::from_iter(text.split_whitespace());
-    if words.is_empty() { None } else { Some(words.join(" ")) }
+fn from_workbook(tabs: &[Tab]) -> Result<RangeListing, RangeFileError> {
+    let mut listing = RangeListing::default();
+    table::read(tabs, &mut listing)?;
+    let rows = tabs.iter().flat_map(|tab| {
+        tab.rows.iter().map(|row| ((tab.name.as_deref(), row.number), row.cells.join(" ")))
+    });
+    match listing.first_lost(rows) {
+        Some(((tab, row), advice)) => Err(RangeFileError::in_row(row, advice).in_tab(tab)),
+        None => Ok(listing),
+    }
 }

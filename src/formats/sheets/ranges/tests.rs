@@ -1,4 +1,7 @@
+use subnetctl_core::sheet::Cell;
+
 use super::read_ranges;
+use crate::formats::sheets::export;
 
 /// Each range with its description, or the error.
 fn read(text: &str) -> Result<Vec<String>, String> {
@@ -45,10 +48,10 @@ fn no_row_is_passed_over() {
         ("Prefix,Status\n", "it is empty"),
         ("[]", "it is empty"),
         ("10.1.0.0/16\n\nthe lab\n", "row 3 cannot be read"),
-        ("10.1.0.0/16,Head office,10.2.0.0/16\n", "row 1 cannot be read"),
+        ("10.1.0.0/16,Head office,10.2.0.0/16\n", "line 1 cannot be read"),
         ("10.1.0.0 255.255.0.0\n", "row 1 cannot be read"),
         ("10.1.0.0/16 10.2.0.1/16\n", "did you mean 10.2.0.0/16?"),
-        ("CIDR,Name,,Old\n10.1.0.0/16,a,,\n10.2.0.0/16,b,,10.9.0.0/16\n", "row 3 cannot be read"),
+        ("CIDR,Name,,Old\n10.1.0.0/16,a,,\n10.2.0.0/16,b,,10.9.0.0/16\n", "line 3 cannot be read"),
         ("Prefix,Status\n10.1.0.0/16,Active\n,Active\n", "row 3 cannot be read"),
         ("CIDR,Name\n\"10.1.0.0/16, 10.2.0/16\",lab\n", "row 2 cannot be read"),
         (r#"[{"prefix": "10.1.0.0/16"}, {"id": 7}]"#, "row 2 cannot be read"),
@@ -57,5 +60,63 @@ fn no_row_is_passed_over() {
     ] {
         let error = read(text).expect_err(text);
         assert!(error.contains(expected), "{text}: {error}");
+    }
+}
+
+#[test]
+fn a_range_that_no_row_takes_is_named_with_its_line() {
+    for (text, line, range) in [
+        (
+            "Name,CidrBlock,More\na,10.0.0.0/16,\"['10.1.0.0/16']\"\nb,10.9.0.0/16,[]",
+            2,
+            "10.1.0.0/16",
+        ),
+        (
+            "- All: `10.0.0.0/15`\n\n| Subnet | CIDR |\n|-|-|\n| web | 10.0.1.0/24 |",
+            1,
+            "10.0.0.0/15",
+        ),
+        ("| Name | CIDR |\n|-|-|\n| web | 10.0.1.0/24 | 10.2.0.0/16 |", 3, "10.2.0.0/16"),
+        ("Name,CIDR\na,10.1.0.0/24\nSite B 10.2.0.0/16,\nb,10.2.0.0/24", 3, "10.2.0.0/16"),
+        ("Name,CIDR\na,10.1.0.0/16 (and 10.2.0.0/16)", 2, "10.2.0.0/16"),
+        ("CIDR,Notes\n10.1.0.0/16,\"and\nfd00::/48\"", 3, "fd00::/48"),
+        ("Prefix,Status,Notes\n10.0.0.0/8,Container,with 10.2.0.0/16", 2, "10.2.0.0/16"),
+        ("10.1.0.0/16, 10.2.0.0 255.255.0.0", 1, "10.2.0.0/16"),
+        ("10.1.0.0/24, 10.1.0.0 255.255.0.0", 1, "10.1.0.0/16"),
+        ("10.1.0.0/16,rack #2,10.2.0.0/16", 1, "10.2.0.0/16"),
+        ("10.1.0.0/16 and 10.2.0.0", 1, "10.2.0.0 is"),
+        ("10.1.0.0/16 and 10.2.300.0/24", 1, "10.2.300.0"),
+        (r#"[{"prefix": "10.1.0.0/16", "description": "and 10.2.0.0/16"}]"#, 1, "10.2.0.0/16"),
+    ] {
+        let error = read(text).expect_err(text);
+        assert!(
+            error.contains(&format!("line {line} ")) && error.contains(range),
+            "{text}: {error}"
+        );
+    }
+}
+
+#[test]
+fn a_workbook_is_scanned_too() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("ranges.xlsx");
+    let rows = [["Name", "CIDR"], ["lab", "10.1.0.0/16 (and 10.2.0.0/16)"]];
+    let rows = rows.map(|row| row.map(|text| Cell::Text(text.into())).to_vec());
+    std::fs::write(&path, export::xlsx(&rows).unwrap()).unwrap();
+    let error = read_ranges(&path, directory.path()).unwrap_err().to_string();
+    assert!(["row 2", "Subnets", "10.2.0.0/16"].iter().all(|it| error.contains(it)), "{error}");
+}
+
+#[test]
+fn hosts_comments_and_ranges_that_are_taken_anyway_do_no_harm() {
+    for text in [
+        "CIDR,Gateway,DNS,Notes\n10.2.0.0/16,10.2.0.1,8.8.8.8,route 0.0.0.0/0\n\
+         10.3.0.0/16,10.3.0.1,10.9.0.53,DHCP 10.3.0.10 - 10.3.0.99",
+        "All of 10.2.0.0/15\n\n| CIDR |\n|-|\n| 10.2.0.0/16 |\n| 10.3.0.0/16 |",
+        "#10.8.0.0/16\n10.2.0.0/16 # was 10.9.0.0/16\n10.3.0.0/16",
+        "Network,Status,VLAN,Mask\n10.0.0.0,Container,1,255.0.0.0\n\
+         10.2.0.0,Active,2,255.255.0.0\n10.3.0.0,Active,3,255.255.0.0",
+    ] {
+        assert_eq!(read(text).map(|ranges| ranges.len()), Ok(2), "{text}");
     }
 }

@@ -173,7 +173,7 @@ impl Product {
             (self.estate(checkout)?, BTreeMap::from(Provider::ALL.map(writers)));
         let interrupt = CancellationToken::new();
         let applier =
-            Applier { estate: &estate, ledger: &self.ledger, writers: &writers, interrupt };
+            Applier { engine: &estate, ledger: &self.ledger, writers: &writers, interrupt };
         self.expect(accident);
         Ok(match applier.apply(&plan, None).await {
             Ok(report) if report.succeeded() => Applied::Done,

@@ -3,10 +3,10 @@ use std::collections::BTreeSet;
 use serde_json::json;
 use subnetctl_core::Invalid;
 
-use super::compare::{Comparison, compare};
-use super::titles::Choice;
-use super::{accounted_rows, cells, check_rows_are_accounted_for, read};
+use super::{Comparison, compare};
 use crate::engine::{Discovered, Engine};
+use crate::formats::sheets::{ColumnChoice, read};
+use crate::fuzz::{accounted_rows, check_rows_are_accounted_for};
 use crate::testing::{World, subnet, vpc, with};
 
 const SUBNETS: usize = 8;
@@ -16,9 +16,9 @@ fn id(number: usize) -> String {
 }
 
 /// The VPC `shop`, with `app-N` of `crew-N` on 10.0.N.0/24, and the empty VPC `lab`.
-struct Cloud(Engine, Discovered);
+struct SampleCloud(Engine, Discovered);
 
-impl Cloud {
+impl SampleCloud {
     async fn new() -> Self {
         let shop = with(vpc("vpc-0000000a", &["10.0.0.0/16"]), json!({"name": "shop"}));
         let lab = with(vpc("vpc-0000000b", &["10.1.0.0/16"]), json!({"name": "lab"}));
@@ -38,7 +38,7 @@ impl Cloud {
     }
 
     fn compare(&self, text: &str, choices: &[&str]) -> Result<Comparison, Invalid> {
-        let choices: Vec<Choice> = choices.iter().map(|it| it.parse().unwrap()).collect();
+        let choices: Vec<ColumnChoice> = choices.iter().map(|it| it.parse().unwrap()).collect();
         compare(&[read::plain(text).unwrap()], &choices, &self.0.scope, &self.1.inventory)
     }
 }
@@ -47,32 +47,9 @@ fn matched(result: &Comparison) -> Vec<(usize, String)> {
     result.matched.iter().map(|it| (it.place.row, it.id.clone())).collect()
 }
 
-#[test]
-fn ranges_are_read_as_people_write_them() {
-    for (cell, mask, expected) in [
-        ("10.0.2.0 / 23", None, Some("10.0.2.0/23")),
-        ("10.0.2.0 255.255.254.0", None, Some("10.0.2.0/23")),
-        ("10.0.2.0/255.255.254.0", None, Some("10.0.2.0/23")),
-        ("10.0.2.0", Some("/23"), Some("10.0.2.0/23")),
-        ("10.0.2.0", Some("10.0.3.255"), Some("10.0.2.0/23")),
-        ("10.0.2.0–10.0.3.255", None, Some("10.0.2.0/23")),
-        ("10.0.2.0-31", None, Some("10.0.2.0/27")),
-        ("10.0.2.0/24 (was 10.0.9.0/24)", None, Some("10.0.2.0/24")),
-        ("10.0.2.0/24 and fd00::/64", None, Some("10.0.2.0/24, fd00::/64")),
-        ("[\"10.0.2.0/24\",\"10.0.3.0/24\"]", None, Some("10.0.2.0/24, 10.0.3.0/24")),
-        ("10.0.2.1 - 10.0.2.254", None, None),
-        ("10.0.2.0/24, 10.0.x.0/24", None, None),
-        ("10.0.2.0", None, None),
-        ("ask", None, None),
-    ] {
-        let read = cells::ranges(cell, mask).ok().map(crate::support::text::join);
-        assert_eq!(read.as_deref(), expected, "{cell}");
-    }
-}
-
 #[tokio::test]
 async fn rows_keep_the_numbers_that_a_spreadsheet_shows() {
-    let cloud = Cloud::new().await;
+    let cloud = SampleCloud::new().await;
     let sheet = "\nOur subnets, 2026;\n\nCIDR Block;Notes\n 10.0.0.0/24 \
                  ;\"two\nlines\"\n;\n\n10.0.1.7/24;b\n10.0.2.0/24;TBD\n";
     for sheet in [sheet.to_owned(), sheet.replace('\n', "\r\n")] {
@@ -86,12 +63,12 @@ async fn rows_keep_the_numbers_that_a_spreadsheet_shows() {
 #[tokio::test]
 async fn a_vague_title_is_judged_by_its_cells_and_a_mask_can_stand_apart() {
     let sheet = "ID,Subnet,Netmask,Owner\n24,10.0.2.0,255.255.255.0,crew-2";
-    assert_eq!(matched(&Cloud::new().await.compare(sheet, &[]).unwrap()), [(2, id(2))]);
+    assert_eq!(matched(&SampleCloud::new().await.compare(sheet, &[]).unwrap()), [(2, id(2))]);
 }
 
 #[tokio::test]
 async fn a_doubt_is_the_users_to_settle() {
-    let cloud = Cloud::new().await;
+    let cloud = SampleCloud::new().await;
     let sheet = "CIDR,Owner,Team\n10.0.0.0/24,a,crew-0";
     assert!(cloud.compare(sheet, &[]).unwrap_err().hint.unwrap().contains("--column owner="));
     assert_eq!(matched(&cloud.compare(sheet, &["owner=team"]).unwrap()), [(2, id(0))]);
@@ -105,7 +82,7 @@ async fn a_doubt_is_the_users_to_settle() {
 
 /// A sheet, and what each of its rows was made to be.
 #[derive(Default)]
-struct Generated {
+struct GeneratedSheet {
     lines: Vec<String>,
     headers: BTreeSet<usize>,
     decorations: Vec<usize>,
@@ -114,7 +91,7 @@ struct Generated {
     broken: Vec<usize>,
 }
 
-impl Generated {
+impl GeneratedSheet {
     /// Gives the row's number.
     fn push(&mut self, line: String) -> usize {
         self.lines.push(line);
@@ -171,9 +148,9 @@ impl Generated {
 
 #[tokio::test]
 async fn every_row_of_a_generated_sheet_is_read_as_what_it_is() {
-    let cloud = Cloud::new().await;
+    let cloud = SampleCloud::new().await;
     for seed in 0..500 {
-        let (mut random, mut sheet) = (fastrand::Rng::with_seed(seed), Generated::default());
+        let (mut random, mut sheet) = (fastrand::Rng::with_seed(seed), GeneratedSheet::default());
         for _ in 0..random.usize(1..5) {
             sheet.add_table(&mut random);
         }
@@ -229,4 +206,19 @@ fn every_row_of_a_jumble_is_accounted_for_once() {
         }
         check_rows_are_accounted_for(&text);
     }
+}
+
+#[test]
+fn markdown_is_read_as_it_is_shown_and_no_row_is_lost() {
+    let text = "# Ours\r\rName | CIDR\r--|--\r[a\\|b](c.md) &amp; **d** | `10.0.0.0/24`<br>e\r\r\
+                | after a gap | 10.0.1.0/24 |";
+    let tab = read::plain(text).unwrap();
+    let rows = Vec::from_iter(tab.rows.iter().map(|row| (row.number, row.cell(0), row.cell(1))));
+    let expected = [
+        (3, "Name", "CIDR"),
+        (4, "--", "--"),
+        (5, "a|b & d", "10.0.0.0/24\ne"),
+        (7, "after a gap", "10.0.1.0/24"),
+    ];
+    assert_eq!((rows, &tab.prose), (expected.into(), &vec![1]));
 }

@@ -6,17 +6,18 @@ use std::hash::Hash;
 use ipnet::IpNet;
 use subnetctl_core::RangeIndex;
 
-use super::cells;
-use super::record::{About, Record};
-use super::titles::Field;
+use crate::formats::sheets::{KnownResources, RowKey, RowSubject, SheetField, SheetRecord, cells};
 use crate::inventory::{Inventory, Resource, TargetState};
 use crate::scope::region_of_any_cloud;
 use crate::support::text::printable;
 
-/// Resources by something that they have, each list in the inventory's order.
-struct Lists<'a, K>(HashMap<K, Vec<Resource<'a>>>);
+/// How many resources with a row's range are asked whether they agree with its other cells.
+const ASKED_TWINS: usize = 50;
 
-impl<'a, K: Eq + Hash> Lists<'a, K> {
+/// Resources by something that they have, each list in the inventory's order.
+struct ResourcesBy<'a, K>(HashMap<K, Vec<Resource<'a>>>);
+
+impl<'a, K: Eq + Hash> ResourcesBy<'a, K> {
     fn new(inventory: &'a Inventory, keys_of: impl Fn(Resource<'a>) -> Vec<K>) -> Self {
         let mut lists: HashMap<K, Vec<Resource<'a>>> = HashMap::new();
         for resource in inventory.resources() {
@@ -34,15 +35,16 @@ impl<'a, K: Eq + Hash> Lists<'a, K> {
     }
 }
 
-pub struct Matcher<'a> {
+pub struct RowMatcher<'a> {
     pub inventory: &'a Inventory,
-    by_range: Lists<'a, IpNet>,
+    /// The networks come before the subnets.
+    by_range: ResourcesBy<'a, IpNet>,
     by_overlap: RangeIndex<Resource<'a>>,
     /// By id too. Both are in lower case.
-    by_name: Lists<'a, String>,
-    by_account: Lists<'a, String>,
+    by_name: ResourcesBy<'a, String>,
+    by_account: ResourcesBy<'a, String>,
     /// By the network's id, and by its name in lower case.
-    by_network: Lists<'a, String>,
+    by_network: ResourcesBy<'a, String>,
     unreadable: Vec<&'a TargetState>,
     // What exists, so that a cell that names another place can be told from one with a nickname.
     accounts: HashSet<String>,
@@ -51,13 +53,13 @@ pub struct Matcher<'a> {
 }
 
 /// Where a row says that it is, as far as it says something that can be checked.
-struct Whereabouts {
+struct StatedLocation {
     account: Option<String>,
     region: Option<String>,
     network: Option<String>,
 }
 
-impl Whereabouts {
+impl StatedLocation {
     fn has(&self, resource: Resource<'_>, inventory: &Inventory) -> bool {
         self.account.as_ref().is_none_or(|it| it == resource.account())
             && self.region.as_ref().is_none_or(|it| it == resource.region() || it == "global")
@@ -65,7 +67,7 @@ impl Whereabouts {
     }
 }
 
-impl<'a> Matcher<'a> {
+impl<'a> RowMatcher<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
         let targets = || inventory.targets.iter().map(|state| &state.target);
         let regions = targets().filter_map(|target| target.region.as_deref());
@@ -79,13 +81,13 @@ impl<'a> Matcher<'a> {
         }
         Self {
             inventory,
-            by_range: Lists::new(inventory, |it| it.cidrs().to_vec()),
+            by_range: ResourcesBy::new(inventory, |it| it.cidrs().to_vec()),
             by_overlap,
-            by_name: Lists::new(inventory, |it| {
+            by_name: ResourcesBy::new(inventory, |it| {
                 it.name().into_iter().chain([it.id()]).map(str::to_ascii_lowercase).collect()
             }),
-            by_account: Lists::new(inventory, |it| vec![it.account().to_owned()]),
-            by_network: Lists::new(inventory, |it| network_keys(inventory, it)),
+            by_account: ResourcesBy::new(inventory, |it| vec![it.account().to_owned()]),
+            by_network: ResourcesBy::new(inventory, |it| network_keys(inventory, it)),
             unreadable: inventory.unreadable().collect(),
             accounts: targets().map(|target| target.account.clone()).collect(),
             regions: regions.map(str::to_owned).collect(),
@@ -97,29 +99,18 @@ impl<'a> Matcher<'a> {
         self.inventory.resource(id)
     }
 
-    pub fn is_id(&self, reference: &str) -> bool {
-        cells::is_id(reference) || self.resource(reference).is_some()
-    }
-
-    /// The networks, then the subnets.
-    pub fn with_range(&self, range: IpNet) -> &[Resource<'a>] {
-        self.by_range.get(&range)
-    }
-
-    pub fn is_subnet_name(&self, name: &str) -> bool {
-        self.by_name.get(&name.to_ascii_lowercase()).last().is_some_and(|it| it.subnet().is_some())
-    }
-
     /// Whether the cell holds this field of the resource. `None` if the resource has none.
-    pub fn agrees(&self, resource: Resource<'_>, field: Field, cell: &str) -> Option<bool> {
+    pub fn agrees(&self, resource: Resource<'_>, field: SheetField, cell: &str) -> Option<bool> {
         match field {
-            Field::Name => resource.name().map(|name| name.eq_ignore_ascii_case(cell)),
-            Field::Network => {
+            SheetField::Name => resource.name().map(|name| name.eq_ignore_ascii_case(cell)),
+            SheetField::Network => {
                 Some(network_keys(self.inventory, resource).contains(&cells::reference(cell)))
             }
-            Field::Account => Some(self.account(&cells::account(cell)) == resource.account()),
-            Field::Region => Some(region_of_any_cloud(cell) == resource.region()),
-            Field::Owner => resource.ownership().owner.as_deref().map(|held| is_owner(held, cell)),
+            SheetField::Account => Some(self.account(&cells::account(cell)) == resource.account()),
+            SheetField::Region => Some(region_of_any_cloud(cell) == resource.region()),
+            SheetField::Owner => {
+                resource.ownership().owner.as_deref().map(|held| is_owner(held, cell))
+            }
             _ => None,
         }
     }
@@ -130,42 +121,45 @@ impl<'a> Matcher<'a> {
     }
 
     /// A target that could not be read, and could hold what the row is about.
-    pub fn blind_spot(&self, record: &Record) -> Option<&'a TargetState> {
+    pub fn blind_spot(&self, record: &SheetRecord) -> Option<&'a TargetState> {
         let account = record.account.as_deref().map(|it| self.account(it));
         let account = account.filter(|it| self.accounts.contains(*it));
         self.unreadable.iter().copied().find(|state| state.could_hold(account, None))
     }
 
     /// A subnet of this network that some cell of the row names.
-    pub fn named_in(&self, record: &Record, network: Resource<'_>) -> Option<Resource<'a>> {
+    pub fn named_in(&self, record: &SheetRecord, network: Resource<'_>) -> Option<Resource<'a>> {
         let names = record.subnet_names.iter().filter(|name| !network.goes_by(name));
         let mut named = names.flat_map(|name| self.by_name.get(&name.to_ascii_lowercase()));
         named.find(|it| it.subnet().is_some() && it.network_id() == network.id()).copied()
     }
 
     /// What has this range of the row.
-    pub fn on_range(&self, record: &Record, range: IpNet) -> Vec<Resource<'a>> {
+    pub fn on_range(&self, record: &SheetRecord, range: IpNet) -> Vec<Resource<'a>> {
         let mut found =
-            self.in_place(record, self.with_range(range), |it| it.cidrs().contains(&range));
+            self.in_place(record, self.by_range.get(&range), |it| it.cidrs().contains(&range));
         let name = record.name.as_deref();
         let is_named = |it: Resource<'a>| name.is_some_and(|name| it.goes_by(name));
         match record.about {
-            About::Subnet => found.retain(|it| it.subnet().is_some()),
-            About::NetworkOfSubnets => found.retain(|it| it.network().is_some()),
-            About::LikelyNetwork | About::Either => {}
+            RowSubject::Subnet => found.retain(|it| it.subnet().is_some()),
+            RowSubject::NetworkOfSubnets => found.retain(|it| it.network().is_some()),
+            RowSubject::LikelyNetwork | RowSubject::Either => {}
         }
         prefer(&mut found, is_named);
         prefer(&mut found, |it| {
             let network = self.inventory.network(it.network_id());
             network.is_some_and(|it| it.cidrs.iter().any(|it| record.network_ranges.contains(it)))
         });
-        prefer(&mut found, |it| it.network().is_some() == (record.about == About::LikelyNetwork));
+        prefer(&mut found, |it| {
+            it.network().is_some() == (record.about == RowSubject::LikelyNetwork)
+        });
         found
     }
 
     /// What has the row's name, for a row whose range nothing has.
-    pub fn namesakes(&self, record: &Record) -> Vec<Resource<'a>> {
-        let wants_network = matches!(record.about, About::LikelyNetwork | About::NetworkOfSubnets);
+    pub fn namesakes(&self, record: &SheetRecord) -> Vec<Resource<'a>> {
+        let wants_network =
+            matches!(record.about, RowSubject::LikelyNetwork | RowSubject::NetworkOfSubnets);
         let name = match (&record.name, &record.network) {
             (Some(name), _) => name,
             (None, Some(network)) if wants_network => network,
@@ -179,15 +173,15 @@ impl<'a> Matcher<'a> {
 
     /// Something that is on a range which the row calls free. Free space for subnets lies in a
     /// network, so only in a register does one around it count.
-    pub fn occupant(&self, record: &Record) -> Option<Resource<'a>> {
+    pub fn occupant(&self, record: &SheetRecord) -> Option<Resource<'a>> {
         let place = self.whereabouts(record);
         record.ranges.iter().find_map(|free| {
             let exact = self.on_range(record, *free).first().copied();
             exact.or_else(|| {
                 let found = self.by_overlap.overlapping(*free).find(|(range, it)| {
                     let counts = it.subnet().is_some()
-                        || record.about == About::LikelyNetwork
-                        || (free.contains(range) && record.about != About::Subnet);
+                        || record.about == RowSubject::LikelyNetwork
+                        || (free.contains(range) && record.about != RowSubject::Subnet);
                     counts && place.has(**it, self.inventory)
                 });
                 found.map(|(_, resource)| *resource)
@@ -195,12 +189,12 @@ impl<'a> Matcher<'a> {
         })
     }
 
-    fn whereabouts(&self, record: &Record) -> Whereabouts {
+    fn whereabouts(&self, record: &SheetRecord) -> StatedLocation {
         let lower = |cell: &Option<String>| cell.as_deref().map(str::to_lowercase);
         let is_account_id = |it: &str| {
             it.bytes().all(|byte| byte.is_ascii_digit()) || uuid::Uuid::try_parse(it).is_ok()
         };
-        Whereabouts {
+        StatedLocation {
             account: record
                 .account
                 .as_deref()
@@ -215,7 +209,7 @@ impl<'a> Matcher<'a> {
     /// What `fits` and is where the row says. All that fits is among `likely`.
     fn in_place(
         &self,
-        record: &Record,
+        record: &SheetRecord,
         likely: &[Resource<'a>],
         fits: impl Fn(Resource<'a>) -> bool,
     ) -> Vec<Resource<'a>> {
@@ -226,6 +220,34 @@ impl<'a> Matcher<'a> {
         lists.extend(place.network.as_ref().map(|it| self.by_network.get(it)));
         let shortest = lists.into_iter().min_by_key(|list| list.len()).unwrap_or_default();
         shortest.iter().copied().filter(|it| fits(*it) && place.has(*it, self.inventory)).collect()
+    }
+}
+
+impl KnownResources for RowMatcher<'_> {
+    fn has_id(&self, id: &str) -> bool {
+        self.resource(id).is_some()
+    }
+
+    fn has_network_on(&self, range: IpNet) -> bool {
+        self.by_range.get(&range).first().is_some_and(|it| it.network().is_some())
+    }
+
+    fn has_subnet_on(&self, range: IpNet) -> bool {
+        self.by_range.get(&range).last().is_some_and(|it| it.subnet().is_some())
+    }
+
+    fn is_subnet_name(&self, name: &str) -> bool {
+        self.by_name.get(&name.to_ascii_lowercase()).last().is_some_and(|it| it.subnet().is_some())
+    }
+
+    fn confirms(&self, key: RowKey<'_>, field: SheetField, cell: &str) -> Option<bool> {
+        match key {
+            RowKey::Id(id) => self.agrees(self.resource(id)?, field, cell),
+            RowKey::Range(range) => {
+                let twins = self.by_range.get(&range).iter().take(ASKED_TWINS);
+                twins.filter_map(|it| self.agrees(*it, field, cell)).reduce(|a, b| a || b)
+            }
+        }
     }
 }
 

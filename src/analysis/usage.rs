@@ -10,7 +10,7 @@ use subnetctl_core::{AddressSet, ConsumerKind, Occupant, Occupants, Provider, Su
 use crate::inventory::Resource;
 
 #[derive(Debug, Serialize)]
-pub struct Usage {
+pub struct AddressUsage {
     pub kind: &'static str,
     pub id: String,
     pub name: Option<String>,
@@ -22,16 +22,16 @@ pub struct Usage {
     /// How many more addresses were listed than the cloud counts.
     pub uncounted_ips: u64,
     /// The fullest first.
-    pub ranges: Vec<Range>,
+    pub ranges: Vec<CountedRange>,
     /// The largest first.
-    pub groups: Vec<Group>,
+    pub groups: Vec<UsageGroup>,
     /// What could not be read.
     pub failures: BTreeSet<String>,
 }
 
 /// What a cloud keeps one count for: a subnet's own IPv4 ranges, or a secondary one.
 #[derive(Debug, Serialize)]
-pub struct Range {
+pub struct CountedRange {
     pub subnet_id: String,
     pub name: Option<String>,
     pub secondary_range: Option<String>,
@@ -43,8 +43,8 @@ pub struct Range {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Group {
-    pub kind: Kind,
+pub struct UsageGroup {
+    pub kind: HeldBy,
     pub name: Option<String>,
     pub secondary_range: Option<String>,
     pub addresses: u64,
@@ -53,14 +53,14 @@ pub struct Group {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum HeldBy {
     /// Counted by the cloud, and held by nothing that it lists.
     Unexplained,
     #[serde(untagged)]
     Held(ConsumerKind),
 }
 
-impl Range {
+impl CountedRange {
     fn all_of(subnet: &Subnet) -> Vec<Self> {
         let range = |secondary_range, cidrs, total_ips: Option<u64>, free: Option<u64>| Self {
             subnet_id: subnet.id.clone(),
@@ -94,9 +94,9 @@ impl Range {
     }
 }
 
-impl Usage {
+impl AddressUsage {
     pub fn new(about: Resource<'_>, subnets: &[Subnet], occupants: Occupants) -> Self {
-        let mut ranges: Vec<_> = subnets.iter().flat_map(Range::all_of).collect();
+        let mut ranges: Vec<_> = subnets.iter().flat_map(CountedRange::all_of).collect();
         ranges.sort_by_key(|range| Reverse(range.percent_used()));
         let (groups, uncounted_ips) = tally(&ranges, &occupants.found);
         Self {
@@ -118,16 +118,21 @@ impl Usage {
 
 /// The groups, and how far they exceed the cloud's counts. Each range is set against its own
 /// count, so that a surplus in one hides no rest in another.
-fn tally(ranges: &[Range], occupants: &[Occupant]) -> (Vec<Group>, u64) {
+fn tally(ranges: &[CountedRange], occupants: &[Occupant]) -> (Vec<UsageGroup>, u64) {
     let by_subnet = by_subnet(occupants);
     let mut groups = BTreeMap::new();
     let mut uncounted = 0;
     for range in ranges {
-        let mut add = |kind: Kind, name: Option<String>, addresses: u64, id: Option<String>| {
+        let mut add = |kind: HeldBy, name: Option<String>, addresses: u64, id: Option<String>| {
             let secondary_range = range.secondary_range.clone();
             let key = (kind, name.clone(), secondary_range.clone());
-            let empty =
-                Group { kind, name, secondary_range, addresses: 0, resource_ids: BTreeSet::new() };
+            let empty = UsageGroup {
+                kind,
+                name,
+                secondary_range,
+                addresses: 0,
+                resource_ids: BTreeSet::new(),
+            };
             let group = groups.entry(key).or_insert(empty);
             group.addresses += addresses;
             group.resource_ids.extend(id);
@@ -140,18 +145,18 @@ fn tally(ranges: &[Range], occupants: &[Occupant]) -> (Vec<Group>, u64) {
                 addresses += occupant.unlisted_addresses;
             }
             if addresses > 0 {
-                let kind = Kind::Held(occupant.consumer.kind);
+                let kind = HeldBy::Held(occupant.consumer.kind);
                 add(kind, occupant.group.clone(), addresses, Some(occupant.id.clone()));
                 listed += addresses;
             }
         }
         match range.used_ips {
-            Some(used) if used > listed => add(Kind::Unexplained, None, used - listed, None),
+            Some(used) if used > listed => add(HeldBy::Unexplained, None, used - listed, None),
             Some(used) => uncounted += listed - used,
             None => {}
         }
     }
-    let mut groups: Vec<Group> = groups.into_values().collect();
+    let mut groups: Vec<UsageGroup> = groups.into_values().collect();
     groups.sort_by_key(|group| Reverse(group.addresses));
     (groups, uncounted)
 }
@@ -176,25 +181,25 @@ fn take(unheld: &mut AddressSet, addresses: &[IpNet]) -> u64 {
 
 /// What `lookup --deep` adds.
 #[derive(Debug, Default, Serialize)]
-pub struct Located {
-    pub interfaces: Vec<Interface>,
+pub struct DeepLookup {
+    pub interfaces: Vec<MatchedInterface>,
     /// Consumers in the same subnets whose addresses the cloud does not give.
     pub candidates: BTreeSet<String>,
     pub failures: BTreeSet<String>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Interface {
+pub struct MatchedInterface {
     pub query: IpNet,
     pub id: String,
     pub kind: ConsumerKind,
     pub name: Option<String>,
-    /// Its address or prefix that matched.
+    /// The interface's address or prefix that matched.
     pub cidr: IpNet,
     pub subnet_id: String,
 }
 
-impl Located {
+impl DeepLookup {
     /// Adds what holds any of `queries` in these subnets.
     pub fn add(&mut self, queries: &[IpNet], subnets: &[Subnet], occupants: Occupants) {
         let by_subnet = by_subnet(&occupants.found);
@@ -215,7 +220,7 @@ impl Located {
             for &cidr in &consumer.addresses {
                 if cidr::overlap(cidr, query) && unheld.blocks_in(cidr).next().is_some() {
                     unheld.remove(cidr);
-                    self.interfaces.push(Interface {
+                    self.interfaces.push(MatchedInterface {
                         query,
                         id: id.clone(),
                         kind: consumer.kind,

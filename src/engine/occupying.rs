@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use subnetctl_core::{Occupants, Subnet, Target, cidr};
 
 use super::{Discovered, Engine, join_limited};
-use crate::analysis::usage::{Located, Usage};
+use crate::analysis::usage::{AddressUsage, DeepLookup};
 use crate::inventory::{Inventory, Resource};
 use crate::scope::resource_id;
 use crate::support::error::{Error, Result};
@@ -14,7 +14,7 @@ use crate::support::text;
 
 impl Engine {
     /// The usage of the one subnet or network that has this id or name.
-    pub async fn usage(&self, discovered: &Discovered, reference: &str) -> Result<Usage> {
+    pub async fn usage(&self, discovered: &Discovered, reference: &str) -> Result<AddressUsage> {
         let about = resolve(reference, &discovered.inventory)?;
         let subnets: Vec<Subnet> = match about {
             Resource::Subnet(row) => vec![Subnet::clone(row)],
@@ -27,11 +27,11 @@ impl Engine {
         if about.is_stale() {
             occupants.failures.insert(format!("the counts are from an earlier read of {target}"));
         }
-        Ok(Usage::new(about, &subnets, occupants))
+        Ok(AddressUsage::new(about, &subnets, occupants))
     }
 
     /// The interfaces that have these addresses, in every subnet that holds one of them.
-    pub async fn locate(&self, discovered: &Discovered, queries: &[IpNet]) -> Located {
+    pub async fn locate(&self, discovered: &Discovered, queries: &[IpNet]) -> DeepLookup {
         let is_asked = |range: &IpNet| queries.iter().any(|query| cidr::overlap(*query, *range));
         let mut by_network = BTreeMap::<_, Vec<Subnet>>::new();
         for row in &discovered.inventory.subnets {
@@ -45,7 +45,7 @@ impl Engine {
             reads.push((target.clone(), self.occupants(discovered, target, network_id, subnets)));
         }
         let listings = join_limited(reads, self.parallelism).await;
-        let mut located = Located::default();
+        let mut located = DeepLookup::default();
         for (subnets, occupants) in by_network.values().zip(listings) {
             located.add(queries, subnets, occupants);
         }

@@ -8,7 +8,7 @@ use subnetctl_core::evidence::{Evidence, Inquiry, is_named_for};
 use subnetctl_core::{CloudResult, Target};
 
 use super::{Discovered, Engine, join_limited};
-use crate::analysis::triage::{self, Case, Liveness, Report};
+use crate::analysis::triage::{self, Case, Liveness, TriageReport};
 use crate::inventory::{NetworkRow, Resource};
 use crate::scope::{TriageRules, bucket_url, resource_id};
 use crate::support::error::{Error, Result};
@@ -22,7 +22,7 @@ impl Engine {
         discovered: &Discovered,
         references: &[String],
         accepted: &[&'static str],
-    ) -> Result<Vec<Report>> {
+    ) -> Result<Vec<TriageReport>> {
         let (inventory, ledger) = (&discovered.inventory, self.ledger.load().await?);
         let infra_ids: Vec<_> =
             inventory.networks.iter().map(|network| triage::infra_id(network)).collect();
@@ -68,7 +68,7 @@ impl Engine {
                     ));
                 }
                 nothing => match nothing.as_ref().and_then(Evidence::failure) {
-                    Some(error) => reports.push(Report::not_found(infra_id, Some(error))),
+                    Some(error) => reports.push(TriageReport::not_found(infra_id, Some(error))),
                     None => unknown.push(infra_id),
                 },
             }
@@ -83,7 +83,8 @@ impl Engine {
                 "`subnetctl inventory --networks` lists what could be read",
             ));
         }
-        reports.extend(unknown.into_iter().map(|reference| Report::not_found(reference, None)));
+        reports
+            .extend(unknown.into_iter().map(|reference| TriageReport::not_found(reference, None)));
         Ok(reports)
     }
 

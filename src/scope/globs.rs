@@ -3,8 +3,22 @@
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
+use globwalk::GlobWalkerBuilder;
 use subnetctl_core::Invalid;
-use walkdir::WalkDir;
+
+/// A wildcard matches neither a `/` nor the dot of a hidden file.
+pub const OF_PATHS: MatchOptions = MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: true,
+};
+
+pub fn pattern(text: &str, example: &str) -> Result<Pattern, Invalid> {
+    Pattern::new(text).map_err(|error| {
+        let cause = format!("this is not a glob: {}", error.msg);
+        Invalid::hinted(cause, format!("write it like {example}"))
+    })
+}
 
 /// The part of a glob before its first wildcard, and the rest.
 pub fn split(pattern: &str) -> (PathBuf, PathBuf) {
@@ -29,26 +43,24 @@ pub fn matching(directory: &Path, pattern: &str) -> Result<Vec<PathBuf>, Invalid
         let is_there = root.symlink_metadata().is_ok() && !root.is_dir();
         return Ok(if is_there { vec![root] } else { Vec::new() });
     }
-    let start = root.join(".");
+    // globwalk panics on a base that starts with `./`, and misreads paths under other relative ones.
+    let start = std::env::current_dir().unwrap_or_default().join(&root).join(".");
     if start.try_exists().is_ok_and(|exists| !exists) {
         return Ok(Vec::new());
     }
-    let options = MatchOptions {
-        require_literal_leading_dot: true,
-        require_literal_separator: true,
-        ..MatchOptions::new()
-    };
+    // globwalk has gitignore's syntax and does not match broken links, so `matcher` decides.
     let names_hidden = wild.starts_with('.') || wild.contains("/.");
-    let walk = WalkDir::new(&start).follow_links(true).min_depth(1).sort_by_file_name();
-    let walk = walk.max_depth(if wild.contains("**") { usize::MAX } else { depth }).into_iter();
+    let visited: &[_] = if names_hidden { &["**"] } else { &["**", "!.*"] };
+    let walk = GlobWalkerBuilder::from_patterns(&start, visited)
+        .follow_links(true)
+        .max_depth(if wild.contains("**") { usize::MAX } else { depth })
+        .sort_by(|a, b| a.file_name().cmp(b.file_name()));
     let matched = |path: &Path| {
         let relative = path.strip_prefix(&start).ok()?;
-        matcher.matches_path_with(relative, options).then(|| root.join(relative))
+        matcher.matches_path_with(relative, OF_PATHS).then(|| root.join(relative))
     };
     let mut found = Vec::new();
-    let is_hidden =
-        |entry: &walkdir::DirEntry| entry.file_name().to_string_lossy().starts_with('.');
-    for entry in walk.filter_entry(|entry| names_hidden || !is_hidden(entry)) {
+    for entry in walk.build().map_err(|error| Invalid::new(error.to_string()))? {
         match entry {
             Ok(entry) if entry.file_type().is_dir() => {}
             Ok(entry) => found.extend(matched(entry.path())),

@@ -1,6 +1,6 @@
-//! Ids and regions as people type them, in the spelling of the inventory.
+//! Ids, regions and names as people type them, in the spelling of the inventory.
 
-use super::clouds::is_aws_account;
+use subnetctl_core::Invalid;
 
 /// An account id as the inventory spells it, where the cloud is not known yet.
 pub fn account_of_any_cloud(text: &str) -> String {
@@ -28,4 +28,19 @@ pub fn resource_id(text: &str) -> String {
         Some(at) if text.contains("googleapis.com/") => text[at + 1..].to_owned(),
         _ => text.to_owned(),
     }
+}
+
+pub fn is_aws_account(id: &str) -> bool {
+    id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Names go into tags, markers and Terraform keys, so they keep to what all of those allow.
+pub fn valid_name(name: &str) -> Result<String, Invalid> {
+    let valid = name.len() <= 63
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    valid.then(|| name.to_owned()).ok_or_else(|| {
+        let rule = "which is up to 63 letters, digits, `-`, `_` and `.`";
+        Invalid::hinted(format!("`{name}` is not a name, {rule}"), "rename it")
+    })
 }

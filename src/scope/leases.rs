@@ -1,14 +1,11 @@
 //! `[leases.NAME]`: the terms on which jobs draw ranges without editing a file.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::claims::{Claim, ClaimKind, Mode};
-use super::table::{Table, Value};
-use super::{Scope, Size};
+use super::ids::valid_name;
+use super::{Claim, Lease};
 use crate::support::error::{Error, Result};
 use crate::support::text;
 
@@ -23,65 +20,6 @@ pub struct Terms {
     pub quarantine: Option<Duration>,
 }
 
-/// What makes a claim, or its entry, a lease.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Lease {
-    /// The name of its terms.
-    pub name: String,
-    pub holder: String,
-    pub expires_at: Timestamp,
-}
-
-impl Lease {
-    /// What it is filed under in the ledger. No claim's name has a slash.
-    pub fn claim_name(name: &str, holder: &str) -> String {
-        format!("{name}/{holder}")
-    }
-}
-
-pub fn read(root: &Table<'_>, scope: &Scope) -> BTreeMap<String, Terms> {
-    let read_terms = |(name, table): (String, Table<'_>)| {
-        let mut template = Claim::read(name.clone(), &table, scope, None);
-        if let ClaimKind::Subnets(subnets) = &mut template.kind {
-            subnets.mode = Mode::Allocate;
-        }
-        if template
-            .subnets()
-            .is_some_and(|it| it.secondary_ranges.values().any(|it| matches!(it, Size::Cidrs(_))))
-        {
-            let cause = "every holder would get the same range";
-            table.error_at("secondary_ranges", cause, "give a prefix length");
-        }
-        let ttl = table.require("ttl", Value::duration)?;
-        if ttl.is_zero() {
-            table.error_at("ttl", "a lease would end at once", "write it like \"3d\"");
-        }
-        Some((name, Terms { template, ttl, quarantine: table.get("quarantine", Value::duration) }))
-    };
-    root.named("leases").into_iter().filter_map(read_terms).collect()
-}
-
-pub fn check_parents(root: &Table<'_>, scope: &Scope) {
-    for (name, table) in root.named("leases") {
-        if let Some(parent) = scope.leases.get(&name).and_then(|terms| terms.template.parent())
-            && scope.claims.get(parent).is_none_or(|parent| parent.subnets().is_some())
-        {
-            let cause = format!("there is no claim `{parent}` on a pool");
-            table.error_at("network", cause, "name a claim that has `pool` and no `network`");
-        }
-    }
-}
-
-impl Scope {
-    pub fn terms(&self, name: &str) -> Result<&Terms> {
-        self.leases.get(name).ok_or_else(|| {
-            let hint = text::did_you_mean(name, self.leases.keys().map(String::as_str));
-            let hint = hint.unwrap_or_else(|| format!("add [leases.{name}] to the scope file"));
-            Error::hinted(format!("the scope has no leases called {name}"), hint)
-        })
-    }
-}
-
 impl Terms {
     /// The claim of one holder, for `ttl` or else for as long as the terms allow.
     pub fn claim_of(&self, holder: &str, ttl: Option<Duration>, now: Timestamp) -> Result<Claim> {
@@ -93,7 +31,7 @@ impl Terms {
             let cause = format!("a lease of {name} lasts at most {most}, and not {asked}");
             return Err(Error::hinted(cause, "ask for less, and take it again to renew it"));
         }
-        // Rounded up, so that it lasts no less than was asked.
+        // Rounded up, so that the lease lasts no less than was asked.
         let start = Timestamp::from_second(now.as_second() + 1);
         let expires_at = start.and_then(|start| start.checked_add(ttl)).map_err(Error::new)?;
         Ok(Claim {
@@ -107,7 +45,7 @@ impl Terms {
 
 pub fn check_holder(name: &str, holder: &str) -> Result<()> {
     let room = MAX_NAME_LENGTH.saturating_sub(name.len() + 1).max(1);
-    if holder.len() <= room && super::table::check_name(holder).is_ok() {
+    if holder.len() <= room && valid_name(holder).is_ok() {
         return Ok(());
     }
     Err(Error::hinted(

@@ -6,6 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use subnetctl_core::{Account, CloudSettings, Directory, Provider, Site};
 
 use super::Scope;
+use super::keys::{
+    aws, aws_account, aws_organization, azure, azure_tenant, gcp, gcp_organization, identity,
+};
 use crate::support::text::{self, count, printable};
 
 const COMMENT_WIDTH: usize = 100;
@@ -46,14 +49,14 @@ pub struct Obstacle {
 }
 
 /// How one account fared.
-struct Candidate<'a> {
+struct TriedAccount<'a> {
     account: &'a Account,
-    /// It is the caller's own, and not only a member of the organization.
+    /// The account is the caller's own, and not only a member of the organization.
     is_own: bool,
     trials: &'a [Trial],
 }
 
-impl<'a> Candidate<'a> {
+impl<'a> TriedAccount<'a> {
     fn is_readable(&self) -> bool {
         self.trials.iter().any(|trial| trial.obstacle.is_none())
     }
@@ -98,25 +101,25 @@ impl Starter {
             Self { text: HEAD.to_owned(), notes: Vec::new(), names_an_account: false };
         for provider in scope.providers() {
             let cloud = scope.cloud(provider);
-            let candidates: Vec<_> = trials
+            let accounts: Vec<_> = trials
                 .chunk_by(|a, b| a.site.account.id == b.site.account.id)
                 .filter(|trials| trials[0].site.account.provider == provider)
                 .map(|trials| {
                     let account = &trials[0].site.account;
                     let is_own = cloud.accounts.iter().any(|own| own.id == account.id);
-                    Candidate { account, is_own, trials }
+                    TriedAccount { account, is_own, trials }
                 })
                 .collect();
-            starter.add_cloud(cloud, &candidates, &tag_keys(provider, &uses));
+            starter.add_cloud(cloud, &accounts, &tag_keys(provider, &uses));
         }
         starter.text += TAIL;
         starter
     }
 
-    fn add_cloud(&mut self, cloud: &CloudSettings, candidates: &[Candidate<'_>], tag_keys: &str) {
+    fn add_cloud(&mut self, cloud: &CloudSettings, accounts: &[TriedAccount<'_>], tag_keys: &str) {
         let provider = cloud.provider;
-        let (readable, unreadable): (Vec<&Candidate<'_>>, Vec<_>) =
-            candidates.iter().partition(|it| it.is_readable());
+        let (readable, unreadable): (Vec<&TriedAccount<'_>>, Vec<_>) =
+            accounts.iter().partition(|it| it.is_readable());
         let every_member_works = !readable.is_empty() && unreadable.iter().all(|it| it.is_own);
         let with_members = every_member_works || readable.len() > unreadable.len();
         let kept: Vec<_> = readable.into_iter().filter(|it| it.is_own || with_members).collect();
@@ -130,25 +133,25 @@ impl Starter {
         }
         self.text += tag_keys;
 
-        let usual_regions = usual.map(Candidate::regions);
-        for candidate in kept {
-            let has_own_regions = Some(candidate.regions()) != usual_regions;
-            if candidate.is_own || has_own_regions {
-                self.add_account(candidate, has_own_regions);
+        let usual_regions = usual.map(TriedAccount::regions);
+        for tried in kept {
+            let has_own_regions = Some(tried.regions()) != usual_regions;
+            if tried.is_own || has_own_regions {
+                self.add_account(tried, has_own_regions);
             }
         }
         let own: Vec<_> = unreadable.iter().copied().filter(|it| it.is_own).collect();
         self.offer_accounts(&own);
         match &cloud.directory {
             Some(directory) if with_members => self.add_directory(directory, &unreadable),
-            Some(directory) => self.offer_directory(directory, candidates),
+            Some(directory) => self.offer_directory(directory, accounts),
             None => {}
         }
     }
 
-    fn add_regions(&mut self, candidate: &Candidate<'_>) {
+    fn add_regions(&mut self, tried: &TriedAccount<'_>) {
         let mut left_out = BTreeMap::<_, BTreeSet<_>>::new();
-        for Trial { site, obstacle } in candidate.trials {
+        for Trial { site, obstacle } in tried.trials {
             if let Some((obstacle, region)) = obstacle.as_ref().zip(site.target.region.as_ref()) {
                 left_out.entry(&obstacle.cause).or_default().insert(region);
             }
@@ -159,32 +162,32 @@ impl Starter {
         for (cause, regions) in left_out {
             let said = format!("Left out: {}. There, {cause}.", text::join(regions));
             self.text += &comment(&said);
-            self.note(candidate.account.provider, &said);
+            self.note(tried.account.provider, &said);
         }
-        self.text += &format!("{}\n", candidate.regions());
+        self.text += &format!("{}\n", tried.regions());
     }
 
-    fn add_account(&mut self, candidate: &Candidate<'_>, has_own_regions: bool) {
-        self.text += &format!("\n{}", account_table(candidate.account));
+    fn add_account(&mut self, tried: &TriedAccount<'_>, has_own_regions: bool) {
+        self.text += &format!("\n{}", account_table(tried.account));
         if has_own_regions {
-            self.add_regions(candidate);
+            self.add_regions(tried);
         }
-        if candidate.is_own {
+        if tried.is_own {
             self.text += "# Read-only until you say otherwise:\n# writable = true\n";
         }
     }
 
     /// Writes the caller's accounts that cannot be read, as comments.
-    fn offer_accounts(&mut self, unreadable: &[&Candidate<'_>]) {
-        for candidate in unreadable {
+    fn offer_accounts(&mut self, unreadable: &[&TriedAccount<'_>]) {
+        for tried in unreadable {
             self.text += "\n";
-            self.text += &comment(&format!("Left out, because {}", candidate.reason()));
-            self.text += &commented_out(&account_table(candidate.account));
+            self.text += &comment(&format!("Left out, because {}", tried.reason()));
+            self.text += &commented_out(&account_table(tried.account));
         }
         self.note_left_out(unreadable);
     }
 
-    fn add_directory(&mut self, directory: &Directory, unreadable: &[&Candidate<'_>]) {
+    fn add_directory(&mut self, directory: &Directory, unreadable: &[&TriedAccount<'_>]) {
         let provider = directory.member.provider;
         let word = provider.rules().account_word;
         self.text += "\n";
@@ -192,9 +195,9 @@ impl Starter {
         self.text += &directory_table(directory);
         if !unreadable.is_empty() {
             self.text += "exclude = [\n";
-            for candidate in unreadable {
-                self.text += &comment(&candidate.reason());
-                self.text += &format!("{},\n", quoted(&candidate.account.id));
+            for tried in unreadable {
+                self.text += &comment(&tried.reason());
+                self.text += &format!("{},\n", quoted(&tried.account.id));
             }
             self.text += "]\n";
         }
@@ -204,9 +207,9 @@ impl Starter {
     }
 
     /// Writes an organization too little of which can be read, as comments.
-    fn offer_directory(&mut self, directory: &Directory, candidates: &[Candidate<'_>]) {
+    fn offer_directory(&mut self, directory: &Directory, accounts: &[TriedAccount<'_>]) {
         let provider = directory.member.provider;
-        let members = || candidates.iter().filter(|it| !it.is_own);
+        let members = || accounts.iter().filter(|it| !it.is_own);
         let unreadable: Vec<_> = members().filter(|it| !it.is_readable()).collect();
         let Some(first) = unreadable.first() else { return };
         let said = format!(
@@ -222,7 +225,7 @@ impl Starter {
         self.note(provider, &said);
     }
 
-    fn note_left_out(&mut self, unreadable: &[&Candidate<'_>]) {
+    fn note_left_out(&mut self, unreadable: &[&TriedAccount<'_>]) {
         let Some(first) = unreadable.first() else { return };
         let ids = text::some_of(unreadable.iter().map(|it| &it.account.id));
         let place = if unreadable.len() == 1 { "There" } else { "In the first" };
@@ -238,10 +241,10 @@ impl Starter {
 }
 
 /// One of the accounts whose regions are the most common.
-fn with_usual_regions<'a, 'b>(kept: &[&'a Candidate<'b>]) -> Option<&'a Candidate<'b>> {
+fn with_usual_regions<'a, 'b>(kept: &[&'a TriedAccount<'b>]) -> Option<&'a TriedAccount<'b>> {
     let mut alike = BTreeMap::<_, Vec<_>>::new();
-    for &candidate in kept {
-        alike.entry(candidate.regions()).or_default().push(candidate);
+    for &tried in kept {
+        alike.entry(tried.regions()).or_default().push(tried);
     }
     alike.into_values().max_by_key(Vec::len)?.first().copied()
 }
@@ -279,9 +282,9 @@ fn account_table(account: &Account) -> String {
     let mut table = format!("[[{provider}.{word}s]]\nid = {}\n", quoted(id));
     if let Some(principal) = &read.principal {
         let key = match provider {
-            Provider::Aws => "role_arn",
-            Provider::Gcp => "service_account",
-            Provider::Azure => "client_id",
+            Provider::Aws => aws_account::role_arn.name,
+            Provider::Gcp => identity::service_account.name,
+            Provider::Azure => identity::client_id.name,
         };
         table += &format!("{key} = {}\n", quoted(principal));
     }
@@ -296,13 +299,17 @@ fn directory_table(directory: &Directory) -> String {
     let (name, keys) = match provider {
         Provider::Aws => {
             let role = read.principal.as_deref().map(quoted);
-            ("organization", vec![("role_name", role), ("units", list(&roots("")))])
+            let units = (aws_organization::units.name, list(&roots("")));
+            (aws::organization.name, vec![(aws_organization::role_name.name, role), units])
         }
         Provider::Gcp => {
             let id = roots("organizations/").first().copied().map(quoted);
-            ("organization", vec![("id", id), ("folders", list(&roots("folders/")))])
+            let folders = (gcp_organization::folders.name, list(&roots("folders/")));
+            (gcp::organization.name, vec![(gcp_organization::id.name, id), folders])
         }
-        Provider::Azure => ("tenant", vec![("id", read.tenant.as_deref().map(quoted))]),
+        Provider::Azure => {
+            (azure::tenant.name, vec![(azure_tenant::id.name, read.tenant.as_deref().map(quoted))])
+        }
     };
     let mut table = format!("[{provider}.{name}]\n");
     for (key, value) in keys {
@@ -331,15 +338,12 @@ fn quoted(text: &str) -> String {
 
 /// Folded lines of comment, which no text from a cloud can break out of.
 fn comment(text: &str) -> String {
-    let (mut lines, mut line) = (String::new(), String::new());
-    for word in printable(text).split(' ') {
-        if !line.is_empty() && line.len() + word.len() + 2 > COMMENT_WIDTH {
-            lines += &format!("#{}\n", std::mem::take(&mut line));
-        }
-        line.push(' ');
-        line += word;
-    }
-    format!("{lines}#{line}\n")
+    let options = textwrap::Options::new(COMMENT_WIDTH)
+        .initial_indent("# ")
+        .subsequent_indent("# ")
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .break_words(false);
+    textwrap::fill(&printable(text), options) + "\n"
 }
 
 fn commented_out(table: &str) -> String {

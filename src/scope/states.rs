@@ -1,29 +1,18 @@
 //! `[[terraform]]`: where the states are.
 
-use glob::Pattern;
 use subnetctl_core::Invalid;
 use url::Url;
 
-use super::bucket_url;
-use super::table::{Table, Value};
+use super::{bucket_url, globs};
 
 #[derive(Clone, Debug)]
 pub struct StateLocation {
-    /// As the scope file has it.
+    /// The location as the scope file has it.
     pub written: String,
     /// `None` for files, which are relative to the scope file.
     pub bucket: Option<Url>,
     /// What was written, then where its backend keeps other workspaces.
     pub globs: Vec<String>,
-}
-
-pub(super) fn read(root: &Table<'_>) -> Vec<StateLocation> {
-    let locations = |table: &Table<'_>| {
-        let workspaces = table.get("workspaces", Value::flag).unwrap_or(true);
-        let location = |value: Value<'_>| value.parsed(|it| StateLocation::parse(it, workspaces));
-        table.require("state", |value| value.nonempty_list(location))
-    };
-    root.tables("terraform").iter().filter_map(locations).flatten().collect()
 }
 
 impl StateLocation {
@@ -36,12 +25,7 @@ impl StateLocation {
             None if text.ends_with('/') => (None, format!("{text}**/*.tfstate")),
             None => (None, text.to_owned()),
         };
-        Pattern::new(&glob).map_err(|error| {
-            Invalid::hinted(
-                format!("this is not a glob: {}", error.msg),
-                "write it like stacks/*/terraform.tfstate",
-            )
-        })?;
+        globs::pattern(&glob, "stacks/*/terraform.tfstate")?;
         let mut globs = vec![glob];
         if workspaces {
             let others = other_workspaces(bucket.as_ref().map(Url::scheme), &globs[0]);

@@ -2,15 +2,14 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-
-use super::Lease;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub enum Subject {
     Claim(String),
-    /// By the name of the claim that it amounts to.
+    /// By the name of the claim that the lease amounts to.
     Lease(String),
     /// Every lease that has run out.
     Leases,
@@ -71,5 +70,21 @@ impl fmt::Display for Subject {
             Self::AutoImport(resource) => write!(f, "auto_import.{resource}"),
             Self::Other(text) => f.write_str(text),
         }
+    }
+}
+
+/// What makes a claim, or its entry, a lease.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    /// The name of its terms.
+    pub name: String,
+    pub holder: String,
+    pub expires_at: Timestamp,
+}
+
+impl Lease {
+    /// What a lease is filed under in the ledger. No claim's name has a slash.
+    pub fn claim_name(name: &str, holder: &str) -> String {
+        format!("{name}/{holder}")
     }
 }

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use subnetctl_core::Provider;
 
-use super::{Scope, Size};
+use super::{Scope, Size, globs};
 use crate::support::error::Error;
 
 fn parse(text: &str) -> Result<Scope, Error> {
@@ -85,4 +85,45 @@ fn every_toml_block_of_the_manual_is_a_scope_file() {
 fn a_semicolon_in_a_value_is_not_taken_for_the_start_of_a_hint() {
     let error = parse("[pools.a]\ncidrs = 'first; second'").unwrap_err().to_string();
     assert!(error.contains("`first; second` is not an address range"), "{error}");
+}
+
+#[test]
+fn only_a_file_can_mirror_the_clouds() {
+    let entry = "[[external]]\nname = 'ipam'\nmirrors_clouds = true\n";
+    assert!(parse(&format!("{entry}file = 'ipam.csv'")).unwrap().externals[0].mirrors_clouds);
+    let error = parse(&format!("{entry}cidrs = '10.0.0.0/8'")).unwrap_err().to_string();
+    assert!(error.contains("subnetctl.toml:3: `mirrors_clouds` is about"), "{error}");
+}
+
+#[test]
+fn a_mistake_in_a_lease_is_reported_once() {
+    let text = "name = 'acme'\n[leases.a]\nnetwork = 'n'\nhosts = 9\nttl = '1d'\nmode = 'x'";
+    let error = parse(text).unwrap_err().to_string();
+    assert_eq!(error.matches("`mode`").count(), 1, "{error}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_glob_skips_hidden_files_and_loops_but_not_broken_links() {
+    let directory = tempfile::tempdir().unwrap();
+    let root = directory.path();
+    for file in ["a.toml", ".b.toml", "c/d.toml", "c/e.txt", "c/.f/g.toml", ".h/i.toml"] {
+        std::fs::create_dir_all(root.join(file).parent().unwrap()).unwrap();
+        std::fs::write(root.join(file), "").unwrap();
+    }
+    for (target, link) in [("..", "c/loop"), ("gone", "c/broken.toml"), ("gone", "c/broken.txt")] {
+        std::os::unix::fs::symlink(target, root.join(link)).unwrap();
+    }
+    for (glob, expected) in [
+        ("*.toml", &["a.toml"][..]),
+        ("**/*.toml", &["a.toml", "c/broken.toml", "c/d.toml"]),
+        ("*/.f/*", &["c/.f/g.toml"]),
+        ("none/*", &[]),
+    ] {
+        let mut found = globs::matching(root, glob).unwrap();
+        found.sort();
+        assert_eq!(found, Vec::from_iter(expected.iter().map(|it| root.join(it))), "{glob}");
+    }
+    let relative = globs::matching(Path::new("."), "src/scope/test?.rs").unwrap();
+    assert_eq!(relative, [Path::new("./src/scope/tests.rs")]);
 }

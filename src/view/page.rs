@@ -1,8 +1,13 @@
 //! A page for a terminal or for Markdown. Whatever is put on it stays text: this is the one place
 //! that writes an escape sequence or markup.
 
+use std::sync::LazyLock;
+
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
+use regex::Regex;
+use textwrap::core::Word;
+use textwrap::{Options, WordSeparator, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
 use crate::support::text::printable;
@@ -100,23 +105,13 @@ impl Page {
         };
         // The trunk of a tree runs on beside the folded lines.
         let hanging = mark.replace(|c: char| c != '│', " ");
-        let (mut mark, mut line) = (mark, String::new());
-        // A command in backticks stays on one line, so that it can be copied.
-        let mut is_quoted = false;
-        let ends_word = |c: char| {
-            is_quoted ^= c == '`';
-            c == ' ' && !is_quoted
-        };
-        for word in printable(text).split(ends_word) {
-            let overflows = mark.width() + line.width() + word.width() > width;
-            if overflows && !line.is_empty() && !word.is_empty() {
-                self.line(tone, mark, line.trim_end());
-                (mark, line) = (&hanging, String::new());
-            }
-            line += word;
-            line.push(' ');
-        }
-        self.line(tone, mark, line.trim_end());
+        let options = Options::new(width)
+            .initial_indent(mark)
+            .subsequent_indent(&hanging)
+            .word_separator(WordSeparator::Custom(words))
+            .word_splitter(WordSplitter::NoHyphenation)
+            .break_words(false);
+        textwrap::wrap(&printable(text), options).iter().for_each(|line| self.line(tone, "", line));
     }
 
     /// One line in several tones, for a terminal only.
@@ -194,6 +189,13 @@ impl Page {
     }
 }
 
+/// A command in backticks is one word, so that it stays on one line and can be copied.
+fn words(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("(`[^`]*`?|[^ `])+ *| +").expect("the pattern is valid"));
+    Box::new(WORD.find_iter(line).map(|word| Word::from(word.as_str())))
+}
+
 fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for c in printable(text).chars() {
@@ -237,5 +239,12 @@ mod tests {
         let mut page = Page::new(Medium::Text(Some(16)));
         page.wrapped(Tone::Plain, "  ! ", "no free /20 in vpc-0bbb");
         assert_eq!(page.finish(), "  ! no free /20\n    in vpc-0bbb\n");
+    }
+
+    #[test]
+    fn a_command_is_never_folded() {
+        let mut page = Page::new(Medium::Text(Some(12)));
+        page.wrapped(Tone::Plain, "│ ", "first run  `subnetctl plan`, then apply");
+        assert_eq!(page.finish(), "│ first run\n│ `subnetctl plan`,\n│ then apply\n");
     }
 }

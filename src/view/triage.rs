@@ -1,8 +1,8 @@
 use super::{Medium, Page, Tone, with_name};
-use crate::analysis::triage::{Report, Verdict};
+use crate::analysis::triage::{TriageReport, TriageVerdict};
 use crate::support::text::{self, printable};
 
-pub fn render(reports: &[Report], teardown: bool, medium: Medium) -> String {
+pub fn render(reports: &[TriageReport], teardown: bool, medium: Medium) -> String {
     match (teardown, medium) {
         (false, _) => tables(reports, medium).finish(),
         (true, Medium::Markdown) => {
@@ -22,7 +22,7 @@ pub fn render(reports: &[Report], teardown: bool, medium: Medium) -> String {
     }
 }
 
-fn tables(reports: &[Report], medium: Medium) -> Page {
+fn tables(reports: &[TriageReport], medium: Medium) -> Page {
     let mut page = Page::new(medium);
     for report in reports {
         let place = report.provider.map(|provider| provider.to_string()).into_iter();
@@ -50,15 +50,15 @@ fn tables(reports: &[Report], medium: Medium) -> Page {
         let because = text::join(&report.because);
         let accepted = text::join(&report.accepted_unknown);
         match report.verdict {
-            Verdict::SafeToDelete if !accepted.is_empty() => page.say(
+            TriageVerdict::SafeToDelete if !accepted.is_empty() => page.say(
                 Tone::Caution,
                 &format!("Verdict: safe to delete, on a person's decision ({accepted})."),
             ),
-            Verdict::SafeToDelete => page.say(Tone::Good, "Verdict: safe to delete."),
-            Verdict::DoNotDelete => {
+            TriageVerdict::SafeToDelete => page.say(Tone::Good, "Verdict: safe to delete."),
+            TriageVerdict::DoNotDelete => {
                 page.say(Tone::Bad, &format!("Verdict: do not delete ({because})."))
             }
-            Verdict::Uncertain => page
+            TriageVerdict::Uncertain => page
                 .say(Tone::Caution, &format!("Verdict: uncertain ({because}). A person decides.")),
         }
     }
@@ -68,7 +68,7 @@ fn tables(reports: &[Report], medium: Medium) -> Page {
     page
 }
 
-fn commands(reports: &[Report]) -> Vec<String> {
+fn commands(reports: &[TriageReport]) -> Vec<String> {
     let mut lines =
         vec!["# subnetctl has run none of this. Read it first.".to_owned(), "set -eu".into()];
     for (report, commands) in

@@ -4,14 +4,14 @@ use serde::Serialize;
 use subnetctl_core::ConsumerKind;
 
 use super::{Medium, Page, Tone, with_name};
-use crate::analysis::usage::{Group, Kind, Located, Range, Usage};
+use crate::analysis::usage::{AddressUsage, CountedRange, DeepLookup, HeldBy, UsageGroup};
 use crate::support::text::{self, count};
 
 const BAR_CELLS: u64 = 20;
 const MOST_ROWS: usize = 20;
-const DETACHED: Kind = Kind::Held(ConsumerKind::Detached);
+const DETACHED: HeldBy = HeldBy::Held(ConsumerKind::Detached);
 
-pub fn render(usage: &Usage, medium: Medium) -> String {
+pub fn render(usage: &AddressUsage, medium: Medium) -> String {
     let mut page = Page::new(medium);
     let label = with_name(&usage.id, usage.name.as_deref());
     page.say(Tone::Strong, &format!("The {} {label}", usage.kind));
@@ -34,9 +34,9 @@ pub fn render(usage: &Usage, medium: Medium) -> String {
     page.finish()
 }
 
-fn ranges(page: &mut Page, ranges: &[Range]) {
+fn ranges(page: &mut Page, ranges: &[CountedRange]) {
     let figure = |number: Option<u64>| number.map_or("-".into(), |it| it.to_string());
-    let row = |range: &Range| {
+    let row = |range: &CountedRange| {
         let name = range.name.as_deref().unwrap_or(&range.subnet_id);
         vec![
             text::join(&range.cidrs),
@@ -54,17 +54,17 @@ fn ranges(page: &mut Page, ranges: &[Range]) {
     }
 }
 
-fn groups(page: &mut Page, groups: &[Group]) {
+fn groups(page: &mut Page, groups: &[UsageGroup]) {
     let largest = groups.iter().map(|group| group.addresses).max().unwrap_or_default().max(1);
     let (mut rows, mut folded) = (Vec::new(), Vec::new());
     for group in groups {
-        if rows.len() >= MOST_ROWS && ![DETACHED, Kind::Unexplained].contains(&group.kind) {
+        if rows.len() >= MOST_ROWS && ![DETACHED, HeldBy::Unexplained].contains(&group.kind) {
             folded.push(group.addresses);
             continue;
         }
         let (kind, glyph) = match group.kind {
-            Kind::Held(kind) => (kind.to_string(), "█"),
-            Kind::Unexplained => ("unexplained".to_owned(), "▒"),
+            HeldBy::Held(kind) => (kind.to_string(), "█"),
+            HeldBy::Unexplained => ("unexplained".to_owned(), "▒"),
         };
         // Rounded up, so that no group vanishes.
         let cells = (group.addresses * BAR_CELLS).div_ceil(largest);
@@ -91,7 +91,7 @@ fn in_range(name: &str, secondary_range: Option<&str>) -> String {
     }
 }
 
-fn remarks(page: &mut Page, usage: &Usage) {
+fn remarks(page: &mut Page, usage: &AddressUsage) {
     for group in usage.groups.iter().filter(|group| group.kind == DETACHED) {
         let addresses = count(group.addresses as usize, "address");
         let ids = text::some_of(&group.resource_ids);
@@ -120,11 +120,11 @@ pub struct DeepBody<'a, T> {
     #[serde(flatten)]
     pub body: T,
     #[serde(flatten)]
-    pub deep: Option<&'a Located>,
+    pub deep: Option<&'a DeepLookup>,
 }
 
 /// Lines in the columns of `lookup`'s matches, to stand before them. None without `--deep`.
-pub fn render_located(located: Option<&Located>, medium: Medium) -> String {
+pub fn render_located(located: Option<&DeepLookup>, medium: Medium) -> String {
     let Some(located) = located else { return String::new() };
     let mut page = Page::new(medium);
     for found in &located.interfaces {

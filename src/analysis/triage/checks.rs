@@ -5,23 +5,46 @@ use std::collections::BTreeSet;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
 use subnetctl_core::evidence::{Evidence, Group, Interface, Item, is_named_for};
 use subnetctl_core::{CloudResult, Tags};
 
-use super::Outcome::{Fail, Info, Pass, Unknown};
-use super::{Case, Check, Outcome, names};
+use self::TriageResult::{Fail, Info, Pass, Unknown};
+use super::{Case, names};
 use crate::inventory::Resource;
 use crate::scope::{Claim, TriageRules};
 use crate::space::Built;
 use crate::support::text;
 
-type Row = (Outcome, String);
+#[derive(Debug, Serialize)]
+pub struct TriageCheck {
+    pub name: &'static str,
+    pub result: TriageResult,
+    pub detail: String,
+    /// The check is unknown, and a person let it pass.
+    pub accepted: bool,
+    /// The check only describes, and so its being unknown blocks no verdict.
+    #[serde(skip)]
+    pub(super) informs: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TriageResult {
+    Pass,
+    Fail,
+    Unknown,
+    Info,
+}
+
+/// A check's result, and the detail that explains it.
+type ExplainedResult = (TriageResult, String);
 
 /// Gives no row where there is nothing to say.
-type Rule = fn(&Case<'_>, &TriageRules, Timestamp) -> Option<Row>;
+type TriageRule = fn(&Case<'_>, &TriageRules, Timestamp) -> Option<ExplainedResult>;
 
 /// The checks that a verdict turns on.
-const DECIDING: [(&str, Rule); 12] = [
+const DECIDING: [(&str, TriageRule); 12] = [
     ("Protection tags", |case, rules, _| Some(protection_tags(case, rules))),
     ("Protected name", |case, rules, _| Some(protected_name(case, rules))),
     ("Protected user", |case, rules, _| Some(protected_user(case, rules))),
@@ -48,12 +71,12 @@ pub fn check_named(given: &str) -> Result<&'static str, String> {
     })
 }
 
-pub fn all(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Vec<Check> {
+pub fn all(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Vec<TriageCheck> {
     let mut checks = Vec::new();
     for (name, rule) in DECIDING {
         if let Some((result, detail)) = rule(case, rules, now) {
             let accepted = result == Unknown && case.accepted.contains(&name);
-            checks.push(Check { name, result, detail, accepted, informs: false });
+            checks.push(TriageCheck { name, result, detail, accepted, informs: false });
         }
     }
     if let Ok(evidence) = &case.evidence {
@@ -62,7 +85,7 @@ pub fn all(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Vec<Check> {
             ("What it left elsewhere", listing(&evidence.leftovers)),
         ];
         let describing = describing.into_iter().chain(stuck(evidence).map(|row| ("Stuck", row)));
-        checks.extend(describing.map(|(name, (result, detail))| Check {
+        checks.extend(describing.map(|(name, (result, detail))| TriageCheck {
             name,
             result,
             detail,
@@ -73,14 +96,14 @@ pub fn all(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Vec<Check> {
     checks
 }
 
-fn from_evidence(case: &Case<'_>, row: impl Fn(&Evidence) -> Row) -> Row {
+fn from_evidence(case: &Case<'_>, row: impl Fn(&Evidence) -> ExplainedResult) -> ExplainedResult {
     match &case.evidence {
         Ok(evidence) => row(evidence),
         Err(error) => (Unknown, error.to_string()),
     }
 }
 
-fn fail_if(found: Option<String>, otherwise: &str) -> Row {
+fn fail_if(found: Option<String>, otherwise: &str) -> ExplainedResult {
     found.map_or_else(|| (Pass, otherwise.into()), |found| (Fail, found))
 }
 
@@ -92,7 +115,7 @@ fn matching_tag(tags: &Tags, patterns: &Tags) -> Option<String> {
     })
 }
 
-fn protection_tags(case: &Case<'_>, rules: &TriageRules) -> Row {
+fn protection_tags(case: &Case<'_>, rules: &TriageRules) -> ExplainedResult {
     if let Some(tag) = network_tags(case).and_then(|tags| matching_tag(tags, &rules.protect_tags)) {
         return (Fail, format!("it has {tag}"));
     }
@@ -146,7 +169,7 @@ fn network_tags<'a>(case: &'a Case<'_>) -> Option<&'a Tags> {
     }
 }
 
-fn protected_name(case: &Case<'_>, rules: &TriageRules) -> Row {
+fn protected_name(case: &Case<'_>, rules: &TriageRules) -> ExplainedResult {
     let any_case = glob::MatchOptions { case_sensitive: false, ..glob::MatchOptions::new() };
     let mut names =
         case.network.and_then(|network| network.name.as_deref()).into_iter().chain([case.infra_id]);
@@ -157,7 +180,7 @@ fn protected_name(case: &Case<'_>, rules: &TriageRules) -> Row {
     fail_if(found, "it matches none of `protect_names`")
 }
 
-fn protected_user(case: &Case<'_>, rules: &TriageRules) -> Row {
+fn protected_user(case: &Case<'_>, rules: &TriageRules) -> ExplainedResult {
     let infra_id = case.infra_id.to_lowercase();
     let user = rules.protect_users.iter().find(|user| infra_id.contains(&user.to_lowercase()));
     fail_if(
@@ -166,7 +189,7 @@ fn protected_user(case: &Case<'_>, rules: &TriageRules) -> Row {
     )
 }
 
-fn expiry_or_age(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Row {
+fn expiry_or_age(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> ExplainedResult {
     if let Some(row) = expiry(case, rules, now) {
         return row;
     }
@@ -179,16 +202,16 @@ fn expiry_or_age(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Row {
     }
 }
 
-fn expiry(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Option<Row> {
-    // Like a protection, it counts in any case of letters.
+fn expiry(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Option<ExplainedResult> {
+    // Like a protection, an expiry counts in any case of letters.
     let is_expiry = |(key, _): &(&String, &String)| key.eq_ignore_ascii_case(&rules.expiry_tag);
     let rows =
         network_tags(case)?.iter().filter(is_expiry).map(|(key, value)| expiry_by(key, value, now));
     rows.min_by_key(|(outcome, _)| *outcome == Pass)
 }
 
-fn expiry_by(key: &str, value: &str, now: Timestamp) -> Row {
-    // Without a zone or a time of day, it holds to the end of its day in UTC.
+fn expiry_by(key: &str, value: &str, now: Timestamp) -> ExplainedResult {
+    // Without a zone or a time of day, a date holds to the end of its day in UTC.
     let end_of_day = || {
         TimeZone::UTC.to_timestamp(value.trim().parse::<Date>().ok()?.tomorrow().ok()?.into()).ok()
     };
@@ -199,7 +222,7 @@ fn expiry_by(key: &str, value: &str, now: Timestamp) -> Row {
     }
 }
 
-fn age(evidence: &Evidence, rules: &TriageRules, now: Timestamp) -> Row {
+fn age(evidence: &Evidence, rules: &TriageRules, now: Timestamp) -> ExplainedResult {
     match &evidence.oldest {
         Err(error) => (Unknown, error.to_string()),
         Ok(None) => {
@@ -220,7 +243,7 @@ fn age(evidence: &Evidence, rules: &TriageRules, now: Timestamp) -> Row {
     }
 }
 
-fn pattern(case: &Case<'_>, rules: &TriageRules) -> Row {
+fn pattern(case: &Case<'_>, rules: &TriageRules) -> ExplainedResult {
     let clusters = case.network.map(|network| names::clusters(network)).unwrap_or_default();
     if clusters.len() > 1 || clusters.iter().any(|(_, value)| *value == "shared") {
         return (
@@ -237,7 +260,7 @@ fn pattern(case: &Case<'_>, rules: &TriageRules) -> Row {
     }
 }
 
-fn liveness(case: &Case<'_>) -> Row {
+fn liveness(case: &Case<'_>) -> ExplainedResult {
     if let Some(alive) = case.liveness.iter().find(|check| check.exists == Ok(true)) {
         return (Fail, format!("{} exists", alive.object));
     }
@@ -259,7 +282,7 @@ fn describe(item: &Item) -> String {
     }
 }
 
-fn none_of(items: &CloudResult<Vec<Item>>, otherwise: &str) -> Row {
+fn none_of(items: &CloudResult<Vec<Item>>, otherwise: &str) -> ExplainedResult {
     match items {
         Ok(items) => fail_if(
             (!items.is_empty()).then(|| text::some_of(items.iter().map(describe))),
@@ -269,7 +292,7 @@ fn none_of(items: &CloudResult<Vec<Item>>, otherwise: &str) -> Row {
     }
 }
 
-fn instances(evidence: &Evidence) -> Row {
+fn instances(evidence: &Evidence) -> ExplainedResult {
     let none = match (evidence.lists_instances, &evidence.interfaces) {
         (true, _) => "none in it or tagged for it",
         (false, Some(_)) => "only its listed interfaces use addresses",
@@ -278,7 +301,7 @@ fn instances(evidence: &Evidence) -> Row {
     none_of(&evidence.workloads, none)
 }
 
-fn other_workloads(evidence: &Evidence) -> Option<Row> {
+fn other_workloads(evidence: &Evidence) -> Option<ExplainedResult> {
     let interfaces = match evidence.interfaces.as_ref()? {
         Ok(interfaces) => interfaces,
         Err(error) => return Some((Unknown, error.to_string())),
@@ -308,7 +331,7 @@ fn other_workloads(evidence: &Evidence) -> Option<Row> {
     })
 }
 
-fn managed(evidence: &Evidence, rules: &TriageRules) -> Row {
+fn managed(evidence: &Evidence, rules: &TriageRules) -> ExplainedResult {
     match &evidence.workloads {
         _ if !evidence.lists_instances => {
             (Info, "does not apply: no instances are listed here".into())
@@ -324,7 +347,7 @@ fn managed(evidence: &Evidence, rules: &TriageRules) -> Row {
     }
 }
 
-fn claimed(case: &Case<'_>, now: Timestamp) -> Option<Row> {
+fn claimed(case: &Case<'_>, now: Timestamp) -> Option<ExplainedResult> {
     let network = case.network?;
     let live = case.ledger.entries().filter(|entry| !entry.has_expired(now));
     let built = Built::new(case.scope, case.inventory, case.ledger, now);
@@ -352,7 +375,7 @@ fn claimed(case: &Case<'_>, now: Timestamp) -> Option<Row> {
         .map(|marker| (Unknown, format!("{marker} made a subnet in it, and has another ledger")))
 }
 
-fn connected_or_claimed(case: &Case<'_>, now: Timestamp) -> Row {
+fn connected_or_claimed(case: &Case<'_>, now: Timestamp) -> ExplainedResult {
     let connected = from_evidence(case, |it| none_of(&it.connections, "no connection or claim"));
     match (connected, claimed(case, now)) {
         (failed @ (Fail, _), _) => failed,
@@ -362,7 +385,7 @@ fn connected_or_claimed(case: &Case<'_>, now: Timestamp) -> Row {
     }
 }
 
-fn freshness(case: &Case<'_>) -> Option<Row> {
+fn freshness(case: &Case<'_>) -> Option<ExplainedResult> {
     let unread = text::some_of(case.inventory.unreadable().map(|state| &state.target));
     match case.network {
         Some(network) => network
@@ -374,13 +397,13 @@ fn freshness(case: &Case<'_>) -> Option<Row> {
 }
 
 /// The name of a live cluster's role reads just like the infra id of a cluster that is gone.
-fn namesake(case: &Case<'_>) -> Option<Row> {
+fn namesake(case: &Case<'_>) -> Option<ExplainedResult> {
     let live = case.network.is_none().then(|| names::live_infra_ids(case.inventory))?;
     let whole = live.iter().find(|id| is_named_for(case.infra_id, id))?;
     Some((Unknown, format!("it is named like a part of {whole}, which still has a network")))
 }
 
-fn listing(groups: &[Group]) -> Row {
+fn listing(groups: &[Group]) -> ExplainedResult {
     let lines = groups.iter().filter_map(|Group { kind, items }| match items {
         Ok(items) if items.is_empty() => None,
         Ok(items) => Some(format!("{kind}: {}", text::join(items.iter().map(describe)))),
@@ -394,7 +417,7 @@ fn listing(groups: &[Group]) -> Row {
     }
 }
 
-fn stuck(evidence: &Evidence) -> Option<Row> {
+fn stuck(evidence: &Evidence) -> Option<ExplainedResult> {
     let stuck: Vec<_> = parts(evidence)
         .filter_map(|item| Some(format!("{} is {}", item.id, item.stuck.as_ref()?)))
         .collect();

@@ -1,5 +1,6 @@
 //! Is this network safe to delete? Pure: every answer rests on evidence that was fetched first.
 
+mod case;
 mod checks;
 mod names;
 #[cfg(test)]
@@ -7,37 +8,17 @@ mod tests;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use subnetctl_core::evidence::Evidence;
-use subnetctl_core::{CloudError, CloudResult, Provider};
+use subnetctl_core::{CloudError, Provider};
 
+pub use self::case::{Case, Liveness};
 pub use self::checks::check_named;
+use self::checks::{TriageCheck, TriageResult};
 pub use self::names::{infra_id, infra_id_in, live_infra_ids, references_in};
 use crate::formats::terraform::ManagedBy;
-use crate::inventory::{Inventory, NetworkRow};
-use crate::ledger::Ledger;
-use crate::scope::Scope;
 use crate::support::text;
 
-pub struct Case<'a> {
-    /// `None` where only its leftovers remain.
-    pub network: Option<&'a NetworkRow>,
-    pub infra_id: &'a str,
-    pub evidence: CloudResult<Evidence>,
-    pub liveness: Vec<Liveness>,
-    /// The checks that a person lets pass if they are unknown.
-    pub accepted: &'a [&'static str],
-    pub scope: &'a Scope,
-    pub inventory: &'a Inventory,
-    pub ledger: &'a Ledger,
-}
-
-pub struct Liveness {
-    pub object: String,
-    pub exists: Result<bool, String>,
-}
-
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct TriageReport {
     pub id: String,
     pub name: Option<String>,
     pub infra_id: Option<String>,
@@ -45,46 +26,25 @@ pub struct Report {
     pub account: Option<String>,
     pub region: Option<String>,
     pub managed_by: Option<ManagedBy>,
-    pub verdict: Verdict,
+    pub verdict: TriageVerdict,
     /// The checks that the verdict turns on.
     pub because: Vec<&'static str>,
     /// The checks that are unknown, and that a person let pass.
     pub accepted_unknown: Vec<&'static str>,
-    pub checks: Vec<Check>,
+    pub checks: Vec<TriageCheck>,
     /// Shell lines, and only for a safe verdict.
     pub teardown: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum TriageVerdict {
     SafeToDelete,
     DoNotDelete,
     Uncertain,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Check {
-    pub name: &'static str,
-    pub result: Outcome,
-    pub detail: String,
-    /// It is unknown, and a person let it pass.
-    pub accepted: bool,
-    /// It describes, and so its being unknown blocks no verdict.
-    #[serde(skip)]
-    informs: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Outcome {
-    Pass,
-    Fail,
-    Unknown,
-    Info,
-}
-
-impl Report {
+impl TriageReport {
     pub fn not_found(reference: &str, failure: Option<&CloudError>) -> Self {
         let detail = match failure {
             Some(error) => {
@@ -94,9 +54,9 @@ impl Report {
         };
         Self::new(
             reference,
-            vec![Check {
+            vec![TriageCheck {
                 name: "Found",
-                result: Outcome::Unknown,
+                result: TriageResult::Unknown,
                 detail,
                 accepted: false,
                 informs: false,
@@ -108,13 +68,13 @@ impl Report {
     fn decisions(&self) -> Vec<String> {
         let accepted = self.checks.iter().filter(|check| check.accepted);
         accepted
-            .map(|Check { name, detail, .. }| {
+            .map(|TriageCheck { name, detail, .. }| {
                 format!("# Accepted with --accept-unknown: {name} ({})", text::printable(detail))
             })
             .collect()
     }
 
-    fn new(id: &str, checks: Vec<Check>) -> Self {
+    fn new(id: &str, checks: Vec<TriageCheck>) -> Self {
         let with = |outcome| -> Vec<_> {
             checks
                 .iter()
@@ -123,10 +83,10 @@ impl Report {
                 .collect()
         };
         // Age and pattern are never merely INFO, so a safe verdict has both passed or accepted.
-        let (verdict, because) = match (with(Outcome::Fail), with(Outcome::Unknown)) {
-            (failed, _) if !failed.is_empty() => (Verdict::DoNotDelete, failed),
-            (_, unknown) if !unknown.is_empty() => (Verdict::Uncertain, unknown),
-            _ => (Verdict::SafeToDelete, Vec::new()),
+        let (verdict, because) = match (with(TriageResult::Fail), with(TriageResult::Unknown)) {
+            (failed, _) if !failed.is_empty() => (TriageVerdict::DoNotDelete, failed),
+            (_, unknown) if !unknown.is_empty() => (TriageVerdict::Uncertain, unknown),
+            _ => (TriageVerdict::SafeToDelete, Vec::new()),
         };
         let accepted = checks.iter().filter(|check| check.accepted);
         let accepted_unknown = accepted.map(|check| check.name).collect();
@@ -148,19 +108,19 @@ impl Report {
     }
 }
 
-pub fn judge(case: Case<'_>, now: Timestamp) -> Report {
+pub fn judge(case: Case<'_>, now: Timestamp) -> TriageReport {
     let Case { network, infra_id, .. } = case;
-    let report = Report::new(
+    let report = TriageReport::new(
         network.map_or(infra_id, |network| &network.id),
         checks::all(&case, &case.scope.triage, now),
     );
     let teardown = match (report.verdict, case.evidence) {
-        (Verdict::SafeToDelete, Ok(evidence)) => {
+        (TriageVerdict::SafeToDelete, Ok(evidence)) => {
             Some(report.decisions().into_iter().chain(evidence.teardown).collect())
         }
         _ => None,
     };
-    Report {
+    TriageReport {
         name: network.and_then(|network| network.name.clone()),
         infra_id: Some(infra_id.into()),
         provider: network.map(|network| network.provider),

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use subnetctl_core::evidence::{Evidence, Group, Interface, Item};
 use subnetctl_core::{CloudError, Consumer, ConsumerKind, ErrorKind};
 
-use super::{Case, Report, Verdict, check_named, judge, references_in};
+use super::{Case, TriageReport, TriageVerdict, check_named, judge, references_in};
 use crate::testing::{World, subnet, vpc, with};
 
 const RULES: &str = "[triage]\nprotect_tags = { keep = '*' }\nprotect_names = \
@@ -16,7 +16,7 @@ fn cluster(tags: Value) -> World {
 
 #[tokio::test]
 async fn each_tag_and_name_turns_the_verdict() {
-    use Verdict::{DoNotDelete, SafeToDelete, Uncertain};
+    use TriageVerdict::{DoNotDelete, SafeToDelete, Uncertain};
     for (tags, verdict, because) in [
         (json!({}), SafeToDelete, None),
         (json!({"Keep": ""}), DoNotDelete, Some("Protection tags")),
@@ -60,16 +60,16 @@ async fn a_claim_holds_it_without_a_ledger() {
     };
     let mut world = cluster(json!({}));
     let claim = "[claims.web]\nnetwork = 'ci-12-vpc'\nprefix_length = 24";
-    assert_eq!(verdict(&world, claim).await, Verdict::DoNotDelete);
+    assert_eq!(verdict(&world, claim).await, TriageVerdict::DoNotDelete);
 
     let idle = subnet(&vpc("vpc-0123456789abcdef0", &[]), "subnet-1", &["10.0.0.0/24"]);
     world.add(
         "subnets",
         with(idle, json!({"available_ips": 251, "tags": {"hs/claim": "acme/gone"}})),
     );
-    assert_eq!(verdict(&world, "").await, Verdict::SafeToDelete);
+    assert_eq!(verdict(&world, "").await, TriageVerdict::SafeToDelete);
     world.edit(|cloud| cloud["subnets"][0]["tags"]["hs/claim"] = json!("other/web"));
-    assert_eq!(verdict(&world, "").await, Verdict::Uncertain);
+    assert_eq!(verdict(&world, "").await, TriageVerdict::Uncertain);
 }
 
 fn denied() -> CloudError {
@@ -82,7 +82,7 @@ fn interface(kind: ConsumerKind, is_torn_down: bool) -> Interface {
 }
 
 /// The report on an expired, empty cluster whose evidence has been changed.
-async fn judged(accepted: &[&'static str], change: impl FnOnce(&mut Evidence)) -> Report {
+async fn judged(accepted: &[&'static str], change: impl FnOnce(&mut Evidence)) -> TriageReport {
     let mut evidence = Evidence {
         workloads: Ok(Vec::new()),
         interfaces: Some(Ok(Vec::new())),
@@ -112,7 +112,7 @@ async fn judged(accepted: &[&'static str], change: impl FnOnce(&mut Evidence)) -
 #[tokio::test]
 async fn only_an_interface_that_the_teardown_removes_is_harmless() {
     use ConsumerKind as Kind;
-    use Verdict::{DoNotDelete, SafeToDelete, Uncertain};
+    use TriageVerdict::{DoNotDelete, SafeToDelete, Uncertain};
     for (kind, is_torn_down, verdict) in [
         (Kind::Instance, false, DoNotDelete),
         (Kind::Pod, false, DoNotDelete),
@@ -140,7 +140,7 @@ async fn only_an_interface_that_the_teardown_removes_is_harmless() {
 async fn an_accepted_unknown_passes_and_is_recorded() {
     let report =
         judged(&["Other workloads", "Liveness"], |it| it.interfaces = Some(Err(denied()))).await;
-    assert_eq!(report.verdict, Verdict::SafeToDelete);
+    assert_eq!(report.verdict, TriageVerdict::SafeToDelete);
     assert_eq!(report.accepted_unknown, ["Other workloads"]);
     assert_eq!(
         report.teardown.unwrap(),
@@ -148,7 +148,7 @@ async fn an_accepted_unknown_passes_and_is_recorded() {
     );
 
     let report = judged(&["Liveness"], |it| it.interfaces = Some(Err(denied()))).await;
-    assert_eq!((report.verdict, report.teardown), (Verdict::Uncertain, None));
+    assert_eq!((report.verdict, report.teardown), (TriageVerdict::Uncertain, None));
 }
 
 #[tokio::test]
@@ -166,7 +166,7 @@ async fn no_unknown_hides_a_failure() {
         ];
     })
     .await;
-    assert_eq!((report.verdict, report.teardown), (Verdict::DoNotDelete, None));
+    assert_eq!((report.verdict, report.teardown), (TriageVerdict::DoNotDelete, None));
     assert_eq!(report.because, ["Protection tags", "Expiry or age", "Other workloads"]);
 }
 
@@ -175,7 +175,10 @@ async fn tags_that_cannot_be_read_are_unknown() {
     let unread = Item { tags_unknown: Some("denied".into()), ..Item::new("role") };
     for items in [Ok(vec![unread]), Err(denied())] {
         let report = judged(&[], |it| it.leftovers = vec![Group { kind: "roles", items }]).await;
-        assert_eq!((report.verdict, report.because), (Verdict::Uncertain, vec!["Protection tags"]));
+        assert_eq!(
+            (report.verdict, report.because),
+            (TriageVerdict::Uncertain, vec!["Protection tags"])
+        );
     }
     let report = judged(&[], |it| it.current_tags = Some(Err(denied()))).await;
     assert_eq!(report.because, ["Protection tags", "Expiry or age"]);

@@ -3,7 +3,7 @@ use jiff::Timestamp;
 
 use super::console::{self, FormatArgs};
 use super::{Context, Exit, usage};
-use crate::analysis::usage::Located;
+use crate::analysis::usage::DeepLookup;
 use crate::engine::Engine;
 use crate::formats::scan;
 use crate::formats::sheets::export;
@@ -103,7 +103,7 @@ impl Args {
         &self,
         engine: &Engine,
         answers: &[Answer],
-        deep: Option<&Located>,
+        deep: Option<&DeepLookup>,
         complete: bool,
     ) -> Result<()> {
         match self.format.format {

@@ -1,6 +1,6 @@
 use super::console::{self, Format, FormatArgs};
 use super::{Context, Exit};
-use crate::analysis::triage::{Verdict, check_named, references_in};
+use crate::analysis::triage::{TriageVerdict, check_named, references_in};
 use crate::inventory::discovery::Part;
 use crate::support::error::{Error, Result};
 use crate::view;
@@ -64,7 +64,8 @@ impl Args {
         let missed_some = self.all && !inventory.is_complete();
         Ok(Exit::of(
             false,
-            missed_some || reports.iter().any(|report| report.verdict != Verdict::SafeToDelete),
+            missed_some
+                || reports.iter().any(|report| report.verdict != TriageVerdict::SafeToDelete),
         ))
     }
 }

@@ -1,6 +1,6 @@
 use super::console::{self, FormatArgs, TextOrJson};
 use super::{Context, Exit};
-use crate::analysis::usage::Located;
+use crate::analysis::usage::DeepLookup;
 use crate::engine::{Discovered, Engine};
 use crate::inventory::discovery::Part;
 use crate::space::lookup::Query;
@@ -40,7 +40,7 @@ pub async fn locate<'a>(
     engine: &Engine,
     discovered: &Discovered,
     queries: impl IntoIterator<Item = &'a Query>,
-) -> Result<Located> {
+) -> Result<DeepLookup> {
     let mut ranges = Vec::new();
     for query in queries {
         match query {

@@ -7,7 +7,7 @@ use subnetctl_core::SecondaryRange;
 use tokio::sync::OnceCell;
 
 use crate::analysis::findings::Occupancies;
-use crate::analysis::usage::Usage;
+use crate::analysis::usage::AddressUsage;
 use crate::engine::{Discovered, Engine};
 use crate::inventory::discovery::Part;
 use crate::inventory::{Filter, Resource};
@@ -271,7 +271,7 @@ fn values<T: serde::Serialize>(items: impl IntoIterator<Item = T>) -> Vec<Value>
 }
 
 /// The totals, then the groups. Their ids could fill a whole result, so only a few are given.
-fn usage_items(usage: &Usage) -> Vec<Value> {
+fn usage_items(usage: &AddressUsage) -> Vec<Value> {
     let mut items = vec![json!({
         "id": usage.id,
         "total_ips": usage.total_ips,

@@ -2,13 +2,13 @@
 
 use subnetctl_core::{Account, CloudSettings, Directory};
 
-use super::{Found, missing};
+use super::notices::{Weakenings, missing};
 use crate::scope::Scope;
 use crate::support::text;
 
 const UNSEEN: &str = "so the ranges there count as free";
 
-pub fn compare(found: &mut Found, before: &Scope, after: &Scope) {
+pub fn compare(found: &mut Weakenings, before: &Scope, after: &Scope) {
     for (before, after) in before.clouds.iter().zip(after.clouds.iter()) {
         compare_listed(found, before, after);
         compare_directories(found, before, after);
@@ -21,7 +21,7 @@ pub fn compare(found: &mut Found, before: &Scope, after: &Scope) {
     }
 }
 
-fn compare_listed(found: &mut Found, before: &CloudSettings, after: &CloudSettings) {
+fn compare_listed(found: &mut Weakenings, before: &CloudSettings, after: &CloudSettings) {
     let subject = after.provider.as_str();
     for old in before.accounts.iter().filter(|old| !lists(after, &old.id)) {
         let what = format!("the account {}", old.id);
@@ -54,7 +54,7 @@ fn as_member(cloud: &CloudSettings, id: &str) -> Option<Account> {
     Some(directory.member(id))
 }
 
-fn compare_account(found: &mut Found, what: &str, before: Option<&Account>, after: &Account) {
+fn compare_account(found: &mut Weakenings, what: &str, before: Option<&Account>, after: &Account) {
     let subject = after.provider.as_str();
     if after.write.is_some() && before.is_none_or(|before| before.write.is_none()) {
         found.add(subject, format!("{what} is made writable"));
@@ -69,7 +69,7 @@ fn compare_account(found: &mut Found, what: &str, before: Option<&Account>, afte
     }
 }
 
-fn compare_directories(found: &mut Found, before: &CloudSettings, after: &CloudSettings) {
+fn compare_directories(found: &mut Weakenings, before: &CloudSettings, after: &CloudSettings) {
     const WHAT: &str = "the organization";
     let subject = after.provider.as_str();
     let (old, new) = match (&before.directory, &after.directory) {

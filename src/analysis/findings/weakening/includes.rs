@@ -1,12 +1,13 @@
 //! More that teams' own files may do.
 
-use glob::{MatchOptions, Pattern};
+use glob::Pattern;
 
-use super::{Found, missing};
+use super::notices::{Weakenings, missing};
+use crate::scope::globs::OF_PATHS;
 use crate::scope::{Include, Limits};
 use crate::support::text;
 
-pub fn compare(found: &mut Found, before: &[Include], after: &[Include]) {
+pub fn compare(found: &mut Weakenings, before: &[Include], after: &[Include]) {
     for include in after {
         for files in &include.files {
             let earlier = before.iter().filter(|old| old.files.iter().any(|it| covers(it, files)));
@@ -25,13 +26,9 @@ pub fn compare(found: &mut Found, before: &[Include], after: &[Include]) {
 /// Whether the glob `old` had every file that `new` has, as far as their text tells.
 fn covers(old: &str, new: &str) -> bool {
     let (old, new) = (old.trim_start_matches("./"), new.trim_start_matches("./"));
-    let options = MatchOptions {
-        require_literal_leading_dot: true,
-        require_literal_separator: true,
-        ..MatchOptions::new()
-    };
     let is_one_file = !new.contains(['*', '?', '[']);
-    old == new || (is_one_file && Pattern::new(old).is_ok_and(|old| old.matches_with(new, options)))
+    old == new
+        || (is_one_file && Pattern::new(old).is_ok_and(|old| old.matches_with(new, OF_PATHS)))
 }
 
 fn gains(before: &Limits, after: &Limits) -> Vec<String> {

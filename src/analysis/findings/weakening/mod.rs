@@ -2,27 +2,19 @@
 
 mod accounts;
 mod includes;
+mod notices;
 mod policies;
 mod space;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-use std::fmt::Display;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-use ipnet::IpNet;
-
-use crate::plan::{Notice, Reason};
-use crate::scope::{Base, LedgerLocation, Scope, Subject};
-use crate::support::text;
-
-/// The ranges in the files of `[[external]]` entries, by path. It lacks a file that cannot be read.
-pub type Listed = BTreeMap<PathBuf, Vec<IpNet>>;
+use self::notices::{Weakenings, as_written};
+pub use self::space::Listed;
+use crate::plan::Notice;
+use crate::scope::{Base, LedgerLocation, Scope};
 
 pub fn weakenings(base: &Base, after: &Scope, listed: &Listed) -> Vec<Notice> {
-    let mut found = Found::default();
+    let mut found = Weakenings::default();
     if base.has_errors {
         found.add("base", "the earlier version has errors, so not all that is weakened is known");
     }
@@ -39,7 +31,7 @@ pub fn weakenings(base: &Base, after: &Scope, listed: &Listed) -> Vec<Notice> {
     found.0
 }
 
-fn compare_settings(found: &mut Found, before: &Scope, after: &Scope) {
+fn compare_settings(found: &mut Weakenings, before: &Scope, after: &Scope) {
     found.shortened("quarantine", "it", before.quarantine, after.quarantine);
     found.removed("required_tags", "it", &before.required_tags, &after.required_tags);
     let [old, new] =
@@ -76,52 +68,4 @@ fn ledger_of(scope: &Scope) -> String {
         }
         LedgerLocation::Bucket(url) => url.to_string(),
     }
-}
-
-/// The two versions are seldom in one directory.
-fn as_written<'a>(path: &'a Path, scope: &Scope) -> &'a Path {
-    let path = path.strip_prefix(&scope.directory).unwrap_or(path);
-    path.strip_prefix(".").unwrap_or(path)
-}
-
-#[derive(Default)]
-struct Found(Vec<Notice>);
-
-impl Found {
-    fn add(&mut self, subject: &str, message: impl Into<String>) {
-        let (subject, message) = (Subject::from(subject.to_owned()), message.into());
-        self.0.push(Notice { subject, reason: Reason::Weakened, message });
-    }
-
-    /// Says `start` and then the items, if there are any. Each is named, since it is to be reviewed.
-    fn add_list<T: Display>(
-        &mut self,
-        subject: &str,
-        start: &str,
-        items: impl IntoIterator<Item = T>,
-    ) {
-        let items = text::join(items);
-        if !items.is_empty() {
-            self.add(subject, format!("{start} {items}"));
-        }
-    }
-
-    fn removed<T>(&mut self, subject: &str, what: &str, before: &[T], after: &[T])
-    where
-        T: Display + PartialEq,
-    {
-        self.add_list(subject, &format!("{what} no longer has"), missing(before, after));
-    }
-
-    fn shortened(&mut self, subject: &str, what: &str, before: Duration, after: Duration) {
-        if after < before {
-            let (before, after) = (text::duration(before), text::duration(after));
-            self.add(subject, format!("{what} is reduced from {before} to {after}"));
-        }
-    }
-}
-
-/// The items that `from` does not have.
-fn missing<'a, T: PartialEq>(items: &'a [T], from: &[T]) -> Vec<&'a T> {
-    items.iter().filter(|item| !from.contains(item)).collect()
 }

@@ -2,11 +2,11 @@
 
 use subnetctl_core::{AddressSet, Tags};
 
-use super::{Found, missing};
+use super::notices::{Weakenings, missing};
 use crate::scope::{AutoImport, AutoImportMode, Checks, Ignore, Skip, TriageRules};
 use crate::support::text;
 
-pub fn compare_checks(found: &mut Found, before: &Checks, after: &Checks) {
+pub fn compare_checks(found: &mut Weakenings, before: &Checks, after: &Checks) {
     for new in after.ignore.iter().filter(|new| !before.ignore.iter().any(|old| covers(old, new))) {
         let resource = new.resource.iter().map(|id| format!(" for {id}"));
         let range = new.range.map(|range| format!(" in {range}"));
@@ -47,7 +47,7 @@ fn covers(old: &Ignore, new: &Ignore) -> bool {
         && old.expires.is_none_or(|old| new.expires.is_some_and(|new| new <= old))
 }
 
-pub fn compare_auto_import(found: &mut Found, before: &AutoImport, after: &AutoImport) {
+pub fn compare_auto_import(found: &mut Weakenings, before: &AutoImport, after: &AutoImport) {
     const SUBJECT: &str = "auto_import";
     // A dry run writes nothing.
     if after.mode != AutoImportMode::Apply {
@@ -75,7 +75,7 @@ pub fn compare_auto_import(found: &mut Found, before: &AutoImport, after: &AutoI
     found.removed(SUBJECT, "`required_tags`", &before.required_tags, &after.required_tags);
 }
 
-pub fn compare_triage(found: &mut Found, before: &TriageRules, after: &TriageRules) {
+pub fn compare_triage(found: &mut Weakenings, before: &TriageRules, after: &TriageRules) {
     const SUBJECT: &str = "triage";
     for (key, old, new) in [
         ("protect_tags", &before.protect_tags, &after.protect_tags),

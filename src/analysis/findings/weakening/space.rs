@@ -1,14 +1,20 @@
-//! More addresses that a claim can be given. They are compared as addresses, so that a range can
+//! More addresses that a claim can be given. Ranges are compared as addresses, so that one can
 //! be split, merged or moved to another entry.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use ipnet::IpNet;
 use subnetctl_core::{AddressSet, cidr};
 
-use super::{Found, Listed, as_written};
+use super::notices::{Weakenings, as_written};
 use crate::scope::{External, Pool, Scope};
 use crate::support::text;
 
-pub fn compare_externals(found: &mut Found, before: &Scope, after: &Scope, listed: &Listed) {
+/// The ranges in the files of `[[external]]`, by path. A file that cannot be read is left out.
+pub type Listed = BTreeMap<PathBuf, Vec<IpNet>>;
+
+pub fn compare_externals(found: &mut Weakenings, before: &Scope, after: &Scope, listed: &Listed) {
     let unguarded = outside_of(after.externals.iter(), listed);
     let connected = after.externals.iter().filter(|external| external.connected == Some(true));
     let unconnected = outside_of(connected, listed);
@@ -39,13 +45,29 @@ pub fn compare_externals(found: &mut Found, before: &Scope, after: &Scope, liste
             found.add("external", format!("{name} is no longer `connected`, {effect}"));
         }
     }
-    for new in &after.externals {
-        if let Some(account) = &new.account
-            && before.externals.iter().all(|old| old.account != new.account)
-        {
-            let effect = "so pools give out ranges while that cannot be read";
-            found.add("external", format!("{} stands in for {account}, {effect}", new.name));
-        }
+    after.externals.iter().for_each(|new| compare_assumptions(found, before, after, new));
+}
+
+/// What an entry has subnetctl take on trust, and no entry did before.
+fn compare_assumptions(found: &mut Weakenings, before: &Scope, after: &Scope, new: &External) {
+    let (name, earlier) = (&new.name, || before.externals.iter());
+    if let Some(account) = &new.account
+        && earlier().all(|old| old.account != new.account)
+    {
+        let effect = "so pools give out ranges while that cannot be read";
+        found.add("external", format!("{name} stands in for {account}, {effect}"));
+    }
+    if let Some(gateway) = &new.gateway
+        && earlier().all(|old| old.gateway != new.gateway)
+    {
+        let effect = "so pools give out ranges while those cannot be read";
+        found.add("external", format!("{name} stands in for the routes of {gateway}, {effect}"));
+    }
+    let mirrored =
+        |old: &External| old.mirrors_clouds && file_of(old, before) == file_of(new, after);
+    if new.mirrors_clouds && !earlier().any(mirrored) {
+        let effect = "so a row with exactly a network's range is taken for that network";
+        found.add("external", format!("{name} now has `mirrors_clouds`, {effect}"));
     }
 }
 
@@ -68,12 +90,12 @@ fn part_of<'a>(set: &AddressSet, ranges: impl Iterator<Item = &'a IpNet>) -> Add
     ranges.flat_map(|range| set.blocks_in(*range)).collect()
 }
 
-pub fn compare_pools(found: &mut Found, before: &Scope, after: &Scope) {
+pub fn compare_pools(found: &mut Weakenings, before: &Scope, after: &Scope) {
     for (name, pool) in &after.pools {
         let subject = format!("pools.{name}");
         let (had, origin) = match before.pools.get_key_value(name) {
             Some(same) => (same.1.own_space().blocks(), Some(same)),
-            // It may be another under a new name, or a part of one.
+            // The pool may be another under a new name, or a part of one.
             None => {
                 let had = before.pools.values().flat_map(|old| &old.cidrs).copied().collect();
                 (had, before.pools.iter().find(|(_, old)| shares_space(old, pool)))
@@ -100,7 +122,7 @@ fn shares_space(a: &Pool, b: &Pool) -> bool {
     a.own_space().blocks().into_iter().any(|ours| theirs.iter().any(|it| cidr::overlap(ours, *it)))
 }
 
-fn compare_pool(found: &mut Found, subject: &str, before: &Pool, after: &Pool) {
+fn compare_pool(found: &mut Weakenings, subject: &str, before: &Pool, after: &Pool) {
     if after.reused && !before.reused {
         found.add(subject, "it is made `reused`, so it can give one range to several networks");
     }

@@ -53,10 +53,13 @@ fn externals() {
     weakens(OFFICE, wide, narrow, "office has lost ranges, so a claim can be given 10.1.0.0/16");
     weakens(&office, "connected = true", "", "office is no longer `connected`");
     weakens(&office, "", "account = '111111111111'", "office stands in for 111111111111");
+    weakens(&office, "", "gateway = 'tgw-1'", "office stands in for the routes of tgw-1");
+    weakens("", "", &format!("{OFFICE}gateway = 'tgw-1'"), "stands in for the routes of tgw-1");
 
     let in_a_file = format!("{OFFICE}file = 'dc.csv'\n");
     weakens("", &in_a_file, "", "a claim can be given the ranges in dc.csv");
     weakens(&in_a_file, "connected = true", "connected = false", "no longer `connected`");
+    weakens(&in_a_file, "", "mirrors_clouds = true", "office now has `mirrors_clouds`");
 
     let renamed_and_split = "[[external]]\nname = 'hq'\ncidrs = ['10.0.0.0/17', '10.0.128.0/17']";
     assert_eq!(compare(&office, renamed_and_split, &Listed::new()), "");

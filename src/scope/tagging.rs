@@ -1,12 +1,30 @@
-//! The tags that a claim or an import names.
+//! Imports, and the tags that a claim or an import names.
+
+use std::sync::Arc;
 
 use serde::Serialize;
 use subnetctl_core::{CloudSettings, Invalid, Provider, Tags, tags};
 
-use super::table::{Table, Value};
+use super::{Limits, Subject};
+
+/// An import is serialized only to be fingerprinted.
+#[derive(Clone, Debug, Serialize)]
+pub struct Import {
+    pub resource: String,
+    pub labels: DeclaredTags,
+    pub requested_by: Option<String>,
+    pub dry_run: bool,
+    pub limits: Option<Arc<Limits>>,
+}
+
+impl Import {
+    pub fn subject(&self) -> Subject {
+        Subject::Import(self.resource.clone())
+    }
+}
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Labels {
+pub struct DeclaredTags {
     pub owner: Option<String>,
     pub env: Option<String>,
     pub tier: Option<String>,
@@ -22,22 +40,7 @@ pub fn check_settable(key: &str) -> Result<(), Invalid> {
     Ok(())
 }
 
-pub fn settable_tags(value: Value<'_>) -> Option<Tags> {
-    let mut tags = value.tags()?;
-    tags.retain(|key, _| value.check(check_settable(key)).is_some());
-    Some(tags)
-}
-
-impl Labels {
-    pub(super) fn read(table: &Table<'_>) -> Self {
-        Self {
-            owner: table.get("owner", Value::word),
-            env: table.get("env", Value::word),
-            tier: table.get("tier", Value::word),
-            tags: table.get("tags", settable_tags).unwrap_or_default(),
-        }
-    }
-
+impl DeclaredTags {
     /// The tags under one cloud's keys. Fails where one key is given two values.
     pub fn on(&self, cloud: &CloudSettings) -> Result<Tags, String> {
         let (keys, rules) = (&cloud.tag_keys, cloud.provider.rules());

@@ -1,0 +1,93 @@
+//! What is declared of a key.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use crate::scope::value::TomlValue;
+
+/// How a value is written, for schemas and the reference.
+#[derive(Clone, Copy)]
+pub enum ValueShape {
+    Text,
+    /// Text that people also write without quotes.
+    Scalar,
+    Flag,
+    Number,
+    Duration,
+    Date,
+    Choice(&'static [&'static str]),
+    /// A list, or its only item.
+    List,
+    Map,
+    TextOrMap,
+    ListOrMap,
+    Table(&'static [KeyDeclaration]),
+    Tables(&'static [KeyDeclaration]),
+    /// Tables under names that the user chooses.
+    Named(&'static [KeyDeclaration]),
+}
+
+pub trait Shaped {
+    const SHAPE: ValueShape;
+}
+
+pub trait ValueKind: Shaped {
+    type Output;
+
+    /// Reports a wrong value, and gives `None` for it.
+    fn read(value: TomlValue<'_>) -> Option<Self::Output>;
+}
+
+/// The keys of one table.
+pub trait KeySet {
+    const ALL: &[KeyDeclaration];
+}
+
+#[derive(Clone, Copy)]
+pub struct KeyDeclaration {
+    pub name: &'static str,
+    pub shape: ValueShape,
+    pub is_required: bool,
+    /// Read as if the file had this text.
+    pub default: Option<&'static str>,
+    about: &'static str,
+}
+
+impl KeyDeclaration {
+    pub fn about(&self) -> String {
+        self.about.replace("{default}", self.default.unwrap_or_default())
+    }
+
+    pub const fn reworded(self, about: &'static str) -> Self {
+        Self { about, ..self }
+    }
+}
+
+/// A key whose value is of the kind `K`.
+pub struct ScopeKey<K>(pub KeyDeclaration, PhantomData<K>);
+
+impl<K: Shaped> ScopeKey<K> {
+    pub const fn new(name: &'static str, about: &'static str) -> Self {
+        let key =
+            KeyDeclaration { name, shape: K::SHAPE, is_required: false, default: None, about };
+        Self(key, PhantomData)
+    }
+
+    pub const fn required(mut self) -> Self {
+        self.0.is_required = true;
+        self
+    }
+
+    pub const fn or(mut self, default: &'static str) -> Self {
+        self.0.default = Some(default);
+        self
+    }
+}
+
+impl<K> Deref for ScopeKey<K> {
+    type Target = KeyDeclaration;
+
+    fn deref(&self) -> &KeyDeclaration {
+        &self.0
+    }
+}

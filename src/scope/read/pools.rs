@@ -1,0 +1,97 @@
+//! `[pools.NAME]` and `[[external]]`.
+
+use std::collections::{BTreeMap, HashMap};
+
+use subnetctl_core::{AddressSet, Invalid, RangeIndex};
+
+use super::table::TomlTable;
+use crate::scope::keys::{external, pool, root};
+use crate::scope::{External, Pool};
+use crate::support::text;
+
+pub fn external(table: &TomlTable<'_>) -> Option<External> {
+    let name = table.get(external::name);
+    let file = table.get(external::file).map(|path| table.file.directory().join(path));
+    table.at_most_one_of(&[external::cidrs, external::file]);
+    table.at_most_one_of(&[external::account, external::gateway]);
+    let has_file = table.has(external::file);
+    let cidrs = if has_file || (table.has(external::gateway) && !table.has(external::cidrs)) {
+        Some(Vec::new())
+    } else {
+        table.require(external::cidrs);
+        table.get(external::cidrs)
+    };
+    let mirrors_clouds = table.or_default(external::mirrors_clouds);
+    if mirrors_clouds && !has_file {
+        let cause = "`mirrors_clouds` is about the rows of a file, and there is none";
+        table.error_at(external::mirrors_clouds, cause, "remove it, or use `file`");
+    }
+    let (account, gateway) = (table.get(external::account), table.get(external::gateway));
+    let connected = table.get(external::connected);
+    Some(External { name: name?, cidrs: cidrs?, file, account, gateway, mirrors_clouds, connected })
+}
+
+pub fn known_pool(name: &str, pools: &BTreeMap<String, Pool>) -> Result<String, Invalid> {
+    if pools.contains_key(name) {
+        return Ok(name.to_owned());
+    }
+    let help = text::did_you_mean(name, pools.keys().map(String::as_str))
+        .unwrap_or_else(|| format!("add [pools.{name}] to the scope file"));
+    Err(Invalid::hinted(format!("there is no pool `{name}`"), help))
+}
+
+pub fn pools(file: &TomlTable<'_>) -> BTreeMap<String, Pool> {
+    let tables = file.named(root::pools);
+    let mut pools: BTreeMap<_, _> =
+        tables.iter().map(|(name, table)| (name.clone(), pool(table))).collect();
+    for (name, table) in &tables {
+        let Some(parent) = table.parse(pool::parent, |name| known_pool(name, &pools)) else {
+            continue;
+        };
+        let cidrs = pools[name].cidrs.clone();
+        let room = AddressSet::from_iter(pools[&parent].cidrs.iter().copied());
+        if let Some(outside) = cidrs.iter().find(|range| !room.contains(**range)) {
+            let cause = format!("{outside} is outside the pool `{parent}`");
+            table.error_at(pool::cidrs, cause, "correct one of the two");
+        }
+        pools.entry(parent.clone()).and_modify(|parent| parent.carved_out.extend(cidrs));
+        pools.entry(name.clone()).and_modify(|pool| pool.parent = Some(parent));
+    }
+    let mut siblings = HashMap::<_, RangeIndex<_>>::new();
+    for (name, table) in &tables {
+        let ancestors =
+            std::iter::successors(pools[name].parent.as_ref(), |at| pools[*at].parent.as_ref());
+        if ancestors.take(pools.len()).any(|ancestor| ancestor == name) {
+            let cause = format!("the pool `{name}` is its own ancestor");
+            table.error_at(pool::parent, cause, "remove one `parent`");
+        }
+        let (pool, help) =
+            (&pools[name], "make one the `parent` of the other, or give them ranges of their own");
+        let earlier = siblings.entry(&pool.parent).or_default();
+        for range in &pool.cidrs {
+            if let Some((_, sibling)) = earlier.overlapping(*range).next() {
+                table.error_at(pool::cidrs, format!("{range} overlaps the pool `{sibling}`"), help);
+            }
+        }
+        pool.cidrs.iter().for_each(|range| earlier.insert(*range, name));
+    }
+    pools
+}
+
+fn pool(table: &TomlTable<'_>) -> Pool {
+    let min_prefix_length = table.get(pool::min_prefix_length);
+    let max_prefix_length = table.get(pool::max_prefix_length);
+    if min_prefix_length.zip(max_prefix_length).is_some_and(|(min, max)| min > max) {
+        let help = "swap them: the minimum is the shorter prefix, such as 16";
+        table.error_at(pool::min_prefix_length, "the minimum is above the maximum", help);
+    }
+    Pool {
+        cidrs: table.or_default(pool::cidrs),
+        parent: None,
+        min_prefix_length,
+        max_prefix_length,
+        carved_out: Vec::new(),
+        reused: table.or_default(pool::reused),
+        quarantine: table.get(pool::quarantine),
+    }
+}

@@ -8,8 +8,8 @@ use subnetctl_core::{Provider, Subnet, Tags, cidr, events, tags};
 
 use crate::analysis::compare::{Comparison, compare};
 use crate::formats::sheets::read;
+use crate::inventory::matches::Query;
 use crate::scope::Scope;
-use crate::space::lookup::Query;
 
 /// Panics on a fault.
 pub fn parse(parser: &str, input: &[u8]) {

@@ -12,6 +12,9 @@ pub mod fuzz;
 mod inventory;
 mod ledger;
 mod plan;
+#[cfg(test)]
+#[path = "../tests/properties/mod.rs"]
+mod properties;
 mod scope;
 mod space;
 mod storage;

@@ -1,6 +1,5 @@
 //! What the unit tests share: a small estate in a sandbox, and the manual.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,13 +10,14 @@ use subnetctl_sandbox::Sandbox;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-use crate::engine::apply::{Applier, Report};
-use crate::engine::{Discovered, Engine};
-use crate::inventory::Parallelism;
+use crate::engine::Engine;
+use crate::engine::apply::{Applier, ApplyReport};
 use crate::inventory::discovery::{Clouds, Part};
+use crate::inventory::{Parallelism, Source};
 use crate::ledger::LedgerStore;
 use crate::plan::{Options, Plan};
 use crate::scope::Scope;
+use crate::space::Snapshot;
 use crate::storage::StateDir;
 use crate::storage::buckets::{NoBuckets, ReadOnlyBuckets};
 use crate::support::clock::SystemClock;
@@ -119,7 +119,7 @@ impl World {
         self.directory.path().join(name)
     }
 
-    fn open(&self, scope: &str) -> (Engine, LedgerStore, Sandbox) {
+    pub fn open(&self, scope: &str) -> Applier {
         let scope = Scope::parse(
             &self.path("subnetctl.toml"),
             format!("name = \"acme\"\n{scope}\n{ACCOUNTS}"),
@@ -135,7 +135,8 @@ impl World {
         .unwrap();
         let ledger = LedgerStore::sandboxed(&scope.ledger, self.path("ledger.json"));
         let engine = Engine {
-            scope,
+            scope: Arc::new(scope),
+            warnings: Vec::new(),
             clouds: Clouds(
                 Provider::ALL.map(|it| (it, Arc::new(sandbox.clone()) as Arc<dyn Cloud>)).into(),
             ),
@@ -148,13 +149,30 @@ impl World {
             parallelism: Parallelism { targets: 4, is_strict: true },
             progress: Silent::START,
         };
-        (engine, ledger, sandbox)
+        let writers = Provider::ALL.map(|it| (it, Arc::new(sandbox.clone()) as Arc<dyn Writers>));
+        let (writers, buckets) = (writers.into(), Arc::new(NoBuckets));
+        Applier {
+            engine,
+            ledger,
+            writers,
+            buckets,
+            is_in_ci: false,
+            interrupt: CancellationToken::new(),
+        }
     }
 
-    pub async fn read(&self, scope: &str) -> (Engine, Discovered) {
-        let engine = self.open(scope).0;
-        let discovered = engine.read(&Part::everything()).await.unwrap();
-        (engine, discovered)
+    pub async fn read(&self, scope: &str) -> (Engine, Snapshot) {
+        self.read_with(scope, &[]).await
+    }
+
+    /// With further outside ranges.
+    pub async fn read_with(&self, scope: &str, sources: &[Source]) -> (Engine, Snapshot) {
+        let (engine, everything) = (self.open(scope).engine, Part::everything());
+        let ledger = engine.ledger.load().await.unwrap();
+        let mut discovered = engine.read(&everything).await.unwrap();
+        discovered.inventory.sources.extend_from_slice(sources);
+        let snapshot = engine.complete(discovered, Ok(ledger), &everything).await;
+        (engine, snapshot)
     }
 
     pub async fn plan(&self, scope: &str) -> Plan {
@@ -162,22 +180,11 @@ impl World {
     }
 
     pub async fn plan_with(&self, scope: &str, options: &Options) -> Plan {
-        self.open(scope).0.plan(options).await.unwrap()
+        self.open(scope).engine.plan(options).await.unwrap().plan
     }
 
-    pub async fn execute(&self, scope: &str, plan: &Plan) -> Result<Report> {
-        let (engine, ledger, sandbox) = self.open(scope);
-        let writers = BTreeMap::from(
-            Provider::ALL.map(|it| (it, Arc::new(sandbox.clone()) as Arc<dyn Writers>)),
-        );
-        Applier {
-            engine: &engine,
-            ledger: &ledger,
-            writers: &writers,
-            interrupt: CancellationToken::new(),
-        }
-        .apply(plan, None)
-        .await
+    pub async fn execute(&self, scope: &str, plan: &Plan) -> Result<ApplyReport> {
+        self.open(scope).apply(plan).await
     }
 
     /// Plans and applies, and requires that nothing is left to do.

@@ -1,29 +1,49 @@
-//! Fetches what findings rest on.
+//! The use cases of `check`: findings, the gate for Terraform's plans, and `--connect`.
 
 use super::{Discovered, Engine, join_limited};
+use crate::analysis::findings::connect::{Joining, connect};
 use crate::analysis::findings::{self, Inputs, Occupancies, Report};
-use crate::inventory::Inventory;
-use crate::ledger::Ledger;
+use crate::formats::terraform::plan::Change;
+use crate::space::{Snapshot, Space};
 use crate::support::error::Result;
 
 impl Engine {
-    /// Findings are worth having without the ledger too, and one of them then says that it lacks.
-    pub fn findings(
-        &self,
-        inventory: &Inventory,
-        ledger: Result<&Ledger, &String>,
-        occupancies: &Occupancies,
-    ) -> Result<Report> {
-        let (history, no_ledger) = (self.history()?, Ledger::default());
+    pub fn findings(&self, snapshot: &Snapshot, occupancies: &Occupancies) -> Result<Report> {
+        let (history, space) = (&self.history()?, &Space::new(snapshot));
+        let Space { scope, inventory, .. } = *space;
         Ok(findings::check(Inputs {
-            scope: &self.scope,
+            scope,
             inventory,
-            taken: &self.taken(inventory, ledger.unwrap_or(&no_ledger)),
-            ledger_failure: ledger.err().map(String::as_str),
-            history: &history,
+            space,
+            history,
             occupancies,
-            now: self.clock.now(),
+            now: snapshot.now,
         }))
+    }
+
+    /// What a Terraform plan would create over what is taken.
+    pub fn gate(&self, snapshot: &Snapshot, changes: &[Change]) -> Result<Report> {
+        // A gate that saw no account would let everything pass.
+        self.require_accounts()?;
+        Ok(findings::planned::check(&Space::new(snapshot), changes))
+    }
+
+    /// What would collide if two things were joined.
+    pub async fn connect<'a>(
+        &self,
+        snapshot: &'a Snapshot,
+        [first, second]: [&str; 2],
+    ) -> Result<Joining<'a>> {
+        let mut answer = connect(&Space::new(snapshot), first, second)?;
+        if !snapshot.is_whole {
+            answer.unknown.push("not all learned routes were read".into());
+            return Ok(answer);
+        }
+        let networks = answer.networks_to_ask(&snapshot.inventory);
+        for (network, links) in self.unread_links(snapshot, networks).await {
+            answer.add_unread_links(network, links);
+        }
+        Ok(answer)
     }
 
     /// Which addresses each subnet has in use. It costs calls for every subnet.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use subnetctl_core::{Doctor, ErrorKind, Needs, Probe, Provider, Snapshot, Tags, Target};
+use subnetctl_core::{Doctor, ErrorKind, Listing, Needs, Probe, Provider, Tags, Target};
 
 use crate::engine::{Engine, join_limited};
 use crate::formats::terraform::{States, read_states};
@@ -245,7 +245,7 @@ fn creating_claims(scope: &Scope) -> impl Iterator<Item = &Claim> {
 }
 
 /// The tags of a claim that creates subnets, preferably in one of the sample's networks.
-fn claim_tags(scope: &Scope, provider: Provider, sample: &Snapshot) -> Option<Tags> {
+fn claim_tags(scope: &Scope, provider: Provider, sample: &Listing) -> Option<Tags> {
     let is_here = |claim: &&Claim| {
         claim.existing_network().is_some_and(|wanted| {
             sample.networks.iter().any(|it| it.id == wanted || it.name.as_deref() == Some(wanted))

@@ -3,59 +3,39 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::Timestamp;
-use subnetctl_core::{CloudResult, Creator, Site, Snapshot, Target, Zone};
+use subnetctl_core::{CloudResult, Creator, Listing, Site, Target, Zone};
 
 use super::{Discovered, Engine, join_limited};
 use crate::inventory::discovery::Part;
-use crate::inventory::{Index, Inventory, Readings, Resource, TargetState};
-use crate::ledger::{Ledger, Write};
-use crate::plan::{
-    self, ActionKind, Facts, Inputs, Options, Plan, Question, Reason, checker, cloud_changes,
-};
-use crate::scope::Subject;
-use crate::space::map::Map;
+use crate::inventory::{Inventory, Readings, Resource};
+use crate::ledger::Ledger;
+use crate::plan::{self, Facts, Options, Plan, Question, Reason, checker, cloud_changes};
+use crate::space::{Snapshot, Space};
 use crate::storage::{self, KnownCreators};
-use crate::support::error::{Error, Result};
+use crate::support::error::{FailureKind, Result};
 use crate::support::text;
 
 /// A network that was read again.
-type Refreshed = (Site, String, Snapshot);
+type Refreshed = (Site, String, Listing);
 
 /// A plan, with all that it was made from.
 pub struct Planning {
     pub plan: Plan,
-    pub discovered: Discovered,
-    pub ledger: Ledger,
+    pub snapshot: Snapshot,
     pub facts: Facts,
 }
 
-enum Answer {
+enum Fetched {
     Zones(Target, CloudResult<Vec<Zone>>),
     Subnet(String, CloudResult<bool>),
     Tag((Target, String, String), CloudResult<Option<String>>),
     Creators(Target, CloudResult<BTreeMap<String, Creator>>),
-    Network(String, CloudResult<(Site, Snapshot)>),
+    Network(String, CloudResult<(Site, Listing)>),
 }
 
 impl Engine {
     /// Reads what the plan depends on, and plans.
-    pub async fn plan(&self, options: &Options) -> Result<Plan> {
-        Ok(self.planning(options).await?.plan)
-    }
-
-    /// Plans again on the ledger as it is now. If that is as it was, it is the clouds that have
-    /// changed, and only then are they read again.
-    pub async fn replan(&self, earlier: Planning, options: &Options) -> Result<Planning> {
-        let ledger = self.ledger.load().await?;
-        if ledger == earlier.ledger {
-            return self.planning(options).await;
-        }
-        let Planning { discovered, mut facts, .. } = earlier;
-        let (plan, _) = self.plan_on(&discovered, &ledger, options, &mut facts).await?;
-        Ok(Planning { plan, discovered, ledger, facts })
-    }
-
-    pub async fn planning(&self, options: &Options) -> Result<Planning> {
+    pub async fn plan(&self, options: &Options) -> Result<Planning> {
         // A scope without a name has no claims, so without accounts too it is a file that was cut
         // short.
         if self.scope.name.is_none() {
@@ -65,11 +45,23 @@ impl Engine {
         let ledger = self.ledger.load().await?;
         let parts = self.parts_for(options, &ledger)?;
         let planning = self.plan_parts(&parts, &ledger, options).await?;
-        let was_misled = |notice: &plan::Notice| notice.reason == Reason::NotFound;
-        if parts != Part::everything() && planning.plan.blocked.iter().any(was_misled) {
-            return self.plan_parts(&Part::everything(), &ledger, options).await;
+        if planning.snapshot.is_whole {
+            return Ok(planning);
         }
-        Ok(planning)
+        let Planning { plan, snapshot, .. } = &planning;
+        let mut wider = Vec::new();
+        // The cache may have pointed to the wrong account.
+        if plan.blocked.iter().any(|notice| notice.reason == Reason::NotFound) {
+            wider.push(Part::default());
+        } else if plan.actions.iter().any(|action| action.takes_new_ranges(&ledger)) {
+            wider = self.parts_with_routes();
+            wider.extend((!snapshot.inventory.hidden_hubs.is_empty()).then(Part::default));
+            wider.retain(|part| !parts.contains(part));
+        }
+        if wider.is_empty() {
+            return Ok(planning);
+        }
+        self.plan_parts(&[parts, wider].concat(), &ledger, options).await
     }
 
     async fn plan_parts(
@@ -83,7 +75,7 @@ impl Engine {
         let networks = readings.iter().flat_map(|reading| &reading.snapshot.networks);
         let peered = networks.filter(|network| !network.shares_space_with().is_empty());
         let wider: HashSet<_> = peered.map(|network| Part::of_cloud(network.provider)).collect();
-        if parts != Part::everything() && !wider.is_empty() {
+        if !parts.contains(&Part::default()) && !wider.is_empty() {
             (accounts, readings) = self.readings(&[parts, &Vec::from_iter(wider)].concat()).await?;
         }
         let may_lag = readings
@@ -93,25 +85,23 @@ impl Engine {
         let mut known = Readings::of(if may_lag { readings.clone() } else { Vec::new() });
         let (states, mut facts) = (self.states_for(options).await?, self.known_facts()?);
         let inventory = self.inventory_of(readings, &states, &facts.creators);
-        let mut discovered = Discovered { inventory, accounts };
-        if !self.scope.claims.is_empty() {
-            discovered = self.with_routes(discovered).await;
-        }
+        let mut discovered = Discovered::new(inventory, accounts, parts);
+        let everything = Part::everything();
+        let with_routes = if self.scope.claims.is_empty() { &[] } else { &everything[..] };
+        let routes = self.read_routes(&mut discovered, with_routes).await;
         loop {
-            let (mut plan, refreshed) =
-                self.plan_on(&discovered, ledger, options, &mut facts).await?;
+            let snapshot = self.assemble(discovered, &routes, Ok(ledger.clone()));
+            let (mut plan, refreshed) = self.plan_on(&snapshot, options, &mut facts).await?;
             if refreshed.is_empty() {
-                discovered.inventory.notes.iter().for_each(|note| tracing::warn!("{note}"));
-                plan.cloud_changes = self.cloud_changes(&discovered.inventory)?;
-                return Ok(Planning { plan, discovered, ledger: ledger.clone(), facts });
+                plan.cloud_changes = self.cloud_changes(&snapshot.inventory)?;
+                return Ok(Planning { plan, snapshot, facts });
             }
-            for (site, network_id, snapshot) in refreshed {
-                known.replace_network(&site, &network_id, snapshot);
+            for (site, network_id, listing) in refreshed {
+                known.replace_network(&site, &network_id, listing);
             }
             let mut inventory = self.inventory_of(known.readings.clone(), &states, &facts.creators);
-            inventory.sources = std::mem::take(&mut discovered.inventory.sources);
-            inventory.notes.append(&mut discovered.inventory.notes);
-            discovered.inventory = inventory;
+            inventory.notes.extend(snapshot.inventory.notes.iter().cloned());
+            discovered = Discovered::new(inventory, snapshot.accounts.clone(), parts);
         }
     }
 
@@ -154,93 +144,35 @@ impl Engine {
             .unwrap_or_default())
     }
 
-    /// A plan to look at, on an inventory that is at hand.
-    pub async fn plan_everything_on(
-        &self,
-        discovered: &Discovered,
-        ledger: &Ledger,
-        facts: &mut Facts,
-    ) -> Result<Plan> {
-        let (mut plan, _) = self.plan_on(discovered, ledger, &Options::default(), facts).await?;
-        plan.cloud_changes = self.cloud_changes(&discovered.inventory)?;
+    /// A plan to look at, on a snapshot that is at hand.
+    pub async fn plan_everything_on(&self, snapshot: &Snapshot, facts: &mut Facts) -> Result<Plan> {
+        snapshot.require_ledger()?;
+        let (mut plan, _) = self.plan_on(snapshot, &Options::default(), facts).await?;
+        plan.cloud_changes = self.cloud_changes(&snapshot.inventory)?;
         Ok(plan)
     }
 
-    /// `today` with what the claims would take marked as planned. There is none if the plan renames
-    /// the reservation that it is of.
-    pub async fn map_after_claims(
-        &self,
-        reference: &str,
-        today: &Map,
-        discovered: &Discovered,
-        ledger: &Ledger,
-    ) -> Result<Option<Map>> {
-        let ledger = self.ledger_after_claims(discovered, ledger).await?;
-        let mut after = self.map(reference, &discovered.inventory, &ledger).ok();
-        after.iter_mut().for_each(|after| after.mark_planned(today));
-        Ok(after)
-    }
-
-    /// A copy of the ledger, with the ranges that the claims would take if they were applied now.
-    async fn ledger_after_claims(
-        &self,
-        discovered: &Discovered,
-        ledger: &Ledger,
-    ) -> Result<Ledger> {
-        if self.scope.claims.is_empty() {
-            return Ok(ledger.clone());
-        }
-        let subjects = self.scope.claims.values().map(|claim| claim.subject()).collect();
-        let options = Options { subjects, ..Options::default() };
-        let (plan, _) = self.plan_on(discovered, ledger, &options, &mut Facts::default()).await?;
-        Ok(self.ledger_after(&plan, ledger))
-    }
-
-    /// A copy of the ledger, with the ranges that this plan takes.
-    pub fn ledger_after(&self, plan: &Plan, ledger: &Ledger) -> Ledger {
-        let mut after = ledger.clone();
-        let taking = plan.actions.iter().filter(|action| {
-            matches!(action.kind(), ActionKind::CreateSubnet | ActionKind::Reserve)
-        });
-        let changes: Vec<_> = taking.filter_map(|action| action.change()).collect();
-        after.make(&changes, &Write::new(&self.scope, self.clock.now()));
-        after
-    }
-
     /// Also gives the networks that had to be read again.
-    async fn plan_on(
+    pub(super) async fn plan_on(
         &self,
-        discovered: &Discovered,
-        ledger: &Ledger,
+        snapshot: &Snapshot,
         options: &Options,
         facts: &mut Facts,
     ) -> Result<(Plan, Vec<Refreshed>)> {
-        let (Discovered { inventory, accounts }, now) = (discovered, self.clock.now());
         let mut refreshed = Vec::new();
         loop {
-            let (mut plan, questions) = plan::plan(Inputs {
-                scope: &self.scope,
-                inventory,
-                accounts,
-                ledger,
-                facts,
-                options,
-                now,
-            });
+            let (plan, questions) = plan::plan(Space::new(snapshot), facts, options);
             if !questions.is_empty() {
-                refreshed.extend(self.answer(questions, discovered, facts).await?);
+                refreshed.extend(self.answer(questions, snapshot, facts).await?);
                 continue;
             }
-            if let Err(faults) = checker::check(&plan.actions, &self.scope, inventory, ledger, now)
-            {
-                let cause = format!("the plan failed its own check: {}", text::some_of(faults));
-                return Err(Error::hinted(
-                    cause,
+            checker::check(&plan.actions, snapshot, &snapshot.ledger).map_err(|faults| {
+                FailureKind::Internal.error(
+                    format!("the plan failed its own check: {}", text::some_of(faults)),
                     "this is a bug in subnetctl, and nothing was written; please report it",
-                ));
-            }
-            plan.sandbox = self.sandbox;
-            return Ok((plan, refreshed));
+                )
+            })?;
+            return Ok((Plan { sandbox: self.sandbox, ..plan }, refreshed));
         }
     }
 
@@ -260,10 +192,10 @@ impl Engine {
         let (mut refreshed, mut learned_creators) = (Vec::new(), false);
         for answer in join_limited(asks.collect(), self.parallelism).await {
             match answer {
-                Answer::Zones(target, zones) => _ = facts.zones.insert(target, worded(zones)),
-                Answer::Subnet(id, exists) => _ = facts.subnet_exists.insert(id, worded(exists)),
-                Answer::Tag(tag, missing) => _ = facts.missing_tags.insert(tag, worded(missing)),
-                Answer::Creators(target, found) => {
+                Fetched::Zones(target, zones) => _ = facts.zones.insert(target, worded(zones)),
+                Fetched::Subnet(id, exists) => _ = facts.subnet_exists.insert(id, worded(exists)),
+                Fetched::Tag(tag, missing) => _ = facts.missing_tags.insert(tag, worded(missing)),
+                Fetched::Creators(target, found) => {
                     let noted = found
                         .map(|found| note_creators(facts, &discovered.inventory, &target, found));
                     learned_creators |= noted.is_ok();
@@ -271,7 +203,7 @@ impl Engine {
                 }
                 // If this read failed, the one that `apply` makes before any write still stands
                 // guard.
-                Answer::Network(id, read) => {
+                Fetched::Network(id, read) => {
                     facts.networks_read_again.insert(id.clone());
                     refreshed.extend(read.map(|(site, snapshot)| (site, id, snapshot)));
                 }
@@ -283,10 +215,10 @@ impl Engine {
         Ok(refreshed)
     }
 
-    async fn ask(&self, question: Question, discovered: &Discovered) -> Answer {
+    async fn ask(&self, question: Question, discovered: &Discovered) -> Fetched {
         let place = self.reach(discovered, question.target());
         match question {
-            Question::Zones(target) => Answer::Zones(
+            Question::Zones(target) => Fetched::Zones(
                 target,
                 async {
                     let (cloud, site) = place?;
@@ -300,7 +232,7 @@ impl Engine {
                     cloud.has_subnet(&site, &id).await
                 }
                 .await;
-                Answer::Subnet(id, exists)
+                Fetched::Subnet(id, exists)
             }
             Question::Tag(target, key, value) => {
                 let missing = async {
@@ -308,9 +240,9 @@ impl Engine {
                     cloud.missing_tag(&site, &key, &value).await
                 }
                 .await;
-                Answer::Tag((target, key, value), missing)
+                Fetched::Tag((target, key, value), missing)
             }
-            Question::Creators(target) => Answer::Creators(
+            Question::Creators(target) => Fetched::Creators(
                 target,
                 async {
                     let (cloud, site) = place?;
@@ -324,81 +256,9 @@ impl Engine {
                     cloud.read_network(&site, &id).await.map(|read| (site, read))
                 }
                 .await;
-                Answer::Network(id, read)
+                Fetched::Network(id, read)
             }
         }
-    }
-
-    /// The least that must be read for these subjects, by what the ledger and the cache remember.
-    fn parts_for(&self, options: &Options, ledger: &Ledger) -> Result<Vec<Part>> {
-        let scope = &self.scope;
-        if options.subjects.is_empty() {
-            return Ok(Part::everything().into());
-        }
-        let cached = Inventory::new(scope, self.cache()?.unwrap_or_default().readings);
-        let index = Index::new(&cached);
-        let last_seen = |reference: &str, within: Part| {
-            let seen = index.named(reference).into_iter().map(Resource::target);
-            let seen: Vec<_> =
-                seen.filter(|target| within.covers(target)).map(Part::from).collect();
-            // A target that was never read could have a network of the same name.
-            let could_hide_one = |state: &TargetState| {
-                state.synced_at.is_none()
-                    && state.could_hold(within.account.as_deref(), within.region.as_deref())
-            };
-            let is_certain =
-                cached.resource(reference).is_some() || !cached.unreadable().any(could_hide_one);
-            if seen.is_empty() || !is_certain { vec![within] } else { seen }
-        };
-        let could_be_a_name = |account: &str| !cached.account_names.is_id(account);
-        let mut parts = HashSet::new();
-        for subject in &options.subjects {
-            let name = subject.claim().unwrap_or_default();
-            let claim = scope.claims.get(name);
-            let names =
-                claim.and_then(|claim| claim.previously.as_deref()).into_iter().chain([name]);
-            let entries: Vec<_> =
-                names.flat_map(|name| ledger.of_claim(scope.ledger_name(), name)).collect();
-            let networks = entries.iter().map(|entry| entry.network());
-            parts.extend(
-                networks.map(|it| it.map(|it| Part::from(it.target())).unwrap_or_default()),
-            );
-            let import = scope.imports.iter().find(|import| import.subject() == *subject);
-            match (claim, import) {
-                // Only a read of everything tells which accounts have a name.
-                (Some(claim), _) if claim.account.as_deref().is_some_and(could_be_a_name) => {
-                    _ = parts.insert(Part::default())
-                }
-                (Some(claim), _) => match (claim.existing_network(), claim.pool()) {
-                    (Some(_), None) if !entries.is_empty() => {}
-                    (Some(network), None) => {
-                        let (account, region) = (claim.account.clone(), claim.region.clone());
-                        parts.extend(last_seen(network, Part { provider: None, account, region }));
-                    }
-                    _ => _ = parts.insert(Part::default()),
-                },
-                (_, Some(import)) => parts.extend(last_seen(&import.resource, Part::default())),
-                _ if matches!(subject, Subject::Policy | Subject::Leases) => {
-                    _ = parts.insert(Part::default())
-                }
-                _ if entries.is_empty() => return Err(self.unknown_subject(subject)),
-                _ => {}
-            }
-        }
-        Ok(if parts.contains(&Part::default()) {
-            Part::everything().into()
-        } else {
-            parts.into_iter().collect()
-        })
-    }
-
-    fn unknown_subject(&self, subject: &Subject) -> Error {
-        let claims = self.scope.claims.values().map(|claim| claim.subject());
-        let imports = self.scope.imports.iter().map(|import| import.subject());
-        let known: Vec<_> = claims.chain(imports).map(String::from).collect();
-        let hint = text::did_you_mean(&subject.to_string(), known.iter().map(String::as_str))
-            .unwrap_or_else(|| "a target is claims.NAME, imports.ID, leases or auto_import".into());
-        Error::hinted(format!("--target {subject} is in neither the scope nor the ledger"), hint)
     }
 }
 

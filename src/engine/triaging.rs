@@ -11,6 +11,7 @@ use super::{Discovered, Engine, join_limited};
 use crate::analysis::triage::{self, Case, Liveness, TriageReport};
 use crate::inventory::{NetworkRow, Resource};
 use crate::scope::{TriageRules, bucket_url, resource_id};
+use crate::space::Snapshot;
 use crate::support::error::{Error, Result};
 use crate::support::text;
 
@@ -19,11 +20,12 @@ impl Engine {
     /// `accepted` checks pass where they are unknown.
     pub async fn triage(
         &self,
-        discovered: &Discovered,
+        snapshot: &Snapshot,
         references: &[String],
         accepted: &[&'static str],
     ) -> Result<Vec<TriageReport>> {
-        let (inventory, ledger) = (&discovered.inventory, self.ledger.load().await?);
+        let (discovered, inventory) = (&**snapshot, &snapshot.inventory);
+        snapshot.require_ledger()?;
         let infra_ids: Vec<_> =
             inventory.networks.iter().map(|network| triage::infra_id(network)).collect();
         let (mut networks, mut gone) = (BTreeSet::new(), BTreeSet::new());
@@ -37,15 +39,21 @@ impl Engine {
             gone.extend(found.is_empty().then(|| infra_id.to_owned()));
             networks.extend(found);
         }
-        let judge = |network,
-                     infra_id: &str,
-                     evidence: CloudResult<Evidence>,
-                     liveness: Vec<Liveness>| {
-            let (scope, ledger) = (&self.scope, &ledger);
-            let case =
-                Case { network, infra_id, evidence, liveness, accepted, scope, inventory, ledger };
-            triage::judge(case, Timestamp::now())
-        };
+        let judge =
+            |network, infra_id: &str, evidence: CloudResult<Evidence>, liveness: Vec<Liveness>| {
+                let scope = &self.scope;
+                let case = Case {
+                    network,
+                    infra_id,
+                    evidence,
+                    liveness,
+                    accepted,
+                    scope,
+                    inventory,
+                    snapshot,
+                };
+                triage::judge(case, Timestamp::now())
+            };
         let (infra_ids, live, judge) = (&infra_ids, &triage::live_infra_ids(inventory), &judge);
         let present = networks.into_iter().map(|at| {
             let (network, infra_id) = (&inventory.networks[at], &infra_ids[at]);

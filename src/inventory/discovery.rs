@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 use subnetctl_core::{Account, Cloud, CloudError, CloudResult, ErrorKind, Provider, Site, Target};
 
+use super::Inventory;
 use super::expectation::Expectation;
 use super::readings::{Reading, named_sites};
 use super::slots::{Parallelism, Slots};
@@ -51,6 +52,25 @@ impl Accounts {
 impl FromIterator<Arc<Account>> for Accounts {
     fn from_iter<I: IntoIterator<Item = Arc<Account>>>(accounts: I) -> Self {
         Self(accounts.into_iter().map(|account| (account.id.clone(), account)).collect())
+    }
+}
+
+/// An inventory, and the accounts that it was read from. One from the cache has no accounts, so
+/// nothing more can be asked about it.
+pub struct Discovered {
+    pub inventory: Inventory,
+    pub accounts: Accounts,
+    /// All of the scope has just been read, or tried.
+    pub is_whole: bool,
+}
+
+impl Discovered {
+    pub fn new(inventory: Inventory, accounts: Accounts, parts: &[Part]) -> Self {
+        Self { inventory, accounts, is_whole: parts.contains(&Part::default()) }
+    }
+
+    pub fn recalled(inventory: Inventory) -> Self {
+        Self::new(inventory, Accounts::default(), &[])
     }
 }
 

@@ -7,40 +7,44 @@ use std::thread;
 
 use ipnet::IpNet;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
-use subnetctl_core::{Snapshot, cidr};
+use subnetctl_core::{Listing, cidr};
 
 use super::{Reading, Readings, TargetState};
 use crate::storage::versioned::{self, Unreadable};
 
 /// A reading without all that is not a range.
 #[derive(Deserialize)]
-struct Outline {
+struct RangeOutline {
     state: TargetState,
-    snapshot: Rows,
+    snapshot: RangeRows,
     #[serde(default)]
     unlisted_ranges: Vec<IpNet>,
 }
 
 #[derive(Deserialize)]
-struct Rows {
-    networks: Vec<Row>,
-    subnets: Vec<Row>,
+struct RangeRows {
+    networks: Vec<RangeRow>,
+    subnets: Vec<RangeRow>,
     #[serde(default)]
-    hubs: Vec<Row>,
+    hubs: Vec<RangeRow>,
+    #[serde(default)]
+    hubs_unknown: bool,
     #[serde(default)]
     gateway_hints: BTreeSet<String>,
 }
 
 #[derive(Deserialize)]
-struct Row {
+struct RangeRow {
     cidrs: Vec<IpNet>,
+    peers: Option<IgnoredAny>,
     reserved_ranges: Option<Vec<IpNet>>,
     #[serde(default)]
     peer_ranges: BTreeMap<String, Vec<IpNet>>,
 }
 
-/// Every target is there, and those that hold nothing of the range have no rows.
+/// Every target is there, and those that are known to hold nothing of the range have no rows.
 pub fn around(range: IpNet, cache: &str) -> Result<Readings, Unreadable> {
     let unparsed: Readings<&RawValue> = versioned::parse(cache)?;
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
@@ -60,15 +64,17 @@ pub fn around(range: IpNet, cache: &str) -> Result<Readings, Unreadable> {
 }
 
 fn reading(range: IpNet, json: &RawValue) -> serde_json::Result<Reading> {
-    let Outline { state, snapshot, unlisted_ranges } = serde_json::from_str(json.get())?;
+    let RangeOutline { state, snapshot, unlisted_ranges } = serde_json::from_str(json.get())?;
     let rows = snapshot.networks.iter().chain(&snapshot.subnets).chain(&snapshot.hubs);
     let lists = rows
         .flat_map(|row| row.peer_ranges.values().chain(&row.reserved_ranges).chain([&row.cidrs]));
     let mut held = lists.flatten();
-    if held.any(|held| cidr::overlap(*held, range)) {
+    let has_gap = |network: &RangeRow| network.peers.is_none() || network.reserved_ranges.is_none();
+    let has_gap = snapshot.hubs_unknown || snapshot.networks.iter().any(has_gap);
+    if has_gap || held.any(|held| cidr::overlap(*held, range)) {
         return serde_json::from_str(json.get());
     }
     // The range could still lie behind one of its gateways.
-    let snapshot = Snapshot { gateway_hints: snapshot.gateway_hints, ..Snapshot::default() };
+    let snapshot = Listing { gateway_hints: snapshot.gateway_hints, ..Listing::default() };
     Ok(Reading { state, snapshot, unlisted_ranges, failure: None })
 }

@@ -1,13 +1,15 @@
 //! Everything that the clouds hold, merged and read through the scope's eyes.
 
 mod attribution;
-mod connections;
+mod destinations;
 pub mod discovery;
 pub mod excerpt;
 mod expectation;
 mod filter;
+mod gaps;
 pub mod history;
 mod index;
+pub mod matches;
 mod names;
 mod readings;
 mod records;
@@ -15,23 +17,26 @@ mod routes;
 mod rows;
 mod slots;
 mod sources;
+mod topology;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use ipnet::IpNet;
 use subnetctl_core::{Attachments, Hub, Network, Subnet, Target};
 
-pub use self::connections::Connections;
+pub use self::destinations::{Destination, Destinations};
 pub use self::filter::Filter;
+pub use self::gaps::Gap;
 pub use self::index::Index;
-pub use self::names::{AccountNames, account_label};
-pub use self::readings::{Failure, Reading, Readings, Status, TargetState};
+pub use self::names::AccountNames;
+pub use self::readings::{Failure, Reading, Readings, Status, TargetState, account_label};
 pub use self::routes::KnownRoutes;
 pub use self::rows::{NetworkRow, OwnerSource, Ownership, Resource, SubnetRow};
 pub use self::slots::Parallelism;
-pub use self::sources::{OutsideRange, PRIVATE_BLOCKS, Source};
+pub use self::sources::{OutsideRange, PRIVATE_BLOCKS, RouteFailure, Source};
+pub use self::topology::Topology;
 use crate::formats::terraform::{ManagedBy, StateStatus};
-use crate::scope::Scope;
+use crate::scope::{Scope, resource_id};
 
 #[derive(Debug, Default)]
 pub struct Inventory {
@@ -41,15 +46,17 @@ pub struct Inventory {
     /// Those of one network are next to each other, lowest range first.
     pub subnets: Vec<SubnetRow>,
     pub hubs: Vec<Hub>,
-    /// Some account may have more hubs than `hubs` has.
-    pub hubs_unknown: bool,
+    /// The targets that may have more hubs than `hubs` has.
+    pub unlisted_hubs: BTreeSet<Target>,
     pub sources: Vec<Source>,
     /// What in each target may have learned routes.
     pub gateway_hints: HashMap<Target, BTreeSet<String>>,
-    /// The targets that may have routes, where a read of them was denied or has never been made.
-    pub unread_routes: BTreeSet<Target>,
-    /// By transit gateway, what its route tables lead to. `None` if no account showed them.
-    pub hub_tables: BTreeMap<String, Option<Attachments>>,
+    /// The targets that may have more routes than `sources` has.
+    pub unread_routes: BTreeMap<Target, RouteFailure>,
+    /// By transit gateway, what its route tables led to when they were last shown.
+    pub hub_tables: BTreeMap<String, Attachments>,
+    /// The transit gateways whose tables no account in the scope shows, with those that use each.
+    pub hidden_hubs: BTreeMap<String, BTreeSet<String>>,
     /// In use by what was read, but is outside the scope's regions.
     pub unlisted_ranges: Vec<IpNet>,
     pub notes: BTreeSet<String>,
@@ -99,7 +106,12 @@ impl Inventory {
             let seen = |row: Subnet| Sighting { by_owner: row.account == *reader, fresh, row };
             subnets.extend(snapshot.subnets.into_iter().map(seen));
             inventory.hubs.extend(snapshot.hubs);
-            inventory.hubs_unknown |= snapshot.hubs_unknown;
+            if snapshot.hubs_unknown {
+                inventory.unlisted_hubs.insert(state.target.clone());
+            }
+            if fresh && !snapshot.gateway_hints.is_empty() {
+                inventory.unread_routes.insert(state.target.clone(), RouteFailure::NotAsked);
+            }
             inventory.notes.extend(snapshot.notes);
             inventory.unlisted_ranges.extend(unlisted_ranges);
             inventory.gateway_hints.insert(state.target.clone(), snapshot.gateway_hints);
@@ -110,11 +122,6 @@ impl Inventory {
         inventory.add_subnets(scope, subnets);
         inventory.name_accounts(scope);
         inventory
-    }
-
-    /// Whether this is a transit gateway whose route tables no account in the scope is shown.
-    pub fn hides_routes(&self, hub: &str) -> bool {
-        matches!(self.hub_tables.get(hub), Some(None))
     }
 
     fn name_accounts(&mut self, scope: &Scope) {
@@ -181,6 +188,11 @@ impl Inventory {
         self.network_positions.get(id).map(|at| &self.networks[*at])
     }
 
+    /// Whether a target was read, and no longer has this network.
+    pub fn has_lost(&self, target: &Target, network_id: &str) -> bool {
+        self.network(network_id).is_none() && self.target(target).is_some_and(|state| state.is_ok())
+    }
+
     pub fn subnet(&self, id: &str) -> Option<&SubnetRow> {
         self.subnet_positions.get(id).map(|at| &self.subnets[*at])
     }
@@ -211,11 +223,17 @@ impl Inventory {
         subnets.get(at).filter(|subnet| subnet.cidr() == Some(range))
     }
 
+    /// The networks that go by this id or name, as a person writes it.
+    pub fn networks_called(&self, reference: &str) -> Vec<&NetworkRow> {
+        let id = resource_id(reference);
+        self.networks.iter().filter(|row| Resource::Network(row).goes_by(&id)).collect()
+    }
+
     /// What a network takes of the company's address space, and what in it takes each range.
     pub fn footprint<'a>(&'a self, network: &'a NetworkRow) -> Vec<(IpNet, Resource<'a>)> {
         let own = network.cidrs.iter().map(|range| (*range, Resource::Network(network)));
         let mut footprint = Vec::from_iter(own);
-        if network.provider.rules().global_networks {
+        if !network.provider.rules().networks_have_ranges {
             for subnet in self.subnets_of(network) {
                 footprint
                     .extend(subnet.cidrs.iter().map(|range| (*range, Resource::Subnet(subnet))));

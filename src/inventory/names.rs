@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{Inventory, Resource, TargetState};
+use super::{Inventory, Resource, TargetState, account_label};
 use crate::scope::{Claim, Scope, account_of_any_cloud, can_name_an_account};
 use crate::support::text;
 
@@ -60,14 +60,6 @@ impl AccountNames {
             [only] => only,
             _ => reference,
         }
-    }
-}
-
-/// `shop (111111111111)`, or the id alone.
-pub fn account_label(id: &str, name: Option<&str>) -> String {
-    match name {
-        Some(name) if name != id => format!("{name} ({id})"),
-        _ => id.to_owned(),
     }
 }
 

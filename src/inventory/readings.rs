@@ -1,19 +1,15 @@
 //! What each target last gave. `records.rs` has the form in which that is cached.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
-use subnetctl_core::{Account, CloudError, ErrorKind, Provider, Site, Snapshot, Target};
+use subnetctl_core::{Account, CloudError, ErrorKind, Listing, Network, Provider, Site, Target};
 
-use super::account_label;
 use crate::scope::Scope;
 use crate::storage::versioned::{FormatVersion, Versioned};
-
-/// Stands for an organization's accounts while they cannot be listed.
-const DIRECTORY: &str = "organization";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -39,7 +35,7 @@ impl TargetState {
 
     /// Whether it stands for an organization whose accounts could not be listed.
     pub fn is_directory(&self) -> bool {
-        self.target.account == DIRECTORY
+        self.target.account == Target::ORGANIZATION
     }
 
     /// The target, with its account's name.
@@ -54,9 +50,15 @@ impl TargetState {
 
     /// Whether what is in this account and region could be in this target.
     pub fn could_hold(&self, account: Option<&str>, region: Option<&str>) -> bool {
-        let Target { account: own_account, region: own_region, .. } = &self.target;
-        (self.is_directory() || account.is_none_or(|account| account == own_account))
-            && own_region.as_deref().zip(region).is_none_or(|(own, region)| own == region)
+        self.target.could_hold(account, region)
+    }
+}
+
+/// `shop (111111111111)`, or the id alone.
+pub fn account_label(id: &str, name: Option<&str>) -> String {
+    match name {
+        Some(name) if name != id => format!("{name} ({id})"),
+        _ => id.to_owned(),
     }
 }
 
@@ -85,14 +87,14 @@ impl fmt::Display for Failure {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
     pub state: TargetState,
-    pub snapshot: Snapshot,
+    pub snapshot: Listing,
     pub unlisted_ranges: Vec<IpNet>,
     /// Only a read that has just failed has this. The cache keeps its text, in `state`.
     pub failure: Option<Failure>,
 }
 
 impl Reading {
-    pub fn new(site: &Site, result: Result<Snapshot, CloudError>) -> Self {
+    pub fn new(site: &Site, result: Result<Listing, CloudError>) -> Self {
         let target = site.target.clone();
         match result {
             Err(error) => Self::failed(target, &error),
@@ -129,11 +131,36 @@ impl Reading {
             synced_at: None,
         };
         let failure = Some(Failure::from(error));
-        Self { state, snapshot: Snapshot::default(), unlisted_ranges: Vec::new(), failure }
+        Self { state, snapshot: Listing::default(), unlisted_ranges: Vec::new(), failure }
     }
 
     pub fn directory_failed(provider: Provider, error: &CloudError) -> Self {
-        Self::failed(Target { provider, account: DIRECTORY.into(), region: None }, error)
+        Self::failed(Target { provider, account: Target::ORGANIZATION.into(), region: None }, error)
+    }
+
+    /// Whether the target showed all that takes space, and all that it is connected to.
+    pub fn is_whole(&self) -> bool {
+        let is_whole = |it: &Network| it.peers.is_some() && it.reserved_ranges.is_some();
+        self.state.is_ok()
+            && !self.snapshot.hubs_unknown
+            && self.snapshot.networks.iter().all(is_whole)
+    }
+
+    /// Keeps the last known ranges of the hubs and peers that this read was not shown.
+    fn keep_unshown(&mut self, earlier: Listing) {
+        if self.snapshot.hubs_unknown {
+            self.snapshot.gateway_hints.extend(earlier.hubs.iter().map(|hub| hub.id.clone()));
+            self.snapshot.hubs = earlier.hubs;
+        }
+        let mut seen: HashMap<_, _> =
+            earlier.networks.into_iter().map(|it| (it.id, it.peer_ranges)).collect();
+        for network in &mut self.snapshot.networks {
+            if network.peers.is_none() || network.reserved_ranges.is_none() {
+                for (peer, ranges) in seen.remove(&network.id).unwrap_or_default() {
+                    network.peer_ranges.entry(peer).or_insert(ranges);
+                }
+            }
+        }
     }
 
     pub fn is_denied_by_policy(&self) -> bool {
@@ -150,8 +177,8 @@ impl Reading {
 }
 
 /// Leaves out what is outside the account's regions, and gives its ranges, which are still taken.
-fn confine_to_regions(snapshot: &mut Snapshot, account: &Account) -> Vec<IpNet> {
-    let Snapshot { networks, subnets, .. } = snapshot;
+fn confine_to_regions(snapshot: &mut Listing, account: &Account) -> Vec<IpNet> {
+    let Listing { networks, subnets, .. } = snapshot;
     let mut unlisted = Vec::new();
     for subnet in subnets.extract_if(.., |subnet| !account.lists_region(&subnet.region)) {
         let network = networks.iter_mut().find(|network| network.id == subnet.network_id);
@@ -160,7 +187,7 @@ fn confine_to_regions(snapshot: &mut Snapshot, account: &Account) -> Vec<IpNet> 
         }
         unlisted.extend(subnet.cidrs);
     }
-    if !account.provider.rules().global_networks {
+    if account.provider.rules().regional_networks {
         let elsewhere = networks.extract_if(.., |network| !account.lists_region(&network.region));
         unlisted.extend(elsewhere.flat_map(|network| network.cidrs));
     }
@@ -204,7 +231,7 @@ impl Readings {
         for mut old in self.readings.drain(..) {
             let target = old.state.target.clone();
             let account = Target { region: None, ..target.clone() };
-            let directory = Target { account: DIRECTORY.into(), ..account.clone() };
+            let directory = Target { account: Target::ORGANIZATION.into(), ..account.clone() };
             // A read of some listed accounts does not ask the organization for their names.
             if !whole
                 && let Some(new) = fresh.get_mut(&target)
@@ -228,7 +255,11 @@ impl Readings {
                 {
                     untouched.push(old);
                 }
-                _ => {}
+                _ => {
+                    if let Some(new) = fresh.get_mut(&target).filter(|new| !new.is_whole()) {
+                        new.keep_unshown(old.snapshot);
+                    }
+                }
             }
         }
         let touched = fresh.keys().cloned().collect();
@@ -270,21 +301,25 @@ impl Readings {
         }
     }
 
-    pub fn snapshot_mut(&mut self, target: &Target) -> Option<&mut Snapshot> {
+    pub fn snapshot_mut(&mut self, target: &Target) -> Option<&mut Listing> {
         let reading = self.readings.iter_mut().find(|reading| reading.state.target == *target);
         reading.map(|reading| &mut reading.snapshot)
     }
 
-    /// Puts a later read of one network in place of what was known of it.
-    pub fn replace_network(&mut self, site: &Site, network_id: &str, mut later: Snapshot) {
+    /// Puts a later read of one network in place of what was known of it. Such a read need not
+    /// show what the network is connected to.
+    pub fn replace_network(&mut self, site: &Site, network_id: &str, mut later: Listing) {
         confine_to_regions(&mut later, &site.account);
-        if let Some(snapshot) = self.snapshot_mut(&site.target) {
-            snapshot.networks.retain(|network| network.id != network_id);
-            snapshot.subnets.retain(|subnet| subnet.network_id != network_id);
-            snapshot.networks.extend(later.networks);
-            snapshot.subnets.extend(later.subnets);
-            snapshot.gateway_hints.extend(later.gateway_hints);
+        let Some(snapshot) = self.snapshot_mut(&site.target) else { return };
+        for earlier in snapshot.networks.extract_if(.., |network| network.id == network_id) {
+            if let Some(later) = later.networks.iter_mut().find(|it| it.peers.is_none()) {
+                (later.peers, later.peer_ranges) = (earlier.peers, earlier.peer_ranges);
+            }
         }
+        snapshot.subnets.retain(|subnet| subnet.network_id != network_id);
+        snapshot.networks.extend(later.networks);
+        snapshot.subnets.extend(later.subnets);
+        snapshot.gateway_hints.extend(later.gateway_hints);
     }
 }
 

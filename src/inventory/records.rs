@@ -4,7 +4,7 @@
 use ipnet::IpNet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use subnetctl_core::{Snapshot, Target, recorded_as};
+use subnetctl_core::{Listing, Target, recorded_as};
 
 use super::{Failure, Reading, Readings, Status, TargetState};
 use crate::storage::versioned::FormatVersion;
@@ -28,7 +28,7 @@ struct ReadingsRecord<R> {
 #[serde(remote = "Reading")]
 struct ReadingRecord {
     state: TargetState,
-    snapshot: Snapshot,
+    snapshot: Listing,
     #[serde(default)]
     unlisted_ranges: Vec<IpNet>,
     #[serde(skip)]

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use subnetctl_core::{Attachments, CloudResult, Gateway, Routes, Target};
 
-use super::{Inventory, OutsideRange, Source};
+use super::{Inventory, OutsideRange, RouteFailure, Source};
+use crate::scope::Scope;
 use crate::storage::versioned::{FormatVersion, Versioned};
 
 /// Has only the targets whose routes were asked for.
@@ -14,6 +15,9 @@ use crate::storage::versioned::{FormatVersion, Versioned};
 pub struct KnownRoutes {
     format_version: FormatVersion,
     readings: Vec<RouteReading>,
+    /// The places of the scope when all its targets were last asked.
+    #[serde(default)]
+    asked_in: BTreeSet<Target>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +31,27 @@ struct RouteReading {
     is_denied: bool,
     #[serde(default)]
     hubs: BTreeMap<String, Option<Attachments>>,
+    /// The target has left the scope, but the scope still uses a gateway of its.
+    #[serde(default)]
+    has_left: bool,
+}
+
+impl RouteReading {
+    fn has_routes(&self) -> bool {
+        !self.gateways.is_empty() || self.hubs.values().any(Option::is_some)
+    }
+
+    fn failure(&self) -> Option<RouteFailure> {
+        let failed = self.failure.clone().map(RouteFailure::Failed);
+        failed.or(self.is_denied.then_some(RouteFailure::Denied))
+    }
+
+    /// The transit gateways that the target uses, owns, or has one peered with.
+    fn hubs_named(&self) -> impl Iterator<Item = &String> {
+        let attached = self.hubs.values().flatten().flat_map(Attachments::keys);
+        let rules = self.target.provider.rules();
+        self.hubs.keys().chain(attached.filter(|id| rules.is_transit_hub(id)))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,8 +72,21 @@ impl Versioned for KnownRoutes {
 impl KnownRoutes {
     /// What led to the routes that are known. A read of one network does not show it all again.
     pub fn hints(&self, target: &Target) -> BTreeSet<String> {
-        let with_routes = |it: &&RouteReading| it.target == *target && !it.gateways.is_empty();
+        let with_routes = |it: &&RouteReading| it.target == *target && it.has_routes();
         self.readings.iter().find(with_routes).map(|it| it.hints.clone()).unwrap_or_default()
+    }
+
+    /// The targets whose gateways have routes, if all of the scope has been asked for them.
+    pub fn holders(&self, scope: &Scope) -> Option<Vec<Target>> {
+        let holders = self.readings.iter().filter(|it| it.has_routes() && !it.has_left);
+        scope
+            .places()
+            .is_subset(&self.asked_in)
+            .then(|| holders.map(|it| it.target.clone()).collect())
+    }
+
+    pub fn note_all_asked(&mut self, scope: &Scope) {
+        self.asked_in = scope.places();
     }
 
     /// Takes in a read. What that failed to show, or was not allowed to, stays as it was known.
@@ -65,13 +103,18 @@ impl KnownRoutes {
         let (mut failure, mut is_denied) = (None, false);
         match read {
             Ok(routes) => {
-                (is_denied, hubs) = (!routes.notes.is_empty(), routes.hubs);
+                is_denied = !routes.notes.is_empty();
+                if !is_denied {
+                    gateways.clear();
+                    hubs.clear();
+                }
+                for (id, tables) in routes.hubs {
+                    let known = hubs.entry(id).or_default();
+                    *known = tables.or(known.take());
+                }
                 // Gateways that were found without a hint are asked for by name from now on.
                 if hints.is_empty() {
                     hints.extend(hubs.keys().cloned());
-                }
-                if !is_denied {
-                    gateways.clear();
                 }
                 let read_at = Timestamp::from_second(Timestamp::now().as_second());
                 let read_at = read_at.unwrap_or_default();
@@ -83,79 +126,70 @@ impl KnownRoutes {
         }
         if !hints.is_empty() || failure.is_some() {
             let at = self.readings.partition_point(|reading| reading.target < target);
-            let reading = RouteReading { target, hints, gateways, failure, is_denied, hubs };
+            let reading =
+                RouteReading { target, hints, gateways, failure, is_denied, hubs, has_left: false };
             self.readings.insert(at, reading);
         }
     }
 
-    pub fn retain(&mut self, is_wanted: impl Fn(&Target) -> bool) {
-        self.readings.retain(|reading| is_wanted(&reading.target));
+    /// Forgets the targets that have left the scope, but for one whose gateway is still in use.
+    pub fn fit_to(&mut self, targets: &HashSet<&Target>) {
+        self.readings.iter_mut().for_each(|it| it.has_left = !targets.contains(&it.target));
+        let staying = self.readings.iter().filter(|reading| !reading.has_left);
+        let in_use: HashSet<_> = staying.flat_map(RouteReading::hubs_named).cloned().collect();
+        self.readings.retain(|reading| {
+            let mut owned = reading.hubs.iter().filter(|(_, tables)| tables.is_some());
+            !reading.has_left || owned.any(|(id, _)| in_use.contains(id))
+        });
     }
 
-    /// Replaces all that an inventory knows from routes.
+    /// Adds the routes to an inventory that has none yet, and says which are still missing.
     pub fn fill(&self, inventory: &mut Inventory) {
-        let learned = self.sources(inventory);
-        inventory.sources.retain(|source| !source.is_learned);
-        inventory.sources.extend(learned);
-        let (denied, allowed): (Vec<_>, Vec<_>) = self.readings.iter().partition(|it| it.is_denied);
-        let allowed: HashSet<_> = allowed.into_iter().map(|reading| &reading.target).collect();
-        let hinted = inventory.gateway_hints.iter().filter(|(_, hints)| !hints.is_empty());
-        let unread = hinted.map(|(target, _)| target).chain(denied.iter().map(|it| &it.target));
-        let unread = unread.filter(|it| !allowed.contains(it) && inventory.target(it).is_some());
-        inventory.unread_routes = unread.cloned().collect();
-        inventory.hub_tables = self.hub_tables();
-    }
-
-    /// Every account that uses a gateway names it, and only its owner sees its tables.
-    fn hub_tables(&self) -> BTreeMap<String, Option<Attachments>> {
-        let mut tables = BTreeMap::new();
-        for RouteReading { target, hubs, .. } in &self.readings {
-            for (id, attachments) in hubs {
-                let known: &mut Option<Attachments> = tables.entry(id.clone()).or_default();
-                let Some(attachments) = attachments else { continue };
-                *known = Some(attachments.clone());
-                let rules = target.provider.rules();
-                for peer in attachments.keys().filter(|id| rules.is_transit_hub(id)) {
-                    tables.entry(peer.clone()).or_default();
-                }
-            }
-        }
-        tables
-    }
-
-    /// A source for each gateway, and one for each target whose routes were never read.
-    fn sources(&self, inventory: &Inventory) -> Vec<Source> {
-        let (mut sources, mut seen) = (Vec::new(), HashSet::new());
-        for RouteReading { target, gateways, failure, .. } in &self.readings {
-            // A target that cannot be read at all blocks by itself, and one that was left out
-            // blocks nothing.
+        // Every account that uses a gateway names it, and only its owner sees its tables.
+        let (mut hidden, mut accounted_for) = (BTreeMap::<_, BTreeSet<_>>::new(), HashSet::new());
+        let mut seen = HashSet::new();
+        for reading in &self.readings {
+            let target = &reading.target;
+            // A target that cannot be read at all is a gap by itself.
             let is_read = inventory.target(target).is_some_and(|state| state.is_ok());
-            let unnamed = Source {
-                name: format!("the routes of {target}"),
-                connected: Some(true),
-                is_learned: true,
-                failure: if is_read { failure.clone() } else { None },
-                target: Some(target.clone()),
-                ..Source::default()
-            };
-            for (id, KnownGateway { gateway, read_at, is_stale }) in gateways {
-                // A shared network's gateway is seen from every account that uses it.
-                if seen.insert((id, gateway)) || unnamed.failure.is_some() {
-                    sources.push(Source {
+            inventory.unread_routes.remove(target);
+            if let Some(failure) = reading.failure().filter(|_| is_read) {
+                inventory.unread_routes.insert(target.clone(), failure);
+                inventory
+                    .gateway_hints
+                    .entry(target.clone())
+                    .or_default()
+                    .extend(reading.hints.clone());
+                accounted_for.extend(&reading.hints);
+            }
+            for (id, tables) in &reading.hubs {
+                let Some(tables) = tables else { continue };
+                inventory.hub_tables.insert(id.clone(), tables.clone());
+                accounted_for.extend((!reading.has_left).then_some(id));
+            }
+            for id in reading.hubs_named().filter(|_| !reading.has_left) {
+                hidden.entry(id.clone()).or_default().insert(target.account.clone());
+            }
+            for (id, KnownGateway { gateway, read_at, is_stale }) in &reading.gateways {
+                // A route to a network of the scope tells nothing new, and a shared network's
+                // gateway is seen from every account that uses it.
+                if inventory.network(id).is_none() && seen.insert((id, gateway)) {
+                    inventory.sources.push(Source {
                         name: id.clone(),
                         ranges: ranges_of(gateway),
+                        connected: Some(true),
+                        is_learned: true,
                         reached_from: gateway.reached_from.iter().cloned().collect(),
+                        target: Some(target.clone()),
                         read_at: Some(*read_at),
                         is_stale: *is_stale || !is_read,
-                        ..unnamed.clone()
+                        ..Source::default()
                     });
                 }
             }
-            if gateways.is_empty() && unnamed.failure.is_some() {
-                sources.push(unnamed);
-            }
         }
-        sources
+        hidden.retain(|id, _| !accounted_for.contains(id));
+        inventory.hidden_hubs = hidden;
     }
 }
 

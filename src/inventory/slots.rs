@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use subnetctl_core::{Account, Cloud, CloudResult, ErrorKind, ReadProgress, Site, Snapshot};
+use subnetctl_core::{Account, Cloud, CloudResult, ErrorKind, Listing, ReadProgress, Site};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
@@ -49,7 +49,7 @@ impl Slots {
         self.run(CALLS_A_TARGET, async move { cloud.sites(&account).await }).await
     }
 
-    pub async fn read(&self, cloud: &Arc<dyn Cloud>, site: &Site) -> CloudResult<Snapshot> {
+    pub async fn read(&self, cloud: &Arc<dyn Cloud>, site: &Site) -> CloudResult<Listing> {
         let (cloud, site) = (Arc::clone(cloud), site.clone());
         let _target = self.targets.acquire().await;
         self.run(CALLS_A_TARGET, async move { cloud.read(&site).await }).await
@@ -59,7 +59,7 @@ impl Slots {
         &self,
         cloud: &Arc<dyn Cloud>,
         site: &Site,
-    ) -> CloudResult<Snapshot> {
+    ) -> CloudResult<Listing> {
         let (cloud, site) = (Arc::clone(cloud), site.clone());
         let _target = self.targets.acquire().await;
         match self.run(1, async move { cloud.start_read(&site).await }).await? {

@@ -20,6 +20,15 @@ pub const PRIVATE_BLOCKS: [IpNet; 4] = [
     IpNet::V4(Ipv4Net::new_assert(Ipv4Addr::new(192, 168, 0, 0), 16)),
 ];
 
+/// Why a target's routes are not known.
+#[derive(Clone, Debug, PartialEq)]
+pub enum RouteFailure {
+    /// No command has read them yet.
+    NotAsked,
+    Denied,
+    Failed(String),
+}
+
 /// An `[[external]]` entry, or a gateway with the routes that it has learned.
 #[derive(Clone, Debug, Default)]
 pub struct Source {
@@ -28,13 +37,15 @@ pub struct Source {
     pub ranges: Vec<OutsideRange>,
     /// The account whose ranges these are, for while it cannot be read.
     pub stands_in_for: Option<String>,
+    /// Its file lists the clouds' own networks too.
+    pub mirrors_clouds: bool,
     /// Whether the clouds reach it, if that is known.
     pub connected: Option<bool>,
     pub is_learned: bool,
-    /// The ids of the networks, transit gateways or hubs through which a learned source is
-    /// reached. Empty if that is unknown.
+    /// The ids of the networks, gateways or hubs through which it is reached. Empty if that is
+    /// unknown. A declared source stands in for their routes.
     pub reached_from: Vec<String>,
-    /// Why it could not be read. There can be more than `ranges` has.
+    /// Why its file could not be read.
     pub failure: Option<String>,
     /// The file that lists its ranges.
     pub file: Option<PathBuf>,
@@ -53,6 +64,8 @@ impl Source {
             name: external.name.clone(),
             ranges: external.cidrs.iter().map(range).collect(),
             stands_in_for: external.account.clone(),
+            mirrors_clouds: external.mirrors_clouds,
+            reached_from: external.gateway.iter().cloned().collect(),
             connected: external.connected,
             failure: external.file.as_ref().map(|it| format!("{} was not read", it.display())),
             file: external.file.clone(),
@@ -68,7 +81,7 @@ impl Source {
 
     /// Whether its ranges block a claim that holds its own already.
     pub fn blocks_held(&self) -> bool {
-        !self.is_learned && self.stands_in_for.is_none()
+        !self.is_learned && self.stands_in_for.is_none() && self.reached_from.is_empty()
     }
 }
 
@@ -77,9 +90,5 @@ impl Inventory {
     pub fn own_ranges(&self) -> HashSet<IpNet> {
         let of_hubs = self.hubs.iter().flat_map(|hub| &hub.cidrs);
         self.resources().flat_map(|resource| resource.cidrs()).chain(of_hubs).copied().collect()
-    }
-
-    pub fn sources_are_complete(&self) -> bool {
-        self.sources.iter().all(|source| source.failure.is_none())
     }
 }

@@ -1,6 +1,6 @@
 //! Every way in which the ledger changes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -30,7 +30,11 @@ pub struct Update {
 #[derive(Clone, Copy, Debug)]
 pub enum Change<'a> {
     Put(&'a Update),
-    Release(&'a Revision),
+    /// `expired` if the entry ran out, and nobody gave it back.
+    Release {
+        revision: &'a Revision,
+        expired: bool,
+    },
 }
 
 impl<'a> Change<'a> {
@@ -38,7 +42,7 @@ impl<'a> Change<'a> {
     pub fn expects(self) -> Option<&'a Revision> {
         match self {
             Self::Put(update) => update.replaces.as_ref(),
-            Self::Release(revision) => Some(revision),
+            Self::Release { revision, .. } => Some(revision),
         }
     }
 }
@@ -56,18 +60,27 @@ impl<'a> Write<'a> {
     }
 
     fn stamped(&self, entry: Entry) -> Stamped {
-        Stamped { entry, stamp: Some(self.stamp.clone()) }
+        let can_expire = entry.expires.is_some() || entry.lease().is_some();
+        let mut could_be_in = BTreeSet::new();
+        if can_expire && entry.network().is_none() {
+            could_be_in = self.scope.places();
+        }
+        Stamped { entry, stamp: Some(self.stamp.clone()), could_be_in, overdue: false }
     }
 
-    fn quarantined(&self, entry: Entry, refused: bool) -> Quarantined {
+    fn quarantined(&self, entry: Entry, unused_since: Timestamp, refused: bool) -> Quarantined {
         let least = if refused { REFUSAL_HOLDS } else { Duration::ZERO };
-        let lease = entry.lease.as_ref();
-        let length = self.scope.quarantine_of(entry.pool.as_deref(), lease).max(least);
-        // A lease that ran out has been unused since then, however late it is taken back.
-        let ended = lease.map_or(self.now, |lease| lease.expires_at.min(self.now));
-        let ended = Timestamp::from_second(ended.as_second());
-        let until = ended.and_then(|it| it.checked_add(length)).unwrap_or(Timestamp::MAX);
+        let length = self.scope.quarantine_of(entry.pool.as_deref(), entry.lease()).max(least);
+        let start = Timestamp::from_second(unused_since.as_second());
+        let until = start.and_then(|it| it.checked_add(length)).unwrap_or(Timestamp::MAX);
         Quarantined { entry, until, refused }
+    }
+
+    /// A lease that merely ran out has been unused since then, however late it is taken back.
+    fn released(&self, held: Stamped, expired: bool) -> Quarantined {
+        let lapsed = held.entry.lease().filter(|_| expired && !held.overdue);
+        let unused_since = lapsed.map_or(self.now, |lease| lease.expires_at.min(self.now));
+        self.quarantined(held.entry, unused_since, false)
     }
 }
 
@@ -86,7 +99,7 @@ impl Ledger {
     pub fn has_had(&self, change: Change<'_>) -> bool {
         let Update { replaces, entry: after } = match change {
             Change::Put(update) => update,
-            Change::Release(revision) => return self.get(&revision.key).is_none(),
+            Change::Release { revision, .. } => return self.get(&revision.key).is_none(),
         };
         let Some(held) = self.get(&after.key) else { return false };
         let has_moved_on = || replaces.as_ref().is_none_or(|old| !self.has(old));
@@ -124,22 +137,28 @@ impl Ledger {
         let mut written = HashMap::new();
         for change in changes {
             let before = change.expects().and_then(|old| self.entries.remove(&old.key));
-            let before = before.map(|held| held.entry);
-            let Change::Put(Update { entry, .. }) = change else {
-                self.quarantine.extend(before.map(|entry| write.quarantined(entry, false)));
-                continue;
+            let entry = match *change {
+                Change::Put(update) => &update.entry,
+                Change::Release { expired, .. } => {
+                    self.quarantine.extend(before.map(|held| write.released(held, expired)));
+                    continue;
+                }
             };
-            if let Some(before) = before {
-                if before.key.claim != entry.key.claim {
-                    renames.insert(before.key.claim_id(), entry.key.claim.clone());
+            let mut after = write.stamped(entry.clone());
+            if let Some(mut before) = before {
+                if before.entry.key.claim != entry.key.claim {
+                    renames.insert(before.entry.key.claim_id(), entry.key.claim.clone());
+                }
+                if !after.could_be_in.is_empty() {
+                    after.could_be_in.append(&mut before.could_be_in);
                 }
                 // A subnet that is planned anew at another range gives up the old one.
-                if !entry.ranges.has(before.ranges.cidr) {
-                    self.quarantine.push(write.quarantined(before, false));
+                if !entry.ranges.has(before.entry.ranges.cidr) {
+                    self.quarantine.push(write.released(before, false));
                 }
             }
             written.entry((&entry.key.scope, entry.ranges.cidr)).or_insert(Vec::new()).push(entry);
-            self.entries.insert(entry.key.clone(), write.stamped(entry.clone()));
+            self.entries.insert(entry.key.clone(), after);
         }
         self.quarantine.retain(|Quarantined { entry: released, until, .. }| {
             let mut same =
@@ -164,8 +183,9 @@ impl Ledger {
             }
         }
         let mut renames = HashMap::new();
-        for claim in scope.claims.values() {
-            let Some(name) = &claim.previously else { continue };
+        let claims = scope.claims.values();
+        for (claim, name) in claims.flat_map(|it| it.previously.iter().map(move |name| (it, name)))
+        {
             let former = ClaimId::new(scope.ledger_name(), name);
             let is_done = self.of_claim(&former.scope, name).is_empty()
                 || (written.contains(&claim.name) && !scope.claims.contains_key(name));
@@ -177,9 +197,11 @@ impl Ledger {
         renames
     }
 
-    /// Notes new names, lets what refers to the old ones follow, and forgets those of claims that
-    /// are gone. A claim that has lost its entries is not gone while it says `previously`: it would
-    /// take that for a rename still to do, and inherit from whatever has its old name by then.
+    /// Notes new names, and lets what refers to the old ones follow.
+    ///
+    /// A rename outlives its claim's entries, because a subnet can go on carrying the old marker.
+    /// It is forgotten once the old name is in use again and the new one is not. A claim that says
+    /// `previously` is in use: it would take a forgotten rename for one that is still to do.
     fn follow(&mut self, mut renames: HashMap<ClaimId, String>, scope: &Scope) {
         let live: HashSet<_> = self.entries().map(|entry| entry.key.claim_id()).collect();
         for Stamped { entry, .. } in self.entries.values_mut() {
@@ -196,10 +218,21 @@ impl Ledger {
         renames.retain(|former, present| is_live(former, present));
         self.renames.extend(renames);
         self.renames.retain(|former, present| {
-            let previously = scope.claims.get(present).and_then(|it| it.previously.as_ref());
-            let is_in_use = former.scope != scope.ledger_name() || previously == Some(&former.name);
-            former.name != *present && (is_live(former, present) || is_in_use)
+            let claim = scope.claims.get(present);
+            let is_in_use = is_live(former, present)
+                || former.scope != scope.ledger_name()
+                || claim.is_some_and(|claim| claim.previously.contains(&former.name));
+            former.name != *present && (is_in_use || !live.contains(former))
         });
+    }
+
+    /// Notes that leases which have run out are still built on.
+    pub fn note_overdue(&mut self, keys: &[Key], now: Timestamp) {
+        for key in keys {
+            if let Some(held) = self.entries.get_mut(key) {
+                held.overdue |= held.entry.has_expired(now);
+            }
+        }
     }
 
     /// Notes the subnet that was built for an entry, unless the entry has changed meanwhile.
@@ -218,7 +251,7 @@ impl Ledger {
         if self.get(&planned.key) == Some(planned) {
             self.entries.remove(&planned.key);
             if refused {
-                self.quarantine.push(write.quarantined(planned.clone(), true));
+                self.quarantine.push(write.quarantined(planned.clone(), write.now, true));
             }
         }
     }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use subnetctl_core::{NameSlot, Provider, Tags, Target};
 
-use crate::scope::{Lease, Mode, Subject};
+use crate::scope::{Lease, Mode, Origin, Subject};
 use crate::support::calendar::has_passed;
 
 /// A claim of any scope. Written out, it is the marker on what the claim built.
@@ -174,27 +174,26 @@ impl Allocation {
     }
 
     pub fn location(&self) -> Location {
+        let (provider, account, region) = self.whereabouts();
+        Location { provider, account: account.map(Into::into), region: region.map(Into::into) }
+    }
+
+    /// Its cloud, account and region, as far as those are known.
+    pub fn whereabouts(&self) -> (Option<Provider>, Option<&str>, Option<&str>) {
         match &self.purpose {
-            Purpose::Subnet { network, .. } | Purpose::Extension { network } => Location {
-                provider: Some(network.provider),
-                account: Some(network.account.clone()),
-                region: Some(network.region.clone()),
-            },
+            Purpose::Subnet { network, .. } | Purpose::Extension { network } => {
+                (Some(network.provider), Some(&network.account), Some(&network.region))
+            }
             Purpose::FutureSubnet { location, .. }
             | Purpose::Network { location }
-            | Purpose::FutureExtension { location, .. } => location.clone(),
+            | Purpose::FutureExtension { location, .. } => {
+                (location.provider, location.account.as_deref(), location.region.as_deref())
+            }
         }
     }
 
     pub fn provider(&self) -> Option<Provider> {
-        match &self.purpose {
-            Purpose::Subnet { network, .. } | Purpose::Extension { network } => {
-                Some(network.provider)
-            }
-            Purpose::FutureSubnet { location, .. }
-            | Purpose::Network { location }
-            | Purpose::FutureExtension { location, .. } => location.provider,
-        }
+        self.whereabouts().0
     }
 
     pub fn is_subnet(&self) -> bool {
@@ -246,7 +245,8 @@ impl Allocation {
 
     /// Whether it takes address space of its own, and not a part of its network's.
     pub fn takes_company_space(&self) -> bool {
-        !self.is_subnet() || self.provider().is_some_and(|cloud| cloud.rules().global_networks)
+        !self.is_subnet()
+            || self.provider().is_some_and(|cloud| !cloud.rules().networks_have_ranges)
     }
 
     /// Whether it is a pool that gave it that space. A carved subnet has it from its reservation.
@@ -281,7 +281,10 @@ pub struct Entry {
     pub allocation: Allocation,
     pub mode: Mode,
     pub expires: Option<Date>,
-    pub lease: Option<Lease>,
+    pub origin: Origin,
+    /// For a network's first range, the id of the network that was seen to be built on it. A
+    /// rename, or another network on the range, cannot then make that ambiguous.
+    pub built_as: Option<String>,
     pub owner: Option<String>,
     pub tags: Tags,
 }
@@ -296,11 +299,15 @@ impl Deref for Entry {
 
 impl Entry {
     pub fn subject(&self) -> Subject {
-        Subject::of(&self.key.claim, self.lease.as_ref())
+        Subject::of(&self.key.claim, &self.origin)
+    }
+
+    pub fn lease(&self) -> Option<&Lease> {
+        self.origin.lease()
     }
 
     pub fn has_expired(&self, now: Timestamp) -> bool {
-        has_passed(self.expires, now) || self.lease.as_ref().is_some_and(|it| it.expires_at <= now)
+        has_passed(self.expires, now) || self.lease().is_some_and(|it| it.expires_at <= now)
     }
 
     /// Whether the ledger alone keeps its ranges from others, and Terraform may have read them.

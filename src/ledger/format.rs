@@ -1,13 +1,14 @@
 //! The ledger as it is stored: sorted, readable JSON.
 //!
-//! Format 2 adds stamps, renames and carved entries to format 1. A release that knew nothing of
-//! those would drop them, and the version is what keeps it away.
+//! Format 2 added stamps, renames and carved entries, and format 3 what is known to be built. A
+//! release that knew nothing of those would drop them, and the version is what keeps it away.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Display;
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
-use subnetctl_core::RangeIndex;
+use subnetctl_core::{RangeIndex, Target};
 
 use super::backend::MAX_LEDGER_MIB;
 use super::{ClaimId, Entry, EntryRecord, Ledger, QuarantineRecord, Quarantined, Stamped};
@@ -16,6 +17,8 @@ use crate::support::error::{Error, Result};
 use crate::support::files;
 use crate::support::hash;
 use crate::support::text;
+
+pub const LEDGER_FORMAT: FormatVersion = FormatVersion(3);
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -36,6 +39,10 @@ struct StoredEntry {
     record: EntryRecord,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     stamp: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    could_be_in: BTreeSet<Target>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    overdue: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,7 +53,7 @@ struct StoredRename {
 }
 
 impl Versioned for Stored {
-    const CURRENT: FormatVersion = FormatVersion(2);
+    const CURRENT: FormatVersion = LEDGER_FORMAT;
 
     fn format_version(&self) -> FormatVersion {
         self.format_version
@@ -55,16 +62,16 @@ impl Versioned for Stored {
 
 impl From<&Stamped> for StoredEntry {
     fn from(held: &Stamped) -> Self {
-        Self { record: (&held.entry).into(), stamp: held.stamp.clone() }
+        let Stamped { entry, stamp, could_be_in, overdue } = held.clone();
+        Self { record: (&entry).into(), stamp, could_be_in, overdue }
     }
 }
 
 impl Stamped {
     /// The stamp keeps a revision from ever coming back, and the content notices an edit by hand.
-    /// The parent is left out, since it follows its reservation without a write of this entry. So
-    /// an entry of format 1 has the revision that plans of that format expect.
+    /// The parent is left out, since it follows its reservation without a write of this entry.
     pub(super) fn revision(&self) -> String {
-        let mut stored = StoredEntry::from(self);
+        let mut stored = StoredEntry { overdue: false, ..self.into() };
         stored.record.parent = None;
         stored.record.extends = None;
         hash::fingerprint(&stored)
@@ -95,9 +102,11 @@ impl Ledger {
 
         let choose = "remove the entry that was not built, then plan again";
         let mut entries = BTreeMap::new();
-        for StoredEntry { record, stamp } in stored.allocations {
+        for StoredEntry { record, stamp, could_be_in, overdue } in stored.allocations {
             let entry = Entry::try_from(record).map_err(is_damaged)?;
-            if let Some(first) = entries.insert(entry.key.clone(), Stamped { entry, stamp }) {
+            if let Some(first) =
+                entries.insert(entry.key.clone(), Stamped { entry, stamp, could_be_in, overdue })
+            {
                 return Err(damaged(&format!("has two entries for {}", first.entry.key), choose));
             }
         }

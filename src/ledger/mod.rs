@@ -4,12 +4,14 @@ mod backend;
 mod change;
 mod entry;
 mod format;
+mod identity;
 mod record;
 mod store;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use subnetctl_core::Target;
 
 #[cfg(test)]
 pub use self::backend::{Backend, Content, Swap};
@@ -17,6 +19,8 @@ pub use self::change::{Change, Revision, Update, Write};
 pub use self::entry::{
     Allocation, ClaimId, Domain, Entry, Key, Location, NetworkRef, Purpose, Quarantined, Ranges,
 };
+pub use self::format::LEDGER_FORMAT;
+pub use self::identity::Identities;
 pub use self::record::{EntryRecord, KeyRecord, QuarantineRecord};
 pub use self::store::{LedgerStore, ReadOnlyLedger, back_off};
 
@@ -26,7 +30,7 @@ pub struct Ledger {
     pub id: Option<String>,
     entries: BTreeMap<Key, Stamped>,
     quarantine: Vec<Quarantined>,
-    /// The present name of each claim that was renamed, for as long as it has an entry or says so.
+    /// The present name of each claim that was renamed.
     renames: BTreeMap<ClaimId, String>,
     moved_to: Option<String>,
 }
@@ -37,6 +41,11 @@ struct Stamped {
     /// Names the write that last changed the entry. It is random, where a counter would make every
     /// merge of a ledger in git a conflict. An entry from format 1 has none until it changes.
     stamp: Option<String>,
+    /// For an entry that expires and has no network yet, where its scope was reading. A checkout
+    /// that reads less cannot tell that nothing is built on the entry.
+    could_be_in: BTreeSet<Target>,
+    /// A lease that was seen to be in use after its end.
+    overdue: bool,
 }
 
 impl Ledger {
@@ -70,18 +79,20 @@ impl Ledger {
         self.quarantine.iter().filter(move |held| held.until > now)
     }
 
+    /// The live entries, and then those in quarantine.
+    pub fn promised(&self, now: Timestamp) -> impl Iterator<Item = &Entry> {
+        self.entries().chain(self.quarantined(now).map(|held| &held.entry))
+    }
+
     /// What the claim that once had this name is called now.
     pub fn renamed_to(&self, former: &ClaimId) -> Option<&str> {
         self.renames.get(former).map(String::as_str)
     }
 
-    /// The names that each renamed claim had.
-    pub fn former_names(&self) -> HashMap<ClaimId, Vec<ClaimId>> {
-        let mut names = HashMap::<_, Vec<_>>::new();
-        for (former, present) in &self.renames {
-            names.entry(ClaimId::new(&former.scope, present)).or_default().push(former.clone());
-        }
-        names
+    /// Where a scope was reading when it wrote the entries that can expire.
+    pub fn places_of(&self, scope: &str) -> BTreeSet<&Target> {
+        let own = self.entries.values().filter(|held| held.entry.key.scope == scope);
+        own.flat_map(|held| &held.could_be_in).collect()
     }
 
     /// Two entries that hold one address or one name.

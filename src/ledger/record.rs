@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use subnetctl_core::{Provider, Tags};
 
 use super::{Allocation, Entry, Key, Location, NetworkRef, Purpose, Quarantined, Ranges};
-use crate::scope::{Lease, Mode, Subject};
+use crate::scope::{Lease, Mode, Origin, Subject};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KeyRecord {
@@ -52,6 +52,8 @@ pub struct EntryRecord {
     pub expires: Option<Date>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lease: Option<Lease>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub built_as: Option<String>,
     pub owner: Option<String>,
     pub tags: Tags,
 }
@@ -116,8 +118,9 @@ impl From<&Allocation> for EntryRecord {
 impl From<&Entry> for EntryRecord {
     fn from(entry: &Entry) -> Self {
         let (owner, tags) = (entry.owner.clone(), entry.tags.clone());
-        let (mode, expires, lease) = (entry.mode, entry.expires, entry.lease.clone());
-        Self { mode, expires, lease, owner, tags, ..Self::from(&entry.allocation) }
+        let (mode, expires, lease) = (entry.mode, entry.expires, entry.lease().cloned());
+        let built_as = entry.built_as.clone();
+        Self { mode, expires, lease, built_as, owner, tags, ..Self::from(&entry.allocation) }
     }
 }
 
@@ -152,9 +155,10 @@ impl TryFrom<EntryRecord> for Entry {
                 (None, None) => Purpose::Network { location },
             }
         };
-        let EntryRecord { name, pool, reused, mode, expires, lease, owner, tags, .. } = record;
+        let EntryRecord { name, pool, reused, mode, expires, built_as, owner, tags, .. } = record;
+        let origin = record.lease.map_or(Origin::ScopeFile, Origin::Lease);
         let allocation = Allocation { key, name, ranges, purpose, pool, reused };
-        Ok(Self { allocation, mode, expires, lease, owner, tags })
+        Ok(Self { allocation, mode, expires, origin, built_as, owner, tags })
     }
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use subnetctl_core::{NewSubnet, Subnet, TagWrite, Tags, Target, Zone};
 
 use crate::inventory::Resource;
-use crate::ledger::{Allocation, Change, NetworkRef, Revision, Update};
+use crate::ledger::{Allocation, Change, Ledger, NetworkRef, Revision, Update};
 use crate::scope::Subject;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,8 @@ pub struct Action {
     pub network_name: Option<String>,
     /// A hash of what in the scope file it was planned from.
     pub fingerprint: String,
+    /// A digest of each entry that its claim had when it was planned, or had lately released.
+    pub known_entries: Vec<String>,
     pub operation: Operation,
 }
 
@@ -131,8 +133,8 @@ impl ActionKind {
 
 impl Action {
     pub fn new(subject: Subject, operation: Operation) -> Self {
-        let (requested_by, network_name, fingerprint) = Default::default();
-        Self { subject, requested_by, network_name, fingerprint, operation }
+        let (requested_by, network_name, fingerprint, known_entries) = Default::default();
+        Self { subject, requested_by, network_name, fingerprint, known_entries, operation }
     }
 }
 
@@ -163,7 +165,9 @@ impl Operation {
             | Self::Record(Booking { update, .. }) => Some(Change::Put(update)),
             Self::AttachRouteTable(Attachment { refresh, .. })
             | Self::Tag(Tagging { refresh, .. }) => refresh.as_ref().map(Change::Put),
-            Self::Release(release) => Some(Change::Release(&release.revision)),
+            Self::Release(Release { revision, expired, .. }) => {
+                Some(Change::Release { revision, expired: *expired })
+            }
         }
     }
 
@@ -171,8 +175,17 @@ impl Operation {
     pub fn update(&self) -> Option<&Update> {
         match self.change()? {
             Change::Put(update) => Some(update),
-            Change::Release(_) => None,
+            Change::Release { .. } => None,
         }
+    }
+
+    /// Whether it takes a range that the ledger does not give its claim yet.
+    pub fn takes_new_ranges(&self, ledger: &Ledger) -> bool {
+        let Self::CreateSubnet(Creation { update, .. }) = self else {
+            return matches!(self, Self::Reserve(_));
+        };
+        let held = update.replaces.as_ref().and_then(|old| ledger.get(&old.key));
+        held.is_none_or(|held| !held.ranges.has_all_of(&update.entry.ranges))
     }
 
     /// The allocation that it is about. A tag can be on anything.

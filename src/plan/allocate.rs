@@ -3,9 +3,11 @@
 use ipnet::IpNet;
 use subnetctl_core::{AddressSet, cidr};
 
-use super::{Attempt, Reason, invalid};
+use super::Reason;
+use super::draft::{Attempt, Blocked, Draft, invalid};
+use crate::inventory::Gap;
 use crate::scope::Pool;
-use crate::space::{Holder, Space};
+use crate::space::{Claimant, Holder, Place, Room, Space, Verdict};
 use crate::support::text;
 
 #[derive(Clone, Copy, Debug)]
@@ -114,73 +116,105 @@ pub fn check_pool_allows(name: &str, pool: &Pool, length: u8) -> Attempt<()> {
     )))
 }
 
+/// For a claim that waits until these gaps are closed.
+pub fn unknown<'a>(space: &Space<'a>, gaps: &[Gap<'a>]) -> Blocked {
+    Reason::TargetUnreadable.because(format!("{}; {}", Gap::describe(gaps), space.remedy(gaps)))
+}
+
+/// For a claim whose range something else has come to lie on.
+pub fn range_kept(range: IpNet, (taken, holder): (IpNet, Holder<'_>)) -> Blocked {
+    Reason::RangeTaken.because(format!(
+        "{range} overlaps {taken} of {holder}; the range is kept since Terraform may have read it, \
+         so remove that, or release the claim"
+    ))
+}
+
 /// The search for one range. It takes nothing, so neither does a claim that is blocked halfway.
 pub struct Search<'s, 'a> {
     pub space: &'s Space<'a>,
+    pub place: &'s Place<'a>,
     pub bounds: &'s Bounds,
     /// The network, the reservation or the pool, for messages.
-    pub place: &'s str,
+    pub label: &'s str,
     /// What this claim has picked already.
     pub picked: &'s [IpNet],
-    /// Destinations of routes that a range may not cover.
-    pub routes: &'s [IpNet],
 }
 
 impl<'a> Search<'_, 'a> {
-    /// An exact range may lie on what `is_own`, such as the claim's own quarantine.
-    pub fn pick(&self, want: Want, is_own: impl Fn(Holder<'a>) -> bool) -> Attempt<IpNet> {
-        match want {
-            Want::Length(length) => self.first_fit(length),
-            Want::Exact(range) => self.exactly(range, is_own),
+    /// An exact range may lie on what is the claimant's own, such as its quarantine.
+    pub fn pick(&self, draft: &mut Draft, want: Want, claimant: &Claimant<'a>) -> Attempt<IpNet> {
+        let Self { space, place, .. } = self;
+        let range = match want {
+            Want::Length(length) => {
+                let room = space.room(place).map_err(|gaps| unknown(space, &gaps))?;
+                self.first_fit(&room, length)?
+            }
+            Want::Exact(range) => self.exactly(range, claimant)?,
+        };
+        if place.draws_from_pool() {
+            let covered =
+                Vec::from_iter(space.all_gaps().iter().copied().filter(|it| space.is_covered(*it)));
+            if !covered.is_empty() {
+                let message = format!("{}; [[external]] ranges stand in", Gap::describe(&covered));
+                draft.warn(Reason::TargetUnreadable, message);
+            }
         }
+        for (summary, holder, block) in space.summaries(place, range) {
+            let message = format!(
+                "{summary} of {holder} covers all of {block}, and is taken for a summary; if it is \
+                 in use there, list its parts"
+            );
+            draft.warn(Reason::OutsideRange, message);
+        }
+        Ok(range)
     }
 
-    fn obstacles(&self, length: u8) -> impl Iterator<Item = IpNet> {
-        let routes = self.routes.iter().filter(move |route| route.prefix_len() >= length);
-        self.picked.iter().chain(routes).copied()
-    }
-
-    fn first_fit(&self, length: u8) -> Attempt<IpNet> {
-        let (Self { space, bounds, place, .. }, anywhere) = (self, AddressSet::everything());
-        let open = anywhere.clone().without(self.obstacles(length));
-        if let Some(range) = bounds.0.iter().find_map(|it| space.first_fit(length, *it, &open)) {
+    fn first_fit(&self, room: &Room<'a>, length: u8) -> Attempt<IpNet> {
+        let Self { bounds, label, picked, .. } = self;
+        let open = AddressSet::everything().without(picked.iter().copied());
+        if let Some(range) = bounds.0.iter().find_map(|it| room.first_fit(length, *it, &open)) {
             return Ok(range);
         }
-        Err(Reason::NoSpace.because(match space.largest_in(&bounds.0, &anywhere) {
-            Some(largest) if largest.prefix_len() <= length => format!(
-                "not every /{length} that it needs is free in {place}; the largest free block is \
+        let holders = bounds.first().map(|first| room.holders(first)).unwrap_or_default();
+        let sole_holder = holders.into_iter().find(|(taken, _)| bounds.lie_in(*taken));
+        Err(Reason::NoSpace.because(match (room.largest_in(&bounds.0), sole_holder) {
+            (Some(largest), _) if largest.prefix_len() <= length => format!(
+                "not every /{length} that it needs is free in {label}; the largest free block is \
                  {largest}"
             ),
-            Some(largest) => {
-                format!("no free /{length} in {place}; the largest free block is {largest}")
+            (Some(largest), _) => {
+                format!("no free /{length} in {label}; the largest free block is {largest}")
             }
-            None => match self.sole_holder() {
-                Some(holder) => format!("no free /{length} in {place}; {bounds} lies in {holder}"),
-                None => format!("no free /{length} in {place}; nothing is free in {bounds}"),
-            },
+            (None, Some((taken, holder))) => {
+                format!("no free /{length} in {label}; {bounds} lies in {taken} of {holder}")
+            }
+            (None, None) => format!("no free /{length} in {label}; nothing is free in {bounds}"),
         }))
     }
 
-    fn sole_holder(&self) -> Option<String> {
-        let first = *self.bounds.0.first()?;
-        let (taken, holder) = self.space.obstacle(first, |taken, _| self.bounds.lie_in(taken))?;
-        Some(format!("{taken} of {holder}"))
-    }
-
-    fn exactly(&self, range: IpNet, is_own: impl Fn(Holder<'a>) -> bool) -> Attempt<IpNet> {
-        let Self { space, bounds, place, .. } = self;
+    fn exactly(&self, range: IpNet, claimant: &Claimant<'a>) -> Attempt<IpNet> {
+        let Self { space, place, bounds, label, picked } = self;
         if !bounds.hold(range) {
             return Err(invalid(format!(
-                "{range} is outside what {place} offers this claim, which is {bounds}"
+                "{range} is outside what {label} offers this claim, which is {bounds}"
             )));
         }
-        if let Some((taken, holder)) = space.obstacle(range, |_, holder| !is_own(holder)) {
-            let reason =
-                if let Holder::Barred(_) = holder { Reason::Invalid } else { Reason::RangeTaken };
-            return Err(reason
-                .because(format!("{range} overlaps {taken} of {holder}; choose another range")));
+        match space.check(place, range, claimant) {
+            Verdict::Free => {}
+            Verdict::Unknown(gaps) => return Err(unknown(space, &gaps)),
+            Verdict::Taken(holders) => {
+                let (taken, holder) = holders[0];
+                let reason = if let Holder::Barred(_) = holder {
+                    Reason::Invalid
+                } else {
+                    Reason::RangeTaken
+                };
+                return Err(reason.because(format!(
+                    "{range} overlaps {taken} of {holder}; choose another range"
+                )));
+            }
         }
-        match self.obstacles(range.prefix_len()).find(|other| cidr::overlap(*other, range)) {
+        match picked.iter().find(|other| cidr::overlap(**other, range)) {
             Some(other) => Err(Reason::RangeTaken.because(format!(
                 "{range} overlaps {other}, which is in use; choose another range"
             ))),

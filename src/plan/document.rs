@@ -12,11 +12,11 @@ use super::{
     Plan, Release, TagChanges, Tagging,
 };
 use crate::inventory::TargetState;
-use crate::ledger::{Change, Entry, EntryRecord, KeyRecord, NetworkRef, Revision, Update};
+use crate::ledger::{
+    Change, Entry, EntryRecord, KeyRecord, LEDGER_FORMAT, NetworkRef, Revision, Update,
+};
 use crate::scope::Subject;
 use crate::storage::versioned::{FormatVersion, Versioned};
-
-const LEDGER_WITH_PARENTS: FormatVersion = FormatVersion(2);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PlanDocument {
@@ -34,6 +34,8 @@ pub struct PlanDocument {
     blocked: Vec<Notice>,
     warnings: Vec<Notice>,
     decisions: Vec<Decision>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    overdue: Vec<KeyRecord>,
 }
 
 impl Versioned for PlanDocument {
@@ -78,6 +80,8 @@ pub struct ActionRecord {
     pub rule: Option<String>,
     pub expired: bool,
     basis: String,
+    #[serde(default)]
+    known_entries: Vec<String>,
     pub ledger: Option<ChangeRecord>,
 }
 
@@ -100,11 +104,7 @@ impl From<&Plan> for PlanDocument {
             scope: plan.scope.clone(),
             complete: plan.complete,
             sandbox: plan.sandbox,
-            ledger_format_version: if plan.names_parents {
-                LEDGER_WITH_PARENTS
-            } else {
-                FormatVersion(1)
-            },
+            ledger_format_version: LEDGER_FORMAT,
             targets: plan.targets.clone(),
             counts: plan.counts.clone(),
             discoveries: plan.cloud_changes.clone(),
@@ -112,7 +112,15 @@ impl From<&Plan> for PlanDocument {
             blocked: plan.blocked.clone(),
             warnings: plan.warnings.clone(),
             decisions: plan.decisions.clone(),
+            overdue: plan.overdue.iter().map(Into::into).collect(),
         }
+    }
+}
+
+impl PlanDocument {
+    /// Whether this release wrote it. Another's can be shown, and is not applied.
+    pub fn is_current(&self) -> bool {
+        self.ledger_format_version == LEDGER_FORMAT
     }
 }
 
@@ -125,7 +133,8 @@ impl TryFrom<PlanDocument> for Plan {
         let ledger_id = changes.find_map(|change| change.ledger_id.clone());
         let read = |record: &ActionRecord| {
             let action = record.action().map_err(|cause| format!("{}: {cause}", record.subject))?;
-            if record.essence() != ActionRecord::new(&action, ledger_id.as_deref()).essence() {
+            if document.is_current() && *record != ActionRecord::new(&action, ledger_id.as_deref())
+            {
                 return Err(format!(
                     "{}: the action disagrees with its ledger entry",
                     record.subject
@@ -137,7 +146,6 @@ impl TryFrom<PlanDocument> for Plan {
             actions: document.actions.iter().map(read).collect::<Result<_, _>>()?,
             scope: document.scope,
             ledger_id,
-            names_parents: document.ledger_format_version >= LEDGER_WITH_PARENTS,
             complete: document.complete,
             sandbox: document.sandbox,
             targets: document.targets,
@@ -146,6 +154,7 @@ impl TryFrom<PlanDocument> for Plan {
             blocked: document.blocked,
             warnings: document.warnings,
             decisions: document.decisions,
+            overdue: document.overdue.iter().map(Into::into).collect(),
         })
     }
 }
@@ -161,6 +170,7 @@ impl ActionRecord {
             tags: action.tags(),
             requested_by: action.requested_by.clone(),
             basis: action.fingerprint.clone(),
+            known_entries: action.known_entries.clone(),
             ledger: action.change().map(|change| ChangeRecord::new(change, ledger_id)),
             ..Self::default()
         };
@@ -235,15 +245,6 @@ impl ActionRecord {
         })
     }
 
-    /// Without the tags of a booking, which earlier releases showed on other occasions.
-    fn essence(&self) -> Self {
-        let is_booking = matches!(self.kind, ActionKind::Reserve | ActionKind::Record);
-        Self {
-            tags: if is_booking { TagChanges::new() } else { self.tags.clone() },
-            ..self.clone()
-        }
-    }
-
     fn action(&self) -> Result<Action, String> {
         let subject = Subject::from(self.subject.clone());
         Ok(Action {
@@ -252,6 +253,7 @@ impl ActionRecord {
             requested_by: self.requested_by.clone(),
             network_name: self.network_name.clone(),
             fingerprint: self.basis.clone(),
+            known_entries: self.known_entries.clone(),
         })
     }
 
@@ -325,7 +327,7 @@ impl ChangeRecord {
             Change::Put(Update { replaces, entry }) => {
                 (replaces.as_ref().map_or(&entry.key, |old| &old.key), Some(entry.into()))
             }
-            Change::Release(revision) => (&revision.key, None),
+            Change::Release { revision, .. } => (&revision.key, None),
         };
         let revision = change.expects().map(|revision| revision.hash.clone());
         Self { ledger_id: ledger_id.map(Into::into), key: key.into(), revision, entry }

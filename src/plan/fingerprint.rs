@@ -1,6 +1,4 @@
 //! What in the scope file an action rests on, so that `apply` can tell if that has changed.
-//!
-//! Saved plans hold these hashes. What is hashed may gain fields, and must keep those that it has.
 
 use std::collections::HashMap;
 
@@ -26,8 +24,10 @@ impl<'a> Fingerprints<'a> {
         for import in &scope.imports {
             imports.entry(import.subject()).or_default().push(import);
         }
-        let renamed =
-            scope.claims.values().filter_map(|claim| Some((claim.previously.as_deref()?, claim)));
+        let renamed = scope
+            .claims
+            .values()
+            .flat_map(|it| it.previously.iter().map(move |name| (&**name, it)));
         let pools = scope.pools.iter().map(|(name, pool)| (name.as_str(), hash::canonical(pool)));
         Self { scope, accounts, imports, by_former_name: renamed.collect(), pools: pools.collect() }
     }
@@ -69,15 +69,12 @@ fn as_written(claim: &Claim) -> Value {
         "mode": claim.mode(),
         "labels": claim.labels,
         "name_prefix": claim.name_prefix,
+        "names": claim.names,
         "previously": claim.previously,
         "expires": claim.expires,
         "requested_by": claim.requested_by,
         "limits": claim.limits,
     });
-    // Only if it is given, so that plans that were saved without the key still hold.
-    if !claim.names.is_empty() {
-        keys["names"] = json!(claim.names);
-    }
     match &claim.kind {
         ClaimKind::Subnets(subnets) => {
             keys["network"] = json!(subnets.network.to_string());

@@ -2,8 +2,10 @@
 
 use subnetctl_core::{Provider, Target};
 
+use super::context::{Context, Given};
+use super::draft::{Attempt, Blocked, immutable, invalid};
 use super::limits::{self, not_allowed};
-use super::{Attempt, Blocked, Planner, Reason, immutable, invalid, locate};
+use super::{Reason, locate};
 use crate::inventory::{NetworkRow, Resource};
 use crate::ledger::{Entry, Location, NetworkRef, Purpose};
 use crate::scope::{Claim, NetworkName, Subject};
@@ -46,176 +48,152 @@ impl Home<'_> {
     }
 }
 
-impl<'a> Planner<'a> {
-    pub(super) fn home_of(&self, claim: &'a Claim, name: &NetworkName) -> Attempt<Home<'a>> {
-        let scope = self.inputs.scope;
-        let home = match name {
-            NetworkName::Existing(reference) => {
-                let network = locate::network(self.index, claim, reference, self.entries_of(claim));
-                built_home(claim, network.map_err(|it| self.point_to_claim(it, reference))?, None)
-            }
-            NetworkName::OfClaim(parent) => self.reserved_home(claim, parent)?,
-        };
-        if let Some(limits) = &claim.limits {
-            limits.allow_account(&home.account).map_err(not_allowed)?;
+pub fn home_of<'a>(
+    cx: &Context<'a>,
+    given: &Given<'a>,
+    claim: &'a Claim,
+    name: &NetworkName,
+) -> Attempt<Home<'a>> {
+    let scope = cx.scope;
+    let home = match name {
+        NetworkName::Existing(reference) => {
+            let network = locate::network(&cx.index, claim, reference, cx.entries_of(claim));
+            built_home(claim, network.map_err(|it| point_to_claim(cx, it, reference))?, None)
         }
-        let parent = claim.parent().and_then(|name| scope.claims.get(name));
-        limits::check_network(scope, claim, home.network, parent)?;
-        let account = self.inputs.accounts.get(&home.account);
-        match &home.region {
-            Some(region) if account.is_some_and(|account| !account.lists_region(region)) => {
-                Err(invalid(format!("{region} is not among the scope's `regions`; add it there")))
-            }
-            _ => Ok(home),
-        }
+        NetworkName::OfClaim(parent) => reserved_home(cx, given, claim, parent)?,
+    };
+    if let Some(limits) = &claim.limits {
+        limits.allow_account(&home.account).map_err(not_allowed)?;
     }
-
-    /// Whether an entry is in this network, or is carved from this reservation.
-    pub(super) fn is_at_home(&self, entry: &Entry, home: &Home<'_>) -> bool {
-        let built = self.taken.built();
-        if let Some((carved_from, parent)) = entry.parent().zip(home.parent.as_ref())
-            && built.names_of(parent.key.claim_id()).contains(&carved_from)
-            && (entry.network().is_none() || self.network_is_gone(entry))
-        {
-            return true;
+    let parent = claim.parent().and_then(|name| scope.claims.get(name));
+    limits::check_network(scope, claim, home.network, parent)?;
+    let account = cx.accounts.get(&home.account);
+    match &home.region {
+        Some(region) if account.is_some_and(|account| !account.lists_region(region)) => {
+            Err(invalid(format!("{region} is not among the scope's `regions`; add it there")))
         }
-        let Some(network) = home.network else { return false };
-        match entry.network_id() {
-            Some(id) => id == network.id,
-            None => built.networks_of(entry).iter().any(|it| it.id == network.id),
-        }
-    }
-
-    /// Whether the entry's target was read, and no longer has its network.
-    pub(super) fn network_is_gone(&self, entry: &Entry) -> bool {
-        let inventory = self.inputs.inventory;
-        entry.network().is_some_and(|network| {
-            let was_read = inventory.target(&network.target()).is_some_and(|state| state.is_ok());
-            was_read && inventory.network(&network.id).is_none()
-        })
-    }
-
-    /// A network that is not found may be one that a claim of that name only reserves.
-    fn point_to_claim(&self, blocked: Blocked, reference: &str) -> Blocked {
-        match self.inputs.scope.claims.get(reference) {
-            Some(claim) if blocked.reason == Reason::NotFound && claim.subnets().is_none() => {
-                Reason::NotFound.because(format!(
-                    "there is no network {reference} in the scope; to use the range that the \
-                     claim of that name reserves, write \"{}\"",
-                    claim.subject()
-                ))
-            }
-            _ => blocked,
-        }
-    }
-
-    /// The entry of a claim on a pool, as far as the plan has come.
-    pub(super) fn reservation_of(&self, name: &str) -> Attempt<&Entry> {
-        let subject = Subject::Claim(name.into());
-        let recorded = || self.holdings.get(name)?.entries.first().copied();
-        // An expired claim is not served, so nothing else has held its entry against it.
-        let extends = self.inputs.scope.claims.get(name).and_then(Claim::network).is_some();
-        let is_its_kind = |entry: &&Entry| {
-            !entry.is_subnet() && extends != matches!(entry.purpose, Purpose::Network { .. })
-        };
-        match self.reservations.get(name) {
-            Some(Ok(entry)) => Ok(entry),
-            Some(Err(reason)) => {
-                Err(reason.because(format!("it waits for {subject}, which is blocked")))
-            }
-            None => recorded().filter(is_its_kind).ok_or_else(|| {
-                invalid(format!("{subject} has expired and holds no range; move its `expires`"))
-            }),
-        }
-    }
-
-    /// The one network that is built on a reservation.
-    pub(super) fn network_on(&self, reservation: &Entry) -> Attempt<Option<&'a NetworkRow>> {
-        // The reservation that a further range extends may be as new as this plan.
-        let claim = self.inputs.scope.claims.get(&reservation.key.claim);
-        let root = claim.and_then(Claim::parent).map(|root| self.reservation_of(root));
-        let root = root.transpose()?.unwrap_or(reservation);
-        let built = self.taken.built();
-        let mut networks = built.networks_of(root);
-        let marked = built.marked(root.key.claim_id());
-        let is_marked = |network: &&NetworkRow| marked.iter().any(|it| it.id == network.id);
-        if networks.iter().any(is_marked) {
-            networks.retain(is_marked);
-        }
-        match networks[..] {
-            [] => Ok(None),
-            [only] => Ok(Some(only)),
-            _ => Err(Reason::Ambiguous.because(format!(
-                "{} could each be the network of {}; leave its marker on just one",
-                text::some_of(networks.iter().map(|network| &network.id)),
-                root.key
-            ))),
-        }
-    }
-
-    fn reserved_home(&self, claim: &'a Claim, name: &str) -> Attempt<Home<'a>> {
-        let parent = self.reservation_of(name)?;
-        let Location { account, region, .. } = parent.location();
-        let mut home = match self.network_on(parent)? {
-            Some(network) => {
-                locate::require_fresh(self.inputs.inventory, Resource::Network(network))?;
-                built_home(claim, network, Some(parent.clone()))
-            }
-            None => self.unbuilt_home(claim, parent, account)?,
-        };
-        if home.provider.rules().global_networks {
-            home.region = claim.region.clone().or(region.filter(|region| region != "global"));
-        }
-        let differs = |own: &Option<String>, actual| own.is_some() && own.as_ref() != actual;
-        let account = self.inputs.inventory.account_of(claim).map(str::to_owned);
-        if differs(&account, Some(&home.account)) || differs(&claim.region, home.region.as_ref()) {
-            return Err(invalid(format!(
-                "its `account` or `region` is not that of {}; remove it",
-                home.label()
-            )));
-        }
-        Ok(home)
-    }
-
-    fn unbuilt_home(
-        &self,
-        claim: &Claim,
-        parent: &Entry,
-        account: Option<String>,
-    ) -> Attempt<Home<'a>> {
-        let (accounts, subject) = (self.inputs.accounts, Subject::Claim(parent.key.claim.clone()));
-        let region = parent.location().region.or(claim.region.clone());
-        let mut unread = self.inputs.inventory.unreadable();
-        if let Some(state) = unread.find(|it| it.could_hold(account.as_deref(), region.as_deref()))
-        {
-            return Err(Reason::TargetUnreadable.because(format!(
-                "{} could not be read, and could hold the network of {subject}; restore access",
-                state.target
-            )));
-        }
-        let account = match &account {
-            Some(id) => accounts.get(id).ok_or_else(|| {
-                invalid(format!("{subject} is for {id}, which is not in the scope; add it there"))
-            })?,
-            None => accounts.only().ok_or_else(|| {
-                invalid(format!(
-                    "it is not known where the network will be; give {subject} an `account`"
-                ))
-            })?,
-        };
-        let only_region = account.regions.as_ref().filter(|regions| regions.len() == 1);
-        let region = region.or_else(|| only_region?.first().cloned());
-        let (provider, account) = (account.provider, account.id.clone());
-        Ok(Home { provider, account, region, network: None, parent: Some(parent.clone()) })
+        _ => Ok(home),
     }
 }
 
+/// Whether an entry is in this network, or is carved from this reservation.
+pub fn is_at_home(cx: &Context<'_>, entry: &Entry, home: &Home<'_>) -> bool {
+    let built = &cx.built;
+    if let Some((carved_from, parent)) = entry.parent().zip(home.parent.as_ref())
+        && built.identities.names_of(parent.key.claim_id()).contains(&carved_from)
+        && (entry.network().is_none() || cx.network_is_gone(entry))
+    {
+        return true;
+    }
+    let Some(network) = home.network else { return false };
+    match entry.network_id() {
+        Some(id) => id == network.id,
+        None => built.networks_of(entry).iter().any(|it| it.id == network.id),
+    }
+}
+
+/// A network that is not found may be one that a claim of that name only reserves.
+fn point_to_claim(cx: &Context<'_>, blocked: Blocked, reference: &str) -> Blocked {
+    match cx.scope.claims.get(reference) {
+        Some(claim) if blocked.reason == Reason::NotFound && claim.subnets().is_none() => {
+            Reason::NotFound.because(format!(
+                "there is no network {reference} in the scope; to use the range that the \
+                 claim of that name reserves, write \"{}\"",
+                claim.subject()
+            ))
+        }
+        _ => blocked,
+    }
+}
+
+/// The one network that is built on a reservation.
+pub fn network_on<'a>(
+    cx: &Context<'a>,
+    given: &Given<'a>,
+    reservation: &Entry,
+) -> Attempt<Option<&'a NetworkRow>> {
+    // The reservation that a further range extends may be as new as this plan.
+    let claim = cx.scope.claims.get(&reservation.key.claim);
+    let root = claim.and_then(Claim::parent).map(|root| given.reservation_of(cx, root));
+    let root = root.transpose()?.unwrap_or(reservation);
+    let networks = cx.built.likeliest_networks(root);
+    match networks[..] {
+        [] => Ok(None),
+        [only] => Ok(Some(only)),
+        _ => Err(Reason::Ambiguous.because(format!(
+            "{} could each be the network of {}; leave its marker on just one",
+            text::some_of(networks.iter().map(|network| &network.id)),
+            root.key
+        ))),
+    }
+}
+
+fn reserved_home<'a>(
+    cx: &Context<'a>,
+    given: &Given<'a>,
+    claim: &'a Claim,
+    name: &str,
+) -> Attempt<Home<'a>> {
+    let parent = given.reservation_of(cx, name)?;
+    let Location { account, region, .. } = parent.location();
+    let mut home = match network_on(cx, given, parent)? {
+        Some(network) => {
+            locate::require_fresh(cx.inventory, Resource::Network(network))?;
+            built_home(claim, network, Some(parent.clone()))
+        }
+        None => unbuilt_home(cx, claim, parent, account)?,
+    };
+    if !home.provider.rules().regional_networks {
+        home.region = claim.region.clone().or(region.filter(|region| region != "global"));
+    }
+    let differs = |own: &Option<String>, actual| own.is_some() && own.as_ref() != actual;
+    let account = cx.inventory.account_of(claim).map(str::to_owned);
+    if differs(&account, Some(&home.account)) || differs(&claim.region, home.region.as_ref()) {
+        return Err(invalid(format!(
+            "its `account` or `region` is not that of {}; remove it",
+            home.label()
+        )));
+    }
+    Ok(home)
+}
+
+fn unbuilt_home<'a>(
+    cx: &Context<'a>,
+    claim: &Claim,
+    parent: &Entry,
+    account: Option<String>,
+) -> Attempt<Home<'a>> {
+    let (accounts, subject) = (cx.accounts, Subject::Claim(parent.key.claim.clone()));
+    let region = parent.location().region.or(claim.region.clone());
+    let mut unread = cx.inventory.unreadable();
+    if let Some(state) = unread.find(|it| it.could_hold(account.as_deref(), region.as_deref())) {
+        return Err(Reason::TargetUnreadable.because(format!(
+            "{} could not be read, and could hold the network of {subject}; restore access",
+            state.target
+        )));
+    }
+    let account = match &account {
+        Some(id) => accounts.get(id).ok_or_else(|| {
+            invalid(format!("{subject} is for {id}, which is not in the scope; add it there"))
+        })?,
+        None => accounts.only().ok_or_else(|| {
+            invalid(format!(
+                "it is not known where the network will be; give {subject} an `account`"
+            ))
+        })?,
+    };
+    let only_region = account.regions.as_ref().filter(|regions| regions.len() == 1);
+    let region = region.or_else(|| only_region?.first().cloned());
+    let (provider, account) = (account.provider, account.id.clone());
+    Ok(Home { provider, account, region, network: None, parent: Some(parent.clone()) })
+}
+
 fn built_home<'a>(claim: &Claim, network: &'a NetworkRow, parent: Option<Entry>) -> Home<'a> {
-    let is_global = network.provider.rules().global_networks;
+    let is_regional = network.provider.rules().regional_networks;
     Home {
         provider: network.provider,
         account: network.account.clone(),
-        region: if is_global { claim.region.clone() } else { Some(network.region.clone()) },
+        region: if is_regional { Some(network.region.clone()) } else { claim.region.clone() },
         network: Some(network),
         parent,
     }

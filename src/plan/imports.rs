@@ -1,40 +1,25 @@
 //! An import sets the tags that it names, and the select tags, and no others.
 
+use std::collections::HashSet;
+
 use subnetctl_core::Tags;
 
-use super::limits::{check_owners, not_allowed};
-use super::{Attempt, Draft, Operation, Planner, Reason, TagChanges, Tagging, locate};
+use super::context::Context;
+use super::draft::{Attempt, Draft, PlannedTags, Steps};
+use super::tagging::retag;
+use super::wanted_tags::wanted_by;
+use super::{Operation, Reason, TagChanges, Tagging};
 use crate::formats::terraform::Tool;
-use crate::inventory::{Index, Resource};
-use crate::scope::{Import, Scope};
+use crate::inventory::Resource;
+use crate::scope::Import;
 use crate::support::text;
 
-/// The resource of an import and the tags that it should have, within the limits of its file.
-pub fn wanted_by<'a>(
-    import: &Import,
-    scope: &Scope,
-    index: &Index<'a>,
-) -> Attempt<(Resource<'a>, Tags)> {
-    let resource = locate::resource(index, &import.resource)?;
-    let (cloud, rules) = (scope.cloud(resource.provider()), resource.provider().rules());
-    let mut wanted = import.labels.on(cloud).map_err(|message| Reason::Invalid.because(message))?;
-    if let Some(limits) = &import.limits {
-        let allowed = match index.inventory.network(resource.network_id()) {
-            Some(network) => limits.allow_network(network),
-            None => Err(format!("the network of {} is not listed yet; plan again", resource.id())),
-        };
-        allowed.map_err(not_allowed)?;
-        check_owners(Some(limits), cloud, &wanted)?;
-        check_owners(Some(limits), cloud, resource.tags().unwrap_or(&Tags::new()))?;
+pub fn import_all(cx: &Context<'_>, steps: &mut Steps) {
+    let mut done = HashSet::new();
+    for entry in cx.scope.imports.iter().filter(|import| cx.options.includes(&import.subject())) {
+        let draft = import(cx, &steps.tags, &mut done, entry);
+        steps.add(&entry.subject(), entry.requested_by.as_ref(), draft);
     }
-    for (key, value) in &cloud.select {
-        if rules.tag(&wanted, key).is_some_and(|other| other != value) {
-            return Err(Reason::TagConflict
-                .because(format!("`select` needs {key}={value}; remove `{key}` from the import")));
-        }
-        rules.set_tag(&mut wanted, key, value);
-    }
-    Ok((resource, wanted))
 }
 
 pub fn in_words(changes: &TagChanges) -> String {
@@ -45,67 +30,75 @@ pub fn in_words(changes: &TagChanges) -> String {
     )
 }
 
-impl<'a> Planner<'a> {
-    pub(super) fn import(&mut self, import: &Import) -> Attempt<Draft> {
-        let (resource, wanted) = wanted_by(import, self.inputs.scope, self.index)?;
-        let mut draft = Draft::default();
-        let changes = self.retag(&mut draft, resource, &wanted)?;
-        if changes.is_empty() {
-            return Ok(draft);
-        }
-        self.warn_of_replacements(&mut draft, resource, &changes);
-        self.warn_of_other_tool(&mut draft, resource, &changes);
-        if import.dry_run {
-            draft.tags_after.clear();
-            draft
-                .warnings
-                .push((Reason::DryRun, format!("a dry run: it would set {}", in_words(&changes))));
-            return Ok(draft);
-        }
-        self.require_writable(&resource.target())?;
-        if !self.imported.insert((resource.id(), wanted)) {
-            return Ok(Draft::default());
-        }
-        draft.operations.push(Operation::Tag(Tagging::new(resource, changes)));
-        Ok(draft)
+/// `done` has, by resource id, what earlier imports set.
+fn import<'a>(
+    cx: &Context<'a>,
+    planned: &PlannedTags,
+    done: &mut HashSet<(&'a str, Tags)>,
+    import: &Import,
+) -> Attempt<Draft> {
+    let (resource, wanted) = wanted_by(import, cx.scope, &cx.index)?;
+    let mut draft = Draft::default();
+    let changes = retag(cx, planned, &mut draft, resource, &wanted)?;
+    if changes.is_empty() {
+        return Ok(draft);
     }
+    warn_of_replacements(cx, &mut draft, resource, &changes);
+    warn_of_other_tool(cx, &mut draft, resource, &changes);
+    if import.dry_run {
+        draft.tags_after.clear();
+        draft
+            .warnings
+            .push((Reason::DryRun, format!("a dry run: it would set {}", in_words(&changes))));
+        return Ok(draft);
+    }
+    cx.require_writable(&resource.target())?;
+    if !done.insert((resource.id(), wanted)) {
+        return Ok(Draft::default());
+    }
+    draft.operations.push(Operation::Tag(Tagging::new(resource, changes)));
+    Ok(draft)
+}
 
-    pub(super) fn warn_of_replacements(
-        &self,
-        draft: &mut Draft,
-        resource: Resource<'_>,
-        changes: &TagChanges,
-    ) {
-        let owner_key = self.inputs.scope.cloud(resource.provider()).tag_keys.owner.first();
-        for (key, change) in changes {
-            // An owner under a key that is only read is replaced just as well.
-            let owner =
-                if Some(key) == owner_key { resource.ownership().tagged_owner() } else { None };
-            let before = change.before.as_ref().or(owner).filter(|before| !before.is_empty());
-            if let Some((before, after)) =
-                before.zip(change.after.as_ref()).filter(|(before, after)| before != after)
-            {
-                let message =
-                    format!("{key} of {} changes from {before:?} to {after:?}", resource.id());
-                draft.warnings.push((Reason::ReplacesValue, message));
-            }
+fn warn_of_replacements(
+    cx: &Context<'_>,
+    draft: &mut Draft,
+    resource: Resource<'_>,
+    changes: &TagChanges,
+) {
+    let owner_key = cx.scope.cloud(resource.provider()).tag_keys.owner.first();
+    for (key, change) in changes {
+        // An owner under a key that is only read is replaced just as well.
+        let owner = if Some(key) == owner_key { resource.ownership().tagged_owner() } else { None };
+        let before = change.before.as_ref().or(owner).filter(|before| !before.is_empty());
+        if let Some((before, after)) =
+            before.zip(change.after.as_ref()).filter(|(before, after)| before != after)
+        {
+            let message =
+                format!("{key} of {} changes from {before:?} to {after:?}", resource.id());
+            draft.warnings.push((Reason::ReplacesValue, message));
         }
     }
+}
 
-    fn warn_of_other_tool(&self, draft: &mut Draft, resource: Resource<'a>, changes: &TagChanges) {
-        let Some(tool) = self.inputs.inventory.keeper_of_tags(resource) else { return };
-        let id = resource.id();
-        let message = if tool == Tool::Terraform {
-            let keys = format!("{:?}", changes.keys().collect::<Vec<_>>());
-            let way_out = resource.provider().rules().terraform_ignore.replace("{keys}", &keys);
-            format!("Terraform manages {id} and will undo this; add {way_out}")
-        } else {
-            format!(
-                "{} manages {id} and may undo this; set the tags in its code, or give the owner \
-                 in [[owners]]",
-                tool.title()
-            )
-        };
-        draft.warnings.push((Reason::Terraform, message));
-    }
+fn warn_of_other_tool<'a>(
+    cx: &Context<'a>,
+    draft: &mut Draft,
+    resource: Resource<'a>,
+    changes: &TagChanges,
+) {
+    let Some(tool) = cx.inventory.keeper_of_tags(resource) else { return };
+    let id = resource.id();
+    let message = if tool == Tool::Terraform {
+        let keys = format!("{:?}", changes.keys().collect::<Vec<_>>());
+        let way_out = resource.provider().rules().terraform_ignore.replace("{keys}", &keys);
+        format!("Terraform manages {id} and will undo this; add {way_out}")
+    } else {
+        format!(
+            "{} manages {id} and may undo this; set the tags in its code, or give the owner \
+             in [[owners]]",
+            tool.title()
+        )
+    };
+    draft.warnings.push((Reason::Terraform, message));
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use subnetctl_core::{AddressSet, CloudSettings, Tags};
 
-use super::{Attempt, Blocked, Reason};
+use super::Reason;
+use super::draft::{Attempt, Blocked};
 use crate::inventory::{Inventory, NetworkRow};
 use crate::ledger::{Entry, Ranges};
 use crate::scope::{Claim, ClaimKind, Limits, Scope};

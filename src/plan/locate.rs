@@ -1,6 +1,7 @@
 //! From what a person wrote to the one resource that it means.
 
-use super::{Attempt, Reason};
+use super::Reason;
+use super::draft::Attempt;
 use crate::inventory::{Index, Inventory, NetworkRow, Resource, TargetState};
 use crate::ledger::Entry;
 use crate::scope::{Claim, Subnets};
@@ -16,10 +17,10 @@ pub fn network<'a>(
     let (account, region) = (index.inventory.account_of(claim), claim.region.as_deref());
     let mut found = index.named(reference);
     found.retain(|resource| {
-        let is_global = resource.provider().rules().global_networks;
+        let is_regional = resource.provider().rules().regional_networks;
         resource.network().is_some()
             && account.is_none_or(|account| account == resource.account())
-            && (is_global || region.is_none_or(|region| region == resource.region()))
+            && (!is_regional || region.is_none_or(|region| region == resource.region()))
     });
     let could_hold_it = |state: &TargetState| {
         let taken = state.target.provider.rules().claim_options;

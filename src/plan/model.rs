@@ -9,16 +9,15 @@ use subnetctl_core::{Provider, Tags};
 
 use super::{Action, ActionKind, TagChange};
 use crate::inventory::{Inventory, TargetState};
-use crate::ledger::Ledger;
+use crate::ledger::{Key, Ledger, Write};
 use crate::scope::{Scope, Subject};
+use crate::space::Snapshot;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub scope: Option<String>,
     /// `None` if there was no ledger yet.
     pub ledger_id: Option<String>,
-    /// False in a plan for a ledger of format 1, whose entries do not say what they are carved from.
-    pub names_parents: bool,
     pub complete: bool,
     pub sandbox: bool,
     pub targets: Vec<TargetState>,
@@ -29,6 +28,8 @@ pub struct Plan {
     pub warnings: Vec<Notice>,
     /// What the auto-import policy made of each resource that it looked at.
     pub decisions: Vec<Decision>,
+    /// The leases that have run out and are still built on. Their quarantine cannot start yet.
+    pub overdue: Vec<Key>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,7 +44,6 @@ impl Plan {
         let unmanaged = inventory.subnets.iter().filter(|row| row.ownership.managed == Some(false));
         Self {
             ledger_id: ledger.id.clone(),
-            names_parents: true,
             scope: scope.name.clone(),
             complete: inventory.is_complete(),
             sandbox: false,
@@ -58,7 +58,19 @@ impl Plan {
             blocked: Vec::new(),
             warnings: Vec::new(),
             decisions: Vec::new(),
+            overdue: Vec::new(),
         }
+    }
+
+    /// A copy of the snapshot's ledger, with the ranges that this plan takes.
+    pub fn ledger_after(&self, snapshot: &Snapshot) -> Ledger {
+        let takes =
+            |it: &&Action| matches!(it.kind(), ActionKind::CreateSubnet | ActionKind::Reserve);
+        let changes =
+            Vec::from_iter(self.actions.iter().filter(takes).filter_map(|it| it.change()));
+        let mut after = snapshot.ledger.clone();
+        after.make(&changes, &Write::new(&snapshot.scope, snapshot.now));
+        after
     }
 
     pub fn count(&self, kind: ActionKind) -> usize {
@@ -161,7 +173,7 @@ pub struct Decision {
     pub provider: Provider,
     pub account: String,
     pub region: String,
-    pub result: Verdict,
+    pub result: PolicyResult,
     pub rule: String,
     pub creator: Option<String>,
     pub tags: Tags,
@@ -169,7 +181,7 @@ pub struct Decision {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum PolicyResult {
     Apply,
     DryRun,
     Skipped,

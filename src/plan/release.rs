@@ -2,9 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Attempt, Draft, Inputs, Operation, Planner, Reason, Release};
+use super::context::Context;
+use super::draft::{Attempt, Draft, Steps};
+use super::{Action, Operation, Reason, Release};
+use crate::inventory::Gap;
 use crate::ledger::{ClaimId, Entry, Key, Purpose};
-use crate::scope::{Claim, Subject};
+use crate::scope::{Claim, Origin, Subject};
+use crate::space::Space;
 use crate::support::text;
 
 /// An entry that no claim wants any more.
@@ -17,205 +21,197 @@ struct Unwanted<'a> {
 /// By reservation, the entries that are carved from it or extend it once the plan is applied.
 type Dependents = HashMap<ClaimId, Vec<Entry>>;
 
-impl<'a> Planner<'a> {
-    pub(super) fn release(&mut self) {
-        let Inputs { scope, options, now, .. } = self.inputs;
-        let mut unwanted = self.unwanted();
-        // Children go first, since a reservation can only follow them.
-        unwanted.sort_by_key(|it| (!it.entry.is_subnet(), it.entry.parent().is_none()));
-        let mut dependents = self.dependents();
-        let mut drafts = BTreeMap::new();
-        for Unwanted { entry, claim } in unwanted {
-            let subject = claim.map_or_else(|| entry.subject(), Claim::subject);
-            if !options.includes(if entry.lease.is_some() { &Subject::Leases } else { &subject }) {
-                continue;
-            }
-            let staying = self.staying_under(entry, &dependents);
-            let draft = match claim {
-                Some(claim) if claim.has_expired(now) => self.expire(claim, entry, &staying),
-                None if entry.lease.is_some() => Ok(self.take_back(entry)),
-                _ => self.let_go(entry, &staying),
-            };
-            if draft.as_ref().is_ok_and(|draft| !draft.operations.is_empty())
-                && let Some(siblings) =
-                    entry.parent().and_then(|parent| dependents.get_mut(&parent))
-            {
-                siblings.retain(|sibling| sibling.key != entry.key);
-            }
-            drafts.insert(&entry.key, (subject, claim, draft));
+/// Releases what may go. Gives the leases that have run out and are still built on.
+pub fn unwanted_entries<'a>(
+    cx: &Context<'a>,
+    space: &Space<'a>,
+    leaving: &HashSet<&Key>,
+    steps: &mut Steps,
+) -> Vec<Key> {
+    let Context { scope, options, now, .. } = *cx;
+    let mut unwanted = unwanted(cx, leaving);
+    // Children go first, since a reservation can only follow them.
+    unwanted.sort_by_key(|it| (!it.entry.is_subnet(), it.entry.parent().is_none()));
+    let mut dependents = dependents(cx, &steps.actions);
+    let (mut drafts, mut overdue) = (BTreeMap::new(), Vec::new());
+    for Unwanted { entry, claim } in unwanted {
+        let subject = claim.map_or_else(|| entry.subject(), Claim::subject);
+        if !options.includes(if entry.lease().is_some() { &Subject::Leases } else { &subject }) {
+            continue;
         }
-        for (subject, claim, draft) in drafts.into_values() {
-            self.settle(&subject, claim.and_then(|claim| claim.requested_by.as_ref()), draft);
-        }
-        for claim in scope.claims.values().filter(|claim| claim.has_expired(now)) {
-            if options.includes(&claim.subject()) && self.entries_of(claim).is_empty() {
+        let staying = staying_under(cx, entry, &dependents);
+        let draft = match (claim, &entry.origin) {
+            (Some(claim), _) if claim.has_expired(now) => expire(cx, space, claim, entry, &staying),
+            (Some(_), _) | (None, Origin::ScopeFile) => let_go(cx, space, entry, &staying),
+            // A lease is no business of the scope file's, and so never blocks a plan. It goes
+            // once it has run out and it is known that nothing is built on it.
+            (None, Origin::Lease(_)) => {
                 let mut draft = Draft::default();
-                let message = format!(
-                    "{} and allocates nothing; remove it, or move `expires`",
-                    expired(claim)
-                );
-                draft.warn(Reason::Expired, message);
-                self.settle(&claim.subject(), None, Ok(draft));
-            }
-        }
-    }
-
-    fn unwanted(&self) -> Vec<Unwanted<'a>> {
-        let Inputs { scope, ledger, now, .. } = self.inputs;
-        let mut answering = HashMap::<&Key, &Claim>::new();
-        // A claim that is blocked keeps all that it has, or could have.
-        let mut kept = HashSet::<&Key>::new();
-        for claim in scope.claims.values() {
-            let holding = &self.holdings[claim.name.as_str()];
-            let is_sound = holding.doubt().is_none();
-            for entry in &holding.entries {
-                if self.leaving.contains(&entry.key) || (is_sound && claim.has_expired(now)) {
-                    answering.insert(&entry.key, claim);
-                } else {
-                    kept.insert(&entry.key);
+                if entry.has_expired(now) && space.built_on(entry).is_some() {
+                    overdue.push(entry.key.clone());
+                } else if entry.has_expired(now) && space.gaps_over(entry).is_empty() {
+                    draft.operations.push(release_of(cx, entry, true));
                 }
+                Ok(draft)
             }
-            kept.extend(holding.disputed.iter().map(|entry| &entry.key));
-        }
-        let entries = ledger.of_scope(scope.ledger_name());
-        let entries =
-            entries.filter(|it| answering.contains_key(&it.key) || !kept.contains(&it.key));
-        entries.map(|entry| Unwanted { entry, claim: answering.get(&entry.key).copied() }).collect()
-    }
-
-    fn dependents(&self) -> Dependents {
-        let Inputs { scope, ledger, .. } = self.inputs;
-        let updates = self.plan.actions.iter().filter_map(|action| action.update());
-        let replaced: HashSet<_> =
-            updates.clone().flat_map(|it| &it.replaces).map(|it| &it.key).collect();
-        let staying = ledger.of_scope(scope.ledger_name()).filter(|it| !replaced.contains(&it.key));
-        let mut dependents = Dependents::new();
-        for entry in staying.chain(updates.map(|update| &update.entry)) {
-            if let Some(parent) = entry.parent() {
-                dependents.entry(parent).or_default().push(entry.clone());
-            }
-        }
-        dependents
-    }
-
-    fn staying_under<'d>(&self, entry: &Entry, dependents: &'d Dependents) -> Vec<&'d Entry> {
-        if entry.is_subnet() {
-            return Vec::new();
-        }
-        let names = self.taken.built().names_of(entry.key.claim_id());
-        names.iter().filter_map(|name| dependents.get(name)).flatten().collect()
-    }
-
-    /// An expired claim gives back what nothing is built on or carved from.
-    fn expire(&self, claim: &Claim, entry: &Entry, staying: &[&Entry]) -> Attempt<Draft> {
-        let Inputs { options, now, .. } = self.inputs;
-        let mut draft = Draft::default();
-        self.require_read(&mut draft, entry)?;
-        let built = self.taken.built_on(entry).map(|resource| resource.id().to_owned());
-        if let Some(user) = built.or(staying.first().map(|child| child.subject().to_string())) {
-            draft.warn(
-                Reason::Expired,
-                format!("{}; {user} stays, and so does its entry", expired(claim)),
-            );
-            return Ok(draft);
-        }
-        // An earlier date in the file may only mean that this checkout is old.
-        if entry.is_reservation() && !entry.has_expired(now) && !options.allow_release {
-            let recorded = entry.expires.map_or("no last day".into(), |day| day.to_string());
-            return Err(Reason::NotAllowed.because(format!(
-                "{}, but the ledger has {recorded} for {}; if this checkout is current, release \
-                 it with --allow-release",
-                expired(claim),
-                entry.ranges.cidr
-            )));
-        }
-        draft.operations.push(self.release_of(entry, true));
-        Ok(draft)
-    }
-
-    /// A lease is no business of the scope file's, and so never blocks a plan. It goes once it has
-    /// run out and nothing is known to be built on it.
-    fn take_back(&self, entry: &Entry) -> Draft {
-        let mut draft = Draft::default();
-        if entry.has_expired(self.inputs.now)
-            && self.require_read(&mut draft, entry).is_ok()
-            && self.taken.built_on(entry).is_none()
+        };
+        if draft.as_ref().is_ok_and(|draft| !draft.operations.is_empty())
+            && let Some(siblings) = entry.parent().and_then(|parent| dependents.get_mut(&parent))
         {
-            draft.operations.push(self.release_of(entry, true));
+            siblings.retain(|sibling| sibling.key != entry.key);
         }
-        draft
+        drafts.insert(&entry.key, (subject, claim, draft));
     }
+    for (subject, claim, draft) in drafts.into_values() {
+        steps.add(&subject, claim.and_then(|claim| claim.requested_by.as_ref()), draft);
+    }
+    for claim in scope.claims.values().filter(|claim| claim.has_expired(now)) {
+        if options.includes(&claim.subject()) && cx.entries_of(claim).is_empty() {
+            let message =
+                format!("{} and allocates nothing; remove it, or move `expires`", expired(claim));
+            steps.add(&claim.subject(), None, Ok(Draft::warning(Reason::Expired, message)));
+        }
+    }
+    overdue
+}
 
-    fn let_go(&self, entry: &Entry, staying: &[&Entry]) -> Attempt<Draft> {
-        let Inputs { scope, options, now, .. } = self.inputs;
-        let mut draft = Draft::default();
-        if !(options.allow_release && self.has_left_scope(entry)) {
-            self.require_read(&mut draft, entry)?;
+fn unwanted<'a>(cx: &Context<'a>, leaving: &HashSet<&Key>) -> Vec<Unwanted<'a>> {
+    let Context { scope, ledger, now, .. } = *cx;
+    let mut answering = HashMap::<&Key, &Claim>::new();
+    // A claim that is blocked keeps all that it has, or could have.
+    let mut kept = HashSet::<&Key>::new();
+    for claim in scope.claims.values() {
+        let holding = &cx.holdings[claim.name.as_str()];
+        let is_sound = holding.doubt().is_none();
+        for entry in &holding.entries {
+            if leaving.contains(&entry.key) || (is_sound && claim.has_expired(now)) {
+                answering.insert(&entry.key, claim);
+            } else {
+                kept.insert(&entry.key);
+            }
         }
-        let built = self.taken.built_on(entry);
-        let needs_flag = entry.is_reservation() && !options.allow_release;
-        let has_expired = built.is_none() && staying.is_empty() && entry.has_expired(now);
-        if needs_flag && !has_expired {
-            return Err(Reason::NotAllowed.because(format!(
-                "{} of {} is no longer in the scope file, but may be in use; if this checkout is \
-                 current, release it with --allow-release",
-                entry.ranges.cidr, entry.name
-            )));
-        }
-        // A subnet whose claim names its network itself can do without the reservation.
-        let needs_it = |child: &&&Entry| {
-            let claim = scope.claims.get(&child.key.claim);
-            !matches!(child.purpose, Purpose::Subnet { .. })
-                || claim.is_none_or(|it| it.parent().is_some())
-        };
-        let children = text::some_of(staying.iter().filter(needs_it).map(|child| &child.key));
-        if !children.is_empty() {
-            return Err(Reason::NotAllowed.because(format!(
-                "{} of {} is still the parent of {children}; release that too",
-                entry.ranges.cidr, entry.name
-            )));
-        }
-        if let Some(built) = built {
-            let message = format!("{} stays in the cloud: subnetctl deletes nothing", built.id());
-            draft.warn(Reason::SubnetStays, message);
-        }
-        draft.operations.push(self.release_of(entry, needs_flag));
-        Ok(draft)
+        kept.extend(holding.disputed.iter().map(|entry| &entry.key));
     }
+    let entries = ledger.of_scope(scope.ledger_name());
+    let entries = entries.filter(|it| answering.contains_key(&it.key) || !kept.contains(&it.key));
+    entries.map(|entry| Unwanted { entry, claim: answering.get(&entry.key).copied() }).collect()
+}
 
-    fn release_of(&self, entry: &Entry, expired: bool) -> Operation {
-        let (allocation, revision) = (entry.allocation.clone(), self.inputs.ledger.revision(entry));
-        Operation::Release(Release { allocation, revision, expired })
+fn dependents(cx: &Context<'_>, actions: &[Action]) -> Dependents {
+    let Context { scope, ledger, .. } = *cx;
+    let updates = actions.iter().filter_map(|action| action.update());
+    let replaced: HashSet<_> =
+        updates.clone().flat_map(|it| &it.replaces).map(|it| &it.key).collect();
+    let staying = ledger.of_scope(scope.ledger_name()).filter(|it| !replaced.contains(&it.key));
+    let mut dependents = Dependents::new();
+    for entry in staying.chain(updates.map(|update| &update.entry)) {
+        if let Some(parent) = entry.parent() {
+            dependents.entry(parent).or_default().push(entry.clone());
+        }
     }
+    dependents
+}
 
-    fn has_left_scope(&self, entry: &Entry) -> bool {
-        let Inputs { inventory, accounts, .. } = self.inputs;
-        let Some(target) = entry.network().map(|network| network.target()) else { return false };
-        let is_listed =
-            accounts.get(&target.account).is_some() && inventory.target(&target).is_some();
-        let mut unread = inventory.unreadable();
-        !is_listed
-            && !unread.any(|it| it.could_hold(Some(&target.account), target.region.as_deref()))
+fn staying_under<'d>(
+    cx: &Context<'_>,
+    entry: &Entry,
+    dependents: &'d Dependents,
+) -> Vec<&'d Entry> {
+    if entry.is_subnet() {
+        return Vec::new();
     }
+    let names = cx.built.identities.names_of(entry.key.claim_id());
+    names.iter().filter_map(|name| dependents.get(name)).flatten().collect()
+}
 
-    fn require_read(&self, draft: &mut Draft, entry: &Entry) -> Attempt<()> {
-        let Some(network) = entry.network() else { return self.require_everything_read(draft) };
-        let target = network.target();
-        let message = match self.inputs.inventory.target(&target) {
-            Some(state) if state.is_ok() => return Ok(()),
-            Some(state) => format!(
-                "{target} could not be read, so {} is not released: {}",
-                entry.name,
-                state.cause()
-            ),
-            None => format!(
-                "{target} was not read, so {} is not released; if that has left the scope for \
-                 good, use --allow-release",
-                entry.name
-            ),
-        };
-        Err(Reason::TargetUnreadable.because(message))
+/// An expired claim gives back what nothing is built on or carved from.
+fn expire<'a>(
+    cx: &Context<'a>,
+    space: &Space<'a>,
+    claim: &Claim,
+    entry: &'a Entry,
+    staying: &[&Entry],
+) -> Attempt<Draft> {
+    let Context { options, now, .. } = *cx;
+    let (mut draft, has_looked) = (Draft::default(), look_for_users(cx, space, entry)?);
+    let built = space.built_on(entry).map(|resource| resource.id().to_owned());
+    if let Some(user) = built.or(staying.first().map(|child| child.subject().to_string())) {
+        draft.warn(
+            Reason::Expired,
+            format!("{}; {user} stays, and so does its entry", expired(claim)),
+        );
+        return Ok(draft);
     }
+    // An earlier date in the file may only mean that this checkout is old.
+    if entry.is_reservation() && !entry.has_expired(now) && !options.allow_release {
+        let recorded = entry.expires.map_or("no last day".into(), |day| day.to_string());
+        return Err(Reason::NotAllowed.because(format!(
+            "{}, but the ledger has {recorded} for {}; if this checkout is current, release \
+             it with --allow-release",
+            expired(claim),
+            entry.ranges.cidr
+        )));
+    }
+    draft.operations.push(release_of(cx, entry, has_looked));
+    Ok(draft)
+}
+
+fn let_go<'a>(
+    cx: &Context<'a>,
+    space: &Space<'a>,
+    entry: &'a Entry,
+    staying: &[&Entry],
+) -> Attempt<Draft> {
+    let Context { scope, options, now, .. } = *cx;
+    let mut draft = Draft::default();
+    look_for_users(cx, space, entry)?;
+    let built = space.built_on(entry);
+    let needs_flag = entry.is_reservation() && !options.allow_release;
+    let has_expired = built.is_none() && staying.is_empty() && entry.has_expired(now);
+    if needs_flag && !has_expired {
+        return Err(Reason::NotAllowed.because(format!(
+            "{} of {} is no longer in the scope file, but may be in use; if this checkout is \
+             current, release it with --allow-release",
+            entry.ranges.cidr, entry.name
+        )));
+    }
+    // A subnet whose claim names its network itself can do without the reservation.
+    let needs_it = |child: &&&Entry| {
+        let claim = scope.claims.get(&child.key.claim);
+        !matches!(child.purpose, Purpose::Subnet { .. })
+            || claim.is_none_or(|it| it.parent().is_some())
+    };
+    let children = text::some_of(staying.iter().filter(needs_it).map(|child| &child.key));
+    if !children.is_empty() {
+        return Err(Reason::NotAllowed.because(format!(
+            "{} of {} is still the parent of {children}; release that too",
+            entry.ranges.cidr, entry.name
+        )));
+    }
+    if let Some(built) = built {
+        let message = format!("{} stays in the cloud: subnetctl deletes nothing", built.id());
+        draft.warn(Reason::SubnetStays, message);
+    }
+    draft.operations.push(release_of(cx, entry, needs_flag));
+    Ok(draft)
+}
+
+fn release_of(cx: &Context<'_>, entry: &Entry, expired: bool) -> Operation {
+    let (allocation, revision) = (entry.allocation.clone(), cx.ledger.revision(entry));
+    Operation::Release(Release { allocation, revision, expired })
+}
+
+/// Fails unless it is known what is built on an entry. `--allow-release` does without the
+/// accounts that have left the scope, and then this gives false.
+fn look_for_users<'a>(cx: &Context<'a>, space: &Space<'a>, entry: &'a Entry) -> Attempt<bool> {
+    let gaps = space.gaps_over(entry);
+    let is_waived = |gap: &Gap<'_>| cx.options.allow_release && matches!(gap, Gap::OutOfScope(..));
+    if gaps.iter().all(is_waived) {
+        return Ok(gaps.is_empty());
+    }
+    let (cause, advice) = (Gap::describe(&gaps), space.remedy(&gaps).advice);
+    Err(Reason::TargetUnreadable
+        .because(format!("{} is not released, because {cause}; {advice}", entry.name)))
 }
 
 fn expired(claim: &Claim) -> String {

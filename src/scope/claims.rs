@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::{DeclaredTags, Lease, Limits, Subject};
+use super::{DeclaredTags, Limits, Origin, Subject};
 use crate::support::calendar::has_passed;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,10 +42,10 @@ pub struct Claim {
     pub name_prefix: Option<String>,
     /// One for each zone, or none.
     pub names: Vec<String>,
-    pub previously: Option<String>,
+    /// The names that it had before.
+    pub previously: Vec<String>,
     pub expires: Option<Date>,
-    /// Set on the claim that a job makes by taking a lease.
-    pub lease: Option<Lease>,
+    pub origin: Origin,
     pub requested_by: Option<String>,
     /// Set on what an included file holds.
     pub limits: Option<Arc<Limits>>,
@@ -107,7 +107,7 @@ impl From<String> for NetworkName {
 
 impl Claim {
     pub fn subject(&self) -> Subject {
-        Subject::of(&self.name, self.lease.as_ref())
+        Subject::of(&self.name, &self.origin)
     }
 
     /// What the claim calls its network, or starts the names of its subnets with.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::ids::valid_name;
-use super::{Claim, Lease};
+use super::{Claim, Lease, Origin};
 use crate::support::error::{Error, Result};
 use crate::support::text;
 
@@ -37,7 +37,7 @@ impl Terms {
         Ok(Claim {
             name: Lease::claim_name(name, holder),
             name_prefix: Some(format!("{}-{holder}", self.template.own_name())),
-            lease: Some(Lease { name: name.clone(), holder: holder.into(), expires_at }),
+            origin: Origin::Lease(Lease { name: name.clone(), holder: holder.into(), expires_at }),
             ..self.template.clone()
         })
     }

@@ -39,8 +39,11 @@ impl From<String> for Subject {
 }
 
 impl Subject {
-    pub fn of(claim: &str, lease: Option<&Lease>) -> Self {
-        if lease.is_some() { Self::Lease(claim.into()) } else { Self::Claim(claim.into()) }
+    pub fn of(claim: &str, origin: &Origin) -> Self {
+        match origin {
+            Origin::ScopeFile => Self::Claim(claim.into()),
+            Origin::Lease(_) => Self::Lease(claim.into()),
+        }
     }
 
     /// The name in `claims.NAME`, for where a person may leave the prefix out.
@@ -80,6 +83,19 @@ pub struct Lease {
     pub name: String,
     pub holder: String,
     pub expires_at: Timestamp,
+}
+
+/// What made a claim. Its entries record that, and only the same origin releases them.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    ScopeFile,
+    Lease(Lease),
+}
+
+impl Origin {
+    pub fn lease(&self) -> Option<&Lease> {
+        if let Self::Lease(lease) = self { Some(lease) } else { None }
+    }
 }
 
 impl Lease {

@@ -4,74 +4,93 @@
 //! the claims that name it. No plan changes that answer, or a range that was given while the
 //! network was unknown could turn out to be taken.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use ipnet::IpNet;
-use jiff::Timestamp;
+use subnetctl_core::Target;
 
-use super::promises;
+use super::Snapshot;
 use crate::inventory::{Inventory, NetworkRow, Resource};
-use crate::ledger::{Allocation, ClaimId, Key, Ledger, Location, Purpose};
-use crate::scope::Scope;
+use crate::ledger::{Allocation, ClaimId, Entry, Identities, Key, Ledger, Location, Purpose};
 
 pub struct Built<'a> {
+    pub identities: Identities<'a>,
+    snapshot: &'a Snapshot,
     inventory: &'a Inventory,
     ledger: &'a Ledger,
     /// What takes exactly this range of the company's space.
     by_range: HashMap<IpNet, Vec<Resource<'a>>>,
-    by_marker: HashMap<&'a str, Vec<&'a NetworkRow>>,
-    /// Names that a claim had, and that no claim has now.
-    former_names: HashMap<ClaimId, Vec<ClaimId>>,
+    /// By the present name of the claim that each network's marker means.
+    by_marker: HashMap<ClaimId, Vec<&'a NetworkRow>>,
     /// By reservation, what is carved from it or extends it, or did until lately.
-    dependents: HashMap<ClaimId, Vec<&'a Allocation>>,
+    dependents: HashMap<ClaimId, Vec<&'a Entry>>,
     /// By reservation, where the claims that name it have subnets in networks without ranges.
     signs: HashMap<ClaimId, Vec<(IpNet, &'a NetworkRow)>>,
+    /// By network id, the reservations that it was built on.
+    reservations: OnceCell<HashMap<&'a str, Vec<ClaimId>>>,
+    left_out: OnceCell<Vec<&'a Target>>,
 }
 
 impl<'a> Built<'a> {
-    pub fn new(
-        scope: &Scope,
-        inventory: &'a Inventory,
-        ledger: &'a Ledger,
-        now: Timestamp,
-    ) -> Self {
-        let (by_range, by_marker, dependents, signs) = Default::default();
-        let former_names = ledger.former_names();
-        let mut built =
-            Self { inventory, ledger, by_range, by_marker, former_names, dependents, signs };
-        for names in built.former_names.values_mut() {
-            names.retain(|name| !ledger.has_claim(name));
-        }
-        let own = |name: &str| ClaimId::new(scope.ledger_name(), name);
+    pub fn new(snapshot: &'a Snapshot, ledger: &'a Ledger) -> Self {
+        let (scope, inventory) = (&*snapshot.scope, &snapshot.inventory);
+        let identities = Identities::new(scope, ledger, snapshot.now);
         let mut parents = HashMap::new();
         for claim in scope.claims.values() {
-            let names = built.former_names.entry(own(&claim.name)).or_default();
-            names.extend(claim.previously.as_deref().map(own).filter(|it| !names.contains(it)));
-            names.retain(|former| !scope.claims.contains_key(&former.name));
-            if let Some(parent) = claim.parent() {
-                parents.extend(built.names_of(own(&claim.name)).into_iter().map(|it| (it, parent)));
+            if let Some(parent) = claim.parent().map(|name| identities.id(name)) {
+                let names = identities.names_of(identities.id(&claim.name));
+                parents.extend(names.into_iter().map(|name| (name, parent.clone())));
             }
         }
-        let named_by = |claim: &ClaimId| parents.get(claim).copied().map(own);
+        let (by_range, by_marker, dependents, signs, reservations, left_out) = Default::default();
+        let mut built = Self {
+            identities,
+            snapshot,
+            inventory,
+            ledger,
+            by_range,
+            by_marker,
+            dependents,
+            signs,
+            reservations,
+            left_out,
+        };
+        let mut marked = HashMap::<_, Vec<_>>::new();
         for network in &inventory.networks {
             for (range, resource) in inventory.footprint(network) {
                 built.by_range.entry(range).or_default().push(resource);
-                let marker = resource.subnet().and_then(|it| it.claim.as_deref());
-                if let Some(parent) = marker.and_then(|it| named_by(&ClaimId::of_marker(it)?)) {
-                    built.signs.entry(parent).or_default().push((range, network));
+                if let Some(parent) = marker_of_subnet(resource).and_then(|it| parents.get(&it)) {
+                    built.signs.entry(parent.clone()).or_default().push((range, network));
                 }
             }
-            if let Some(marker) = network.marker() {
-                built.by_marker.entry(marker).or_default().push(network);
+            if let Some(marker) = network.marker().and_then(ClaimId::of_marker) {
+                marked.entry(marker).or_default().push(network);
             }
         }
-        for (entry, _) in promises(ledger, now) {
+        for (marker, networks) in &marked {
+            // A marker stays when its claim is renamed, and another claim can take the name.
+            let heir = ledger.renamed_to(marker).map(|name| ClaimId::new(&marker.scope, name));
+            let heir = heir.filter(|heir| !marked.contains_key(heir));
+            let heir = heir.and_then(|heir| built.identities.reservation(heir));
+            for &network in networks {
+                let heir = heir.filter(|heir| heir.built_as.as_ref() == Some(&network.id));
+                let claim = heir.map_or(marker.clone(), |heir| heir.key.claim_id());
+                built
+                    .by_marker
+                    .entry(built.identities.present_name(&claim))
+                    .or_default()
+                    .push(network);
+            }
+        }
+        for entry in ledger.promised(snapshot.now) {
             if let Some(parent) = entry.parent() {
                 built.dependents.entry(parent).or_default().push(entry);
             }
             // What another scope's claim names is not known, so its entry has to do.
             let is_own = entry.key.scope == scope.ledger_name();
-            let named = if is_own { named_by(&entry.key.claim_id()) } else { entry.parent() };
+            let named =
+                if is_own { parents.get(&entry.key.claim_id()).cloned() } else { entry.parent() };
             if let Some(parent) = named {
                 let found = built.places_of(entry).into_iter().map(|it| (entry.ranges.cidr, it));
                 built.signs.entry(parent).or_default().extend(found);
@@ -96,22 +115,16 @@ impl<'a> Built<'a> {
         subnets.filter_map(|subnet| self.inventory.network(&subnet.network_id)).collect()
     }
 
-    /// The names that a claim's markers, and the entries carved from it, can go by.
-    pub fn names_of(&self, claim: ClaimId) -> Vec<ClaimId> {
-        let former = self.former_names.get(&claim).cloned().unwrap_or_default();
-        [vec![claim], former].concat()
-    }
-
     /// The networks that an allocation is in or for. Where several could be the one, all of them.
     pub fn networks_of(&self, allocation: &Allocation) -> Vec<&'a NetworkRow> {
         match &allocation.purpose {
             Purpose::Subnet { network, .. } | Purpose::Extension { network } => {
                 self.inventory.network(&network.id).into_iter().collect()
             }
-            Purpose::Network { .. } => self.built_on(allocation),
+            Purpose::Network { .. } => self.candidates(allocation),
             Purpose::FutureExtension { .. } => match self.parent_of(allocation) {
                 Some(parent) if matches!(parent.purpose, Purpose::Network { .. }) => {
-                    self.built_on(parent)
+                    self.candidates(parent)
                 }
                 _ => Vec::new(),
             },
@@ -122,58 +135,132 @@ impl<'a> Built<'a> {
         }
     }
 
-    /// The networks whose subnets may lie on a reservation: its own, and any in which a claim fills
-    /// it without naming it.
-    pub fn users_of(&self, reservation: &Allocation) -> Vec<&'a NetworkRow> {
-        let children = self.dependents_of(reservation).filter(|child| {
-            reservation.ranges.cidr.contains(&child.ranges.cidr) && child.network().is_some()
+    /// Of the networks that could be a reservation's, those that the best evidence points to: its
+    /// marker, the ledger's record, or a subnet that was carved from it.
+    pub fn likeliest_networks(&self, reservation: &Allocation) -> Vec<&'a NetworkRow> {
+        let mut networks = self.networks_of(reservation);
+        if networks.len() < 2 {
+            return networks;
+        }
+        let (marked, recorded) =
+            (self.marked(&reservation.key.claim_id()), self.recorded(reservation));
+        let has_a_child = |network: &NetworkRow| {
+            self.dependents_of(reservation).any(|child| {
+                let subnet = self.inventory.subnet_at(network, child.ranges.cidr);
+                let marker = subnet.and_then(|it| marker_of_subnet(Resource::Subnet(it)));
+                child.network_id() == Some(&network.id) || marker == Some(child.key.claim_id())
+            })
+        };
+        let evidence = |network: &NetworkRow| {
+            let is_it = |other: &&NetworkRow| other.id == network.id;
+            (marked.iter().any(is_it), recorded.iter().any(is_it), has_a_child(network))
+        };
+        let best = networks.iter().map(|network| evidence(network)).max();
+        networks.retain(|network| Some(evidence(network)) == best);
+        networks
+    }
+
+    /// The reservations whose carved ranges are taken in a network. A marker is enough for that,
+    /// even in another account than the claim names.
+    pub fn reservations_of(&self, network: &NetworkRow) -> &[ClaimId] {
+        let by_network = self.reservations.get_or_init(|| {
+            let mut by_network = HashMap::<_, Vec<_>>::new();
+            for entry in self.ledger.promised(self.snapshot.now).filter(|it| !it.is_subnet()) {
+                let first = self.parent_of(entry).unwrap_or(entry);
+                for network in self.networks_of(entry).into_iter().chain(self.bearers(first)) {
+                    let claims = by_network.entry(network.id.as_str()).or_default();
+                    if claims.last() != Some(&entry.key.claim_id()) {
+                        claims.push(entry.key.claim_id());
+                    }
+                }
+            }
+            by_network
         });
-        let filled = children.flat_map(|child| self.places_of(child));
-        self.networks_of(reservation).into_iter().chain(filled).collect()
+        by_network.get(network.id.as_str()).map_or(&[], Vec::as_slice)
     }
 
-    /// The entry of a claim on a pool.
-    pub fn reservation(&self, claim: ClaimId) -> Option<&'a Allocation> {
-        let names = self.names_of(claim).into_iter();
-        let mut entries =
-            names.filter_map(|it| self.ledger.get(&Key::new(&it.scope, &it.name, None)));
-        entries.next().map(|entry| &entry.allocation)
+    /// Whether something that lies on a reservation's range is what the reservation is for.
+    /// `networks` are the reservation's own.
+    pub fn fulfils(
+        &self,
+        reservation: &Allocation,
+        networks: &[&NetworkRow],
+        (taken, resource): (IpNet, Resource<'_>),
+    ) -> bool {
+        let range = reservation.ranges.cidr;
+        let is_in = |network: &&NetworkRow| network.id == resource.network_id();
+        if resource.network().is_some() {
+            return taken == range && networks.iter().any(is_in);
+        }
+        // A claim can fill a reservation without naming it.
+        let mut fillers = self
+            .dependents_of(reservation)
+            .filter(|child| range.contains(&child.ranges.cidr) && child.network().is_some());
+        // A subnet that was carved from it stays when its own claim goes.
+        let was_carved = marker_of_subnet(resource)
+            .is_some_and(|it| it.scope == reservation.key.scope)
+            && reservation.location().account.is_none_or(|it| it == resource.account());
+        let takes_own_space = !resource.provider().rules().networks_have_ranges;
+        takes_own_space
+            && range.contains(&taken)
+            && (networks.iter().any(is_in)
+                || was_carved
+                || fillers.any(|it| self.places_of(it).iter().any(is_in)))
     }
 
-    fn parent_of(&self, allocation: &Allocation) -> Option<&'a Allocation> {
-        self.reservation(allocation.parent()?)
+    fn parent_of(&self, allocation: &Allocation) -> Option<&'a Entry> {
+        self.identities.reservation(allocation.parent()?)
     }
 
-    fn dependents_of(&self, reservation: &Allocation) -> impl Iterator<Item = &'a Allocation> {
-        let names = self.names_of(reservation.key.claim_id()).into_iter();
+    /// What is carved from a reservation or extends it, or did until lately.
+    pub fn dependents_of(&self, reservation: &Allocation) -> impl Iterator<Item = &'a Entry> {
+        let names = self.identities.names_of(reservation.key.claim_id()).into_iter();
         names.filter_map(|name| self.dependents.get(&name)).flatten().copied()
     }
 
     /// The networks that carry the marker of this claim.
-    pub fn marked(&self, claim: ClaimId) -> Vec<&'a NetworkRow> {
-        let names = self.names_of(claim).into_iter();
-        names.filter_map(|name| self.by_marker.get(&*name.to_string())).flatten().copied().collect()
+    pub fn marked(&self, claim: &ClaimId) -> &[&'a NetworkRow] {
+        self.by_marker.get(&self.identities.present_name(claim)).map_or(&[], Vec::as_slice)
     }
 
-    fn built_on(&self, reservation: &Allocation) -> Vec<&'a NetworkRow> {
+    /// The networks that have a reservation's marker and can have its range.
+    pub fn bearers(&self, reservation: &Allocation) -> impl Iterator<Item = &'a NetworkRow> {
+        let marked = self.marked(&reservation.key.claim_id()).iter().copied();
+        marked.filter(|network| can_be_on(network, reservation.ranges.cidr))
+    }
+
+    /// The network that the ledger has seen on a reservation, unless that has been replaced since.
+    fn recorded(&self, reservation: &Allocation) -> Option<&'a NetworkRow> {
+        let Key { scope, claim, .. } = &reservation.key;
+        let entry = self.identities.reservation(ClaimId::new(scope, claim))?;
+        let network = self.inventory.network(entry.built_as.as_ref()?)?;
+        let is_anothers =
+            network.marker().is_some() && self.bearers(entry).all(|it| it.id != network.id);
+        let is_superseded = !network.provider.rules().networks_have_ranges
+            && self.bearers(entry).any(|it| it.id != network.id);
+        (entry.ranges == reservation.ranges
+            && can_be_on(network, entry.ranges.cidr)
+            && !is_anothers
+            && !is_superseded)
+            .then_some(network)
+    }
+
+    fn candidates(&self, reservation: &Allocation) -> Vec<&'a NetworkRow> {
         let (range, account) = (reservation.ranges.cidr, reservation.location().account);
-        let is_in_account =
-            |network: &&NetworkRow| account.as_ref().is_none_or(|it| *it == network.account);
-        let mut networks = self.marked(reservation.key.claim_id());
-        networks.retain(|it| it.provider.rules().global_networks || it.cidrs.contains(&range));
+        let mut networks =
+            Vec::from_iter(self.bearers(reservation).chain(self.recorded(reservation)));
         // Many networks have a reused range, so only the marker tells.
         if !reservation.reused {
-            let names = self.names_of(reservation.key.claim_id());
-            let is_anothers = |resource: &Resource<'_>| {
-                let marker = resource.subnet().and_then(|it| it.claim.as_deref());
-                marker.and_then(ClaimId::of_marker).is_some_and(|it| !names.contains(&it))
-            };
+            let names = self.identities.names_of(reservation.key.claim_id());
+            let is_anothers =
+                |it: &Resource<'_>| marker_of_subnet(*it).is_some_and(|it| !names.contains(&it));
             let on_range = self.at(range).filter(|resource| !is_anothers(resource));
             networks.extend(on_range.filter_map(|it| self.inventory.network(it.network_id())));
         }
         let further = self.dependents_of(reservation).filter(|it| !it.is_subnet());
+        let further = further.map(|entry| &entry.allocation);
         networks.extend(further.chain([reservation]).flat_map(|it| self.signs_in(it)));
-        networks.retain(is_in_account);
+        networks.retain(|network| account.as_ref().is_none_or(|it| *it == network.account));
         networks.sort_by_key(|network| &network.id);
         networks.dedup_by_key(|network| &network.id);
         networks
@@ -181,13 +268,20 @@ impl<'a> Built<'a> {
 
     fn signs_in(&self, reservation: &Allocation) -> impl Iterator<Item = &'a NetworkRow> {
         let (reserved, names) =
-            (reservation.ranges.cidr, self.names_of(reservation.key.claim_id()));
+            (reservation.ranges.cidr, self.identities.names_of(reservation.key.claim_id()));
         let signs = names.into_iter().filter_map(|name| self.signs.get(&name)).flatten();
         signs.filter(move |(range, _)| reserved.contains(range)).map(|(_, network)| *network)
     }
 
     fn at(&self, range: IpNet) -> impl Iterator<Item = Resource<'a>> {
         self.by_range.get(&range).into_iter().flatten().copied()
+    }
+
+    /// Where other checkouts of this scope have been reading, and this one does not.
+    pub fn places_left_out(&self) -> &[&'a Target] {
+        let scope = &self.snapshot.scope;
+        let places = || self.ledger.places_of(scope.ledger_name()).into_iter();
+        self.left_out.get_or_init(|| places().filter(|place| !scope.reads(place)).collect())
     }
 
     /// Whether every target was read that could have what is built on an allocation.
@@ -202,18 +296,26 @@ impl<'a> Built<'a> {
     /// The subnet or network that has exactly an allocation's range.
     pub fn resource_of(&self, allocation: &Allocation) -> Option<Resource<'a>> {
         let range = allocation.ranges.cidr;
-        self.networks_of(allocation).into_iter().find_map(|network| {
+        self.likeliest_networks(allocation).into_iter().find_map(|network| {
             if allocation.is_subnet() {
                 return self.inventory.subnet_at(network, range).map(Resource::Subnet);
             }
-            let has_it = if network.provider.rules().global_networks {
+            let has_it = if network.provider.rules().networks_have_ranges {
+                network.cidrs.contains(&range)
+            } else {
                 // Such a network has a further range by having a subnet in it.
                 matches!(allocation.purpose, Purpose::Network { .. })
                     || self.inventory.footprint(network).iter().any(|(it, _)| range.contains(it))
-            } else {
-                network.cidrs.contains(&range)
             };
             has_it.then_some(Resource::Network(network))
         })
     }
+}
+
+fn marker_of_subnet(resource: Resource<'_>) -> Option<ClaimId> {
+    ClaimId::of_marker(resource.subnet()?.claim.as_deref()?)
+}
+
+fn can_be_on(network: &NetworkRow, range: IpNet) -> bool {
+    !network.provider.rules().networks_have_ranges || network.cidrs.contains(&range)
 }

@@ -12,11 +12,9 @@ pub enum Holder<'a> {
     Resource(Resource<'a>),
     /// Kept by a network for something that is not one of its listed subnets.
     ReservedBy(&'a NetworkRow),
-    /// A peer or a hub, as the network that is connected to it sees it.
-    Peer {
-        id: &'a str,
-        seen_from: &'a NetworkRow,
-    },
+    Peer(Sighted<'a>),
+    /// A route of this network, which a new subnet may lie inside of and may not cover.
+    Route(&'a NetworkRow),
     Hub(&'a Hub),
     /// In a region that the scope leaves out.
     Unlisted,
@@ -29,6 +27,41 @@ pub enum Holder<'a> {
     Planned(&'a str),
 }
 
+/// A network or a hub, as one that is connected to it sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Sighted<'a> {
+    pub id: &'a str,
+    pub seen_from: Observer<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Observer<'a> {
+    Network(&'a NetworkRow),
+    /// By its id.
+    Gateway(&'a str),
+}
+
+impl<'a> Holder<'a> {
+    pub fn resource(self) -> Option<Resource<'a>> {
+        if let Self::Resource(resource) = self { Some(resource) } else { None }
+    }
+
+    /// The id of the network, subnet or hub that has the range.
+    pub fn id(self) -> Option<&'a str> {
+        match self {
+            Self::Resource(resource) => Some(resource.id()),
+            Self::ReservedBy(network) => Some(&network.id),
+            Self::Peer(peer) => Some(peer.id),
+            Self::Hub(hub) => Some(&hub.id),
+            _ => None,
+        }
+    }
+
+    pub fn entry(self) -> Option<&'a Entry> {
+        if let Self::Entry(entry) = self { Some(entry) } else { None }
+    }
+}
+
 impl fmt::Display for Holder<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -36,9 +69,13 @@ impl fmt::Display for Holder<'_> {
             Self::ReservedBy(network) => {
                 write!(f, "a range that {} keeps", Resource::Network(network).label())
             }
-            Self::Peer { id, seen_from } => {
-                write!(f, "{id}, which {} is connected to", Resource::Network(seen_from).label())
+            Self::Peer(Sighted { id, seen_from: Observer::Network(network) }) => {
+                write!(f, "{id}, which {} is connected to", Resource::Network(network).label())
             }
+            Self::Peer(Sighted { id, seen_from: Observer::Gateway(gateway) }) => {
+                write!(f, "{id}, which {gateway} has a route to")
+            }
+            Self::Route(network) => write!(f, "a route of {}", Resource::Network(network).label()),
             Self::Hub(hub) => write!(f, "the hub {}", hub.name.as_ref().unwrap_or(&hub.id)),
             Self::Unlisted => f.write_str("a range in a region outside the scope"),
             Self::Barred(provider) => {

@@ -1,39 +1,51 @@
-//! The lists that spaces are made of. Each is built once, at first use, and shared by all of them.
+//! The lists of holders that an answer is drawn from. Each is built once, at first use, and shared.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use ipnet::IpNet;
 use subnetctl_core::{AddressSet, Provider, RangeIndex};
 
-use super::{Holder, Taken};
+use super::Snapshot;
+use super::holder::{Holder, Observer, Sighted};
 use crate::inventory::{Inventory, NetworkRow, PRIVATE_BLOCKS, Resource, Source};
-use crate::ledger::Domain;
+use crate::ledger::{Allocation, Domain, Entry, Ledger};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum LayerId {
     /// Everything in a cloud or in the ledger that takes address space of its own.
     Company,
     /// The subnets of all networks without ranges.
-    GlobalSubnets,
+    FreestandingSubnets,
     /// The ledger's entries and quarantine in a domain, and what the cloud has in it.
     Domain(Domain),
-    /// What a network sees of its peers and hubs.
-    PeersOf(String),
+    /// What a network sees of its peers and hubs, or what a hub has and sees of its spokes.
+    SeenFrom(String),
     ChildPoolsOf(String),
     Barred(Provider),
     /// Every outside range, whether it is in anything's way or not.
     Outside,
     /// The ranges of `[[external]]` entries, but for the rows that describe the scope's own.
     Declared,
-    /// The same of learned routes, and without those that summarize a whole private block.
-    Learned,
-    /// What of `Learned` is no summary of a block of this pool.
-    LearnedBeside(String),
-    /// The outside ranges that are smaller than `area` and lie in it, but for the account's own.
+    /// The learned routes that summarize neither a private block nor a block of this pool.
+    Learned(Option<String>),
+    /// The outside ranges that are smaller than `block` and lie in it, but for the account's own.
     OutsideIn {
-        area: IpNet,
-        account: String,
+        block: IpNet,
+        account: Option<String>,
     },
+}
+
+impl LayerId {
+    /// The layers in which an allocation holds its ranges.
+    pub fn of(allocation: &Allocation) -> Vec<Self> {
+        let mut layers: Vec<_> = allocation.domains().into_iter().map(Self::Domain).collect();
+        if allocation.takes_company_space() {
+            layers.push(Self::Company);
+        }
+        layers
+    }
 }
 
 #[derive(Default)]
@@ -43,13 +55,15 @@ pub struct Layer<'a> {
     free: OnceCell<AddressSet>,
 }
 
+pub type SharedLayer<'a> = Rc<RefCell<Layer<'a>>>;
+
 impl<'a> Layer<'a> {
     pub fn subnets_of(inventory: &'a Inventory, network: &'a NetworkRow) -> Self {
         let mut layer = Self::default();
         for subnet in inventory.subnets_of(network) {
             layer.take_all(&subnet.cidrs, Holder::Resource(Resource::Subnet(subnet)));
         }
-        layer.take_reserved(network);
+        layer.take_all(network.own_reserved_ranges(), Holder::ReservedBy(network));
         layer
     }
 
@@ -69,10 +83,6 @@ impl<'a> Layer<'a> {
         self.free.get_or_init(|| AddressSet::everything().without(taken))
     }
 
-    fn take_reserved(&mut self, network: &'a NetworkRow) {
-        self.take_all(network.own_reserved_ranges(), Holder::ReservedBy(network));
-    }
-
     fn take_outside(&mut self, inventory: &'a Inventory, counts: impl Fn(&Source, IpNet) -> bool) {
         for source in &inventory.sources {
             for range in source.ranges.iter().filter(|range| counts(source, range.cidr)) {
@@ -81,39 +91,107 @@ impl<'a> Layer<'a> {
         }
     }
 
-    fn take_peers(&mut self, network: &'a NetworkRow, is_wanted: impl Fn(&str) -> bool) {
-        for (id, ranges) in network.peer_ranges.iter().filter(|(id, _)| is_wanted(id)) {
-            self.take_all(ranges, Holder::Peer { id, seen_from: network });
+    fn take_seen_from(
+        &mut self,
+        inventory: &'a Inventory,
+        id: &str,
+        counts: impl Fn(&str) -> bool,
+    ) {
+        if let Some(network) = inventory.network(id) {
+            for (id, ranges) in network.peer_ranges.iter().filter(|(id, _)| counts(id)) {
+                let seen_from = Observer::Network(network);
+                self.take_all(ranges, Holder::Peer(Sighted { id, seen_from }));
+            }
+        } else if let Some((gateway, attached)) = inventory.hub_tables.get_key_value(id) {
+            for (id, ranges) in attached.iter().filter(|(id, _)| counts(id)) {
+                let seen_from = Observer::Gateway(gateway);
+                self.take_all(ranges, Holder::Peer(Sighted { id, seen_from }));
+            }
         }
     }
 }
 
-impl<'a> Taken<'a> {
-    pub(super) fn build(&self, id: &LayerId) -> Layer<'a> {
-        let (inventory, mut layer) = (self.inventory, Layer::default());
+pub struct Layers<'a> {
+    snapshot: &'a Snapshot,
+    /// The ledger's entries and quarantine.
+    pub promises: Vec<(&'a Entry, Holder<'a>)>,
+    /// The same, by the layers that they are in.
+    promised: HashMap<LayerId, Vec<(IpNet, Holder<'a>)>>,
+    built: RefCell<HashMap<LayerId, SharedLayer<'a>>>,
+    /// The ranges of the scope's networks, subnets and hubs, and those in the ledger.
+    own_ranges: OnceCell<HashSet<IpNet>>,
+}
+
+impl<'a> Layers<'a> {
+    pub fn new(snapshot: &'a Snapshot, ledger: &'a Ledger) -> Self {
+        let mut promises = Vec::from_iter(ledger.entries().map(|it| (it, Holder::Entry(it))));
+        promises.extend(
+            ledger.quarantined(snapshot.now).map(|it| (&it.entry, Holder::Quarantined(it))),
+        );
+        let mut promised = HashMap::<_, Vec<_>>::new();
+        for &(entry, holder) in &promises {
+            for layer in LayerId::of(entry) {
+                let ranges = entry.ranges.iter().map(|range| (range, holder));
+                promised.entry(layer).or_default().extend(ranges);
+            }
+        }
+        let (built, own_ranges) = Default::default();
+        Self { snapshot, promises, promised, built, own_ranges }
+    }
+
+    pub fn get(&self, id: LayerId) -> SharedLayer<'a> {
+        if let Some(layer) = self.built.borrow().get(&id) {
+            return Rc::clone(layer);
+        }
+        let layer = Rc::new(RefCell::new(self.build(&id)));
+        self.built.borrow_mut().insert(id, Rc::clone(&layer));
+        layer
+    }
+
+    /// Frees the memory of a layer that nothing has been given in.
+    pub fn forget(&self, id: &LayerId) {
+        self.built.borrow_mut().remove(id);
+    }
+
+    /// Whether a file's row has exactly the range of something of the scope's own.
+    pub fn is_own_range(&self, source: &Source, range: IpNet) -> bool {
+        let own_ranges = || {
+            let mut own = self.snapshot.inventory.own_ranges();
+            own.extend(self.promises.iter().flat_map(|(entry, _)| entry.ranges.iter()));
+            own
+        };
+        source.may_describe_own() && self.own_ranges.get_or_init(own_ranges).contains(&range)
+    }
+
+    pub fn build(&self, id: &LayerId) -> Layer<'a> {
+        let (scope, inventory) = (&*self.snapshot.scope, &self.snapshot.inventory);
+        let is_unread = |id: &str| inventory.network(id).is_none_or(|network| network.stale);
+        let mut layer = Layer::default();
         match id {
             LayerId::Company => {
                 for network in &inventory.networks {
                     for (range, resource) in inventory.footprint(network) {
                         layer.take(range, Holder::Resource(resource));
                     }
-                    layer.take_reserved(network);
-                    layer.take_peers(network, |id| inventory.network(id).is_none_or(|it| it.stale));
+                    layer.take_all(network.own_reserved_ranges(), Holder::ReservedBy(network));
+                    layer.take_seen_from(inventory, &network.id, is_unread);
+                }
+                for gateway in inventory.hub_tables.keys() {
+                    layer.take_seen_from(inventory, gateway, is_unread);
                 }
                 inventory.hubs.iter().for_each(|hub| layer.take_all(&hub.cidrs, Holder::Hub(hub)));
                 layer.take_all(&inventory.unlisted_ranges, Holder::Unlisted);
             }
-            LayerId::GlobalSubnets => {
+            LayerId::FreestandingSubnets => {
                 let all = inventory.networks.iter().flat_map(|it| inventory.footprint(it));
                 for (range, subnet) in all.filter(|(_, resource)| resource.subnet().is_some()) {
                     layer.take(range, Holder::Resource(subnet));
                 }
             }
             LayerId::Domain(Domain::SubnetsOf(id)) => {
-                layer = inventory
-                    .network(id)
-                    .map(|it| Layer::subnets_of(inventory, it))
-                    .unwrap_or(layer);
+                if let Some(network) = inventory.network(id) {
+                    layer = Layer::subnets_of(inventory, network);
+                }
             }
             LayerId::Domain(Domain::RangesOf(id)) => {
                 if let Some(network) = inventory.network(id) {
@@ -121,11 +199,14 @@ impl<'a> Taken<'a> {
                 }
             }
             LayerId::Domain(Domain::Pools | Domain::CarvedFrom(_) | Domain::RangesOfClaim(_)) => {}
-            LayerId::PeersOf(id) => {
-                inventory.network(id).into_iter().for_each(|it| layer.take_peers(it, |_| true));
+            LayerId::SeenFrom(id) => {
+                layer.take_seen_from(inventory, id, |_| true);
+                for hub in inventory.hubs.iter().filter(|hub| hub.id == *id) {
+                    layer.take_all(&hub.cidrs, Holder::Hub(hub));
+                }
             }
             LayerId::ChildPoolsOf(parent) => {
-                for (name, pool) in &self.scope.pools {
+                for (name, pool) in &scope.pools {
                     if pool.parent.as_ref() == Some(parent) {
                         layer.take_all(&pool.cidrs, Holder::Pool(name));
                     }
@@ -137,22 +218,22 @@ impl<'a> Taken<'a> {
             }
             LayerId::Outside => layer.take_outside(inventory, |_, _| true),
             LayerId::Declared => layer.take_outside(inventory, |source, range| {
-                !source.is_learned && !self.describes_own(source, range)
+                !source.is_learned && !self.is_own_range(source, range)
             }),
-            LayerId::Learned => {
-                layer.take_outside(inventory, |source, range| Self::is_route(source, range, &[]));
+            // A route to a range of the scope's own counts too: it shows that to be connected.
+            LayerId::Learned(pool) => {
+                let pool = pool.as_ref().and_then(|name| scope.pools.get(name));
+                let blocks = [pool.map_or(&[][..], |pool| &pool.cidrs), &PRIVATE_BLOCKS].concat();
+                layer.take_outside(inventory, |source, range| {
+                    source.is_learned && !blocks.iter().any(|block| range.contains(block))
+                });
             }
-            LayerId::LearnedBeside(pool) => {
-                let blocks = self.scope.pools.get(pool).map_or(&[][..], |pool| &pool.cidrs[..]);
-                layer
-                    .take_outside(inventory, |source, range| Self::is_route(source, range, blocks));
-            }
-            LayerId::OutsideIn { area, account } => {
-                let mut outside = self.outside(LayerId::Declared, *area, account);
-                outside.extend(self.outside(LayerId::Learned, *area, account));
-                for (range, holder) in outside {
-                    if !range.contains(area) {
-                        layer.take(range, holder);
+            LayerId::OutsideIn { block, account } => {
+                for id in [LayerId::Declared, LayerId::Learned(None)] {
+                    for (range, holder) in self.outside(id, *block, account.as_deref()) {
+                        if !range.contains(block) {
+                            layer.take(range, holder);
+                        }
                     }
                 }
             }
@@ -163,24 +244,23 @@ impl<'a> Taken<'a> {
         layer
     }
 
-    /// Whether a range is learned and summarizes none of these areas. One that is the scope's own
-    /// counts too: the route shows that its network is connected.
-    fn is_route(source: &Source, range: IpNet, areas: &[IpNet]) -> bool {
-        source.is_learned && !areas.iter().chain(&PRIVATE_BLOCKS).any(|area| range.contains(area))
-    }
-
-    /// A layer's outside ranges that overlap an area. One that stands in for an account is that
+    /// A layer's outside ranges that overlap a block. One that stands in for an account is that
     /// account's own space, and so nothing to its subnets.
-    pub(super) fn outside(
+    pub fn outside(
         &self,
         id: LayerId,
-        area: IpNet,
-        account: &str,
+        block: IpNet,
+        account: Option<&str>,
     ) -> Vec<(IpNet, Holder<'a>)> {
-        let is_own = |holder: &Holder<'_>| matches!(holder, Holder::Outside(it, _) if it.stands_in_for.as_deref() == Some(account));
-        let layer = self.layer(id);
+        let is_own = |holder: &Holder<'_>| match holder {
+            Holder::Outside(source, _) => {
+                account.is_some() && source.stands_in_for.as_deref() == account
+            }
+            _ => false,
+        };
+        let layer = self.get(id);
         let layer = layer.borrow();
-        let overlapping = layer.holders.overlapping(area).filter(|(_, holder)| !is_own(holder));
+        let overlapping = layer.holders.overlapping(block).filter(|(_, holder)| !is_own(holder));
         overlapping.map(|(range, holder)| (range, *holder)).collect()
     }
 }

@@ -7,8 +7,8 @@ use serde::Serialize;
 use subnetctl_core::{AddressSet, Provider, cidr};
 
 use super::layer::{Layer, LayerId};
-use super::{Holder, Space, SubnetPlace, Taken, doubt};
-use crate::inventory::{Inventory, NetworkRow};
+use super::{Holder, NetworkPlace, Place, Room, Space, SubnetPlace};
+use crate::inventory::{Gap, Inventory, NetworkRow};
 use crate::ledger::{Domain, Entry, Location};
 use crate::scope::Subject;
 
@@ -16,7 +16,7 @@ const SMALLEST_IPV6_SUBNET: u8 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum BlockState {
     Used,
     Reserved,
     /// Free until the pending plan is applied.
@@ -27,7 +27,7 @@ pub enum State {
 #[derive(Clone, Debug, Serialize)]
 pub struct Block {
     pub cidr: IpNet,
-    pub state: State,
+    pub state: BlockState,
     pub label: Option<String>,
     pub owner: Option<String>,
 }
@@ -43,6 +43,8 @@ pub struct Map {
     pub region: Option<String>,
     pub cidrs: Vec<IpNet>,
     pub blocks: Vec<Block>,
+    /// Why the blocks that are marked free may be taken.
+    pub doubt: Option<String>,
 }
 
 /// The largest IPv4 block that the cloud itself has left in a network. An inventory shows this,
@@ -53,15 +55,15 @@ pub fn largest_free_block(inventory: &Inventory, network: &NetworkRow) -> Option
     Layer::subnets_of(inventory, network).free().largest_in(bounds)
 }
 
-impl<'a> Taken<'a> {
+impl<'a> Space<'a> {
     pub fn map_of_network(&self, network: &'a NetworkRow) -> Map {
         let blocks = if network.cidrs.is_empty() {
             // It has no bounds, and so no free blocks to list.
-            let space = self.space(self.within(network));
+            let room = self.room_of(self.sharing_space_with(network));
             let families = [Ipv4Net::default().into(), Ipv6Net::default().into()];
-            disjoint(families.into_iter().flat_map(|all| space.holders(all)).map(block).collect())
+            disjoint(families.into_iter().flat_map(|all| room.holders(all)).map(block).collect())
         } else {
-            cut(&network.cidrs, &self.space_of(network))
+            cut(&network.cidrs, &self.room_once(network))
         };
         Map {
             kind: "network",
@@ -72,47 +74,47 @@ impl<'a> Taken<'a> {
             region: Some(network.region.clone()),
             cidrs: network.cidrs.clone(),
             blocks,
+            doubt: Gap::doubt(&self.gaps(&Place::Subnet(SubnetPlace::of(network)))),
         }
     }
 
-    /// What a new subnet could have of a network's own ranges, where all that takes them is known.
-    pub fn free_in(&self, network: &'a NetworkRow) -> Option<AddressSet> {
+    /// What is not known to be taken of a network's own ranges, if all of the network was read.
+    pub fn unused_in(&self, network: &'a NetworkRow) -> Option<AddressSet> {
         network.reserved_ranges.as_ref()?;
-        let (bounds, space) = (network.cidrs.iter().copied(), self.space_of(network));
-        let taken = bounds.clone().flat_map(|bound| space.holders(bound)).map(|(range, _)| range);
+        let (bounds, room) = (network.cidrs.iter().copied(), self.room_once(network));
+        let taken = bounds.clone().flat_map(|bound| room.holders(bound)).map(|(range, _)| range);
         Some(AddressSet::from_iter(bounds).without(taken))
     }
 
-    /// For one look. Every network has its turn, so what only this one needs is not kept.
-    fn space_of(&self, network: &'a NetworkRow) -> Space<'a> {
-        let (provider, account) = (network.provider, network.account.clone());
-        let place =
-            SubnetPlace { provider, account, network: Some(network), parent: None, pool: None };
-        let space = self.for_subnet(&place, &network.cidrs);
-        let mut layers = self.layers.borrow_mut();
-        layers.remove(&LayerId::Domain(Domain::SubnetsOf(network.id.clone())));
-        for &area in &network.cidrs {
-            layers.remove(&LayerId::OutsideIn { area, account: network.account.clone() });
+    /// Every network has its turn, so the layers that only this one needs are not kept.
+    fn room_once(&self, network: &'a NetworkRow) -> Room<'a> {
+        let room = self.surroundings(&Place::Subnet(SubnetPlace::of(network)));
+        self.layers.forget(&LayerId::Domain(Domain::SubnetsOf(network.id.clone())));
+        for &block in &network.cidrs {
+            self.layers
+                .forget(&LayerId::OutsideIn { block, account: Some(network.account.clone()) });
         }
-        space
+        room
     }
 
     pub fn map_of_reservation(&self, entry: &Entry) -> Map {
         let (cidrs, Location { provider, account, region }) =
             (vec![entry.ranges.cidr], entry.location());
-        let network = self.built().networks_of(entry).first().copied();
-        let place = SubnetPlace {
+        let network = self.built().likeliest_networks(entry).first().copied();
+        let place = Place::Subnet(SubnetPlace {
             provider: network.map(|it| it.provider).or(provider).unwrap_or_default(),
-            account: account.clone().unwrap_or_default(),
+            account: network.map(|it| it.account.clone()).or(account.clone()),
+            region: region.clone(),
             network,
-            parent: Some(entry.key.claim_id()),
-            pool: None,
-        };
+            reservation: Some((entry.key.claim_id(), entry.ranges.cidr)),
+            ..SubnetPlace::default()
+        });
         Map {
             kind: "reservation",
             id: Subject::Claim(entry.key.claim.clone()).into(),
             name: Some(entry.name.clone()),
-            blocks: cut(&cidrs, &self.for_subnet(&place, &cidrs)),
+            blocks: cut(&cidrs, &self.surroundings(&place)),
+            doubt: Gap::doubt(&self.gaps(&place)),
             provider,
             account,
             region,
@@ -120,32 +122,36 @@ impl<'a> Taken<'a> {
         }
     }
 
-    pub fn map_of_pool(&self, name: &str) -> Map {
+    pub fn map_of_pool(&self, name: &'a str) -> Map {
         let cidrs = self.scope.pools.get(name).map(|pool| pool.cidrs.clone()).unwrap_or_default();
-        let blocks = cut(&cidrs, &self.for_network(name, self.is_reused(name), None, None));
-        let (id, name) = (name.to_owned(), Some(name.to_owned()));
-        Map { kind: "pool", id, name, provider: None, account: None, region: None, cidrs, blocks }
+        let (pool, reused) = (Some(name), self.is_reused_pool(Some(name)));
+        let place = Place::Network(NetworkPlace { pool, reused, ..NetworkPlace::default() });
+        let (blocks, doubt) =
+            (cut(&cidrs, &self.surroundings(&place)), Gap::doubt(&self.gaps(&place)));
+        let (kind, id, name) = ("pool", name.to_owned(), Some(name.to_owned()));
+        Map { kind, id, name, provider: None, account: None, region: None, cidrs, blocks, doubt }
+    }
+
+    /// The map of every pool, then of every network.
+    pub fn maps(&self) -> Vec<Map> {
+        let pools = self.scope.pools.keys().map(|pool| self.map_of_pool(pool));
+        pools.chain(self.inventory.networks.iter().map(|row| self.map_of_network(row))).collect()
     }
 }
 
 impl Map {
     pub fn free_blocks(&self) -> impl Iterator<Item = IpNet> {
-        self.blocks.iter().filter(|block| block.state == State::Free).map(|block| block.cidr)
+        self.blocks.iter().filter(|block| block.state == BlockState::Free).map(|block| block.cidr)
     }
 
     pub fn planned_blocks(&self) -> impl Iterator<Item = &Block> {
-        self.blocks.iter().filter(|block| block.state == State::Planned)
+        self.blocks.iter().filter(|block| block.state == BlockState::Planned)
     }
 
     /// How much of one of its ranges is free, from 0 to 1.
     pub fn free_share(&self, range: IpNet) -> f64 {
         let free = self.free_blocks().filter(|block| range.contains(block));
         free.fold(0.0, |sum, block| sum + cidr::size(block) as f64) / cidr::size(range) as f64
-    }
-
-    /// Why what shows as free may be taken, unless all that takes this space was read.
-    pub fn doubt(&self, inventory: &Inventory) -> Option<String> {
-        doubt(inventory, inventory.network(&self.id))
     }
 
     /// The lowest free range of this length that covers none of these routes' destinations.
@@ -161,11 +167,11 @@ impl Map {
 
     /// Marks as planned what is taken here and was not in `before`.
     pub fn mark_planned(&mut self, before: &Self) {
-        let taken = before.blocks.iter().filter(|block| block.state != State::Free);
+        let taken = before.blocks.iter().filter(|block| block.state != BlockState::Free);
         let taken: HashSet<_> = taken.map(|block| block.cidr).collect();
         for block in &mut self.blocks {
-            if block.state != State::Free && !taken.contains(&block.cidr) {
-                block.state = State::Planned;
+            if block.state != BlockState::Free && !taken.contains(&block.cidr) {
+                block.state = BlockState::Planned;
             }
         }
     }
@@ -202,40 +208,41 @@ fn block((cidr, holder): (IpNet, Holder<'_>)) -> Block {
     let (state, label, owner) = match holder {
         Holder::Resource(resource) => {
             let name = resource.name().unwrap_or(resource.id());
-            (State::Used, name.to_owned(), resource.ownership().owner.clone())
+            (BlockState::Used, name.to_owned(), resource.ownership().owner.clone())
         }
-        Holder::Outside(..) | Holder::Unlisted | Holder::Hub(_) | Holder::Peer { .. } => {
-            (State::Used, holder.to_string(), None)
+        Holder::Outside(..) | Holder::Unlisted | Holder::Hub(_) | Holder::Peer(_) => {
+            (BlockState::Used, holder.to_string(), None)
         }
-        Holder::Entry(entry) => (State::Reserved, holder.to_string(), entry.owner.clone()),
+        Holder::Entry(entry) => (BlockState::Reserved, holder.to_string(), entry.owner.clone()),
         Holder::ReservedBy(_)
+        | Holder::Route(_)
         | Holder::Barred(_)
         | Holder::Pool(_)
         | Holder::Quarantined(_)
-        | Holder::Planned(_) => (State::Reserved, holder.to_string(), None),
+        | Holder::Planned(_) => (BlockState::Reserved, holder.to_string(), None),
     };
     Block { cidr, state, label: Some(label), owner }
 }
 
 /// Keeps the outermost blocks; of equal ones, that which is built.
 fn disjoint(mut blocks: Vec<Block>) -> Vec<Block> {
-    blocks.sort_by_key(|block| (block.cidr, block.state != State::Used));
+    blocks.sort_by_key(|block| (block.cidr, block.state != BlockState::Used));
     blocks.dedup_by(|inner, outer| outer.cidr.contains(&inner.cidr));
     blocks
 }
 
-fn cut(bounds: &[IpNet], space: &Space<'_>) -> Vec<Block> {
+fn cut(bounds: &[IpNet], room: &Room<'_>) -> Vec<Block> {
     let mut blocks = Vec::new();
     for &bound in bounds {
         let clip = |(range, holder): (IpNet, _)| {
             (if range.contains(&bound) { bound } else { range }, holder)
         };
-        let taken = disjoint(space.holders(bound).into_iter().map(clip).map(block).collect());
+        let taken = disjoint(room.holders(bound).into_iter().map(clip).map(block).collect());
         let free = AddressSet::from_iter([bound]).without(taken.iter().map(|block| block.cidr));
         let free = free.blocks().into_iter();
         blocks.extend(free.map(|cidr| Block {
             cidr,
-            state: State::Free,
+            state: BlockState::Free,
             label: None,
             owner: None,
         }));
@@ -253,7 +260,7 @@ mod tests {
     fn the_first_fit_spans_no_two_ranges_and_covers_no_route() {
         let range = |text: &str| text.parse::<IpNet>().unwrap();
         let cidrs = ["10.0.0.0/24", "10.0.1.0/24", "10.0.8.0/22"].map(range);
-        let free = |cidr| Block { cidr, state: State::Free, label: None, owner: None };
+        let free = |cidr| Block { cidr, state: BlockState::Free, label: None, owner: None };
         let map = Map {
             kind: "network",
             id: "vpc-1".into(),
@@ -263,6 +270,7 @@ mod tests {
             region: None,
             cidrs: cidrs.into(),
             blocks: cidrs.map(free).into(),
+            doubt: None,
         };
         let routes = [range("10.0.0.0/25")];
 

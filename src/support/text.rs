@@ -37,6 +37,21 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(spell).collect()
 }
 
+/// A TOML string, in which nothing can move a cursor either.
+pub fn toml_string(value: impl Display) -> String {
+    let escape = |c: char| {
+        let plain = c.to_string();
+        if c == '"' || c == '\\' {
+            format!("\\{c}")
+        } else if printable(&plain) == plain.as_str() {
+            plain
+        } else {
+            format!("\\u{:04X}", u32::from(c))
+        }
+    };
+    format!("\"{}\"", value.to_string().chars().map(escape).collect::<String>())
+}
+
 /// `1 subnet`, `2 subnets`.
 pub fn count(number: usize, noun: &str) -> String {
     match (number, noun.strip_suffix('y')) {

@@ -2,9 +2,9 @@
 
 use std::fmt::Display;
 
-use super::quoted;
 use crate::inventory::{NetworkRow, Resource};
-use crate::plan::adopt::{Adoption, Move, Place, Proposal};
+use crate::plan::adopt::{Adoption, Move, Proposal, ProposedKind};
+use crate::support::text::toml_string;
 use crate::support::text::{self, printable};
 
 /// It starts with an empty line, since the file's last line may have no end.
@@ -50,17 +50,17 @@ fn claim(proposal: &Proposal) -> Vec<String> {
     let Proposal { name, place, region, zones, cidrs, names, secondary_ranges, labels, .. } =
         proposal;
     let mut keys = match place {
-        Place::Network { pool, account } => {
-            vec![("pool", quoted(pool)), ("account", quoted(account))]
+        ProposedKind::Network { pool, account } => {
+            vec![("pool", toml_string(pool)), ("account", toml_string(account))]
         }
-        Place::Extension { pool, network } => {
-            vec![("pool", quoted(pool)), ("extends", quoted(network))]
+        ProposedKind::Extension { pool, network } => {
+            vec![("pool", toml_string(pool)), ("extends", toml_string(network))]
         }
-        Place::Subnets { network } => {
-            vec![("mode", quoted("allocate")), ("network", quoted(network))]
+        ProposedKind::Subnets { network } => {
+            vec![("mode", toml_string("allocate")), ("network", toml_string(network))]
         }
     };
-    keys.extend(region.iter().map(|region| ("region", quoted(region))));
+    keys.extend(region.iter().map(|region| ("region", toml_string(region))));
     if !zones.is_empty() {
         keys.push(("zones", list(zones)));
     }
@@ -75,7 +75,7 @@ fn claim(proposal: &Proposal) -> Vec<String> {
         keys.push(("secondary_ranges", table(secondary_ranges)));
     }
     for (key, value) in [("owner", &labels.owner), ("env", &labels.env), ("tier", &labels.tier)] {
-        keys.extend(value.iter().map(|value| (key, quoted(value))));
+        keys.extend(value.iter().map(|value| (key, toml_string(value))));
     }
     if !labels.tags.is_empty() {
         keys.push(("tags", table(&labels.tags)));
@@ -91,10 +91,10 @@ fn comment(line: &str) -> String {
 }
 
 fn list<T: Display>(items: &[T]) -> String {
-    format!("[{}]", text::join(items.iter().map(quoted)))
+    format!("[{}]", text::join(items.iter().map(toml_string)))
 }
 
 fn table<K: Display, V: Display>(entries: impl IntoIterator<Item = (K, V)>) -> String {
-    let pair = |(key, value): (K, V)| format!("{} = {}", quoted(key), quoted(value));
+    let pair = |(key, value): (K, V)| format!("{} = {}", toml_string(key), toml_string(value));
     format!("{{ {} }}", text::join(entries.into_iter().map(pair)))
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Medium, Page, Tone};
-use crate::engine::apply::{Outcome, Report, Status};
+use crate::engine::apply::{ApplyReport, Outcome, Status};
 use crate::plan::ActionRecord;
 use crate::support::text;
 
@@ -22,7 +22,7 @@ struct ResultItem<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub fn new(report: &'a Report) -> Self {
+    pub fn new(report: &'a ApplyReport) -> Self {
         let item = |outcome: &'a Outcome| {
             let mut action = ActionRecord::new(&outcome.action, report.ledger_id.as_deref());
             action.resource_id = outcome.resource_id().map(Into::into);
@@ -32,7 +32,7 @@ impl<'a> Body<'a> {
     }
 }
 
-pub fn render(report: &Report, blocked: usize, medium: Medium) -> String {
+pub fn render(report: &ApplyReport, blocked: usize, medium: Medium) -> String {
     let mut page = Page::new(medium);
     for outcome @ Outcome { action, status, error, .. } in &report.results {
         // An id that is a path only repeats the place and the name.

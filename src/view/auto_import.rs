@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use super::{Page, Tone, account_label, import_block, short_id, tag_changes, with_name};
 use crate::inventory::TargetState;
-use crate::plan::{Action, Decision, Notice, Operation, Plan, Tagging, Verdict};
+use crate::plan::{Action, Decision, Notice, Operation, Plan, PolicyResult, Tagging};
 use crate::scope::Subject;
 use crate::support::text::{self, count};
 
@@ -14,10 +14,10 @@ const LISTED_IN_A_GROUP: usize = 5;
 const BLOCKS_TO_PASTE: usize = 3;
 
 /// The verdicts that show neither as an action nor as a warning.
-const UNWRITTEN: [(Verdict, Tone, &str, &str); 3] = [
-    (Verdict::DryRun, Tone::Plain, "  ~ ", "dry run"),
-    (Verdict::NoOwner, Tone::Caution, "  ? ", "no_owner"),
-    (Verdict::Skipped, Tone::Faint, "    ", "skipped"),
+const UNWRITTEN: [(PolicyResult, Tone, &str, &str); 3] = [
+    (PolicyResult::DryRun, Tone::Plain, "  ~ ", "dry run"),
+    (PolicyResult::NoOwner, Tone::Caution, "  ? ", "no_owner"),
+    (PolicyResult::Skipped, Tone::Faint, "    ", "skipped"),
 ];
 
 pub fn is_by_policy(action: &Action) -> bool {
@@ -70,7 +70,7 @@ pub fn decisions(page: &mut Page, plan: &Plan) {
     if !defaults.is_empty() {
         page.say(Tone::Plain, &tally_of_defaults(&defaults));
     }
-    let mut unowned = own.iter().filter(|it| it.result == Verdict::NoOwner).peekable();
+    let mut unowned = own.iter().filter(|it| it.result == PolicyResult::NoOwner).peekable();
     if unowned.peek().is_some() {
         page.say(Tone::Plain, "To name an owner, add a block like this to the scope file:");
     }
@@ -88,7 +88,7 @@ fn by_rule(page: &mut Page, decisions: &[&Decision]) {
             groups.entry((&decision.rule, &decision.tags)).or_default().push(decision);
         }
         for ((rule, tags), group) in groups {
-            let why = if verdict == Verdict::DryRun {
+            let why = if verdict == PolicyResult::DryRun {
                 let tags = text::join(tags.iter().map(|(key, value)| format!("{key} = {value:?}")));
                 format!("would get {tags}, by {rule}")
             } else {

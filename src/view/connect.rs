@@ -1,10 +1,10 @@
 //! `check --connect`.
 
 use super::{Medium, Page, Tone};
-use crate::analysis::findings::connect::{Answer, Collision, Side};
+use crate::analysis::findings::connect::{Collision, Joining, Side};
 use crate::support::text::{self, count};
 
-pub fn render(answer: &Answer<'_>, medium: Medium) -> String {
+pub fn render(answer: &Joining<'_>, medium: Medium) -> String {
     let mut page = Page::new(medium);
     for Side { place, reaches } in &answer.sides {
         let reaches = match reaches[..] {
@@ -38,7 +38,7 @@ fn collisions(page: &mut Page, collisions: &[Collision<'_>]) {
     }
 }
 
-fn summary(answer: &Answer<'_>) -> String {
+fn summary(answer: &Joining<'_>) -> String {
     let verdict = match (answer.collisions.len(), answer.unknown.is_empty()) {
         (0, true) => "Nothing would collide.".to_owned(),
         (0, false) => "Whether anything would collide is unknown.".to_owned(),

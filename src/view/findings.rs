@@ -1,5 +1,6 @@
 use super::{Medium, Page, Tone};
 use crate::analysis::findings::{Finding, Report, Severity};
+use crate::support::error::Hint;
 use crate::support::text::{self, count};
 
 pub fn render(report: &Report, medium: Medium) -> String {
@@ -15,7 +16,7 @@ pub fn render(report: &Report, medium: Medium) -> String {
                 words(found.severity).1.into(),
                 found.rule.into(),
                 found.message.clone(),
-                found.remedy.clone(),
+                Hint::split(&found.remedy).0.into(),
             ]
         };
         page.table(
@@ -30,10 +31,11 @@ pub fn render(report: &Report, medium: Medium) -> String {
             for finding in group {
                 page.wrapped(Tone::Plain, "  - ", &finding.message);
                 // Not folded, because it can be a command to copy.
-                page.line(Tone::Faint, "    ", &finding.remedy);
+                page.line(Tone::Faint, "    ", Hint::split(&finding.remedy).0);
             }
         }
     }
+    page.snippets(report.findings.iter().filter_map(|found| Hint::split(&found.remedy).1));
     let with =
         |severity| report.findings.iter().filter(|finding| finding.severity == severity).count();
     let mut summary = match report.findings.len() {

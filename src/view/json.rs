@@ -116,20 +116,20 @@ impl<'a> InventoryBody<'a> {
             states: &inventory.states,
             networks: networks.map(item).collect(),
             subnets: inventory.subnets.iter().filter(matches).collect(),
-            hubs: (!inventory.hubs_unknown).then(|| inventory.hubs.iter().collect()),
+            hubs: inventory.unlisted_hubs.is_empty().then(|| inventory.hubs.iter().collect()),
         }
     }
 }
 
 #[derive(Serialize)]
 pub struct SpaceBody<'a> {
-    maps: Vec<Map>,
+    maps: &'a [Map],
     trends: BTreeMap<&'a String, &'a Vec<Sample>>,
     creators: BTreeMap<&'a str, &'a str>,
 }
 
 impl<'a> SpaceBody<'a> {
-    pub fn new(maps: Vec<Map>, history: &'a UsageHistory, creators: &'a KnownCreators) -> Self {
+    pub fn new(maps: &'a [Map], history: &'a UsageHistory, creators: &'a KnownCreators) -> Self {
         let moving = history.subnets.iter().filter(|(_, samples)| samples.len() > 1);
         Self { maps, trends: moving.collect(), creators: creators.principals().collect() }
     }

@@ -21,7 +21,7 @@ pub fn items<'a>(rows: &[Row<'a>], now: Timestamp) -> Vec<Item<'a>> {
 
 pub fn render(rows: &[Row<'_>], now: Timestamp, medium: Medium) -> String {
     let cells = |row: &Row<'_>| {
-        let lease = row.entry.lease.as_ref()?;
+        let lease = row.entry.lease()?;
         let over = if row.entry.has_expired(now) { " (over)" } else { "" };
         let nothing = if row.built.is_some() { "nothing" } else { "not known" };
         Some(vec![

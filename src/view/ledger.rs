@@ -9,7 +9,7 @@ use subnetctl_core::Tags;
 use super::{Medium, Page, Tone};
 use crate::ledger::{Allocation, Entry, EntryRecord, Quarantined};
 use crate::scope::Subject;
-use crate::space::Taken;
+use crate::space::Space;
 use crate::support::text::{self, count};
 
 /// An entry, and what the last inventory shows on its range.
@@ -36,9 +36,9 @@ impl<'a> Row<'a> {
     }
 
     /// By the inventory, where that has been where the entry's resource would be.
-    pub fn seen(entry: &'a Entry, taken: &Taken<'a>) -> Self {
-        let built = taken.built();
-        match built.resource_of(entry).or_else(|| taken.built_on(entry)) {
+    pub fn seen(entry: &'a Entry, space: &Space<'a>) -> Self {
+        let built = space.built();
+        match built.resource_of(entry).or_else(|| space.built_on(entry)) {
             Some(resource) => Self { entry, built: Some(true), resource_id: Some(resource.id()) },
             None if built.has_looked_for(entry) => {
                 Self { entry, built: Some(false), resource_id: None }
@@ -53,7 +53,7 @@ impl<'a> Row<'a> {
 }
 
 fn expiry(entry: &Entry) -> Option<String> {
-    let of_lease = entry.lease.as_ref().map(|lease| lease.expires_at.to_string());
+    let of_lease = entry.lease().map(|lease| lease.expires_at.to_string());
     of_lease.or(entry.expires.map(|day| day.to_string()))
 }
 
@@ -76,8 +76,10 @@ pub fn render(rows: &[Row<'_>], quarantined: &[&Quarantined], medium: Medium) ->
         cells.push(state);
         cells
     };
-    let live =
-        rows.iter().map(|row| cells(row.entry, row.resource_id.unwrap_or("(reserved)").into()));
+    let live = rows.iter().map(|row| {
+        let unbuilt = if row.built.is_some() { "(reserved)" } else { "(unknown)" };
+        cells(row.entry, row.resource_id.unwrap_or(unbuilt).into())
+    });
     let released = quarantined
         .iter()
         .map(|it| cells(&it.entry, format!("(in quarantine until {})", it.until)));

@@ -6,7 +6,7 @@ use subnetctl_core::sheet::Cell;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Medium, Page, Tone, space};
-use crate::space::lookup::{Answer, Match};
+use crate::inventory::matches::{Answer, Match};
 use crate::support::text::{count, printable};
 
 #[derive(Serialize)]

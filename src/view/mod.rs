@@ -22,32 +22,15 @@ pub mod triage;
 pub mod usage;
 mod weakenings;
 
-use std::fmt::Display;
-
 pub use self::page::{Medium, Page, Tone};
 use crate::inventory::TargetState;
-use crate::support::text::{self, printable};
+use crate::support::text;
 
 pub const SANDBOX: &str = "Sandbox: no real cloud is read or changed.";
 
-/// A TOML string, in which nothing can move a cursor either.
-fn quoted(value: impl Display) -> String {
-    let escape = |c: char| {
-        let plain = c.to_string();
-        if c == '"' || c == '\\' {
-            format!("\\{c}")
-        } else if printable(&plain) == plain.as_str() {
-            plain
-        } else {
-            format!("\\u{:04X}", u32::from(c))
-        }
-    };
-    format!("\"{}\"", value.to_string().chars().map(escape).collect::<String>())
-}
-
 /// An `[[imports]]` block for a person to paste.
 pub fn import_block<'a>(keys: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<String> {
-    let keys = keys.into_iter().map(|(key, value)| format!("{key} = {}", quoted(value)));
+    let keys = keys.into_iter().map(|(key, value)| format!("{key} = {}", text::toml_string(value)));
     std::iter::once("[[imports]]".to_owned()).chain(keys).collect()
 }
 

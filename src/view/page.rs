@@ -3,6 +3,8 @@
 
 use std::sync::LazyLock;
 
+use std::collections::BTreeSet;
+
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
 use regex::Regex;
@@ -164,6 +166,20 @@ impl Page {
         }
         for (at, line) in table.lines().enumerate() {
             self.line(if at == 0 { Tone::Strong } else { Tone::Plain }, "", line.trim_end());
+        }
+    }
+
+    /// Entries for the scope file, each shown once and as it is to be pasted.
+    pub fn snippets<'a>(&mut self, snippets: impl IntoIterator<Item = &'a str>) {
+        let entries = snippets.into_iter().flat_map(|snippet| snippet.split("\n\n"));
+        for entry in BTreeSet::from_iter(entries) {
+            let lines = Vec::from_iter(entry.lines().map(str::to_owned));
+            if self.medium == Medium::Markdown {
+                self.code("toml", &lines);
+            } else {
+                self.gap();
+                lines.iter().for_each(|line| self.line(Tone::Plain, "    ", line));
+            }
         }
     }
 

@@ -11,6 +11,7 @@ use crate::plan::{
     Reason, TagChange,
 };
 use crate::scope::Subject;
+use crate::support::error::Hint;
 use crate::support::text::{self, count};
 
 pub fn render(plan: &Plan, medium: Medium) -> String {
@@ -46,8 +47,10 @@ pub fn render(plan: &Plan, medium: Medium) -> String {
         page.say(Tone::Strong, "Blocked");
         for (subject, notice) in auto_import::merge(&plan.blocked, plan) {
             let Notice { reason, message, .. } = notice;
+            let (message, _) = Hint::split(message);
             page.wrapped(Tone::Bad, "  ! ", &format!("{subject}: {message} [{reason}]"));
         }
+        page.snippets(plan.blocked.iter().filter_map(|notice| Hint::split(&notice.message).1));
     }
     page.say(Tone::Strong, &format!("{}{}", summary(plan), weakenings::tally(plan)));
     page.finish()
@@ -158,11 +161,13 @@ fn tree(
     page.line(Tone::Faint, "", &format!("{indent}└─ {summary}"));
 }
 
-/// In a tree, the place of a subnet goes without saying.
+/// In a tree, the place of a subnet goes without saying until its network is built.
 fn heading(actions: &[Action], with_place: bool, targets: &[TargetState]) -> String {
     let Some(first) = actions.first() else { return String::new() };
     let mut about = Vec::new();
-    if first.subject.claim().is_some() && (with_place || new_range(actions).is_some()) {
+    if first.subject.claim().is_some()
+        && (with_place || first.network().is_some() || new_range(actions).is_some())
+    {
         about.push(place(first, targets));
     }
     about.extend(first.requested_by.iter().map(|who| format!("requested by {who}")));

@@ -5,19 +5,19 @@ use subnetctl_core::cidr;
 
 use super::{Medium, Page, Tone, with_name};
 use crate::analysis::findings::PoolUsage;
+use crate::inventory::matches::Match;
 use crate::inventory::{OwnerSource, account_label};
-use crate::space::lookup::Match;
-use crate::space::map::{Block, Map, State};
+use crate::space::map::{Block, BlockState, Map};
 use crate::support::text::{self, count};
 
 const BAR_CELLS: u128 = 64;
 
-fn look(state: State) -> (Tone, &'static str, &'static str) {
+fn look(state: BlockState) -> (Tone, &'static str, &'static str) {
     match state {
-        State::Used => (Tone::Plain, "█", "used"),
-        State::Reserved => (Tone::Caution, "▒", "reserved"),
-        State::Planned => (Tone::Caution, "+", "planned"),
-        State::Free => (Tone::Good, "·", "free"),
+        BlockState::Used => (Tone::Plain, "█", "used"),
+        BlockState::Reserved => (Tone::Caution, "▒", "reserved"),
+        BlockState::Planned => (Tone::Caution, "+", "planned"),
+        BlockState::Free => (Tone::Good, "·", "free"),
     }
 }
 
@@ -41,7 +41,11 @@ pub fn render_map(map: &Map, prefix_length: Option<u8>, medium: Medium) -> Strin
             block.label.iter().cloned().chain(owner).collect(),
         ]
     };
-    page.table(&["State", "Range", "By"], &map.blocks.iter().map(row).collect::<Vec<_>>(), true);
+    page.table(
+        &["BlockState", "Range", "By"],
+        &map.blocks.iter().map(row).collect::<Vec<_>>(),
+        true,
+    );
 
     let largest = map.free_blocks().min_by_key(|block| (!cidr::is_ipv4(block), block.prefix_len()));
     let summary = match (largest, prefix_length) {
@@ -97,10 +101,10 @@ fn bar(range: IpNet, blocks: &[&Block]) -> Vec<(Tone, String)> {
             blocks.iter().any(|block| block.state == state && cidr::overlap(block.cidr, cell))
         };
         let (tone, glyph, _) = look(
-            [State::Used, State::Reserved, State::Planned]
+            [BlockState::Used, BlockState::Reserved, BlockState::Planned]
                 .into_iter()
                 .find(|state| has(*state))
-                .unwrap_or(State::Free),
+                .unwrap_or(BlockState::Free),
         );
         (tone, glyph.to_owned())
     });

@@ -6,7 +6,6 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use walkdir::WalkDir;
 
 /// The folders of `src`. Each imports only from those before it.
 const LAYERS: &str =
@@ -25,13 +24,13 @@ type Modules = BTreeMap<String, String>;
 /// A crate's modules, without their tests.
 fn modules(src: &Path) -> Modules {
     let mut modules = Modules::new();
-    for file in WalkDir::new(src).into_iter().map(|entry| entry.unwrap().into_path()) {
+    for file in glob::glob(src.join("**/*.rs").to_str().unwrap()).unwrap().map(Result::unwrap) {
         let stem = file.strip_prefix(src).unwrap().with_extension("");
         let mut names = vec!["crate"];
         names.extend(stem.iter().map(|name| name.to_str().unwrap()));
         names.pop_if(|name| ["mod", "lib"].contains(name));
         let is_left_out = |name: &&str| ["tests", "testing", "fuzz", "main"].contains(name);
-        if file.extension() == Some("rs".as_ref()) && !names.iter().any(is_left_out) {
+        if !names.iter().any(is_left_out) {
             let text = fs::read_to_string(&file).unwrap();
             let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
             modules.insert(names.join("::"), COMMENT.replace_all(code, "").into());

@@ -4,8 +4,8 @@ use aws_sdk_ec2::types::Tag;
 use aws_sdk_route53::types::TagResourceType;
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use subnetctl_core::{
-    Account, AddressSet, CloudResult, Directory, Doctor, Identity, Needs, Probe, Provider, Site,
-    Snapshot, Tags, cidr, tags,
+    Account, AddressSet, CloudResult, Directory, Doctor, Identity, Listing, Needs, Probe, Provider,
+    Site, Tags, cidr, tags,
 };
 
 use crate::Aws;
@@ -66,7 +66,7 @@ impl Doctor for Aws {
         "aws/deploy/hub-policy.yaml"
     }
 
-    async fn probe(&self, site: &Site, sample: &Snapshot, needs: Needs<'_>) -> Vec<Probe> {
+    async fn probe(&self, site: &Site, sample: &Listing, needs: Needs<'_>) -> Vec<Probe> {
         let identity = |identity: &Identity| {
             identity.principal.as_ref().map_or("the caller's credentials".into(), |role| {
                 format!("sts:AssumeRole on {role}")
@@ -225,7 +225,7 @@ impl Regional<'_> {
     }
 
     /// A dry run needs a real resource, so a region without a VPC has nothing to try.
-    async fn probe_writes(&self, sample: &Snapshot, needs: Needs<'_>) -> Vec<Probe> {
+    async fn probe_writes(&self, sample: &Listing, needs: Needs<'_>) -> Vec<Probe> {
         let rules = Provider::Aws.rules();
         let Some(vpc) = sample.networks.iter().find(|vpc| vpc.account == self.target.account)
         else {

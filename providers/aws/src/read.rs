@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use aws_sdk_ec2::types::{self as ec2, Filter, SubnetCidrReservationType};
 use subnetctl_core::{
-    Account, CloudError, CloudResult, Directory, ErrorKind, Occupancy, ReadProgress, Reader,
-    Routes, Site, Snapshot, Zone, cidr,
+    Account, CloudError, CloudResult, Directory, ErrorKind, Listing, Occupancy, ReadProgress,
+    Reader, Routes, Site, Zone, cidr,
 };
 
 use crate::Aws;
@@ -23,7 +23,7 @@ impl Regional<'_> {
     async fn everything(
         &self,
         vpcs: impl Future<Output = CloudResult<Vec<ec2::Vpc>>>,
-    ) -> CloudResult<Snapshot> {
+    ) -> CloudResult<Listing> {
         let mut notes = BTreeSet::new();
         let optional =
             async { CloudError::allow_denied(self.connections().await, &mut notes, PEERS_DENIED) };
@@ -36,7 +36,7 @@ impl Regional<'_> {
             // A gateway's owner sees the attachments of other accounts' VPCs too.
             snapshot.gateway_hints.extend(gateways_of(attachments));
         }
-        Ok(Snapshot { notes, ..snapshot })
+        Ok(Listing { notes, ..snapshot })
     }
 
     /// The three reads that are enough for an inventory.
@@ -44,12 +44,12 @@ impl Regional<'_> {
         &self,
         vpcs: impl Future<Output = CloudResult<Vec<ec2::Vpc>>>,
         only: Option<Vec<Filter>>,
-    ) -> CloudResult<Snapshot> {
+    ) -> CloudResult<Listing> {
         let target = &self.target;
         let (vpcs, subnets, tables) =
             tokio::try_join!(vpcs, self.subnets(only.clone()), self.route_tables(only))?;
         let routing = Routing::new(&tables)?;
-        Ok(Snapshot {
+        Ok(Listing {
             networks: vpcs
                 .iter()
                 .map(|vpc| convert::network(vpc, target, &routing))
@@ -59,7 +59,7 @@ impl Regional<'_> {
                 .map(|subnet| convert::subnet(subnet, target, &routing))
                 .collect::<CloudResult<_>>()?,
             gateway_hints: gateways_in(&tables),
-            ..Snapshot::default()
+            ..Listing::default()
         })
     }
 
@@ -187,7 +187,7 @@ impl Reader for Aws {
         Ok(regions.iter().map(|region| Site::holding(account, region)).collect())
     }
 
-    async fn read(&self, site: &Site) -> CloudResult<Snapshot> {
+    async fn read(&self, site: &Site) -> CloudResult<Listing> {
         let at = self.reading(site).await?;
         at.everything(at.vpcs(None)).await
     }
@@ -197,7 +197,7 @@ impl Reader for Aws {
     async fn start_read(&self, site: &Site) -> CloudResult<ReadProgress> {
         let vpcs = self.reading(site).await?.vpcs(None).await?;
         if vpcs.is_empty() {
-            return Ok(ReadProgress::Complete(Snapshot::default()));
+            return Ok(ReadProgress::Complete(Listing::default()));
         }
         let (aws, site) = (self.clone(), site.clone());
         Ok(ReadProgress::Pending(Box::pin(async move {
@@ -207,7 +207,7 @@ impl Reader for Aws {
         })))
     }
 
-    async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Snapshot> {
+    async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Listing> {
         let at = self.reading(site).await?;
         let only = Some(vec![filter("vpc-id", network_id)]);
         let attached = async {

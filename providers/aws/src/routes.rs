@@ -13,9 +13,9 @@ use crate::ec2::Regional;
 use crate::error::plain;
 
 const TRANSIT_DENIED: &str = "ec2:DescribeTransitGatewayRouteTables or \
-                              ec2:SearchTransitGatewayRoutes is denied, so new ranges may overlap \
+                              ec2:SearchTransitGatewayRoutes is denied, so new ranges cannot be checked against \
                               what a transit gateway has learned; grant both to the read role";
-const LISTS_DENIED: &str = "ec2:GetManagedPrefixListEntries is denied, so new ranges may overlap \
+const LISTS_DENIED: &str = "ec2:GetManagedPrefixListEntries is denied, so new ranges cannot be checked against \
                             a route that names a prefix list; grant it to the read role";
 
 /// The types of attachment that lead out of AWS.
@@ -59,10 +59,17 @@ fn leads_out(attachment: &ec2::TransitGatewayRouteAttachment) -> bool {
     attachment.resource_type().is_some_and(|kind| OUTWARD.contains(&kind.as_str()))
 }
 
+fn leads_to_vpc(attachment: &ec2::TransitGatewayRouteAttachment) -> bool {
+    attachment.resource_type() == Some(&ec2::TransitGatewayAttachmentResourceType::Vpc)
+}
+
+/// A static route can send anything to a VPC, such as all traffic to a firewall.
+fn is_propagated(route: &ec2::TransitGatewayRoute) -> bool {
+    route.r#type() == Some(&ec2::TransitGatewayRouteType::Propagated)
+}
+
 /// Notes the VPCs or gateways that a route leads to.
 fn add_attachments(route: &ec2::TransitGatewayRoute, known: &mut Attachments) -> CloudResult<()> {
-    // A static route can send anything to a VPC, such as all traffic to a firewall.
-    let is_propagated = route.r#type() == Some(&ec2::TransitGatewayRouteType::Propagated);
     for attachment in route.transit_gateway_attachments() {
         let kind = attachment.resource_type().map_or("", |kind| kind.as_str());
         let id = attachment.resource_id().or(attachment.transit_gateway_attachment_id());
@@ -71,8 +78,8 @@ fn add_attachments(route: &ec2::TransitGatewayRoute, known: &mut Attachments) ->
             continue;
         }
         let ranges = known.entry(id.to_owned()).or_default();
-        if kind == "vpc"
-            && is_propagated
+        if leads_to_vpc(attachment)
+            && is_propagated(route)
             && let Some(range) = route.destination_cidr_block()
         {
             ranges.insert(cidr::from_cloud(range)?);
@@ -159,11 +166,19 @@ impl Regional<'_> {
             for route in routes.unwrap_or_default() {
                 add_attachments(&route, known)?;
                 let attachments = route.transit_gateway_attachments();
-                let Some(way_out) = attachments.iter().find(|it| leads_out(it)) else { continue };
+                let way_out = attachments.iter().find(|it| leads_out(it));
+                // A VPC outside the scope may show by a static route alone, so that VPC stands as
+                // the gateway to the route's destination.
+                let to_vpc =
+                    attachments.iter().find(|it| leads_to_vpc(it) && !is_propagated(&route));
+                let Some(way_out) = way_out.or(to_vpc) else { continue };
                 let next_hop = way_out.resource_id().or(way_out.transit_gateway_attachment_id());
                 let range = route.destination_cidr_block();
                 found.push(OutwardRoute {
-                    gateway: gateway.to_owned(),
+                    gateway: next_hop
+                        .filter(|_| leads_to_vpc(way_out))
+                        .unwrap_or(gateway)
+                        .to_owned(),
                     reached_from: Some(gateway.to_owned()),
                     destination: Destination::new(range, route.prefix_list_id())?,
                     about: format!("a route in {id} to {}", next_hop.unwrap_or("an attachment")),

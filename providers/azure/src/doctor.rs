@@ -1,8 +1,8 @@
 use async_trait::async_trait;
 use serde_json::Value;
 use subnetctl_core::{
-    Account, CloudResult, Directory, Doctor, ErrorKind, Identity, Needs, Probe, Provider, Site,
-    Snapshot,
+    Account, CloudResult, Directory, Doctor, ErrorKind, Identity, Listing, Needs, Probe, Provider,
+    Site,
 };
 
 use crate::Azure;
@@ -63,7 +63,7 @@ impl Doctor for Azure {
         READ
     }
 
-    async fn probe(&self, site: &Site, _: &Snapshot, needs: Needs<'_>) -> Vec<Probe> {
+    async fn probe(&self, site: &Site, _: &Listing, needs: Needs<'_>) -> Vec<Probe> {
         let at = self.reading(site);
         let mut to_read = vec![
             "Microsoft.Network/virtualNetworks/read",

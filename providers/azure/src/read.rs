@@ -6,8 +6,8 @@ use futures::future::join;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use subnetctl_core::{
-    Account, CloudError, CloudResult, Directory, Hub, Identity, Network, Reader, Routes, Site,
-    Snapshot, Subnet, required,
+    Account, CloudError, CloudResult, Directory, Hub, Identity, Listing, Network, Reader, Routes,
+    Site, Subnet, required,
 };
 
 use crate::Azure;
@@ -34,7 +34,7 @@ impl Reader for Azure {
             .collect())
     }
 
-    async fn read(&self, site: &Site) -> CloudResult<Snapshot> {
+    async fn read(&self, site: &Site) -> CloudResult<Listing> {
         let at = self.reading(site);
         let (networks, hubs) = join(at.networks(&site.account), at.hubs(&site.account.id)).await;
         let mut snapshot = networks?;
@@ -46,13 +46,13 @@ impl Reader for Azure {
         Ok(snapshot)
     }
 
-    async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Snapshot> {
+    async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Listing> {
         let found = CloudError::allow_missing(self.reading(site).network(network_id).await)?;
         let mut snapshot = found
-            .map(|(network, subnets)| Snapshot {
+            .map(|(network, subnets)| Listing {
                 networks: vec![network],
                 subnets,
-                ..Snapshot::default()
+                ..Listing::default()
             })
             .unwrap_or_default();
         snapshot.gateway_hints = gateway_hints(&snapshot);
@@ -113,7 +113,7 @@ impl Caller {
         CloudError::allow_missing(self.get("subnets.get", id, &[API_VERSION]).await)
     }
 
-    async fn networks(&self, account: &Account) -> CloudResult<Snapshot> {
+    async fn networks(&self, account: &Account) -> CloudResult<Listing> {
         let mut listed: Vec<VirtualNetwork> = Vec::new();
         for scope in scopes(account) {
             let path = format!("{scope}/providers/Microsoft.Network/virtualNetworks");
@@ -123,7 +123,7 @@ impl Caller {
         for given in listed {
             reads.push(self.with_usage(convert::network(&given, &account.id)?));
         }
-        let mut snapshot = Snapshot::default();
+        let mut snapshot = Listing::default();
         for read in stream::iter(reads).buffered(USAGE_CALLS).try_collect::<Vec<_>>().await? {
             snapshot.networks.extend(read.networks);
             snapshot.subnets.extend(read.subnets);
@@ -141,7 +141,7 @@ impl Caller {
     async fn with_usage(
         &self,
         (network, mut subnets): (Network, Vec<Subnet>),
-    ) -> CloudResult<Snapshot> {
+    ) -> CloudResult<Listing> {
         let mut notes = BTreeSet::new();
         if !subnets.is_empty() {
             let path = format!("{}/usages", network.id);
@@ -170,6 +170,6 @@ impl Caller {
                 convert::add_usage(subnet, &usages.unwrap_or_default());
             }
         }
-        Ok(Snapshot { networks: vec![network], subnets, notes, ..Snapshot::default() })
+        Ok(Listing { networks: vec![network], subnets, notes, ..Listing::default() })
     }
 }

@@ -6,17 +6,17 @@ use std::collections::BTreeSet;
 use azure_core_mgmt::util::deserialize_null_as_default as or_default;
 use serde::Deserialize;
 use serde_json::Value;
-use subnetctl_core::{Account, CloudError, CloudResult, Routes, Snapshot, Subnet, cidr, required};
+use subnetctl_core::{Account, CloudError, CloudResult, Listing, Routes, Subnet, cidr, required};
 
 use crate::arm::{Caller, scopes};
 use crate::models::{API_VERSION, AddressSpace, WithProperties};
 use crate::triage::gateways;
 
-const SITES_DENIED: &str = "Microsoft.Network/vpnSites/read is denied, so new ranges may overlap a \
+const SITES_DENIED: &str = "Microsoft.Network/vpnSites/read is denied, so new ranges cannot be checked against a \
                             VPN site; grant it to the read identity";
 const GATEWAYS_DENIED: &str = "Microsoft.Network/localNetworkGateways/read or \
                                Microsoft.Resources/subscriptions/resources/read is denied, so new \
-                               ranges may overlap a local network gateway's; grant both to the \
+                               ranges cannot be checked against a local network gateway's; grant both to the \
                                read identity";
 
 /// A VPN site, or a local network gateway.
@@ -30,7 +30,7 @@ struct PremisesProperties {
 }
 
 /// The hubs, and the networks that have a subnet for gateways.
-pub fn gateway_hints(snapshot: &Snapshot) -> BTreeSet<String> {
+pub fn gateway_hints(snapshot: &Listing) -> BTreeSet<String> {
     let is_for_gateways = |subnet: &&Subnet| subnet.id.ends_with("/subnets/gatewaysubnet");
     let networks = snapshot.subnets.iter().filter(is_for_gateways).map(|it| &it.network_id);
     networks.chain(snapshot.hubs.iter().map(|hub| &hub.id)).cloned().collect()

@@ -10,6 +10,7 @@ mod addresses;
 pub mod bucket;
 mod calls;
 pub mod cidr;
+mod commands;
 mod consumer;
 mod environment;
 mod error;
@@ -36,7 +37,7 @@ pub use consumer::{Consumer, ConsumerKind};
 pub use environment::variable;
 pub use error::{CloudError, CloudResult, ErrorKind, Invalid, required, root_cause};
 pub use model::{
-    Hub, NameSlot, Network, Provider, RouteTable, SecondaryRange, Snapshot, Subnet, Tags, Target,
+    Hub, Listing, NameSlot, Network, Provider, RouteTable, SecondaryRange, Subnet, Tags, Target,
     Zone, ZoneState,
 };
 pub use occupants::{Occupant, Occupants};

@@ -46,6 +46,15 @@ pub struct Target {
 }
 
 impl Target {
+    /// Stands for all of an organization's accounts, where an account's id would be.
+    pub const ORGANIZATION: &str = "organization";
+
+    /// Whether what is in this account and region could be in this target.
+    pub fn could_hold(&self, account: Option<&str>, region: Option<&str>) -> bool {
+        (self.account == Self::ORGANIZATION || account.is_none_or(|it| it == self.account))
+            && self.region.as_deref().zip(region).is_none_or(|(own, region)| own == region)
+    }
+
     /// What calls that belong to no account are logged under.
     pub fn caller(provider: Provider) -> Self {
         Self { provider, account: "caller".into(), region: None }
@@ -115,10 +124,10 @@ impl Network {
         self.claim.as_deref().or_else(|| rules.tag(self.tags.as_ref()?, rules.claim_key))
     }
 
-    /// Where networks have no range of their own, peers draw on one address space.
+    /// The peers whose subnets draw on the same address space as this network's.
     pub fn shares_space_with(&self) -> &[String] {
         match &self.peers {
-            Some(peers) if self.provider.rules().global_networks => peers,
+            Some(peers) if self.provider.rules().peers_share_space => peers,
             _ => &[],
         }
     }
@@ -218,7 +227,7 @@ impl NameSlot {
         name: &str,
     ) -> Self {
         let rules = provider.rules();
-        let place = if rules.global_networks {
+        let place = if rules.regional_subnet_names {
             format!("{account}/{region}")
         } else {
             network_id.to_owned()
@@ -270,7 +279,7 @@ pub struct Hub {
 
 /// One complete read of a target, or of one network in it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Snapshot {
+pub struct Listing {
     pub networks: Vec<Network>,
     pub subnets: Vec<Subnet>,
     pub hubs: Vec<Hub>,

@@ -10,15 +10,15 @@ use ipnet::IpNet;
 
 use crate::evidence::EvidenceReader;
 use crate::{
-    Account, CloudResult, Directory, Routes, SecondaryRange, Site, Snapshot, Subnet, Tags,
+    Account, CloudResult, Directory, Listing, Routes, SecondaryRange, Site, Subnet, Tags,
     WriteAccess, Zone, cidr,
 };
 
 /// How far a read has come after its first call.
 pub enum ReadProgress {
-    Complete(Snapshot),
+    Complete(Listing),
     /// The site holds something. Awaiting this makes the remaining calls.
-    Pending(Pin<Box<dyn Future<Output = CloudResult<Snapshot>> + Send>>),
+    Pending(Pin<Box<dyn Future<Output = CloudResult<Listing>> + Send>>),
 }
 
 /// Everything that can be asked of a cloud without changing it.
@@ -37,7 +37,7 @@ pub trait Reader: Send + Sync {
         Ok(vec![Site::new(account, None)])
     }
 
-    async fn read(&self, site: &Site) -> CloudResult<Snapshot>;
+    async fn read(&self, site: &Site) -> CloudResult<Listing>;
 
     /// The same read for a site that is probably empty, where one call can confirm that.
     async fn start_read(&self, site: &Site) -> CloudResult<ReadProgress> {
@@ -45,7 +45,7 @@ pub trait Reader: Send + Sync {
     }
 
     /// One network and its subnets, from no index or cache. Empty if it is gone.
-    async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Snapshot>;
+    async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Listing>;
 
     /// Asks for a subnet by its id, since a listing can be behind.
     async fn has_subnet(&self, site: &Site, subnet_id: &str) -> CloudResult<bool>;
@@ -234,7 +234,7 @@ pub trait Doctor: Send + Sync {
     fn directory_template(&self) -> &'static str;
 
     /// `sample` is what the site holds, so that dry runs can name real resources.
-    async fn probe(&self, site: &Site, sample: &Snapshot, needs: Needs<'_>) -> Vec<Probe>;
+    async fn probe(&self, site: &Site, sample: &Listing, needs: Needs<'_>) -> Vec<Probe>;
 }
 
 /// The optional parts of the product that a scope uses.

@@ -10,7 +10,7 @@ use ipnet::IpNet;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
-    Creator, Gateway, Hub, Network, Provider, RouteTable, SecondaryRange, Snapshot, Subnet, Tags,
+    Creator, Gateway, Hub, Listing, Network, Provider, RouteTable, SecondaryRange, Subnet, Tags,
     Target, Zone, ZoneState,
 };
 
@@ -36,7 +36,7 @@ macro_rules! recorded_as {
 recorded_as! {
     Provider => ProviderRecord,
     Target => TargetRecord,
-    Snapshot => SnapshotRecord,
+    Listing => ListingRecord,
     Network => NetworkRecord,
     RouteTable => RouteTableRecord,
     Subnet => SubnetRecord,
@@ -66,8 +66,8 @@ struct TargetRecord {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Snapshot")]
-struct SnapshotRecord {
+#[serde(remote = "Listing")]
+struct ListingRecord {
     networks: Vec<Network>,
     subnets: Vec<Subnet>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -26,9 +26,17 @@ pub struct Rules {
     pub read_by_region: bool,
     /// The call that lists subnets, as logs and metrics name it.
     pub listing_operation: &'static str,
-    /// A network spans all regions and has no range of its own; a subnet's name is unique in its
-    /// account and region.
-    pub global_networks: bool,
+    /// A network has ranges of its own, which its subnets lie in. Otherwise each subnet takes
+    /// address space by itself.
+    pub networks_have_ranges: bool,
+    /// A network is in one region. Otherwise each of its subnets names a region.
+    pub regional_networks: bool,
+    /// A new subnet must keep clear of the subnets of its network's peers, and of their peers.
+    pub peers_share_space: bool,
+    /// A subnet's name is unique in its account and region, and not merely in its network.
+    pub regional_subnet_names: bool,
+    /// The cloud picks a subnet's IPv6 range.
+    pub assigns_ipv6: bool,
     /// The claim keys that only this cloud takes.
     pub claim_options: &'static [&'static str],
     /// A route table is attached by a call of its own, after the subnet is made.
@@ -81,7 +89,11 @@ const AWS: Rules = Rules {
     account_word: "account",
     read_by_region: true,
     listing_operation: "DescribeSubnets",
-    global_networks: false,
+    networks_have_ranges: true,
+    regional_networks: true,
+    peers_share_space: false,
+    regional_subnet_names: false,
+    assigns_ipv6: false,
     claim_options: &["zones", "route_table"],
     attaches_route_tables: true,
     serial_writes: false,
@@ -116,7 +128,11 @@ const GCP: Rules = Rules {
     account_word: "project",
     read_by_region: false,
     listing_operation: "subnetworks.aggregatedList",
-    global_networks: true,
+    networks_have_ranges: false,
+    regional_networks: false,
+    peers_share_space: true,
+    regional_subnet_names: true,
+    assigns_ipv6: true,
     claim_options: &["secondary_ranges"],
     attaches_route_tables: false,
     serial_writes: true,
@@ -159,7 +175,11 @@ const AZURE: Rules = Rules {
     account_word: "subscription",
     read_by_region: false,
     listing_operation: "virtualNetworks.list",
-    global_networks: false,
+    networks_have_ranges: true,
+    regional_networks: true,
+    peers_share_space: false,
+    regional_subnet_names: false,
+    assigns_ipv6: false,
     claim_options: &[
         "route_table",
         "network_security_group",

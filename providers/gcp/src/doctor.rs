@@ -1,7 +1,7 @@
 use async_trait::async_trait;
 use subnetctl_core::{
-    Account, CloudResult, Directory, Doctor, ErrorKind, Identity, Needs, Probe, Provider, Site,
-    Snapshot, Tags, variable,
+    Account, CloudResult, Directory, Doctor, ErrorKind, Identity, Listing, Needs, Probe, Provider,
+    Site, Tags, variable,
 };
 
 use crate::Gcp;
@@ -77,7 +77,7 @@ impl Doctor for Gcp {
         "gcp/deploy/organization-role.yaml"
     }
 
-    async fn probe(&self, site: &Site, _: &Snapshot, needs: Needs<'_>) -> Vec<Probe> {
+    async fn probe(&self, site: &Site, _: &Listing, needs: Needs<'_>) -> Vec<Probe> {
         let at = self.reading(site);
         let (mut needed, mut optional) = (TO_READ.to_vec(), TO_READ_FULLY.to_vec());
         optional.extend(TO_EXPLAIN_USAGE);

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use futures::TryFutureExt;
 use google_cloud_compute_v1::model as compute;
 use subnetctl_core::{
-    Account, CloudError, CloudResult, Directory, ErrorKind, Reader, Routes, Site, Snapshot,
+    Account, CloudError, CloudResult, Directory, ErrorKind, Listing, Reader, Routes, Site,
 };
 
 use crate::Gcp;
@@ -23,11 +23,11 @@ impl Reader for Gcp {
         self.projects_under(directory).await
     }
 
-    async fn read(&self, site: &Site) -> CloudResult<Snapshot> {
+    async fn read(&self, site: &Site) -> CloudResult<Listing> {
         self.reading(site).snapshot(None).await
     }
 
-    async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Snapshot> {
+    async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Listing> {
         self.reading(site).snapshot(Some(last_part(network_id))).await
     }
 
@@ -55,7 +55,7 @@ impl Reader for Gcp {
 
 impl Caller<'_> {
     /// The whole project, or one network with tags from single reads only.
-    async fn snapshot(self, only: Option<&str>) -> CloudResult<Snapshot> {
+    async fn snapshot(self, only: Option<&str>) -> CloudResult<Listing> {
         let (mut notes, mut tag_notes) = (BTreeSet::new(), BTreeSet::new());
         let (mut networks, mut subnetworks, spaces, is_host, indexed) = tokio::try_join!(
             self.list_networks(),
@@ -75,7 +75,7 @@ impl Caller<'_> {
             |network: &Option<String>| only.is_none() || network.as_deref().map(last_part) == only;
         networks.retain(|network| is_wanted(&network.name));
         subnetworks.retain(|subnetwork| is_wanted(&subnetwork.network));
-        let mut snapshot = Snapshot {
+        let mut snapshot = Listing {
             networks: networks
                 .iter()
                 .map(|it| convert::network(it, self.project()))
@@ -85,7 +85,7 @@ impl Caller<'_> {
                 .map(|it| convert::subnet(it, self.project()))
                 .collect::<CloudResult<_>>()?,
             notes,
-            ..Snapshot::default()
+            ..Listing::default()
         };
 
         for network in &mut snapshot.networks {
@@ -101,7 +101,7 @@ impl Caller<'_> {
 
     async fn add_tags(
         self,
-        snapshot: &mut Snapshot,
+        snapshot: &mut Listing,
         networks: &[compute::Network],
         subnetworks: &[compute::Subnetwork],
         indexed: HashMap<String, Bound>,

@@ -9,7 +9,7 @@ use crate::hosts::Api;
 use crate::listings::text;
 
 const ROUTERS_DENIED: &str = "compute.routers.list or compute.routers.get is denied, so new ranges \
-                              may overlap what a Cloud Router has learned; grant both to the read \
+                              cannot be checked against what a Cloud Router has learned; grant both to the read \
                               identity";
 
 impl Caller<'_> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, TryFutureExt, stream};
 use google_cloud_compute_v1::model::{self as compute, address, exchanged_peering_route};
 use ipnet::IpNet;
-use subnetctl_core::{CloudError, CloudResult, ErrorKind, Network, Snapshot, cidr, required};
+use subnetctl_core::{CloudError, CloudResult, ErrorKind, Listing, Network, cidr, required};
 
 use crate::caller::Caller;
 use crate::convert::{self, id_in, last_part};
@@ -81,7 +81,7 @@ impl Caller<'_> {
     /// `networks` are the snapshot's as Google gave them, in the same order.
     pub async fn add_taken_space(
         self,
-        snapshot: &mut Snapshot,
+        snapshot: &mut Listing,
         networks: &[compute::Network],
         spaces: Option<&TakenSpaces>,
     ) -> CloudResult<()> {

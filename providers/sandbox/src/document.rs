@@ -8,7 +8,7 @@ use std::thread;
 use ipnet::IpNet;
 use serde::{Deserialize, Deserializer, Serialize};
 use subnetctl_core::{
-    CloudSettings, Consumer, Creator, Hub, Network, Provider, Snapshot, Subnet, TagStorage, Tags,
+    CloudSettings, Consumer, Creator, Hub, Listing, Network, Provider, Subnet, TagStorage, Tags,
     Target, Zone, tags,
 };
 
@@ -20,7 +20,7 @@ const FORMAT_VERSION: u32 = 1;
 pub struct Contents {
     pub source_digest: String,
     pub targets: Vec<TargetRow>,
-    pub snapshots: BTreeMap<Target, Snapshot>,
+    pub snapshots: BTreeMap<Target, Listing>,
     pub creators: BTreeMap<String, Creator>,
     /// By target. They are saved, so that a zone keeps its id when its last subnet goes.
     pub zones: BTreeMap<String, Vec<Zone>>,
@@ -135,7 +135,7 @@ impl Contents {
             let at = position("interface", &interface.id, &interface.network_id)?;
             interface.network_id.clone_from(&networks[at].id);
         }
-        let mut snapshots = BTreeMap::<Target, Snapshot>::new();
+        let mut snapshots = BTreeMap::<Target, Listing>::new();
         let mut ids: HashSet<_> = positions.keys().cloned().collect();
         for (mut subnet, hints) in subnets.into_iter().zip(&hints.subnets) {
             let network = &mut networks[position("subnet", &subnet.id, &subnet.network_id)?];
@@ -186,7 +186,7 @@ fn fill_network(
     settings: &[CloudSettings],
 ) -> Result<(), String> {
     let rules = network.provider.rules();
-    if network.region.is_empty() && rules.global_networks {
+    if network.region.is_empty() && !rules.regional_networks {
         network.region = "global".into();
     }
     let required = [&network.id, &network.account, &network.region];
@@ -224,7 +224,7 @@ fn fill_subnet(
     subnet.id = rules.fold(&subnet.id);
     subnet.account.clone_from(&network.account);
     subnet.network_id.clone_from(&network.id);
-    if subnet.region.is_empty() || !rules.global_networks {
+    if subnet.region.is_empty() || rules.regional_networks {
         subnet.region.clone_from(&network.region);
     }
     if let Some(cidr) = hints.cidr.filter(|cidr| !subnet.cidrs.contains(cidr)) {

@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use subnetctl_core::{
-    Account, CloudResult, Creator, Creators, Directory, ErrorKind, Network, Provider, Reader,
-    Routes, Site, Snapshot, Target, Zone,
+    Account, CloudResult, Creator, Creators, Directory, ErrorKind, Listing, Network, Provider,
+    Reader, Routes, Site, Target, Zone,
 };
 
 use crate::document::Contents;
@@ -64,21 +64,21 @@ impl Contents {
         }
     }
 
-    fn read(&self, site: &Site, wanted: impl Fn(&Network) -> bool) -> CloudResult<Snapshot> {
+    fn read(&self, site: &Site, wanted: impl Fn(&Network) -> bool) -> CloudResult<Listing> {
         self.reach(&site.target)?;
         let Some(stored) = self.snapshots.get(&site.target) else {
-            return Ok(Snapshot::default());
+            return Ok(Listing::default());
         };
         let mut networks: Vec<_> = stored.networks.iter().filter(|n| wanted(n)).cloned().collect();
         self.add_peers_ranges(&mut networks);
         let ids: HashSet<_> = networks.iter().map(|network| &network.id).collect();
         let subnets = stored.subnets.iter().filter(|subnet| ids.contains(&subnet.network_id));
-        Ok(Snapshot {
+        Ok(Listing {
             subnets: subnets.cloned().collect(),
             networks,
             hubs: stored.hubs.clone(),
             gateway_hints: gateways_in(&self.gateways, &site.target).into_keys().collect(),
-            ..Snapshot::default()
+            ..Listing::default()
         })
     }
 }
@@ -107,7 +107,7 @@ impl Reader for Sandbox {
         Ok(regions.into_iter().map(|region| Site::new(account, region)).collect())
     }
 
-    async fn read(&self, site: &Site) -> CloudResult<Snapshot> {
+    async fn read(&self, site: &Site) -> CloudResult<Listing> {
         let groups = &site.account.resource_groups;
         self.state().contents.read(site, |network| {
             let holds = |group| network.id.contains(&format!("/resourcegroups/{group}/"));
@@ -115,7 +115,7 @@ impl Reader for Sandbox {
         })
     }
 
-    async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Snapshot> {
+    async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Listing> {
         self.state().contents.read(site, |network| network.id == network_id)
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use subnetctl_core::{
-    Account, CloudError, CloudResult, ErrorKind, Network, NewSubnet, Provider, Snapshot, Subnet,
+    Account, CloudError, CloudResult, ErrorKind, Listing, Network, NewSubnet, Provider, Subnet,
     TagStorage, TagWrite, Tags, Target, WriteAccess, Writer, Writers, cidr, file, tags,
 };
 
@@ -54,11 +54,7 @@ fn not_found(id: &str) -> CloudError {
 }
 
 impl SandboxWriter {
-    fn stored<'a>(
-        &self,
-        contents: &'a mut Contents,
-        region: &str,
-    ) -> CloudResult<&'a mut Snapshot> {
+    fn stored<'a>(&self, contents: &'a mut Contents, region: &str) -> CloudResult<&'a mut Listing> {
         let target = Target::holding(self.account.provider, &self.account.id, region);
         contents.reach(&target)?;
         Ok(contents.snapshots.entry(target).or_default())
@@ -88,7 +84,7 @@ impl Writer for SandboxWriter {
 
     async fn create_subnet(&self, new: &NewSubnet) -> CloudResult<Subnet> {
         let mut state = self.sandbox.state();
-        let Snapshot { networks, subnets, .. } = self.stored(&mut state.contents, &new.region)?;
+        let Listing { networks, subnets, .. } = self.stored(&mut state.contents, &new.region)?;
         let network = networks.iter_mut().find(|network| network.id == new.network_id);
         let network = network.ok_or_else(|| not_found(&new.network_id))?;
         let mut subnet = new.created(&self.account, self.new_id(new, subnets.len()));
@@ -113,7 +109,7 @@ impl Writer for SandboxWriter {
         let provider = self.account.provider;
         let in_entries = provider.rules().tag_storage == TagStorage::NetworkEntry;
         let mut state = self.sandbox.state();
-        let Snapshot { networks, subnets, .. } = self.stored(&mut state.contents, &write.region)?;
+        let Listing { networks, subnets, .. } = self.stored(&mut state.contents, &write.region)?;
         let network = networks.iter_mut().find(|network| network.id == write.network_id);
         let network = network.ok_or_else(|| not_found(&write.network_id))?;
         let mut its_subnets = subnets.iter_mut().filter(|s| s.network_id == write.network_id);
@@ -153,7 +149,7 @@ impl Writer for SandboxWriter {
         table: &str,
     ) -> CloudResult<()> {
         let mut state = self.sandbox.state();
-        let Snapshot { networks, subnets, .. } = self.stored(&mut state.contents, region)?;
+        let Listing { networks, subnets, .. } = self.stored(&mut state.contents, region)?;
         let subnet = subnets.iter_mut().find(|subnet| subnet.id == subnet_id);
         let subnet = subnet.ok_or_else(|| not_found(subnet_id))?;
         if subnet.route_table_attached && subnet.route_table.as_deref() != Some(table) {
@@ -177,7 +173,8 @@ fn check_new(new: &NewSubnet, id: &str, network: &Network, subnets: &[Subnet]) -
         return Err(ErrorKind::Conflict.error(format!("{id} exists already")));
     }
     for range in new.ranges() {
-        let inside = rules.global_networks || network.cidrs.iter().any(|own| own.contains(&range));
+        let inside =
+            !rules.networks_have_ranges || network.cidrs.iter().any(|own| own.contains(&range));
         if !inside || rules.barred_ranges().any(|barred| cidr::overlap(barred, range)) {
             return Err(refused(format!("{range} is not a valid range in {}", network.id)));
         }

@@ -224,7 +224,7 @@ fn unlisted(
     reading: &SheetReading,
     inventory: &Inventory,
 ) -> Vec<UnlistedResource> {
-    let is_global = |resource: Resource<'_>| resource.provider().rules().global_networks;
+    let is_global = |resource: Resource<'_>| !resource.provider().rules().regional_networks;
     let (mut listed, mut mentioned) = (HashSet::new(), HashSet::new());
     let (mut has_networks, mut has_subnets, mut has_global_subnets) = (false, false, false);
     // For each table, how many more networks than subnets it has.

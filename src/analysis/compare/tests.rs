@@ -4,9 +4,10 @@ use serde_json::json;
 use subnetctl_core::Invalid;
 
 use super::{Comparison, compare};
-use crate::engine::{Discovered, Engine};
+use crate::engine::Engine;
 use crate::formats::sheets::{ColumnChoice, read};
 use crate::fuzz::{accounted_rows, check_rows_are_accounted_for};
+use crate::space::Snapshot;
 use crate::testing::{World, subnet, vpc, with};
 
 const SUBNETS: usize = 8;
@@ -16,7 +17,7 @@ fn id(number: usize) -> String {
 }
 
 /// The VPC `shop`, with `app-N` of `crew-N` on 10.0.N.0/24, and the empty VPC `lab`.
-struct SampleCloud(Engine, Discovered);
+struct SampleCloud(Engine, Snapshot);
 
 impl SampleCloud {
     async fn new() -> Self {
@@ -33,8 +34,8 @@ impl SampleCloud {
             })
             .collect();
         let world = World::new(&[shop, lab], &subnets);
-        let (engine, discovered) = world.read("").await;
-        Self(engine, discovered)
+        let (engine, snapshot) = world.read("").await;
+        Self(engine, snapshot)
     }
 
     fn compare(&self, text: &str, choices: &[&str]) -> Result<Comparison, Invalid> {

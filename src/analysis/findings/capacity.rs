@@ -190,13 +190,13 @@ fn consumed_per_day(samples: &[Sample]) -> Option<f64> {
 }
 
 fn allocation<'a>(
-    Inputs { scope, taken, .. }: Inputs<'a, '_>,
+    Inputs { scope, space, .. }: Inputs<'a, '_>,
     network: &'a NetworkRow,
 ) -> Option<Finding> {
     let size = |blocks: &[IpNet]| {
         blocks.iter().copied().filter(cidr::is_ipv4).map(cidr::size).sum::<u128>() as f64
     };
-    let free = taken.free_in(network)?;
+    let free = space.unused_in(network)?;
     let taken = 1.0 - size(&free.blocks()) / size(&network.cidrs);
     (taken >= scope.checks.network_nearly_allocated && !network.is_default).then(|| {
         let largest = free.largest_in(network.cidrs.iter().copied().filter(cidr::is_ipv4));

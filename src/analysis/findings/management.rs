@@ -1,6 +1,7 @@
 //! Findings about what the states manage. Without `[[terraform]]` there are none.
 
 use super::Severity::{Error, Info, Warning};
+use super::model::is_ignored;
 use super::{Finding, Inputs};
 use crate::formats::terraform::ManagedBy;
 use crate::inventory::{Inventory, NetworkRow, Resource};
@@ -31,8 +32,9 @@ fn unreadable(inputs: Inputs<'_, '_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for ((cause, remedy), sources) in inputs.inventory.unreadable_states_by_cause() {
         // An ignore takes out one state, and leaves the others with the same cause.
-        let (ignored, heeded): (Vec<_>, Vec<_>) =
-            sources.into_iter().partition(|source| inputs.ignores(UNREADABLE, source, &[]));
+        let (ignored, heeded): (Vec<_>, Vec<_>) = sources
+            .into_iter()
+            .partition(|source| is_ignored(inputs.space, UNREADABLE, source, &[]));
         for sources in [ignored, heeded].into_iter().filter(|it| !it.is_empty()) {
             findings.push(Finding {
                 rule: UNREADABLE,

@@ -3,78 +3,71 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use ipnet::IpNet;
-use serde::Serialize;
 use subnetctl_core::RangeIndex;
 
-use super::destinations::{Destinations, Leads, is_on_a_hub};
-use super::{Finding, Inputs, Report, Severity};
-use crate::inventory::{Connections, Inventory, NetworkRow, Resource, Source};
+use super::model::is_ignored;
+use super::{Finding, Inputs, Report, SetAside, Severity};
+use crate::inventory::{
+    Destination, Destinations, Inventory, NetworkRow, Resource, Source, Topology,
+};
 use crate::scope::Scope;
+use crate::space::Space;
 use crate::support::text;
 
 const RULE: &str = "cidr_overlap";
 
-/// What overlaps by design, and is counted instead of reported.
-#[derive(Debug, Default, PartialEq, Serialize)]
-pub struct SetAside {
-    pub default_networks: usize,
-    pub reused_ranges: usize,
-}
-
 /// A network or a source of outside ranges, with its ranges that count.
 struct Party<'a> {
     id: &'a str,
-    origin: Origin<'a>,
+    kind: PartyKind<'a>,
     ranges: Vec<IpNet>,
     index: RangeIndex<()>,
 }
 
 #[derive(Clone, Copy)]
-enum Origin<'a> {
+enum PartyKind<'a> {
     Network(&'a NetworkRow),
     Source(&'a Source),
 }
 
 /// Where the same parties meet.
 #[derive(Default)]
-struct Group {
+struct OverlapGroup {
     outermost: Vec<IpNet>,
     disputed: BTreeSet<IpNet>,
 }
 
 impl<'a> Party<'a> {
-    fn new(origin: Origin<'a>, ranges: Vec<IpNet>) -> Self {
-        let id = match origin {
-            Origin::Network(network) => network.id.as_str(),
-            Origin::Source(source) => source.name.as_str(),
+    fn new(kind: PartyKind<'a>, ranges: Vec<IpNet>) -> Self {
+        let id = match kind {
+            PartyKind::Network(network) => network.id.as_str(),
+            PartyKind::Source(source) => source.name.as_str(),
         };
-        Self { id, origin, index: index_of(ranges.iter().copied()), ranges }
+        Self { id, kind, index: index_of(ranges.iter().copied()), ranges }
     }
 
     /// Only its part in one group. A source can have a great many ranges, and be in every group.
-    fn within(&self, group: &Group) -> Self {
+    fn within(&self, group: &OverlapGroup) -> Self {
         let ranges = group.outermost.iter().flat_map(|range| self.index.overlapping(*range));
-        Self::new(self.origin, ranges.map(|(range, _)| range).collect())
+        Self::new(self.kind, ranges.map(|(range, _)| range).collect())
     }
 
     fn network(&self) -> Option<&'a NetworkRow> {
-        if let Origin::Network(network) = self.origin { Some(network) } else { None }
+        if let PartyKind::Network(network) = self.kind { Some(network) } else { None }
     }
 
     fn source(&self) -> Option<&'a Source> {
-        if let Origin::Source(source) = self.origin { Some(source) } else { None }
+        if let PartyKind::Source(source) = self.kind { Some(source) } else { None }
     }
 
     fn label(&self) -> String {
-        match self.origin {
-            Origin::Network(network) => Resource::Network(network).label_with_account(),
-            Origin::Source(source) if source.is_learned => format!("the routes of {}", source.name),
-            Origin::Source(source) => format!("the external range {}", source.name),
+        match self.kind {
+            PartyKind::Network(network) => Resource::Network(network).label_with_account(),
+            PartyKind::Source(source) if source.is_learned => {
+                format!("the routes of {}", source.name)
+            }
+            PartyKind::Source(source) => format!("the external range {}", source.name),
         }
-    }
-
-    fn peers(&self) -> &[String] {
-        self.network().and_then(|network| network.peers.as_deref()).unwrap_or_default()
     }
 
     fn overlaps(&self, other: &Self) -> bool {
@@ -88,17 +81,17 @@ fn index_of(ranges: impl IntoIterator<Item = IpNet>) -> RangeIndex<()> {
     index
 }
 
-fn network_parties<'a>(scope: &Scope, inventory: &'a Inventory) -> (Vec<Party<'a>>, SetAside) {
-    let connections = Connections::new(inventory);
+fn network_parties<'a>(scope: &Scope, topology: &Topology<'a>) -> (Vec<Party<'a>>, SetAside) {
+    let inventory = topology.inventory;
     let ranges_of =
         |network: &'a NetworkRow| inventory.footprint(network).into_iter().map(|(range, _)| range);
-    let peered = inventory.networks.iter().filter(|it| connections.peers(&it.id).next().is_some());
+    let peered = inventory.networks.iter().filter(|it| topology.peers(&it.id).next().is_some());
     let footprints: HashMap<_, _> = peered.map(|it| (&*it.id, index_of(ranges_of(it)))).collect();
     let (mut default_networks, mut reused) = (0, BTreeSet::new());
     let mut parties = Vec::new();
     for network in &inventory.networks {
         let meets_a_peer = |range: IpNet| {
-            let mut peers = connections.peers(&network.id).map(|peer| &footprints[&*peer.id]);
+            let mut peers = topology.peers(&network.id).map(|peer| &footprints[&*peer.id]);
             peers.any(|theirs| theirs.overlapping(range).next().is_some())
         };
         let (aside, ranges): (Vec<_>, Vec<_>) = ranges_of(network).partition(|range| {
@@ -109,28 +102,26 @@ fn network_parties<'a>(scope: &Scope, inventory: &'a Inventory) -> (Vec<Party<'a
         } else {
             reused.extend(aside);
         }
-        parties.push(Party::new(Origin::Network(network), ranges));
+        parties.push(Party::new(PartyKind::Network(network), ranges));
     }
     (parties, SetAside { default_networks, reused_ranges: reused.len() })
 }
 
-fn source_parties<'a>(
-    inventory: &'a Inventory,
-    networks: &[Party<'a>],
-    destinations: &Destinations<'a>,
-) -> Vec<Party<'a>> {
-    let (networks, own) = (networks_by_range(networks), inventory.own_ranges());
+fn source_parties<'a>(space: &Space<'a>, networks: &[Party<'a>]) -> Vec<Party<'a>> {
+    let (networks, destinations) = (networks_by_range(networks), space.destinations());
     let party = |(_, source): (usize, &'a Source)| {
         // A route that lies in no network's range is a summary, or meets nothing.
         let is_disputed = |route: IpNet| {
             let mut around = networks.containing(route);
-            around.any(|(_, network)| destinations.of(source, route, network) != Leads::ToIt)
+            around.any(|(_, network)| {
+                destinations.of(source, route, network) != Destination::ThatNetwork
+            })
         };
-        let ranges = foreign_ranges(source, &own);
+        let ranges = foreign_ranges(space, source).into_iter();
         let ranges = ranges.filter(|range| !source.is_learned || is_disputed(*range));
-        Party::new(Origin::Source(source), ranges.collect())
+        Party::new(PartyKind::Source(source), ranges.collect())
     };
-    sources_that_count(inventory).map(party).collect()
+    sources_that_count(space.inventory).map(party).collect()
 }
 
 fn networks_by_range<'a>(parties: &[Party<'a>]) -> RangeIndex<&'a NetworkRow> {
@@ -152,21 +143,21 @@ pub(super) fn sources_that_count(inventory: &Inventory) -> impl Iterator<Item = 
     })
 }
 
-/// Without the rows of a file that only describe what is the scope's `own`.
-pub(super) fn foreign_ranges(source: &Source, own: &HashSet<IpNet>) -> impl Iterator<Item = IpNet> {
+/// Without the rows of a file that have exactly a range of the scope's own.
+pub(super) fn foreign_ranges(space: &Space<'_>, source: &Source) -> Vec<IpNet> {
     let ranges = source.ranges.iter().map(|range| range.cidr);
-    ranges.filter(move |range| !source.may_describe_own() || !own.contains(range))
+    ranges.filter(|range| !space.is_own_range(source, *range)).collect()
 }
 
 /// The outermost ranges that more than one party uses, by those parties.
 fn groups<'a>(
     parties: impl Iterator<Item = (usize, &'a Party<'a>)>,
-) -> BTreeMap<BTreeSet<usize>, Group> {
+) -> BTreeMap<BTreeSet<usize>, OverlapGroup> {
     let mut ranges: Vec<_> = parties
         .flat_map(|(at, party)| party.ranges.iter().map(move |range| (*range, at)))
         .collect();
     ranges.sort();
-    let mut groups = BTreeMap::<_, Group>::new();
+    let mut groups = BTreeMap::<_, OverlapGroup>::new();
     let mut rest = &ranges[..];
     while let [(outermost, owner), ..] = rest {
         let (nested, later) =
@@ -185,9 +176,9 @@ fn groups<'a>(
 }
 
 pub fn report(inputs: Inputs<'_, '_>) -> Report {
-    let (inventory, destinations) = (inputs.inventory, Destinations::new(inputs.inventory));
-    let (mut parties, set_aside) = network_parties(inputs.scope, inventory);
-    let sources = source_parties(inventory, &parties, &destinations);
+    let space = inputs.space;
+    let (mut parties, set_aside) = network_parties(inputs.scope, space.topology());
+    let sources = source_parties(space, &parties);
     parties.extend(sources);
     let mut report = Report { findings: Vec::new(), ignored: 0, set_aside };
     for (members, group) in groups(parties.iter().enumerate()) {
@@ -198,13 +189,10 @@ pub fn report(inputs: Inputs<'_, '_>) -> Report {
         // Ignoring one member accepts its overlaps, and not those among the others.
         let ranges = Vec::from_iter(group.disputed);
         let heeded = members.iter().enumerate();
-        let left = groups(heeded.filter(|(_, party)| !inputs.ignores(RULE, party.id, &ranges)));
+        let left =
+            groups(heeded.filter(|(_, party)| !is_ignored(inputs.space, RULE, party.id, &ranges)));
         if left.keys().flatten().any(|at| members[*at].network().is_some()) {
-            report.findings.push(finding(
-                &members,
-                ranges,
-                judge(&members, inventory, &destinations),
-            ));
+            report.findings.push(finding(&members, ranges, judge(&members, space)));
         } else {
             report.ignored += 1;
         }
@@ -213,10 +201,10 @@ pub fn report(inputs: Inputs<'_, '_>) -> Report {
 }
 
 /// The severity, what is known of a connection, and the remedy.
-type Verdict = (Severity, String, &'static str);
+type Assessment = (Severity, String, &'static str);
 
-fn finding(members: &[Party<'_>], ranges: Vec<IpNet>, verdict: Verdict) -> Finding {
-    let (severity, connection, remedy) = verdict;
+fn finding(members: &[Party<'_>], ranges: Vec<IpNet>, assessment: Assessment) -> Finding {
+    let (severity, connection, remedy) = assessment;
     Finding {
         rule: RULE,
         severity,
@@ -231,19 +219,18 @@ fn finding(members: &[Party<'_>], ranges: Vec<IpNet>, verdict: Verdict) -> Findi
     }
 }
 
-fn judge<'a>(
-    members: &[Party<'a>],
-    inventory: &Inventory,
-    destinations: &Destinations<'a>,
-) -> Verdict {
+fn judge<'a>(members: &[Party<'a>], space: &Space<'a>) -> Assessment {
+    let (topology, destinations) = (space.topology(), space.destinations());
     const UNKNOWN: &str = "whether they are connected is unknown";
     const MOVE: &str = "traffic to these addresses cannot be routed: move one side to a free range";
     let by_range = networks_by_range(members);
-    if let Some(connection) = connection(members).or_else(|| connected_entry(members, &by_range)) {
+    if let Some(connection) =
+        connection(members, topology).or_else(|| connected_entry(members, &by_range))
+    {
         return (Severity::Error, connection, MOVE);
     }
     let route = worst_route(members, &by_range, destinations);
-    if route == Some(Leads::Elsewhere) {
+    if route == Some(Destination::Elsewhere) {
         return (
             Severity::Error,
             "a route leads out of the cloud for these addresses".into(),
@@ -251,17 +238,16 @@ fn judge<'a>(
         );
     }
     let networks = || members.iter().filter_map(Party::network);
-    let leads_on =
-        |hub: &String| inventory.hides_routes(hub) || inventory.joined_hubs(hub).len() > 1;
-    let (connection, remedy) = if route == Some(Leads::Unknown) {
+    let hubs = Vec::from_iter(networks().map(|network| topology.hubs_of(&network.id)));
+    let (connection, remedy) = if route == Some(Destination::Unknown) {
         (
             "whether the route leads to that very network or to another place is unknown",
             "if to another, move one side to a free range; if not, accept it in [[checks.ignore]]",
         )
     } else if networks().any(|network| network.peers.is_none()) {
         (UNKNOWN, "allow the peering reads that `subnetctl doctor` names")
-    } else if networks().filter(|network| is_on_a_hub(network)).count() > 1
-        && members.iter().flat_map(Party::peers).any(leads_on)
+    } else if hubs.iter().filter(|hubs| !hubs.is_empty()).count() > 1
+        && hubs.iter().flatten().any(|hub| space.inventory.hidden_hubs.contains_key(*hub))
     {
         (UNKNOWN, "their transit gateways may be peered: move one side to a free range if they are")
     } else if members.iter().filter_map(Party::source).any(|source| source.connected.is_none()) {
@@ -294,7 +280,7 @@ fn worst_route<'a>(
     members: &[Party<'a>],
     networks: &RangeIndex<&'a NetworkRow>,
     destinations: &Destinations<'a>,
-) -> Option<Leads> {
+) -> Option<Destination> {
     let mut worst = None;
     for party in members {
         let Some(gateway) = party.source().filter(|source| source.is_learned) else { continue };
@@ -307,23 +293,19 @@ fn worst_route<'a>(
 }
 
 /// How two networks that overlap each other are connected, if any are.
-fn connection(members: &[Party<'_>]) -> Option<String> {
+fn connection<'a>(members: &[Party<'a>], topology: &Topology<'a>) -> Option<String> {
     let networks = members.iter().filter(|party| party.network().is_some());
-    let by_id: HashMap<_, _> = networks.map(|party| (party.id, party)).collect();
+    let by_id: HashMap<_, _> = networks.clone().map(|party| (party.id, party)).collect();
     let mut hubs = BTreeMap::<_, Vec<_>>::new();
-    for party in members {
-        for peer in party.peers() {
-            if by_id
-                .get(peer.as_str())
-                .is_some_and(|other| other.id != party.id && party.overlaps(other))
-            {
-                return Some(format!("{} is peered with {peer}", party.id));
-            }
-            if party.network().is_some_and(|network| network.provider.rules().is_transit_hub(peer))
-            {
-                hubs.entry(peer).or_default().push(party);
-            }
+    for party in networks {
+        let mut peers = topology.links(party.id).filter_map(|id| by_id.get(id));
+        if let Some(peer) = peers.find(|peer| party.overlaps(peer)) {
+            return Some(format!("{} is peered with {}", party.id, peer.id));
         }
+        topology
+            .hubs_of(party.id)
+            .into_iter()
+            .for_each(|hub| hubs.entry(hub).or_default().push(party));
     }
     let (hub, _) = hubs
         .iter()
@@ -334,9 +316,9 @@ fn connection(members: &[Party<'_>]) -> Option<String> {
 /// For each network, in the inventory's order: how many others overlap it, and how many of those
 /// it is peered with.
 pub fn overlaps_by_network(scope: &Scope, inventory: &Inventory) -> Vec<(usize, usize)> {
-    let (parties, _) = network_parties(scope, inventory);
+    let topology = Topology::new(inventory);
+    let (parties, _) = network_parties(scope, &topology);
     let by_id: HashMap<_, _> = parties.iter().map(|party| (party.id, party)).collect();
-    let connections = Connections::new(inventory);
     let mut index = RangeIndex::default();
     for party in &parties {
         party.ranges.iter().for_each(|range| index.insert(*range, party.id));
@@ -353,7 +335,7 @@ pub fn overlaps_by_network(scope: &Scope, inventory: &Inventory) -> Vec<(usize, 
                 .collect::<HashSet<_>>()
                 .len()
         });
-        let peered = connections.of(party.id).filter_map(|id| by_id.get(id));
+        let peered = topology.links(party.id).filter_map(|id| by_id.get(id));
         (all.saturating_sub(1), peered.filter(|other| party.overlaps(other)).count())
     };
     parties.iter().map(count).collect()

@@ -57,8 +57,8 @@ fn unmanaged(Inputs { inventory, .. }: Inputs<'_, '_>, network: &NetworkRow) -> 
     })
 }
 
-fn drift(Inputs { scope, inventory, now, .. }: Inputs<'_, '_>) -> Vec<Finding> {
-    let wanted_tags = WantedTags::new(scope, &Index::new(inventory), now);
+fn drift(Inputs { inventory, space, .. }: Inputs<'_, '_>) -> Vec<Finding> {
+    let wanted_tags = WantedTags::new(space, &Index::new(inventory));
     let drifted = wanted_tags.all().filter_map(|want| {
         let (held, rules) = (want.resource.tags()?, want.resource.provider().rules());
         let differences = want.tags.iter().filter_map(|(key, wanted)| match rules.tag(held, key) {

@@ -5,8 +5,8 @@ use serde::Serialize;
 use subnetctl_core::cidr;
 
 use super::{Finding, Inputs, Severity};
-use crate::scope::{Pool, Scope};
-use crate::space::Taken;
+use crate::scope::Pool;
+use crate::space::Space;
 use crate::space::map::Map;
 
 #[derive(Debug, Serialize)]
@@ -23,14 +23,10 @@ pub struct PoolUsage<'a> {
 }
 
 /// `prefix_length` is the size of the ranges that `fits` counts.
-pub fn pool_usage<'a>(
-    scope: &'a Scope,
-    taken: &Taken<'_>,
-    prefix_length: Option<u8>,
-) -> Vec<PoolUsage<'a>> {
+pub fn pool_usage<'a>(space: &Space<'a>, prefix_length: Option<u8>) -> Vec<PoolUsage<'a>> {
     let mut usage = Vec::new();
-    for (name, pool) in &scope.pools {
-        let map = taken.map_of_pool(name);
+    for (name, pool) in &space.scope.pools {
+        let map = space.map_of_pool(name);
         let families = [true, false].into_iter().filter_map(|ipv4| of_family(pool, &map, ipv4));
         let fuller = families.reduce(|ipv4, ipv6| if ipv6.0 > ipv4.0 { ipv6 } else { ipv4 });
         usage.push(PoolUsage {
@@ -59,7 +55,7 @@ fn of_family(pool: &Pool, map: &Map, ipv4: bool) -> Option<(f64, Option<IpNet>)>
     Some(((own - left) / own, free().min_by_key(IpNet::prefix_len)))
 }
 
-pub fn findings(Inputs { scope, taken, .. }: Inputs<'_, '_>) -> Vec<Finding> {
+pub fn findings(Inputs { scope, space, .. }: Inputs<'_, '_>) -> Vec<Finding> {
     let nearly_full = |pool: PoolUsage<'_>| {
         let share = pool.utilization.filter(|share| *share >= scope.checks.pool_nearly_full)?;
         let left = match pool.largest_free_block {
@@ -79,5 +75,5 @@ pub fn findings(Inputs { scope, taken, .. }: Inputs<'_, '_>) -> Vec<Finding> {
             remedy: "add a range to its `cidrs`, or release what is no longer used".into(),
         })
     };
-    pool_usage(scope, taken, None).into_iter().filter_map(nearly_full).collect()
+    pool_usage(space, None).into_iter().filter_map(nearly_full).collect()
 }

@@ -5,7 +5,7 @@ use subnetctl_core::{Occupancy, Provider, Target};
 use super::capacity::free_prefixes;
 use super::{Inputs, Occupancies, Report, SetAside, check};
 use crate::inventory::{OutsideRange, Source};
-use crate::ledger::Ledger;
+use crate::space::Space;
 use crate::storage::UsageHistory;
 use crate::testing::{ACCOUNT, SUBSCRIPTION, World, gcp_network, subnet, vnet, vpc, with};
 
@@ -15,13 +15,12 @@ async fn report(
     history: &UsageHistory,
     occupancies: &Occupancies,
 ) -> Report {
-    let (engine, discovered) = World::new(networks, subnets).read("required_tags = []").await;
+    let (engine, snapshot) = World::new(networks, subnets).read("required_tags = []").await;
     let now = "2027-01-10T00:00:00Z".parse().unwrap();
     check(Inputs {
         scope: &engine.scope,
-        inventory: &discovered.inventory,
-        taken: &engine.taken(&discovered.inventory, &Ledger::default()),
-        ledger_failure: None,
+        inventory: &snapshot.inventory,
+        space: &Space::new(&snapshot),
         history,
         occupancies,
         now,
@@ -164,10 +163,8 @@ async fn beside(scope: &str, routes: &[Source]) -> Vec<String> {
 }
 
 async fn findings_in(world: &World, scope: &str, routes: &[Source]) -> Vec<String> {
-    let (engine, mut discovered) = world.read(scope).await;
-    discovered.inventory.sources.extend_from_slice(routes);
-    let report =
-        engine.findings(&discovered.inventory, Ok(&Ledger::default()), &Occupancies::new());
+    let (engine, snapshot) = world.read_with(scope, routes).await;
+    let report = engine.findings(&snapshot, &Occupancies::new());
     report.unwrap().findings.iter().map(|it| format!("{:?}: {}", it.severity, it.message)).collect()
 }
 

@@ -2,85 +2,57 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::model::is_ignored;
 use super::{Finding, Inputs, Report, Severity};
-use crate::inventory::{Source, TargetState};
+use crate::inventory::{Gap, RouteFailure};
 use crate::support::text;
 
 pub const RULE: &str = "target_unreadable";
-const LEDGER: &str = "ledger";
+const DOCTOR: &str = "run `subnetctl doctor`";
 
-pub fn add_to(report: &mut Report, inputs: Inputs<'_, '_>) {
-    // An ignore takes out one account or source, and leaves the others with the same cause.
-    let mut ignored = BTreeSet::new();
-    let mut is_heeded = |id: &str| {
-        let is_ignored = inputs.ignores(RULE, id, &[]);
-        if is_ignored {
-            ignored.insert(id.to_owned());
-        }
-        !is_ignored
-    };
-    let targets = inputs.inventory.unreadable().filter(|state| is_heeded(&state.target.account));
-    for (cause, states) in by_cause(targets) {
-        let accounts = states.iter().map(|state| state.target.account.clone());
-        let message = sentence(cause, &states);
-        report.findings.push(finding(accounts, message, "run `subnetctl doctor`"));
-    }
-
-    let mut sources = BTreeMap::<_, Vec<&Source>>::new();
-    for source in &inputs.inventory.sources {
-        if let Some(cause) = &source.failure
-            && is_heeded(&source.name)
-        {
-            sources.entry((source.is_learned, cause)).or_default().push(source);
-        }
-    }
-    for ((is_learned, cause), sources) in sources {
-        let names = sources.iter().map(|source| source.name.clone());
-        let message = format!("{} could not be read: {cause}", text::some_of(names.clone()));
-        let remedy = if is_learned {
-            "try again, or run `subnetctl doctor`"
-        } else {
-            "mend the file, or the `file` of its [[external]] entry"
+/// A read that was denied is no finding, since many identities are meant to do without some.
+pub fn add_to(report: &mut Report, Inputs { inventory, space, .. }: Inputs<'_, '_>) {
+    let (mut causes, mut ignored) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+    for gap in space.all_gaps() {
+        let (id, label, cause, remedy) = match *gap {
+            Gap::Target(state) => {
+                (state.target.account.clone(), state.label(), state.cause(), DOCTOR)
+            }
+            Gap::File(source, cause) => {
+                let remedy = "mend the file, or the `file` of its [[external]] entry";
+                (source.name.clone(), source.name.clone(), cause, remedy)
+            }
+            Gap::Routes(target, RouteFailure::Failed(cause)) => {
+                let label = format!("the routes of {target}");
+                let gateway =
+                    inventory.sources.iter().find(|it| it.target.as_ref() == Some(target));
+                let id = gateway.map_or(label.clone(), |gateway| gateway.name.clone());
+                (id, label, cause.as_str(), "try again, or run `subnetctl doctor`")
+            }
+            Gap::Ledger(cause) => {
+                ("ledger".into(), "the reservations and leases".into(), cause, DOCTOR)
+            }
+            _ => continue,
         };
-        report.findings.push(finding(names, message, remedy));
+        // An ignore takes out one account or source, and leaves the others with the same cause.
+        if is_ignored(space, RULE, &id, &[]) {
+            ignored.insert(id);
+        } else {
+            causes.entry((cause, remedy)).or_default().push((id, label));
+        }
     }
-    if let Some(cause) = inputs.ledger_failure
-        && is_heeded(LEDGER)
-    {
-        let message = format!("reservations and leases are left out: {cause}");
-        let ids = [LEDGER.to_owned()].into_iter();
-        report.findings.push(finding(ids, message, "run `subnetctl doctor`"));
+    for ((cause, remedy), struck) in causes {
+        let labels = text::some_of(struck.iter().map(|(_, label)| label));
+        report.findings.push(Finding {
+            rule: RULE,
+            severity: Severity::Error,
+            resource_ids: BTreeSet::from_iter(struck.into_iter().map(|(id, _)| id))
+                .into_iter()
+                .collect(),
+            ranges: Vec::new(),
+            message: format!("{labels} could not be read: {cause}"),
+            remedy: remedy.into(),
+        });
     }
     report.ignored += ignored.len();
-}
-
-/// One sentence for each cause.
-pub fn sentences<'a>(states: impl Iterator<Item = &'a TargetState>) -> Vec<String> {
-    by_cause(states).into_iter().map(|(cause, states)| sentence(cause, &states)).collect()
-}
-
-fn by_cause<'a>(
-    states: impl Iterator<Item = &'a TargetState>,
-) -> BTreeMap<&'a str, Vec<&'a TargetState>> {
-    let mut by_cause = BTreeMap::<_, Vec<_>>::new();
-    for state in states {
-        by_cause.entry(state.cause()).or_default().push(state);
-    }
-    by_cause
-}
-
-fn sentence(cause: &str, states: &[&TargetState]) -> String {
-    let targets = text::some_of(states.iter().map(|state| state.label()));
-    format!("{targets} could not be read: {cause}")
-}
-
-fn finding(ids: impl Iterator<Item = String>, message: String, remedy: &str) -> Finding {
-    Finding {
-        rule: RULE,
-        severity: Severity::Error,
-        resource_ids: BTreeSet::from_iter(ids).into_iter().collect(),
-        ranges: Vec::new(),
-        message,
-        remedy: remedy.into(),
-    }
 }

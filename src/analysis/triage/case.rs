@@ -4,8 +4,8 @@ use subnetctl_core::CloudResult;
 use subnetctl_core::evidence::Evidence;
 
 use crate::inventory::{Inventory, NetworkRow};
-use crate::ledger::Ledger;
 use crate::scope::Scope;
+use crate::space::Snapshot;
 
 pub struct Case<'a> {
     /// `None` where only the network's leftovers remain.
@@ -17,7 +17,7 @@ pub struct Case<'a> {
     pub accepted: &'a [&'static str],
     pub scope: &'a Scope,
     pub inventory: &'a Inventory,
-    pub ledger: &'a Ledger,
+    pub snapshot: &'a Snapshot,
 }
 
 pub struct Liveness {

@@ -349,8 +349,8 @@ fn managed(evidence: &Evidence, rules: &TriageRules) -> ExplainedResult {
 
 fn claimed(case: &Case<'_>, now: Timestamp) -> Option<ExplainedResult> {
     let network = case.network?;
-    let live = case.ledger.entries().filter(|entry| !entry.has_expired(now));
-    let built = Built::new(case.scope, case.inventory, case.ledger, now);
+    let live = case.snapshot.ledger.entries().filter(|entry| !entry.has_expired(now));
+    let built = Built::new(case.snapshot, &case.snapshot.ledger);
     let live = live.filter(|entry| built.networks_of(entry).iter().any(|it| it.id == network.id));
     let is_on_it = |claim: &&Claim| {
         claim.existing_network().is_some_and(|name| Resource::Network(network).goes_by(name))
@@ -367,7 +367,7 @@ fn claimed(case: &Case<'_>, now: Timestamp) -> Option<ExplainedResult> {
     // A marker outlives its claim, so it tells only where no ledger at hand can.
     let is_foreign = |marker: &&String| {
         let scope = marker.split('/').next().unwrap_or_default();
-        scope != case.scope.ledger_name() && case.ledger.of_scope(scope).next().is_none()
+        scope != case.scope.ledger_name() && case.snapshot.ledger.of_scope(scope).next().is_none()
     };
     let mut markers = case.inventory.subnets_of(network).iter().flat_map(|subnet| &subnet.claim);
     markers

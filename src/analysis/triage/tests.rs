@@ -32,9 +32,9 @@ async fn each_tag_and_name_turns_the_verdict() {
         (json!({"Name": "payments"}), Uncertain, Some("Throw-away pattern")),
         (json!({"kubernetes.io/cluster/ci-12": "shared"}), Uncertain, Some("Throw-away pattern")),
     ] {
-        let (engine, discovered) = cluster(tags.clone()).read(RULES).await;
+        let (engine, snapshot) = cluster(tags.clone()).read(RULES).await;
         let report = engine
-            .triage(&discovered, &["vpc-0123456789abcdef0".into()], &[])
+            .triage(&snapshot, &["vpc-0123456789abcdef0".into()], &[])
             .await
             .unwrap()
             .remove(0);
@@ -45,18 +45,18 @@ async fn each_tag_and_name_turns_the_verdict() {
 
 #[tokio::test]
 async fn ids_are_found_in_pasted_text() {
-    let (engine, discovered) = cluster(json!({})).read(RULES).await;
+    let (engine, snapshot) = cluster(json!({})).read(RULES).await;
     let text = "leaked: `ci-12`, (arn:aws:ec2:eu:1:vpc/vpc-0fedcba9876543210). Not vpc-flow-logs; \
                 maybe ci-99.";
-    let found = references_in(text, &discovered.inventory, &engine.scope.triage);
+    let found = references_in(text, &snapshot.inventory, &engine.scope.triage);
     assert_eq!(found, ["ci-12", "ci-99", "vpc-0fedcba9876543210"]);
 }
 
 #[tokio::test]
 async fn a_claim_holds_it_without_a_ledger() {
     let verdict = async |world: &World, claims: &str| {
-        let (engine, discovered) = world.read(&format!("{RULES}\n{claims}")).await;
-        engine.triage(&discovered, &["ci-12".into()], &[]).await.unwrap()[0].verdict
+        let (engine, snapshot) = world.read(&format!("{RULES}\n{claims}")).await;
+        engine.triage(&snapshot, &["ci-12".into()], &[]).await.unwrap()[0].verdict
     };
     let mut world = cluster(json!({}));
     let claim = "[claims.web]\nnetwork = 'ci-12-vpc'\nprefix_length = 24";
@@ -94,17 +94,16 @@ async fn judged(accepted: &[&'static str], change: impl FnOnce(&mut Evidence)) -
     };
     change(&mut evidence);
     let world = cluster(json!({}));
-    let (engine, discovered) = world.read(RULES).await;
-    let ledger = engine.ledger.load().await.unwrap();
+    let (engine, snapshot) = world.read(RULES).await;
     let case = Case {
-        network: Some(&discovered.inventory.networks[0]),
+        network: Some(&snapshot.inventory.networks[0]),
         infra_id: "ci-12",
         evidence: Ok(evidence),
         liveness: Vec::new(),
         accepted,
         scope: &engine.scope,
-        inventory: &discovered.inventory,
-        ledger: &ledger,
+        inventory: &snapshot.inventory,
+        snapshot: &snapshot,
     };
     judge(case, Timestamp::now())
 }

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use subnetctl_core::{Calls, CloudError, CloudResult, ErrorKind, Snapshot, Subnet, Writer, cidr};
+use subnetctl_core::{Calls, CloudError, CloudResult, ErrorKind, Listing, Subnet, Writer, cidr};
 use tokio_util::sync::CancellationToken;
 
-use super::WritersByAccount;
-use super::journal::Journal;
+use super::journal::{Journal, WritersByAccount};
 use super::outcome::{Aftermath, Outcome, Status};
 use crate::engine::{Engine, join_limited};
 use crate::inventory::discovery::Accounts;
@@ -198,7 +197,7 @@ impl Executor<'_> {
         Outcome::failed(action, format!("{error}; {kept}"))
     }
 
-    async fn read_network(&self, network: &NetworkRef) -> CloudResult<Snapshot> {
+    async fn read_network(&self, network: &NetworkRef) -> CloudResult<Listing> {
         let site = self.accounts.site(&network.target()).ok_or_else(|| left_the_scope(network))?;
         self.engine.clouds.get(network.provider)?.read_network(&site, &network.id).await
     }

@@ -1,21 +1,24 @@
 //! What an apply tells the audit log.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use futures::future::join_all;
 use serde::Serialize;
 use serde_json::{Value, json};
-use subnetctl_core::{Provider, Site, Target};
+use subnetctl_core::{CloudResult, Provider, Site, Target, Writer};
 
-use super::{Outcome, WritersByAccount};
+use super::Outcome;
 use crate::engine::Engine;
 use crate::inventory::discovery::Accounts;
-use crate::plan::{Action, ActionKind, ActionRecord, Plan, Verdict};
+use crate::plan::{Action, ActionKind, ActionRecord, Plan, PolicyResult};
 use crate::scope::Subject;
 use crate::storage::AUDIT_LOG;
 use crate::storage::audit::AuditLog;
 use crate::support::error::{Error, Result};
+
+/// The writer of each account that a plan writes to.
+pub type WritersByAccount = HashMap<String, CloudResult<Arc<dyn Writer>>>;
 
 pub struct Journal {
     log: AuditLog,
@@ -129,7 +132,9 @@ impl Journal {
                 ..Event::default()
             });
         }
-        for decision in plan.decisions.iter().filter(|decision| decision.result != Verdict::Apply) {
+        for decision in
+            plan.decisions.iter().filter(|decision| decision.result != PolicyResult::Apply)
+        {
             self.note(&Event {
                 principal,
                 subject: &Subject::AutoImport(decision.resource_id.clone()).to_string(),

@@ -1,89 +1,163 @@
 //! Does what a plan shows, or refuses. This is the only code that is given a writer.
 
 mod execute;
-mod format_1;
 mod journal;
-pub mod leases;
+mod leases;
+mod ledgers;
 mod outcome;
 mod preflight;
 mod remember;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use subnetctl_core::{CloudResult, ErrorKind, Provider, Writer, Writers};
+use subnetctl_core::{ErrorKind, Provider, Writers};
 use tokio_util::sync::CancellationToken;
 
 use self::execute::Executor;
-use self::journal::Journal;
+use self::journal::{Journal, WritersByAccount};
 use self::outcome::Aftermath;
-pub use self::outcome::{Outcome, Report, Status};
+pub use self::outcome::{ApplyReport, Outcome, Status};
 use self::preflight::{Preflight, check_provenance};
-pub use self::remember::remember;
-use crate::engine::{Discovered, Engine};
+use self::remember::remember;
+use super::{Engine, require_any_read};
 use crate::inventory::discovery::{Accounts, not_built_in};
-use crate::ledger::{Change, Ledger, LedgerStore, Write};
+use crate::ledger::{Change, Ledger, LedgerStore, Write, back_off};
 use crate::plan::checker::{self, Checked};
-use crate::plan::{Action, Plan, holdings};
-use crate::support::error::{Error, Result};
+use crate::plan::{Action, ActionKind, Options, Plan, PlanDocument, holdings};
+use crate::scope::LedgerLocation;
+use crate::space::Space;
+use crate::storage::buckets::Buckets;
+use crate::support::error::{Error, FailureKind, Result};
+use crate::support::text::toml_string;
 
-pub struct Applier<'a> {
-    pub engine: &'a Engine,
-    pub ledger: &'a LedgerStore,
-    pub writers: &'a BTreeMap<Provider, Arc<dyn Writers>>,
+const MAX_REPLANS: u32 = 100;
+/// A guess at how long one try takes, until one has been timed.
+const FIRST_TRY: Duration = Duration::from_millis(250);
+
+pub struct Applier {
+    pub engine: Engine,
+    pub ledger: LedgerStore,
+    pub writers: BTreeMap<Provider, Arc<dyn Writers>>,
+    pub buckets: Arc<dyn Buckets>,
+    /// The run's checkout is probably thrown away afterwards.
+    pub is_in_ci: bool,
     /// Once cancelled, writes under way finish and no other starts.
     pub interrupt: CancellationToken,
 }
 
-/// The writer of each account that the plan writes to.
-type WritersByAccount = HashMap<String, CloudResult<Arc<dyn Writer>>>;
+/// A saved plan that this release can apply.
+pub fn saved_plan(document: PlanDocument) -> Result<Plan> {
+    if !document.is_current() {
+        return Err(Error::Stale(vec!["another release of subnetctl saved it".into()]));
+    }
+    Plan::try_from(document).map_err(|reason| Error::Stale(vec![reason]))
+}
 
-impl Applier<'_> {
-    /// `known` is what the plan was just made from, if the clouds are not to be read again.
-    pub async fn apply(&self, plan: &Plan, known: Option<&Discovered>) -> Result<Report> {
-        check_provenance(self.engine, plan)?;
-        let (mut actions, before) = (plan.actions.clone(), self.ledger.load().await?);
-        if !plan.names_parents {
-            format_1::name_parents(&mut actions, &self.engine.scope, &before);
+impl Applier {
+    /// Applies a plan, and while that is stale makes another and applies that. `show` is given each
+    /// new plan, with why the last was stale.
+    pub async fn apply_or_replan(
+        &self,
+        mut plan: Plan,
+        options: &Options,
+        mut show: impl FnMut(&[String], &Plan) -> Result<()>,
+    ) -> Result<(Plan, ApplyReport)> {
+        let (mut losses, mut started) = (0, None::<Instant>);
+        loop {
+            let reasons = match self.apply(&plan).await {
+                Err(Error::Stale(reasons)) if losses < MAX_REPLANS => reasons,
+                result => return Ok((plan, result?)),
+            };
+            losses += 1;
+            let pause = back_off(losses, started.map_or(FIRST_TRY, |it| it.elapsed()));
+            let paused = self.interrupt.run_until_cancelled(self.engine.clock.sleep(pause)).await;
+            paused.ok_or_else(interrupted)?;
+            started = Some(Instant::now());
+            plan = self.engine.plan(options).await?.plan;
+            require_any_read(&plan.targets)?;
+            show(&reasons, &plan)?;
         }
-        let mut preflight = Preflight::run(self.engine, actions, &before, known).await?;
-        let writers = self.writers_for(&preflight.pending, &preflight.accounts).await;
+    }
+
+    pub async fn apply(&self, plan: &Plan) -> Result<ApplyReport> {
+        let engine = &self.engine;
+        check_provenance(engine, plan)?;
+        self.check_ledger_lasts(plan)?;
+        self.prepare()?;
+        let mut preflight =
+            Preflight::run(engine, plan.actions.clone(), self.ledger.load().await?).await?;
+        let writers = self.writers_for(&preflight.pending, &preflight.snapshot.accounts).await;
         preflight.give_up_on(|action| {
             let writer = writers.get(&action.writes_to()?.account)?;
             writer.as_ref().err().map(ToString::to_string)
         });
-        let journal = Journal::open(self.engine, plan, &preflight.accounts, &writers).await?;
+        let accounts = &preflight.snapshot.accounts;
+        let journal = Journal::open(engine, plan, accounts, &writers).await?;
         if self.interrupt.is_cancelled() {
-            return Err(Error::new("interrupted before anything was written"));
+            return Err(interrupted());
         }
 
-        let write = Write::new(&self.engine.scope, self.engine.clock.now());
+        let write = Write::new(&engine.scope, engine.clock.now());
         let mut recorded = vec![false; preflight.pending.len()];
         let record = |ledger: &mut Ledger| {
-            let checked = self.check(plan, &preflight, ledger)?;
+            let checked = check(plan, &preflight, ledger)?;
+            ledger.note_overdue(&plan.overdue, write.now);
             self.record(&checked, ledger, &write, &journal, &mut recorded).map(|()| checked)
         };
         let checked = self.ledger.update(record).await;
         let checked = checked.inspect_err(|error| journal.refused(&preflight.pending, error))?;
 
         let executor = Executor {
-            engine: self.engine,
-            accounts: &preflight.accounts,
+            engine,
+            accounts,
             writers: &writers,
             journal: &journal,
             interrupt: &self.interrupt,
         };
         let mut results = executor.run(&checked, &preflight.found, &recorded).await;
-        let given_up = preflight.failed.iter();
-        results.extend(given_up.map(|(action, error)| Outcome::failed(action, error)));
-        let mut errors =
-            Vec::from_iter(journal.conclude(plan, &results).err().map(|it| it.to_string()));
+        results
+            .extend(preflight.failed.iter().map(|(action, error)| Outcome::failed(action, error)));
+        let mut errors = Vec::from_iter(journal.conclude(plan, &results).err());
         for cloud in self.writers.values() {
-            errors.extend(cloud.finish().await.err().map(|error| error.message));
+            errors.extend(cloud.finish().await.err().map(Error::from));
         }
-        errors.extend(self.record_results(&results, &write).await.err().map(|it| it.to_string()));
-        Ok(Report { ledger_id: plan.ledger_id.clone(), results, errors })
+        errors.extend(self.record_results(&results, &write).await.err());
+        errors.extend(remember(engine, &results).err());
+        let errors = errors.iter().map(Error::to_string).collect();
+        Ok(ApplyReport { ledger_id: plan.ledger_id.clone(), results, errors })
+    }
+
+    /// Fails if a run in CI would reserve a range in a ledger that ends with its checkout.
+    pub fn check_ledger_lasts(&self, plan: &Plan) -> Result<()> {
+        if self.is_in_ci && plan.count(ActionKind::Reserve) > 0 {
+            self.require_named_ledger("CI is set, and this plan would reserve a range")?;
+        }
+        Ok(())
+    }
+
+    /// Each clone has a default ledger of its own, and so would hand out the same range.
+    fn require_named_ledger(&self, need: &str) -> Result<()> {
+        let (LedgerLocation::Default(path), false) =
+            (&self.engine.scope.ledger, self.engine.sandbox)
+        else {
+            return Ok(());
+        };
+        let file = toml_string(path.file_name().unwrap_or_default().display());
+        let advice = format!(
+            "add a line like `ledger = \"s3://BUCKET/ledger.json\"` to the scope file, or `ledger = \
+             {file}` if every run uses this one file; `subnetctl ledger init` makes a new ledger, \
+             and `subnetctl ledger migrate` moves one"
+        );
+        let cause = format!("{need} in the default ledger, which no other clone sees");
+        Err(FailureKind::Refused.error(cause, advice))
+    }
+
+    /// A sandbox keeps its ledger in the state directory.
+    fn prepare(&self) -> Result<()> {
+        if self.engine.sandbox { self.engine.state.create() } else { Ok(()) }
     }
 
     /// Takes each write identity before anything is reserved, so that a denied one reserves
@@ -99,47 +173,6 @@ impl Applier<'_> {
         };
         let writers = wanted.into_iter().map(async |(id, it)| (id.clone(), writer(id, it).await));
         join_all(writers).await.into_iter().collect()
-    }
-
-    /// Whether the actions still hold on the ledger as it is now.
-    fn check<'p>(
-        &self,
-        plan: &Plan,
-        preflight: &'p Preflight<'_>,
-        ledger: &Ledger,
-    ) -> Result<Checked<'p>> {
-        let (scope, now) = (&self.engine.scope, self.engine.clock.now());
-        let (actions, inventory) = (&preflight.pending, preflight.inventory());
-        let checked =
-            checker::check(actions, scope, inventory, ledger, now).map_err(Error::Stale)?;
-        let holdings = holdings(scope, inventory, ledger, true);
-        let changes = plan.actions.iter().filter_map(|action| action.change());
-        let expected: HashSet<_> = changes.filter_map(|it| Some(&it.expects()?.key)).collect();
-        let blocked: HashSet<_> = plan.blocked.iter().map(|notice| &notice.subject).collect();
-        let check_change = |change: Change<'_>| {
-            if plan.ledger_id.is_some() && plan.ledger_id != ledger.id {
-                return Err("it was planned against another ledger".to_owned());
-            }
-            if ledger.has_had(change) {
-                return Ok(());
-            }
-            ledger.check_fits(change)?;
-            // No revision guards a claim that had no entry, yet its name may have been used since.
-            let Change::Put(update) = change else { return Ok(()) };
-            let Some(holding) = holdings.get(&*update.entry.key.claim) else { return Ok(()) };
-            let inherits = holding.entries.iter().any(|it| it.key.claim != update.entry.key.claim);
-            let is_shown = holding.entries.iter().any(|entry| expected.contains(&entry.key))
-                || blocked.contains(&update.entry.subject());
-            if inherits && !is_shown {
-                return Err("its former name has entries now".into());
-            }
-            holding.doubt().map_or(Ok(()), |it| Err(it.message.clone()))
-        };
-        let fault = |action: &Action| {
-            Some(format!("{}: {}", action.subject, check_change(action.change()?).err()?))
-        };
-        let faults: Vec<_> = actions.iter().filter_map(fault).collect();
-        if faults.is_empty() { Ok(checked) } else { Err(Error::Stale(faults)) }
     }
 
     /// Makes the changes that the ledger has not had, and notes in `recorded` which they are. After
@@ -186,4 +219,47 @@ impl Applier<'_> {
         };
         self.ledger.update(record).await
     }
+}
+
+fn interrupted() -> Error {
+    Error::new("interrupted before anything was written")
+}
+
+/// Whether the actions still hold on the ledger as it is now.
+fn check<'p>(plan: &Plan, preflight: &'p Preflight, ledger: &Ledger) -> Result<Checked<'p>> {
+    let (actions, snapshot) = (&preflight.pending, &preflight.snapshot);
+    let checked = checker::check(actions, snapshot, ledger).map_err(Error::Stale)?;
+    let space = Space::on_ledger(snapshot, ledger);
+    let holdings = holdings(&space, true);
+    let check_change = |action: &Action, change: Change<'_>, is_in_cloud: bool| {
+        if plan.ledger_id.is_some() && plan.ledger_id != ledger.id {
+            return Err("it was planned against another ledger".to_owned());
+        }
+        if ledger.has_had(change) {
+            return Ok(());
+        }
+        ledger.check_fits(change)?;
+        let Change::Put(update) = change else { return Ok(()) };
+        let Some(claim) = snapshot.scope.claims.get(&update.entry.key.claim) else { return Ok(()) };
+        if let Some(doubt) = holdings[claim.name.as_str()].doubt() {
+            return Err(doubt.message.clone());
+        }
+        // No revision guards an entry that is yet to be made, so the claim's others do.
+        let traces = space.built().identities.traces_of(claim);
+        if traces.iter().any(|trace| !action.known_entries.contains(trace)) {
+            return Err("the claim has been given a range, or has released one, since".into());
+        }
+        // The ledger is written before the cloud, so this entry has come and gone.
+        if is_in_cloud && action.kind() == ActionKind::CreateSubnet {
+            return Err("its subnet exists already, and the ledger does not hold it".into());
+        }
+        Ok(())
+    };
+    let fault = |(action, found): (&Action, &Option<String>)| {
+        let fault = check_change(action, action.change()?, found.is_some()).err()?;
+        Some(format!("{}: {fault}", action.subject))
+    };
+    let mut faults = Vec::from_iter(actions.iter().zip(&preflight.found).filter_map(fault));
+    faults.dedup();
+    if faults.is_empty() { Ok(checked) } else { Err(Error::Stale(faults)) }
 }

@@ -60,14 +60,14 @@ impl Outcome {
 }
 
 #[derive(Debug)]
-pub struct Report {
+pub struct ApplyReport {
     pub ledger_id: Option<String>,
     pub results: Vec<Outcome>,
     /// What went wrong after the writes. They stand, and the next run catches up.
     pub errors: Vec<String>,
 }
 
-impl Report {
+impl ApplyReport {
     pub fn count(&self, status: Status) -> usize {
         self.results.iter().filter(|outcome| outcome.status == status).count()
     }

@@ -2,26 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use subnetctl_core::{CloudResult, ErrorKind, Snapshot, Target};
+use subnetctl_core::{CloudResult, ErrorKind, Listing, Target};
 
 use crate::engine::{Discovered, Engine, join_limited};
 use crate::inventory::discovery::{Accounts, Part};
-use crate::inventory::{Index, Inventory, Reading, Readings, Resource};
-use crate::ledger::{Ledger, Update};
-use crate::plan::{
-    Action, ActionKind, Attachment, Creation, Fingerprints, Operation, Plan, Tagging,
-};
+use crate::inventory::{Gap, Index, Inventory, Reading, Readings, Resource};
+use crate::ledger::Ledger;
+use crate::plan::{Action, Attachment, Creation, Fingerprints, Operation, Plan, Tagging};
 use crate::scope::{Scope, Subject};
-use crate::space::{coverage, require_sources};
+use crate::space::{Snapshot, Space};
 use crate::support::error::{Error, Result};
 use crate::support::progress::Silent;
 
-pub struct Preflight<'a> {
-    pub accounts: Accounts,
+pub struct Preflight {
     /// What the actions touch, as it is now.
-    inventory: Inventory,
-    /// Stands in for that, but for tags, where a lost race is no reason to read the clouds again.
-    known: Option<&'a Inventory>,
+    pub snapshot: Snapshot,
     pub pending: Vec<Action>,
     /// For each pending action that the cloud has had already, the id of what it is about.
     pub found: Vec<Option<String>>,
@@ -31,18 +26,16 @@ pub struct Preflight<'a> {
 /// The id of what an action is about if it is done already, or else why the plan is stale.
 type Judgement = Result<Option<String>, String>;
 
-impl<'a> Preflight<'a> {
-    pub async fn run(
-        engine: &Engine,
-        actions: Vec<Action>,
-        ledger: &Ledger,
-        known: Option<&'a Discovered>,
-    ) -> Result<Self> {
-        let (accounts, mut readings) = match known {
-            Some(known) => (known.accounts.clone(), Readings::default()),
-            None => accounts_and_readings(engine, &actions, ledger).await?,
-        };
-        let known = known.map(|known| &known.inventory);
+impl Preflight {
+    pub async fn run(engine: &Engine, actions: Vec<Action>, ledger: Ledger) -> Result<Self> {
+        let taking = actions.iter().filter(|action| action.takes_new_ranges(&ledger));
+        let wanted =
+            Vec::from_iter(taking.flat_map(|it| it.allocation()).flat_map(|it| it.ranges.iter()));
+        let mut parts = if wanted.is_empty() { Vec::new() } else { engine.parts_with_routes() };
+        if actions.iter().any(|action| depends_on_everything(action, &ledger)) {
+            parts = Part::everything().into();
+        }
+        let (accounts, mut readings) = accounts_and_readings(engine, &actions, &parts).await?;
         let fingerprints = Fingerprints::new(&engine.scope, &accounts);
         let changed = actions.iter().filter(|it| fingerprints.of(it) != it.fingerprint);
         let changed: BTreeSet<_> = changed
@@ -52,57 +45,42 @@ impl<'a> Preflight<'a> {
             return Err(Error::Stale(changed.into_iter().collect()));
         }
 
-        let is_read_again = |action: &&Action| known.is_none() || action.kind() == ActionKind::Tag;
-        let read_again: Vec<_> = actions.iter().filter(is_read_again).cloned().collect();
-        let is_partial = readings.readings.is_empty();
-        let mut unread = read_networks(engine, &read_again, &accounts, &mut readings).await;
+        let unread = read_networks(engine, &actions, &accounts, &parts, &mut readings).await;
         // Who manages a resource was settled by the plan, and guards no range.
         let inventory =
             engine.inventory_of(readings.readings, &Default::default(), &Default::default());
-        let discovered = Discovered { inventory, accounts };
-        let Discovered { inventory, accounts } =
-            with_outside_ranges(engine, &read_again, ledger, discovered, is_partial).await;
-        for network in
-            actions.iter().filter(|it| takes_new_ranges(it, ledger)).filter_map(|it| it.network())
-        {
-            let id = &network.id;
-            if inventory.network(id).is_some_and(|network| network.reserved_ranges.is_none()) {
-                let cause = format!("not all that takes space in {id} could be read again");
-                unread.insert(id.clone(), cause);
-            }
+        let mut discovered = Discovered::new(inventory, accounts, &parts);
+        if !discovered.is_whole {
+            engine.drop_own_descriptions(&mut discovered.inventory, &wanted).await;
         }
-        let whole = known.unwrap_or(&inventory);
-        let missing = coverage(whole).err().map(|gap| gap.to_string());
-        let unread_for_subnets = require_sources(whole, false).err().map(|gap| gap.to_string());
-        let unread_for_pools = require_sources(whole, true).err().map(|gap| gap.to_string());
-        let found = vec![None; actions.len()];
-        let mut preflight =
-            Self { accounts, inventory, known, pending: actions, found, failed: Vec::new() };
-        preflight.give_up_on(|action| match action.network().and_then(|it| unread.get(&it.id)) {
-            Some(cause) if depends_on_cloud(action) => Some(cause.clone()),
-            _ if depends_on_everything(action) => missing.clone(),
-            _ => None,
-        });
-        preflight.give_up_on(|action| match action.allocation() {
-            _ if !takes_new_ranges(action, ledger) => None,
-            Some(allocation) if allocation.draws_from_pool() => unread_for_pools.clone(),
-            _ => unread_for_subnets.clone(),
-        });
+        let everything = Part::everything();
+        let with_routes = if wanted.is_empty() { &[] } else { &everything[..] };
+        let snapshot = engine.complete(discovered, Ok(ledger), with_routes).await;
 
-        let index = Index::new(known.unwrap_or(&preflight.inventory));
+        let space = Space::new(&snapshot);
+        let mut obstacles = HashMap::new();
+        for action in &actions {
+            let network = action.network().filter(|_| depends_on_cloud(action));
+            let cause = network.and_then(|it| unread.get(&it.id).cloned());
+            obstacles.extend(
+                cause.or_else(|| gaps_of(&space, action)).map(|it| (action.subject.clone(), it)),
+            );
+        }
+        drop(space);
+        let found = vec![None; actions.len()];
+        let mut preflight = Self { snapshot, pending: actions, found, failed: Vec::new() };
+        preflight.give_up_on(|action| obstacles.get(&action.subject).cloned());
+
+        let index = Index::new(&preflight.snapshot.inventory);
         let mut stale = Vec::new();
         for (action, found) in preflight.pending.iter_mut().zip(&mut preflight.found) {
-            match judge(&mut action.operation, &engine.scope, &index, &preflight.inventory) {
+            match judge(&mut action.operation, &engine.scope, &index) {
                 Ok(id) => *found = id,
                 Err(reason) => stale.push(format!("{}: {reason}", action.subject)),
             }
         }
         stale.dedup();
         if stale.is_empty() { Ok(preflight) } else { Err(Error::Stale(stale)) }
-    }
-
-    pub fn inventory(&self) -> &Inventory {
-        self.known.unwrap_or(&self.inventory)
     }
 
     /// Fails every action of each subject that has an obstacle: a claim gets all of its zones or
@@ -156,41 +134,20 @@ pub fn check_provenance(engine: &Engine, plan: &Plan) -> Result<()> {
     }
 }
 
-fn takes_new_ranges(action: &Action, ledger: &Ledger) -> bool {
-    match &action.operation {
-        Operation::CreateSubnet(creation) => {
-            let Update { replaces, entry } = &creation.update;
-            let held = replaces.as_ref().and_then(|old| ledger.get(&old.key));
-            held.is_none_or(|held| !held.ranges.has_all_of(&entry.ranges))
+/// What was not read and could make an action wrong, in words.
+fn gaps_of<'a>(space: &Space<'a>, action: &'a Action) -> Option<String> {
+    let allocation = action.allocation()?;
+    let gaps = match &action.operation {
+        Operation::Release(release) if release.expired => space.gaps_over(allocation),
+        Operation::Record(_) if depends_on_everything(action, space.ledger) => {
+            space.gaps_over(allocation)
         }
-        Operation::Reserve(_) => true,
-        Operation::Record(_)
-        | Operation::Release(_)
-        | Operation::Tag(_)
-        | Operation::AttachRouteTable(_) => false,
-    }
-}
-
-/// Adds the learned routes, if any action takes a range that could lie on one.
-async fn with_outside_ranges(
-    engine: &Engine,
-    actions: &[Action],
-    ledger: &Ledger,
-    discovered: Discovered,
-    is_partial: bool,
-) -> Discovered {
-    let mut wanted = Vec::new();
-    for action in actions.iter().filter(|it| takes_new_ranges(it, ledger)) {
-        wanted.extend(action.allocation().into_iter().flat_map(|it| it.ranges.iter()));
-    }
-    if wanted.is_empty() {
-        return discovered;
-    }
-    let mut discovered = engine.with_routes(discovered).await;
-    if is_partial {
-        engine.drop_own_descriptions(&mut discovered.inventory, &wanted).await;
-    }
-    discovered
+        _ if action.takes_new_ranges(space.ledger) => space.gaps(&space.place_of(allocation)),
+        _ => Vec::new(),
+    };
+    let is_waived = |gap: &Gap<'_>| action.update().is_some() && matches!(gap, Gap::OutOfScope(..));
+    (!gaps.iter().all(is_waived))
+        .then(|| format!("{}; {}", Gap::describe(&gaps), space.remedy(&gaps).advice))
 }
 
 fn depends_on_cloud(action: &Action) -> bool {
@@ -198,30 +155,36 @@ fn depends_on_cloud(action: &Action) -> bool {
 }
 
 /// A range from a pool must be free everywhere, and one that expires must be unused everywhere.
-fn depends_on_everything(action: &Action) -> bool {
+/// A network that was not there for the plan could be anywhere by now.
+fn depends_on_everything(action: &Action, ledger: &Ledger) -> bool {
     let Some(allocation) = action.allocation() else { return false };
     match &action.operation {
-        Operation::CreateSubnet(_) | Operation::Reserve(_) => allocation.draws_from_pool(),
+        Operation::CreateSubnet(_) | Operation::Reserve(_) => {
+            allocation.draws_from_pool()
+                || (action.network().is_none() && action.takes_new_ranges(ledger))
+        }
         Operation::Record(booking) => booking.update.replaces.is_none() && !allocation.is_subnet(),
         Operation::Release(release) => release.expired && allocation.network().is_none(),
         Operation::Tag(_) | Operation::AttachRouteTable(_) => false,
     }
 }
 
-/// The accounts that the plan touches, and readings of all where more than its own networks matter.
+/// The accounts that the plan touches, and readings of the parts that matter beside its networks.
 async fn accounts_and_readings(
     engine: &Engine,
     actions: &[Action],
-    ledger: &Ledger,
+    parts: &[Part],
 ) -> Result<(Accounts, Readings)> {
-    // A network that was not there for the plan could be anywhere by now.
-    let awaits_network = |it: &Action| takes_new_ranges(it, ledger) && it.network().is_none();
-    if actions.iter().any(|action| depends_on_everything(action) || awaits_network(action)) {
-        let (accounts, readings) = engine.discovery(&Part::everything(), &Silent).run().await;
-        return Ok((accounts, Readings::of(readings)));
+    let (read, readings) = if parts.is_empty() {
+        Default::default()
+    } else {
+        engine.discovery(parts, &Silent).run().await
+    };
+    if parts.contains(&Part::default()) {
+        return Ok((read, Readings::of(readings)));
     }
     let targets: HashSet<_> = actions.iter().filter_map(|action| action.target()).collect();
-    let parts: Vec<_> = targets.into_iter().map(Part::from).collect();
+    let parts: Vec<_> = targets.into_iter().map(Part::from).chain(parts.iter().cloned()).collect();
     let mut accounts = Vec::new();
     for provider in engine.scope.providers() {
         match engine.discovery(&parts, &Silent).accounts_of(provider).await {
@@ -233,7 +196,7 @@ async fn accounts_and_readings(
             (listed, None) => accounts.extend(listed),
         }
     }
-    Ok((accounts.into_iter().collect(), Readings::default()))
+    Ok((accounts.into_iter().collect(), Readings::of(readings)))
 }
 
 /// Reads each network that an action touches into `readings`. Gives those that failed, and why.
@@ -241,6 +204,7 @@ async fn read_networks(
     engine: &Engine,
     actions: &[Action],
     accounts: &Accounts,
+    parts: &[Part],
     readings: &mut Readings,
 ) -> HashMap<String, String> {
     let touched = actions.iter().filter(|it| depends_on_cloud(it)).filter_map(|it| it.network());
@@ -263,15 +227,15 @@ async fn read_networks(
     let peered = read.filter(|network| !network.shares_space_with().is_empty());
     let clouds: HashSet<_> = peered.map(|network| Part::of_cloud(network.provider)).collect();
     let allocates = actions.iter().any(|it| it.allocation().is_some() && it.update().is_some());
-    if readings.readings.is_empty() && !clouds.is_empty() && allocates {
-        readings.readings = engine.discovery(&Vec::from_iter(clouds), &Silent).run().await.1;
+    if !parts.contains(&Part::default()) && !clouds.is_empty() && allocates {
+        readings.update(engine.discovery(&Vec::from_iter(clouds), &Silent).run().await.1, false);
     }
     let mut unread = HashMap::new();
     for (id, read) in reads {
         match read {
             Ok((site, snapshot)) => {
                 if readings.snapshot_mut(&site.target).is_none() {
-                    readings.readings.push(Reading::new(&site, Ok(Snapshot::default())));
+                    readings.readings.push(Reading::new(&site, Ok(Listing::default())));
                 }
                 readings.replace_network(&site, id, snapshot);
             }
@@ -284,15 +248,10 @@ async fn read_networks(
 }
 
 /// Whether the cloud has had an action already. Ranges are the checker's to judge.
-fn judge(
-    operation: &mut Operation,
-    scope: &Scope,
-    index: &Index<'_>,
-    fresh: &Inventory,
-) -> Judgement {
+fn judge(operation: &mut Operation, scope: &Scope, index: &Index<'_>) -> Judgement {
     match operation {
         Operation::CreateSubnet(creation) => judge_creation(creation, index),
-        Operation::Tag(tagging) => judge_tagging(tagging, scope, fresh),
+        Operation::Tag(tagging) => judge_tagging(tagging, scope, index.inventory),
         Operation::AttachRouteTable(attachment) => judge_attachment(attachment, index.inventory),
         Operation::Record(booking) => match booking.update.entry.subnet_id() {
             Some(id) if index.inventory.subnet(id).is_none() => Err(gone(id)),

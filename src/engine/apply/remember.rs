@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use subnetctl_core::{Snapshot, Tags};
+use subnetctl_core::{Listing, Tags};
 
 use super::outcome::{Aftermath, Outcome, Status};
 use crate::engine::Engine;
@@ -29,7 +29,7 @@ pub fn remember(engine: &Engine, outcomes: &[Outcome]) -> Result<()> {
     engine.state.save(storage::BASELINE, &known)
 }
 
-fn patch(snapshot: &mut Snapshot, outcomes: &[&Outcome]) {
+fn patch(snapshot: &mut Listing, outcomes: &[&Outcome]) {
     let mut created = HashMap::new();
     for outcome in outcomes {
         if let Aftermath::Created(subnet) = &outcome.aftermath {

@@ -7,7 +7,7 @@ use super::resources::{Attributes, Kind, describe};
 use super::state_file::parse;
 use super::{ManagedBy, Tool};
 use crate::inventory::{OwnerSource, Resource};
-use crate::plan::{Reason, Verdict};
+use crate::plan::{PolicyResult, Reason};
 use crate::testing::{ACCOUNT, World, subnet, vpc, with};
 
 const SECRET: &str = "hunter2";
@@ -175,13 +175,13 @@ fn rule(owner: &str, keys: &str) -> String {
 
 /// Of the network, then of each subnet.
 async fn owners(world: &World, scope: &str) -> String {
-    let (_, discovered) = world.read(&format!("{STATES}{scope}")).await;
+    let (_, snapshot) = world.read(&format!("{STATES}{scope}")).await;
     let owner = |resource: Resource<'_>| {
         let ownership = resource.ownership();
         let mark = if ownership.owner_source == Some(OwnerSource::Rule) { "*" } else { "" };
         format!("{}{mark}", ownership.owner.as_deref().unwrap_or("-"))
     };
-    Vec::from_iter(discovered.inventory.resources().map(owner)).join(" ")
+    Vec::from_iter(snapshot.inventory.resources().map(owner)).join(" ")
 }
 
 #[tokio::test]
@@ -224,14 +224,14 @@ fn policy(account: &str) -> String {
     )
 }
 
-async fn verdicts(world: &World, scope: &str) -> Vec<Verdict> {
+async fn verdicts(world: &World, scope: &str) -> Vec<PolicyResult> {
     let plan = world.plan(&format!("{STATES}{}{scope}", policy(ACCOUNT))).await;
     plan.decisions.iter().map(|decision| decision.result).collect()
 }
 
 #[tokio::test]
 async fn auto_import_keeps_off_what_a_tool_or_a_rule_has() {
-    use Verdict::{Apply, Deferred, Skipped};
+    use PolicyResult::{Apply, Deferred, Skipped};
     assert_eq!(verdicts(&world(json!({})), "").await, [Apply, Skipped, Apply]);
     for key in ["crossplane-kind", "aws:cloudformation:stack-name"] {
         assert_eq!(verdicts(&world(json!({key: "x"})), "").await, [Apply, Skipped, Skipped]);

@@ -3,11 +3,10 @@ use clap::builder::PossibleValuesParser;
 use super::console::{self, Format, FormatArgs};
 use super::inventory::FilterArgs;
 use super::{Context, Exit};
-use crate::analysis::findings::connect::{Answer, connect};
 use crate::analysis::findings::{Occupancies, Severity};
-use crate::engine::{Discovered, Engine, require_any_read};
+use crate::engine::require_any_read;
+use crate::formats::terraform;
 use crate::inventory::Filter;
-use crate::inventory::discovery::Part;
 use crate::scope::RULES;
 use crate::support::error::{Error, Result};
 use crate::view;
@@ -55,59 +54,43 @@ impl Args {
             let cause = "this counts all that could collide, so it takes no filter";
             return Err(Error::hinted(cause, "leave the filter out"));
         }
-        if let Some(plan) = &self.terraform_plan {
-            return super::check_plan::run(context, plan, self.cached, self.fail_on, &self.format)
-                .await;
-        }
+        let changes = self.terraform_plan.as_deref().map(terraform::plan::read).transpose()?;
         let engine = context.engine()?;
         // Whatever the filter, since what it leaves out can overlap what it keeps.
-        let discovered = engine.read_or_recall(&Part::everything(), self.cached).await?;
-        let discovered = engine.with_routes(discovered).await;
-        require_any_read(&discovered.inventory.targets)?;
-        discovered.inventory.notes.iter().for_each(|note| console::warn(note));
-        match &self.connect[..] {
-            [first, second] => {
-                let mut answer = connect(&engine.scope, &discovered.inventory, first, second)?;
-                if self.cached {
-                    answer.unknown.push("not all learned routes were read".into());
-                } else {
-                    let networks = answer.networks_to_ask(&discovered.inventory);
-                    for (network, links) in engine.unread_links(&discovered, networks).await {
-                        answer.add_unread_links(network, links);
-                    }
-                }
-                self.show_collisions(&engine, &answer)
-            }
-            _ => self.show_findings(&engine, &discovered, &filter).await,
+        let snapshot = match changes {
+            Some(_) => engine.snapshot(self.cached).await?,
+            None => engine.snapshot_with(engine.ledger.load().await, self.cached).await?,
+        };
+        let inventory = &snapshot.inventory;
+        require_any_read(&inventory.targets)?;
+        inventory.notes.iter().for_each(|note| console::warn(note));
+        if let [first, second] = &self.connect[..] {
+            let answer = engine.connect(&snapshot, [first, second]).await?;
+            let (is_certain, collides) = (answer.unknown.is_empty(), !answer.collisions.is_empty());
+            let document = view::json::document(&engine, is_certain, &answer);
+            self.format.print(&document, |medium| view::connect::render(&answer, medium))?;
+            // A collision settles the question, whatever else is unknown.
+            return Ok(Exit::of(!is_certain && !collides, collides));
         }
-    }
-
-    async fn show_findings(
-        &self,
-        engine: &Engine,
-        discovered: &Discovered,
-        filter: &Filter,
-    ) -> Result<Exit> {
-        let inventory = &discovered.inventory;
-        filter.check_accounts(inventory).map_err(Error::new)?;
-        let targets = || inventory.targets.iter().map(|state| state.target.clone()).collect();
-        filter.misses(inventory, targets).iter().for_each(|miss| console::warn(miss));
-        let occupancies =
-            if self.deep { engine.occupancies(discovered).await } else { Occupancies::new() };
-        let ledger = engine.ledger.load().await.map_err(|error| error.to_string());
-        let mut report = engine.findings(inventory, ledger.as_ref(), &occupancies)?;
-        report.narrow(&self.rule, filter, inventory);
-        let document =
-            view::json::document(engine, inventory.is_complete() && ledger.is_ok(), &report);
+        let report = match &changes {
+            Some(changes) => engine.gate(&snapshot, changes)?,
+            None => {
+                filter.check_accounts(inventory).map_err(Error::new)?;
+                let targets =
+                    || inventory.targets.iter().map(|state| state.target.clone()).collect();
+                filter.misses(inventory, targets).iter().for_each(|miss| console::warn(miss));
+                let occupancies = if self.deep {
+                    engine.occupancies(&snapshot).await
+                } else {
+                    Occupancies::new()
+                };
+                let mut report = engine.findings(&snapshot, &occupancies)?;
+                report.narrow(&self.rule, &filter, inventory);
+                report
+            }
+        };
+        let document = view::json::document(&engine, snapshot.is_complete(), &report);
         self.format.print(&document, |medium| view::findings::render(&report, medium))?;
         Ok(Exit::of(false, report.findings.iter().any(|finding| finding.severity >= self.fail_on)))
-    }
-
-    fn show_collisions(&self, engine: &Engine, answer: &Answer<'_>) -> Result<Exit> {
-        let (is_certain, collides) = (answer.unknown.is_empty(), !answer.collisions.is_empty());
-        let document = view::json::document(engine, is_certain, answer);
-        self.format.print(&document, |medium| view::connect::render(answer, medium))?;
-        // A collision settles the question, whatever else is unknown.
-        Ok(Exit::of(!is_certain && !collides, collides))
     }
 }

@@ -7,7 +7,7 @@ use super::{Context, Exit};
 use crate::analysis::compare::compare;
 use crate::formats::sheets::{ColumnChoice, read_tabs};
 use crate::inventory::discovery::Part;
-use crate::support::error::{Error, Result};
+use crate::support::error::Result;
 use crate::support::text::count;
 use crate::view;
 
@@ -41,7 +41,7 @@ impl Args {
         let inventory = &discovered.inventory;
         console::account_for(inventory)?;
         let mut comparison = compare(&tabs, &self.column, &engine.scope, inventory).map_err(
-            |Invalid { cause, hint }| Error::Failed {
+            |Invalid { cause, hint }| Invalid {
                 cause: format!("{}: {cause}", self.file.display()),
                 hint,
             },

@@ -19,7 +19,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::engine::require_any_read;
 use crate::inventory::Inventory;
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, Hint, Result};
 use crate::support::files;
 use crate::support::progress::{Progress, Silent};
 use crate::support::text;
@@ -136,9 +136,11 @@ pub fn warn(text: &str) {
 
 pub fn error(error: &Error) {
     match error {
-        Error::Failed { cause, hint } => {
+        Error::Failed { cause, hint, .. } => {
             labelled(Tone::Bad, "error: ", cause);
-            hint.iter().for_each(|hint| labelled(Tone::Strong, "help: ", hint));
+            let Some(Hint { advice, toml }) = hint else { return };
+            labelled(Tone::Strong, "help: ", advice);
+            toml.iter().flat_map(|toml| toml.lines()).for_each(note);
         }
         Error::Scope(diagnostics) => tell(&format!("{}\n", diagnostics.render())),
         Error::Stale(reasons) => {

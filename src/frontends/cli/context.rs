@@ -4,23 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use subnetctl_core::{Account, Calls, Provider};
-use subnetctl_sandbox::Sandbox;
+use subnetctl_core::Calls;
 
-use super::adapters::{Adapters, Reach};
 use super::console;
-use crate::engine::Engine;
+use crate::engine::apply::Applier;
+use crate::engine::{Engine, Reach, Settings};
 use crate::inventory::Parallelism;
-use crate::scope::{self, LedgerLocation, Scope};
-use crate::storage::{self, StateDir};
-use crate::support::clock::SystemClock;
+use crate::scope::{self, Scope};
 use crate::support::error::{Error, Result};
-use crate::support::files;
-use crate::support::hash;
 use crate::view;
 
-const MAX_SANDBOX_MIB: u64 = 512;
-const SANDBOX_LEDGER: &str = "ledger.json";
 /// A target has up to five calls under way, and idle connections to other regions stay open.
 const FILES_A_TARGET: u64 = 12;
 /// Reads 400 targets in three round trips and 100 MiB. Each one more takes a fifth of a MiB.
@@ -28,7 +21,7 @@ const DEFAULT_PARALLELISM: u16 = 134;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
-pub struct Options {
+pub struct GlobalOptions {
     /// Look for the scope file in this directory
     #[arg(short = 'C', long, global = true, value_name = "DIR")]
     directory: Option<PathBuf>,
@@ -64,23 +57,46 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
     duration.filter(|duration| !duration.is_zero()).ok_or("write it like 30s or 2m")
 }
 
-pub struct Context {
-    options: Options,
-    parallelism: Parallelism,
-    pub calls: Arc<Calls>,
+/// The exit code of a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Failed = 1,
+    Attention = 2,
+    Partial = 3,
+    Stale = 4,
 }
 
-/// An estate, and the adapters that it was made from.
-pub struct Session {
-    pub engine: Engine,
-    pub adapters: Adapters,
+impl Exit {
+    /// Being done in part wins over needing attention.
+    pub fn of(partial: bool, attention: bool) -> Self {
+        match (partial, attention) {
+            (true, _) => Self::Partial,
+            (false, true) => Self::Attention,
+            (false, false) => Self::Done,
+        }
+    }
+}
+
+pub struct Context {
+    options: GlobalOptions,
+    pub settings: Settings,
 }
 
 impl Context {
-    pub fn new(options: Options) -> Self {
+    pub fn new(options: GlobalOptions) -> Self {
         let parallelism = parallelism(options.parallelism);
         let calls = Calls::new(options.timeout).with_connection_limit(parallelism.calls());
-        Self { options, parallelism, calls: Arc::new(calls) }
+        let settings = Settings {
+            sandbox: options.sandbox.clone(),
+            state_dir: options.state_dir.clone(),
+            audit_log: options.audit_log.clone(),
+            parallelism,
+            calls: Arc::new(calls),
+            reach: Reach::Usual,
+            progress: console::progress,
+        };
+        Self { options, settings }
     }
 
     pub fn scope_path(&self) -> PathBuf {
@@ -93,7 +109,7 @@ impl Context {
         match (path.exists(), &self.options) {
             (true, _) => Scope::load(&path),
             // A snapshot can be looked at without a scope file.
-            (false, Options { sandbox: Some(_), file: None, .. }) => {
+            (false, GlobalOptions { sandbox: Some(_), file: None, .. }) => {
                 Scope::parse(&path, String::new())
             }
             (false, _) => Err(Error::hinted(
@@ -105,47 +121,36 @@ impl Context {
     }
 
     pub fn engine(&self) -> Result<Engine> {
-        Ok(self.session()?.engine)
+        self.open(self.scope()?)
     }
 
-    pub fn session(&self) -> Result<Session> {
-        self.open(self.scope()?, Reach::Usual)
+    pub fn open(&self, scope: Scope) -> Result<Engine> {
+        self.open_with(scope, &self.settings)
     }
 
-    pub fn open(&self, mut scope: Scope, reach: Reach) -> Result<Session> {
-        let document = self.sandbox_path(&scope);
-        let root =
-            self.options.state_dir.clone().unwrap_or_else(|| scope.directory.join(".subnetctl"));
-        let state = StateDir::new(root, document.is_some());
-        let adapters = match &document {
-            Some(document) => {
-                let sandbox = open_sandbox(document, &mut scope, &state)?;
-                Adapters::sandbox(&sandbox, &scope, state.file(SANDBOX_LEDGER))
-            }
-            None => Adapters::real(&scope, &self.calls, reach),
-        };
-        let engine = Engine {
-            audit_log: self
-                .options
-                .audit_log
-                .clone()
-                .unwrap_or_else(|| state.file(storage::AUDIT_LOG)),
-            ledger: adapters.read_only_ledger(),
-            clock: Arc::new(SystemClock),
-            sandbox: document.is_some(),
-            parallelism: self.parallelism,
-            progress: console::progress,
-            scope,
-            clouds: adapters.clouds.clone(),
-            buckets: adapters.read_only_buckets(),
-            state,
-        };
-        if let Some(log) = &self.options.audit_log
-            && self.is_own_file(&engine, log)
-        {
-            return Err(would_damage("--audit-log would append to", log));
+    pub fn open_with(&self, scope: Scope, settings: &Settings) -> Result<Engine> {
+        let engine = Engine::open(scope, settings)?;
+        self.announce(&engine).map(|()| engine)
+    }
+
+    /// Only `apply`, `lease` and `ledger` ask for this.
+    pub fn applier(&self) -> Result<Applier> {
+        let applier = Applier::open(self.scope()?, &self.settings)?;
+        self.announce(&applier.engine).map(|()| applier)
+    }
+
+    /// Says how an engine was opened, and refuses an audit log that would do damage.
+    pub fn announce(&self, engine: &Engine) -> Result<()> {
+        if engine.sandbox {
+            console::note(view::SANDBOX);
         }
-        Ok(Session { engine, adapters })
+        engine.warnings.iter().for_each(|warning| console::warn(warning));
+        match &self.options.audit_log {
+            Some(log) if self.is_own_file(engine, log) => {
+                Err(would_damage("--audit-log would append to", log))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Refuses an `--out` that would take the place of something that cannot be made again.
@@ -157,22 +162,10 @@ impl Context {
     }
 
     /// Whether it is a scope file, a file of ranges, the ledger or the sandbox's document.
-    fn is_own_file(&self, Engine { scope, state, .. }: &Engine, path: &Path) -> bool {
-        let mut own = vec![self.scope_path(), state.file(SANDBOX_LEDGER)];
-        if let LedgerLocation::Default(ledger) | LedgerLocation::File(ledger) = &scope.ledger {
-            own.push(ledger.clone());
-        }
-        own.extend(self.sandbox_path(scope));
-        own.extend(scope.externals.iter().filter_map(|external| external.file.clone()));
+    fn is_own_file(&self, engine: &Engine, path: &Path) -> bool {
+        let own = [self.settings.own_files(engine), vec![self.scope_path()]].concat();
         let is_toml = |real: PathBuf| real.extension().is_some_and(|it| it == "toml");
         path.canonicalize().is_ok_and(is_toml) || own.iter().any(|own| is_same_file(path, own))
-    }
-
-    fn sandbox_path(&self, scope: &Scope) -> Option<PathBuf> {
-        let given = self.options.sandbox.as_ref();
-        let given =
-            given.map(|path| if path.exists() { path.clone() } else { scope.directory.join(path) });
-        given.or(scope.sandbox.clone())
     }
 }
 
@@ -196,36 +189,4 @@ fn is_same_file(a: &Path, b: &Path) -> bool {
 fn would_damage(action: &str, path: &Path) -> Error {
     let cause = format!("{action} {}, which is one of the scope's own files", path.display());
     Error::hinted(cause, "choose another name")
-}
-
-fn open_sandbox(path: &Path, scope: &mut Scope, state: &StateDir) -> Result<Sandbox> {
-    let document = files::read_text(path, MAX_SANDBOX_MIB)?;
-    let sandbox = Sandbox::open(
-        &document,
-        &hash::digest(document.as_bytes()),
-        state.file("cloud.json"),
-        &Vec::from_iter(scope.clouds.iter().cloned()),
-    );
-    let sandbox = sandbox.map_err(|cause| {
-        Error::new(format!("cannot use the sandbox {}: {cause}", path.display()))
-    })?;
-    console::note(view::SANDBOX);
-    if sandbox.restarted() {
-        state.set_aside()?;
-        console::warn(&format!(
-            "{} has changed or is another file, so what was applied before is set aside",
-            path.display()
-        ));
-    }
-    if let LedgerLocation::Bucket(url) = &scope.ledger {
-        console::warn(&format!("a sandbox does not read {url}, and keeps a ledger of its own"));
-    }
-    if scope.providers().next().is_none() {
-        for provider in Provider::ALL {
-            let account = |id| Arc::new(Account { provider, id, ..Account::default() });
-            let accounts = sandbox.accounts(provider).into_iter().map(account);
-            scope.cloud_mut(provider).accounts = accounts.collect();
-        }
-    }
-    Ok(sandbox)
 }

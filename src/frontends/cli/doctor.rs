@@ -1,6 +1,6 @@
 use super::console::{FormatArgs, TextOrJson};
-use super::context::Session;
 use super::{Context, Exit};
+use crate::engine::Engine;
 use crate::engine::doctor::{self, Check};
 use crate::support::error::Result;
 use crate::view;
@@ -15,9 +15,10 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let Session { engine, adapters } = context.session()?;
+        let (engine, doctors) = Engine::with_doctors(context.scope()?, &context.settings)?;
+        context.announce(&engine)?;
         engine.require_accounts()?;
-        let checks = doctor::checks(&engine, &adapters.doctors).await;
+        let checks = doctor::checks(&engine, &doctors).await;
         let causes = doctor::causes(&checks);
         let is_well = !checks.iter().any(Check::blocks);
         let document =

@@ -1,6 +1,6 @@
-use super::adapters::{Reach, Real};
 use super::{Context, Exit, console};
 use crate::analysis::columns::Sheet;
+use crate::engine::{Reach, RealClouds};
 use crate::inventory::discovery::Part;
 use crate::support::error::{Error, Result};
 use crate::support::text::{count, printable};
@@ -34,13 +34,17 @@ impl Args {
             )
         };
         let settings = engine.scope.sheet.as_ref().ok_or_else(missing)?;
-        if engine.sandbox {
-            console::warn("the sheet is real, and gets the sandbox's rows");
-        }
-        let spreadsheets =
-            Real::new(&engine.scope, &context.calls, Reach::Usual).spreadsheets(&engine.scope)?;
         let inventory = engine.inventory(&Part::everything(), cached).await?;
         console::account_for(&inventory)?;
+        let (subnets, tab) = (count(inventory.subnets.len(), "subnet"), printable(&settings.tab));
+        if engine.sandbox {
+            console::print(&format!(
+                "Would write {subnets} to the tab {tab}; a sandbox writes nothing.\n"
+            ))?;
+            return Ok(Exit::of(!inventory.is_complete(), false));
+        }
+        let clouds = RealClouds::new(&engine.scope, &context.settings.calls, Reach::Usual);
+        let spreadsheets = clouds.spreadsheets(&engine.scope)?;
         let cells = Sheet::export(&inventory, &settings.tag_columns).into_cells();
         let written =
             spreadsheets.rewrite_tab(&settings.spreadsheet_id, &settings.tab, &cells).await;
@@ -51,11 +55,7 @@ impl Args {
                  editor",
             )
         })?;
-        console::print(&format!(
-            "Wrote {} to the tab {}.\n",
-            count(inventory.subnets.len(), "subnet"),
-            printable(&settings.tab)
-        ))?;
+        console::print(&format!("Wrote {subnets} to the tab {tab}.\n"))?;
         Ok(Exit::of(!inventory.is_complete(), false))
     }
 }

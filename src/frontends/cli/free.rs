@@ -1,11 +1,9 @@
 use super::console::{self, FormatArgs, TextOrJson};
 use super::{Context, Exit};
 use crate::analysis::findings::pool_usage;
-use crate::engine::{Discovered, Engine};
-use crate::inventory::Inventory;
-use crate::inventory::discovery::Part;
-use crate::ledger::Ledger;
-use crate::space::doubt;
+use crate::engine::FreeSpace;
+use crate::inventory::Gap;
+use crate::space::Space;
 use crate::support::error::Result;
 use crate::view;
 use crate::view::json::FreeBody;
@@ -43,54 +41,36 @@ fn prefix_length(text: &str) -> Result<u8, &'static str> {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let engine = context.engine()?;
-        let ledger = engine.ledger.load().await?;
-        let mut discovered = engine.read_or_recall(&Part::everything(), self.cached).await?;
-        discovered = engine.with_routes(discovered).await;
-        let inventory = &discovered.inventory;
-        console::account_for(inventory)?;
-        let is_certain = match &self.name {
-            Some(name) => self.draw(name, &engine, &discovered, &ledger).await?,
-            None => self.list_pools(&engine, inventory, &ledger)?,
+        let (snapshot, length) = (engine.snapshot(self.cached).await?, self.prefix_length);
+        console::account_for(&snapshot.inventory)?;
+        let doubt = match &self.name {
+            Some(name) => {
+                let FreeSpace { today, after_plan } = engine.free(&snapshot, name).await?;
+                let body = FreeBody::new(&today, after_plan.as_ref(), length);
+                let document = view::json::document(&engine, today.doubt.is_none(), body);
+                let shown = after_plan.as_ref().unwrap_or(&today);
+                self.format
+                    .print(&document, |medium| view::space::render_map(shown, length, medium))?;
+                today.doubt
+            }
+            None => {
+                let space = Space::new(&snapshot);
+                let (pools, gaps) = (pool_usage(&space, length), space.company_gaps());
+                let document = view::json::document(
+                    &engine,
+                    gaps.is_empty(),
+                    view::json::list("pools", &pools),
+                );
+                self.format
+                    .print(&document, |medium| view::space::render_pools(&pools, length, medium))?;
+                Gap::doubt(&gaps)
+            }
         };
-        if !is_certain {
-            console::warn("not everything was read, so what shows as free may be taken");
+        if let Some(doubt) = &doubt {
+            console::warn(&format!(
+                "not everything was read, so what shows as free may be taken: {doubt}"
+            ));
         }
-        Ok(Exit::of(!is_certain, false))
-    }
-
-    /// Gives whether all that takes the space was read.
-    async fn draw(
-        &self,
-        name: &str,
-        engine: &Engine,
-        discovered: &Discovered,
-        ledger: &Ledger,
-    ) -> Result<bool> {
-        let inventory = &discovered.inventory;
-        let map = engine.map(name, inventory, ledger)?;
-        // A plan has questions for the clouds, so none can be made from the cache.
-        let mut after_plan = None;
-        if !self.cached {
-            after_plan = engine.map_after_claims(name, &map, discovered, ledger).await?;
-        }
-        let is_certain = map.doubt(inventory).is_none();
-        let body = FreeBody::new(&map, after_plan.as_ref(), self.prefix_length);
-        let document = view::json::document(engine, is_certain, body);
-        let shown = after_plan.as_ref().unwrap_or(&map);
-        self.format.print(&document, |medium| {
-            view::space::render_map(shown, self.prefix_length, medium)
-        })?;
-        Ok(is_certain)
-    }
-
-    /// Gives whether all that takes their space was read.
-    fn list_pools(&self, engine: &Engine, inventory: &Inventory, ledger: &Ledger) -> Result<bool> {
-        let pools = pool_usage(&engine.scope, &engine.taken(inventory, ledger), self.prefix_length);
-        let is_certain = doubt(inventory, None).is_none();
-        let document = view::json::document(engine, is_certain, view::json::list("pools", &pools));
-        self.format.print(&document, |medium| {
-            view::space::render_pools(&pools, self.prefix_length, medium)
-        })?;
-        Ok(is_certain)
+        Ok(Exit::of(doubt.is_some(), false))
     }
 }

@@ -2,7 +2,7 @@
 
 use clap_complete::Shell;
 
-use super::{Exit, console, definition};
+use super::{Exit, console};
 use crate::scope::schema;
 use crate::support::error::Result;
 
@@ -17,9 +17,9 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<Exit> {
+    pub fn run(self, mut program: clap::Command) -> Result<Exit> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut definition(), "subnetctl", &mut script);
+        clap_complete::generate(self.shell, &mut program, "subnetctl", &mut script);
         console::print_bytes(&script).map(|()| Exit::Done)
     }
 }
@@ -30,15 +30,15 @@ impl Completions {
 pub struct Man;
 
 impl Man {
-    pub fn run(self) -> Result<Exit> {
+    pub fn run(self, program: &clap::Command) -> Result<Exit> {
         let mut page = Vec::new();
-        let man = clap_mangen::Man::new(definition());
+        let man = clap_mangen::Man::new(program.clone());
         man.render_title(&mut page)?;
         man.render_name_section(&mut page)?;
         man.render_synopsis_section(&mut page)?;
         man.render_options_section(&mut page)?;
         page.extend(b".SH COMMANDS\n");
-        for (name, help) in commands() {
+        for (name, help) in commands(program) {
             let lines = help
                 .lines()
                 .map(|line| format!("\\&{}\n", line.replace('\\', "\\e").replace('-', "\\-")));
@@ -61,7 +61,7 @@ impl Schema {
 }
 
 /// The name and help of every command, without the global options.
-fn commands() -> Vec<(String, String)> {
+fn commands(program: &clap::Command) -> Vec<(String, String)> {
     fn collect(parent: &clap::Command, path: &str, found: &mut Vec<(String, String)>) {
         for command in parent.get_subcommands() {
             let name = format!("{path} {}", command.get_name());
@@ -75,7 +75,7 @@ fn commands() -> Vec<(String, String)> {
         }
     }
     let mut found = Vec::new();
-    collect(&definition(), "subnetctl", &mut found);
+    collect(program, "subnetctl", &mut found);
     found
 }
 
@@ -84,7 +84,7 @@ mod tests {
     use clap::Parser;
 
     use super::*;
-    use crate::frontends::cli::Cli;
+    use crate::frontends::cli::{Cli, definition};
     use crate::testing::assert_generated;
 
     #[test]
@@ -95,7 +95,7 @@ mod tests {
                 .to_owned();
         let overview =
             ("subnetctl".to_owned(), definition().term_width(100).render_help().to_string());
-        for (name, help) in [overview].into_iter().chain(commands()) {
+        for (name, help) in [overview].into_iter().chain(commands(&definition())) {
             let lines: Vec<_> = help.lines().map(str::trim_end).collect();
             page += &format!("\n## {name}\n\n```text\n{}\n```\n", lines.join("\n"));
         }
@@ -111,7 +111,7 @@ mod tests {
     fn every_command_has_examples_and_every_example_in_the_help_and_the_docs_parses() {
         definition().debug_assert();
         let mut texts = Vec::new();
-        for (name, help) in commands() {
+        for (name, help) in commands(&definition()) {
             assert!(help.contains("Examples:"), "{name} has no example");
             texts.push(help);
         }

@@ -1,7 +1,7 @@
 use super::console::{self, FormatArgs, TextOrJson};
 use super::{Context, Exit};
 use crate::inventory::discovery::Part;
-use crate::space::lookup::Query;
+use crate::inventory::matches::Query;
 use crate::support::error::Result;
 use crate::view::history::{self, Body};
 use crate::view::json;

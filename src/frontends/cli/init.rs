@@ -6,9 +6,8 @@ use std::sync::Arc;
 use futures::future::join_all;
 use subnetctl_core::{Account, Directory, Doctor, Provider, shell};
 
-use super::adapters::Reach;
-use super::context::Session;
 use super::{Context, Exit, console};
+use crate::engine::Engine;
 use crate::engine::doctor::{self, Examined};
 use crate::inventory::Inventory;
 use crate::scope::starter::{Obstacle, Starter, Trial};
@@ -75,13 +74,13 @@ impl Args {
 
     /// Finds the accounts at hand and tries each as `doctor` would, to keep those that work.
     async fn survey(&self, context: &Context, path: &Path) -> Result<String> {
-        let Session { mut engine, adapters } =
-            context.open(Scope::parse(path, String::new())?, Reach::Usual)?;
-        let mut doctors = adapters.doctors;
+        let (mut engine, mut doctors) =
+            Engine::with_doctors(Scope::parse(path, String::new())?, &context.settings)?;
+        context.announce(&engine)?;
         doctors.retain(|provider, _| self.provider.is_none_or(|only| only == *provider));
         let found = doctors.iter().map(|(provider, doctor)| at_hand(*provider, doctor.as_ref()));
         for (provider, (accounts, directory)) in doctors.keys().zip(join_all(found).await) {
-            let cloud = engine.scope.cloud_mut(*provider);
+            let cloud = Arc::make_mut(&mut engine.scope).cloud_mut(*provider);
             cloud.accounts = accounts.into_iter().map(Arc::new).collect();
             cloud.directory = directory;
         }
@@ -107,7 +106,7 @@ impl Args {
             } else {
                 // Only an organization that could not be listed has no site.
                 say_not_offered(target.provider, reading.state.cause());
-                engine.scope.cloud_mut(target.provider).directory = None;
+                Arc::make_mut(&mut engine.scope).cloud_mut(target.provider).directory = None;
             }
         }
 

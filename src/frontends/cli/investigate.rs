@@ -1,7 +1,7 @@
 use tokio::sync::mpsc;
 
-use super::adapters::Reach;
 use super::{Context, Exit, console};
+use crate::engine::{Reach, Settings};
 use crate::frontends::investigate::{Model, check_question, investigate};
 use crate::support::error::Result;
 
@@ -22,7 +22,10 @@ impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         check_question(&self.question)?;
         let model = Model::from_environment()?;
-        let engine = context.open(context.scope()?, Reach::Narrowed)?.engine;
+        let engine = context.open_with(
+            context.scope()?,
+            &Settings { reach: Reach::Narrowed, ..context.settings.clone() },
+        )?;
         let (sender, mut receiver) = mpsc::channel::<String>(64);
         let work = async move { investigate(&engine, &model, &self.question, &sender).await };
         let print = async move {

@@ -4,13 +4,10 @@ use jiff::Timestamp;
 use super::console::{self, FormatArgs};
 use super::{Context, Exit, usage};
 use crate::analysis::usage::DeepLookup;
-use crate::engine::Engine;
+use crate::engine::{Engine, Lookups};
 use crate::formats::scan;
 use crate::formats::sheets::export;
-use crate::inventory::Inventory;
-use crate::inventory::discovery::Part;
-use crate::scope::LedgerLocation;
-use crate::space::lookup::{Answer, Match, Query};
+use crate::inventory::matches::{Answer, Query};
 use crate::support::calendar;
 use crate::support::error::{Error, Result};
 use crate::support::text;
@@ -65,25 +62,22 @@ fn time(text: &str) -> Result<Timestamp, String> {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let (engine, queries) = (context.engine()?, self.all_queries()?);
-        let discovered = match queries[..] {
-            [(_, Query::Range(range))] if self.cached => engine.cached_around(range)?,
-            _ => engine.read_or_recall(&Part::everything(), self.cached).await?,
-        };
+        let snapshot = engine.snapshot_for(&queries, self.cached).await?;
         let mut deep = None;
         if self.deep {
-            deep = Some(usage::locate(&engine, &discovered, queries.iter().map(|it| &it.1)).await?);
+            deep = Some(usage::locate(&engine, &snapshot, queries.iter().map(|it| &it.1)).await?);
         }
-        let inventory = engine.with_routes(discovered).await.inventory;
         // During an incident, what is known is worth more than an error.
-        let read = console::account_for(&inventory);
-        if read.is_err() && inventory.targets.iter().all(|state| state.synced_at.is_none()) {
+        let read = console::account_for(&snapshot.inventory);
+        if read.is_err() && snapshot.inventory.targets.iter().all(|it| it.synced_at.is_none()) {
             return read.map(|()| Exit::Failed);
         }
-        let (answers, complete) = match self.at {
-            Some(at) => answer_for_the_past(&engine, &inventory, queries, at)?,
-            None => answer_for_now(&engine, &inventory, queries).await?,
+        let Lookups { answers, doubt } = match self.at {
+            Some(at) => engine.lookup_at(&snapshot.inventory, queries, at)?,
+            None => engine.lookup(&snapshot, queries)?,
         };
-        let complete = complete && deep.as_ref().is_none_or(|it| it.failures.is_empty());
+        doubt.iter().for_each(|doubt| console::warn(doubt));
+        let complete = doubt.is_none() && deep.as_ref().is_none_or(|it| it.failures.is_empty());
         self.show(&engine, &answers, deep.as_ref(), complete)?;
         read.map(|()| Exit::of(!complete, answers.iter().any(|answer| answer.matches.is_empty())))
     }
@@ -146,63 +140,4 @@ fn queries_in(input: &str) -> Result<Queries> {
         (if is_address { range.addr().to_string() } else { range.to_string() }, Query::Range(range))
     });
     Ok(queries.collect())
-}
-
-/// The answers, and whether they are complete.
-async fn answer_for_now(
-    engine: &Engine,
-    inventory: &Inventory,
-    queries: Queries,
-) -> Result<(Vec<Answer>, bool)> {
-    let ledger = match engine.ledger.load().await {
-        Err(error) if matches!(engine.scope.ledger, LedgerLocation::Bucket(_)) => {
-            console::warn(&format!("reservations are left out: {error}"));
-            None
-        }
-        other => Some(other?),
-    };
-    let complete = inventory.is_complete() && inventory.sources_are_complete() && ledger.is_some();
-    let ledger = ledger.unwrap_or_default();
-    let taken = engine.taken(inventory, &ledger);
-    let lookup = taken.lookup();
-    let answers = answer_each(queries, |query| lookup.find(query))?;
-    // What has no other holder may lie behind a gateway.
-    let is_settled =
-        inventory.unread_routes.is_empty() || answers.iter().all(|it| !it.matches.is_empty());
-    Ok((answers, complete && is_settled))
-}
-
-fn answer_for_the_past(
-    engine: &Engine,
-    inventory: &Inventory,
-    queries: Queries,
-    at: Timestamp,
-) -> Result<(Vec<Answer>, bool)> {
-    let log = engine.change_log()?;
-    let targets = inventory.targets.iter().map(|state| &state.target);
-    let unknown = Vec::from_iter(targets.filter(|target| !log.covers(target, at)));
-    if !unknown.is_empty() {
-        let why = match log.known_since() {
-            Some(first) if at < first => format!("the log starts at {first}"),
-            Some(_) => "that takes a read before it and a read after it".to_owned(),
-            None => "the log starts with the next read".to_owned(),
-        };
-        console::warn(&format!("{at} is not known for {}: {why}", text::some_of(&unknown)));
-    }
-    let past = log.at(at);
-    let answers = answer_each(queries, |query| past.find(query))?;
-    Ok((answers, unknown.is_empty()))
-}
-
-fn answer_each(queries: Queries, find: impl Fn(&Query) -> Vec<Match>) -> Result<Vec<Answer>> {
-    let mut answers = Vec::with_capacity(queries.len());
-    for (shown, query) in queries {
-        let mut matches = find(&query);
-        if matches.is_empty() {
-            query.refuse_if_malformed()?;
-        }
-        matches.shrink_to_fit();
-        answers.push(Answer { query: shown, matches });
-    }
-    Ok(answers)
 }

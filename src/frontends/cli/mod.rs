@@ -1,9 +1,8 @@
 //! The command line: a file for each command. Only this layer prints.
 
-mod adapters;
 mod adopt;
+mod apply;
 mod check;
-mod check_plan;
 mod compare;
 mod console;
 mod context;
@@ -16,6 +15,8 @@ mod history;
 mod init;
 mod inventory;
 mod investigate;
+mod lease;
+mod ledger;
 mod lookup;
 mod output;
 mod plan;
@@ -31,9 +32,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::adapters::writing::{apply, lease, ledger};
-use self::context::{Context, Options};
-use crate::support::error::{Error, Result};
+use self::context::GlobalOptions;
+pub(super) use self::context::{Context, Exit};
+use crate::support::error::{Error, FailureKind, Result};
 
 /// Plan and apply subnets and ownership tags on AWS, Google Cloud and Azure
 #[derive(Parser)]
@@ -52,7 +53,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    options: Options,
+    options: GlobalOptions,
 }
 
 #[derive(Subcommand)]
@@ -84,26 +85,6 @@ enum Command {
     Schema(generate::Schema),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Exit {
-    Done = 0,
-    Failed = 1,
-    Attention = 2,
-    Partial = 3,
-    Stale = 4,
-}
-
-impl Exit {
-    /// Being done in part wins over needing attention.
-    fn of(partial: bool, attention: bool) -> Self {
-        match (partial, attention) {
-            (true, _) => Self::Partial,
-            (false, true) => Self::Attention,
-            (false, false) => Self::Done,
-        }
-    }
-}
-
 fn definition() -> clap::Command {
     help::grouped(Cli::command())
 }
@@ -116,7 +97,7 @@ pub fn run() -> ExitCode {
     let exit = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.run().unwrap_or_else(|error| {
             console::error(&error);
-            if matches!(error, Error::Stale(_)) { Exit::Stale } else { Exit::Failed }
+            if error.kind() == FailureKind::Stale { Exit::Stale } else { Exit::Failed }
         }),
         // Not clap's own exit code: 2 means that something needs attention.
         Err(usage) => {
@@ -164,8 +145,8 @@ impl Command {
             Self::Investigate(args) => args.run(&context).await,
             Self::Serve(args) => args.run(context).await,
             Self::Report(args) => args.run(&context).await,
-            Self::Completions(args) => args.run(),
-            Self::Man(args) => args.run(),
+            Self::Completions(args) => args.run(definition()),
+            Self::Man(args) => args.run(&definition()),
             Self::Schema(args) => args.run(),
         }
     }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use super::console::{self, Format, FormatArgs};
 use super::{Context, Exit};
 use crate::analysis::findings::weakening::{Listed, weakenings};
-use crate::engine::require_any_read;
+use crate::engine::{Planning, require_any_read};
 use crate::formats::sheets;
 use crate::plan::{Notice, Options, PlanDocument};
 use crate::scope::{Base, Scope, Subject, resource_id};
@@ -66,7 +66,8 @@ impl Args {
             Some(base) => weakened_since(base, &engine.scope)?,
             None => Vec::new(),
         };
-        let mut plan = engine.plan(&self.selection.options()).await?;
+        let Planning { mut plan, snapshot, .. } = engine.plan(&self.selection.options()).await?;
+        snapshot.inventory.notes.iter().for_each(|note| console::warn(note));
         plan.warnings.splice(..0, weakened);
         let read = require_any_read(&plan.targets);
         let document = PlanDocument::from(&plan);

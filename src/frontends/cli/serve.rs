@@ -6,9 +6,8 @@ use subnetctl_core::events::EventSource;
 use subnetctl_core::sheet::Spreadsheets;
 use subnetctl_core::{Calls, Provider};
 
-use super::adapters::{Reach, Real};
 use super::{Context, Exit, signals};
-use crate::engine::Engine;
+use crate::engine::{Engine, Reach, RealClouds, Settings};
 use crate::frontends::serve::{Access, Host, serve};
 use crate::scope::Scope;
 use crate::support::error::Result;
@@ -45,7 +44,7 @@ impl Args {
 
 impl Context {
     fn without_bars(&self, scope: Scope, reach: Reach) -> Result<Engine> {
-        Ok(Engine { progress: Silent::START, ..self.open(scope, reach)?.engine })
+        self.open_with(scope, &Settings { reach, progress: Silent::START, ..self.settings.clone() })
     }
 }
 
@@ -62,7 +61,7 @@ impl Host for Context {
         self.without_bars(scope, Reach::Usual)
     }
 
-    fn narrowed_estate(&self, scope: Scope) -> Result<Engine> {
+    fn narrowed_engine(&self, scope: Scope) -> Result<Engine> {
         self.without_bars(scope, Reach::Narrowed)
     }
 
@@ -72,14 +71,14 @@ impl Host for Context {
         provider: Provider,
         queue: &str,
     ) -> Result<Arc<dyn EventSource>> {
-        Real::new(scope, &self.calls, Reach::Usual).event_source(provider, queue)
+        RealClouds::new(scope, &self.settings.calls, Reach::Usual).event_source(provider, queue)
     }
 
     fn spreadsheets(&self, scope: &Scope) -> Result<Arc<dyn Spreadsheets>> {
-        Real::new(scope, &self.calls, Reach::Usual).spreadsheets(scope)
+        RealClouds::new(scope, &self.settings.calls, Reach::Usual).spreadsheets(scope)
     }
 
     fn calls(&self) -> &Calls {
-        &self.calls
+        &self.settings.calls
     }
 }

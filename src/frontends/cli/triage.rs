@@ -1,7 +1,6 @@
 use super::console::{self, Format, FormatArgs};
 use super::{Context, Exit};
 use crate::analysis::triage::{TriageVerdict, check_named, references_in};
-use crate::inventory::discovery::Part;
 use crate::support::error::{Error, Result};
 use crate::view;
 use crate::view::json;
@@ -40,8 +39,8 @@ impl Args {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let engine = context.engine()?;
         let pasted = if self.stdin { console::read_stdin(MAX_PASTED_MIB)? } else { String::new() };
-        let discovered = engine.read(&Part::everything()).await?;
-        let inventory = &discovered.inventory;
+        let snapshot = engine.inventory_with_ledger(false).await?;
+        let inventory = &snapshot.inventory;
         console::account_for(inventory)?;
         let mut references = self.targets;
         references.extend(references_in(&pasted, inventory, &engine.scope.triage));
@@ -53,7 +52,7 @@ impl Args {
                 "name the network as an argument",
             ));
         }
-        let mut reports = engine.triage(&discovered, &references, &self.accept_unknown).await?;
+        let mut reports = engine.triage(&snapshot, &references, &self.accept_unknown).await?;
         if !self.teardown {
             reports.iter_mut().for_each(|report| report.teardown = None);
         }

@@ -3,7 +3,7 @@ use super::{Context, Exit};
 use crate::analysis::usage::DeepLookup;
 use crate::engine::{Discovered, Engine};
 use crate::inventory::discovery::Part;
-use crate::space::lookup::Query;
+use crate::inventory::matches::Query;
 use crate::support::error::{Error, Result};
 use crate::view;
 

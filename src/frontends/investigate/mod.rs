@@ -7,7 +7,7 @@ mod tools;
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::mpsc::Sender;
 
 pub use self::model::Model;
@@ -88,7 +88,7 @@ async fn converse(
                 Ok((summary, content)) => (summary, content),
                 Err(error) => (
                     format!("failed: {error}"),
-                    Value::from_iter([("error", error.to_string())]).to_string(),
+                    json!({"error": error.to_string(), "kind": error.kind()}).to_string(),
                 ),
             };
             let shown: String =

@@ -8,10 +8,10 @@ use tokio::sync::OnceCell;
 
 use crate::analysis::findings::Occupancies;
 use crate::analysis::usage::AddressUsage;
-use crate::engine::{Discovered, Engine};
-use crate::inventory::discovery::Part;
+use crate::engine::{Discovered, Engine, FreeSpace, Lookups};
+use crate::inventory::matches::Query;
 use crate::inventory::{Filter, Resource};
-use crate::space::lookup::Query;
+use crate::space::Snapshot;
 use crate::space::map::largest_free_block;
 use crate::storage::audit;
 use crate::support::error::{Error, Result};
@@ -101,7 +101,7 @@ pub fn definitions() -> Value {
 pub struct Tools<'a> {
     engine: &'a Engine,
     /// Read once, when the first tool needs it.
-    discovered: OnceCell<Discovered>,
+    snapshot: OnceCell<Snapshot>,
 }
 
 /// The one parameter of a tool that has one.
@@ -123,7 +123,7 @@ fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T> {
 
 impl<'a> Tools<'a> {
     pub fn new(engine: &'a Engine) -> Self {
-        Self { engine, discovered: OnceCell::new() }
+        Self { engine, snapshot: OnceCell::new() }
     }
 
     /// A few words for the person, and the JSON for the model.
@@ -139,8 +139,8 @@ impl<'a> Tools<'a> {
         if shown.len() < total {
             summary += &format!(", {} of them shown", shown.len());
         }
-        let unread = self.discovered.get().map(|discovered| {
-            text::some_of(discovered.inventory.unreadable().map(|state| &state.target))
+        let unread = self.snapshot.get().map(|snapshot| {
+            text::some_of(snapshot.inventory.unreadable().map(|state| &state.target))
         });
         let content = json!({
             "total": total,
@@ -151,12 +151,10 @@ impl<'a> Tools<'a> {
         Ok((summary, content.to_string()))
     }
 
-    async fn discovered(&self) -> Result<&Discovered> {
-        let read = || async {
-            let discovered = self.engine.read(&Part::everything()).await?;
-            Result::Ok(self.engine.with_routes(discovered).await)
-        };
-        self.discovered.get_or_try_init(read).await
+    async fn snapshot(&self) -> Result<&Snapshot> {
+        let read =
+            || async { self.engine.snapshot_with(self.engine.ledger.load().await, false).await };
+        self.snapshot.get_or_try_init(read).await
     }
 
     async fn items(&self, name: &str, arguments: &str) -> Result<Vec<Value>> {
@@ -171,16 +169,11 @@ impl<'a> Tools<'a> {
         Ok(match name {
             "subnets" | "networks" => {
                 let filter = parse(arguments)?;
-                resources(self.discovered().await?, &filter, name == "networks")
+                resources(self.snapshot().await?, &filter, name == "networks")
             }
             "findings" => {
                 let rule = optional()?;
-                let ledger = engine.ledger.load().await.map_err(|error| error.to_string());
-                let report = engine.findings(
-                    &self.discovered().await?.inventory,
-                    ledger.as_ref(),
-                    &Occupancies::new(),
-                )?;
+                let report = engine.findings(self.snapshot().await?, &Occupancies::new())?;
                 values(
                     report
                         .findings
@@ -189,44 +182,35 @@ impl<'a> Tools<'a> {
                 )
             }
             "free" => {
-                let (name, ledger) = (required()?, engine.ledger.load().await?);
-                let discovered = self.discovered().await?;
-                let today = engine.map(&name, &discovered.inventory, &ledger)?;
-                let after = engine.map_after_claims(&name, &today, discovered, &ledger).await?;
-                let doubt = today.doubt(&discovered.inventory);
-                let doubt = doubt.map(|cause| json!({"free_blocks_may_be_taken": cause}));
-                doubt.into_iter().chain(values(after.unwrap_or(today).blocks)).collect()
+                let name = required()?;
+                let FreeSpace { today, after_plan } =
+                    engine.free(self.snapshot().await?, &name).await?;
+                let doubt = today.doubt.as_ref().map(|it| json!({"free_blocks_may_be_taken": it}));
+                doubt.into_iter().chain(values(after_plan.unwrap_or(today).blocks)).collect()
             }
             "usage" => {
                 let name = required()?;
-                usage_items(&engine.usage(self.discovered().await?, &name).await?)
+                usage_items(&engine.usage(self.snapshot().await?, &name).await?)
             }
             "lookup" => {
-                let (query, ledger) = (Query::parse(&required()?)?, engine.ledger.load().await?);
-                values(
-                    engine
-                        .taken(&self.discovered().await?.inventory, &ledger)
-                        .lookup()
-                        .find(&query),
-                )
+                let text = required()?;
+                let queries = vec![(text.clone(), Query::parse(&text)?)];
+                let Lookups { answers, doubt } = engine.lookup(self.snapshot().await?, queries)?;
+                let doubt = doubt.map(|it| json!({"other_holders_may_exist": it}));
+                doubt.into_iter().chain(values(answers.iter().flat_map(|it| &it.matches))).collect()
             }
             "history" => {
                 let query = Query::parse(&required()?)?;
                 // The read brings the log up to date.
-                self.discovered().await?;
+                self.snapshot().await?;
                 let log = engine.change_log()?;
                 let mut items = vec![json!({"not_known_before": log.known_since()})];
                 items.extend(values(log.changes(&query).iter().rev()));
                 items
             }
             "plan" => {
-                let ledger = engine.ledger.load().await?;
                 let plan = engine
-                    .plan_everything_on(
-                        self.discovered().await?,
-                        &ledger,
-                        &mut engine.known_facts()?,
-                    )
+                    .plan_everything_on(self.snapshot().await?, &mut engine.known_facts()?)
                     .await?;
                 let actions = plan.actions.iter().map(|it| {
                     json!({
@@ -245,7 +229,7 @@ impl<'a> Tools<'a> {
             }
             "triage" => {
                 let references = [required()?];
-                let reports = engine.triage(self.discovered().await?, &references, &[]).await?;
+                let reports = engine.triage(self.snapshot().await?, &references, &[]).await?;
                 let rows = reports.iter().flat_map(|it| {
                     [json!({"id": it.id, "verdict": it.verdict})]
                         .into_iter()

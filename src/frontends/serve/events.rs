@@ -11,7 +11,7 @@ use super::metrics::Counters;
 use crate::engine::Engine;
 use crate::support::error::Result;
 
-pub struct Change {
+pub struct Notification {
     pub target: Target,
     pub created: Option<(String, Creator)>,
 }
@@ -20,7 +20,7 @@ pub struct Listener {
     pub host: Arc<dyn Host>,
     pub engine: Arc<Engine>,
     pub counters: Arc<Counters>,
-    pub changes: Sender<Change>,
+    pub changes: Sender<Notification>,
     pub provider: Provider,
     pub queue: String,
 }
@@ -63,7 +63,7 @@ impl Listener {
         {
             match event {
                 Event::Changed { target, created } => {
-                    _ = self.changes.send(Change { target, created }).await
+                    _ = self.changes.send(Notification { target, created }).await
                 }
                 Event::Ignored => self.counters.event(self.provider, "ignored"),
                 Event::Malformed => self.counters.event(self.provider, "malformed"),

@@ -7,7 +7,7 @@ use prometheus::{IntCounterVec, Opts, Registry, TextEncoder};
 use subnetctl_core::{Calls, Provider, Tags, Target};
 
 use crate::inventory::{Inventory, Reading, Resource, Status};
-use crate::plan::{Plan, Verdict};
+use crate::plan::{Plan, PolicyResult};
 
 pub const TARGET: [&str; 4] = ["provider", "scope", "account", "region"];
 
@@ -32,7 +32,7 @@ pub struct Counters {
 #[derive(Default)]
 struct Seen {
     unmanaged: HashSet<String>,
-    decisions: HashSet<(String, Verdict)>,
+    decisions: HashSet<(String, PolicyResult)>,
     /// The tags that the policy wants, until they are seen in place.
     awaited: HashMap<String, Tags>,
 }
@@ -154,11 +154,11 @@ impl Counters {
         });
         for decision in plan.iter().flat_map(|plan| &plan.decisions) {
             let result = match decision.result {
-                Verdict::DryRun => "dryrun",
-                Verdict::Skipped => "skipped",
-                Verdict::NoOwner => "no_owner",
-                Verdict::Deferred => continue,
-                Verdict::Apply => {
+                PolicyResult::DryRun => "dryrun",
+                PolicyResult::Skipped => "skipped",
+                PolicyResult::NoOwner => "no_owner",
+                PolicyResult::Deferred => continue,
+                PolicyResult::Apply => {
                     seen.awaited.insert(decision.resource_id.clone(), decision.tags.clone());
                     continue;
                 }

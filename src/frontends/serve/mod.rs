@@ -1,4 +1,4 @@
-//! Keeps the inventory current and shows it. It is built from an [`Engine`], so it has no writer
+//! Keeps the inventory current and shows it. It is built from an engine, so it has no writer
 //! and never takes a write identity.
 
 mod access;
@@ -6,8 +6,8 @@ mod applies;
 mod connections;
 mod events;
 mod gauges;
+mod host;
 mod ledger;
-mod lookout;
 mod metrics;
 mod published;
 mod reload;
@@ -15,50 +15,23 @@ mod routes;
 mod schedule;
 mod status;
 mod sync;
+mod watcher;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use subnetctl_core::events::EventSource;
-use subnetctl_core::sheet::Spreadsheets;
-use subnetctl_core::{Calls, Provider};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::access::Access;
+pub use self::host::Host;
 use self::metrics::Counters;
 use self::reload::ScopeFile;
 use self::status::Monitor;
 use self::sync::Synchronizer;
-use crate::engine::Engine;
-use crate::scope::Scope;
 use crate::support::error::{Error, Result};
 use crate::view::dashboard::html::Page;
-
-/// What the server needs from the command line, which alone knows the adapters.
-pub trait Host: Send + Sync {
-    fn scope_path(&self) -> PathBuf;
-
-    fn load_scope(&self) -> Result<Scope>;
-
-    fn engine(&self, scope: Scope) -> Result<Engine>;
-
-    /// An estate whose credentials are as short-lived and narrow as each cloud can make them.
-    fn narrowed_estate(&self, scope: Scope) -> Result<Engine>;
-
-    fn event_source(
-        &self,
-        scope: &Scope,
-        provider: Provider,
-        queue: &str,
-    ) -> Result<Arc<dyn EventSource>>;
-
-    fn spreadsheets(&self, scope: &Scope) -> Result<Arc<dyn Spreadsheets>>;
-
-    fn calls(&self) -> &Calls;
-}
 
 /// Runs until `stop` is cancelled.
 pub async fn serve(

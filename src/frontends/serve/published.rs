@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use crate::analysis::findings::Occupancies;
 use crate::engine::Engine;
-use crate::inventory::{Filter, Inventory};
-use crate::ledger::Ledger;
+use crate::inventory::Filter;
 use crate::plan::{Plan, PlanDocument};
+use crate::space::{Snapshot, Space};
 use crate::storage::KnownCreators;
 use crate::support::error::Result;
 use crate::support::hash;
@@ -46,42 +46,41 @@ fn document(body: Result<impl Serialize, String>) -> Document {
 impl Documents {
     pub fn new(
         engine: &Engine,
-        inventory: &Inventory,
-        ledger: &Result<Ledger, String>,
+        snapshot: &Snapshot,
         plan: &Result<Plan, String>,
         creators: &KnownCreators,
     ) -> Self {
-        let complete = inventory.is_complete();
-        let findings = engine
-            .findings(inventory, ledger.as_ref(), &Occupancies::new())
-            .map_err(|error| error.to_string());
+        let (inventory, space) = (&snapshot.inventory, &Space::new(snapshot));
+        let findings = engine.findings(snapshot, &Occupancies::new()).map_err(|it| it.to_string());
         let history = engine.history().unwrap_or_default();
-        let maps = ledger.as_ref().map(|ledger| engine.maps(inventory, ledger));
+        // Without the ledger, reserved space would be drawn as free.
+        let maps = snapshot.ledger_failure.clone().map_or_else(|| Ok(space.maps()), Err);
         let dashboard = document(Ok(Dashboard::new(Inputs {
             engine,
             inventory,
-            ledger: ledger.as_ref(),
+            space,
             plan: plan.as_ref(),
             findings: findings.as_ref(),
             maps: maps.as_deref().unwrap_or_default(),
             history: &history,
             creators,
         })));
-        // Without the ledger, reserved space would be drawn as free.
-        let space = maps.map(|maps| SpaceBody::new(maps, &history, creators));
+        let space = maps.as_ref().map_err(String::clone).map(|maps| {
+            let is_certain =
+                space.company_gaps().is_empty() && maps.iter().all(|it| it.doubt.is_none());
+            json::document(engine, is_certain, SpaceBody::new(maps, &history, creators))
+        });
         Self {
             inventory: document(Ok(json::document(
                 engine,
-                complete,
+                inventory.is_complete(),
                 InventoryBody::new(inventory, &Filter::default()),
             ))),
             findings: document(
-                findings.map(|report| json::document(engine, complete && ledger.is_ok(), report)),
+                findings.map(|report| json::document(engine, snapshot.is_complete(), report)),
             ),
             plan: document(plan.as_ref().map(PlanDocument::from).map_err(String::clone)),
-            space: document(
-                space.map(|body| json::document(engine, complete, body)).map_err(String::clone),
-            ),
+            space: document(space),
             dashboard,
         }
     }

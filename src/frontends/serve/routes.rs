@@ -206,7 +206,7 @@ async fn ask(State(app): State<App>, request: Request) -> Result<Response, Refus
     }
     let engine = app
         .host
-        .narrowed_estate(scope)
+        .narrowed_engine(Arc::unwrap_or_clone(scope))
         .map_err(|error| refuse(StatusCode::INTERNAL_SERVER_ERROR, error))?;
 
     // A client that leaves drops the receiver, which ends the work.

@@ -20,7 +20,7 @@ const BETWEEN_REQUESTED_READS: Duration = Duration::from_secs(30);
 
 /// What the loop says of itself at each turn.
 #[derive(Clone, Default)]
-pub struct Report {
+pub struct LoopStatus {
     pub reading: Option<ReadUnderWay>,
     /// Whether it knows of a change that the documents do not show yet.
     pub is_behind: bool,
@@ -70,7 +70,7 @@ enum State {
 }
 
 struct Known {
-    report: Report,
+    report: LoopStatus,
     reported_at: Instant,
     revision: Option<String>,
     may_request_at: Instant,
@@ -84,7 +84,7 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new() -> Self {
-        let (report, now) = (Report::default(), Instant::now());
+        let (report, now) = (LoopStatus::default(), Instant::now());
         let known = Known { report, reported_at: now, revision: None, may_request_at: now };
         Self { known: Mutex::new(known), requests: Notify::new() }
     }
@@ -93,7 +93,7 @@ impl Monitor {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn report(&self, report: Report) {
+    pub fn report(&self, report: LoopStatus) {
         let mut known = self.known();
         (known.report, known.reported_at) = (report, Instant::now());
     }

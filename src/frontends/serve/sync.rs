@@ -13,14 +13,14 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::applies::Applies;
-use super::events::{Change, Listener};
+use super::events::{Listener, Notification};
 use super::ledger::{self, KnownLedger};
-use super::lookout::Lookout;
 use super::metrics::Counters;
 use super::published::{Documents, FIRST_READ, Published};
 use super::reload::ScopeFile;
 use super::schedule::{Cause, FILE_POLL, Schedule};
-use super::status::{Monitor, ReadUnderWay, Report};
+use super::status::{LoopStatus, Monitor, ReadUnderWay};
+use super::watcher::Watcher;
 use super::{Host, gauges};
 use crate::analysis::columns::{Column, Sheet};
 use crate::engine::{Discovered, Engine, require_any_read};
@@ -28,6 +28,7 @@ use crate::formats::terraform::States;
 use crate::inventory::discovery::{Accounts, Discovery, Part};
 use crate::inventory::{Inventory, Readings};
 use crate::plan::{Facts, Plan};
+use crate::space::Snapshot;
 use crate::storage;
 use crate::storage::KnownCreators;
 use crate::support::error::Result;
@@ -136,7 +137,7 @@ impl Synchronizer {
     }
 
     fn report(&self, reading: Option<ReadUnderWay>) {
-        let mut report = Report {
+        let mut report = LoopStatus {
             is_behind: self.schedule.has_unread_changes() || self.scope_file.is_settling(),
             last_read_at: self.last_read,
             last_full_read_at: self.last_full_read,
@@ -157,7 +158,7 @@ impl Synchronizer {
         self.monitor.report(report);
     }
 
-    fn listen(&self, changes: &mpsc::Sender<Change>) -> JoinSet<()> {
+    fn listen(&self, changes: &mpsc::Sender<Notification>) -> JoinSet<()> {
         let mut listeners = JoinSet::new();
         // A sandbox must not take real events off their queues.
         if !self.engine.sandbox {
@@ -175,7 +176,7 @@ impl Synchronizer {
         listeners
     }
 
-    fn note(&mut self, Change { target, created }: Change) {
+    fn note(&mut self, Notification { target, created }: Notification) {
         let is_in_scope = self.known.readings.iter().any(|reading| reading.state.target == target);
         self.counters.event(target.provider, if is_in_scope { "resync" } else { "ignored" });
         if !is_in_scope {
@@ -222,13 +223,13 @@ impl Synchronizer {
         known.filter(|target| parts.iter().any(|part| part.covers(target))).cloned().collect()
     }
 
-    async fn read_what_is_due(&mut self, cause: Cause, events: &mpsc::Receiver<Change>) {
+    async fn read_what_is_due(&mut self, cause: Cause, events: &mpsc::Receiver<Notification>) {
         // The ledger first: whatever it knows to be built, the later read of the cloud has.
         self.follow_ledger().await;
         let targets = self.schedule.take_due();
         let since = Timestamp::now();
         self.report(Some(ReadUnderWay { since, cause, targets: targets.clone() }));
-        let lookout = Lookout {
+        let watcher = Watcher {
             applies: self.applies.clone(),
             scope_file: self.scope_file.clone(),
             ledger_may_have_changed: Arc::clone(&self.ledger_may_have_changed),
@@ -237,7 +238,7 @@ impl Synchronizer {
         };
         tokio::select! {
             () = self.read_and_publish(targets.as_deref()) => {}
-            () = lookout.watch() => {}
+            () = watcher.watch() => {}
         }
     }
 
@@ -250,11 +251,11 @@ impl Synchronizer {
         if !parts.is_empty() {
             self.read(&parts).await;
         }
-        let inventory = self.publish(&parts).await;
+        let snapshot = self.publish(&parts).await;
         if let (Ok(plan), Ok(ledger)) = (&self.plan, &self.ledger.latest) {
-            self.schedule.await_writes(plan, ledger, &inventory);
+            self.schedule.await_writes(plan, ledger, &snapshot.inventory);
         }
-        self.export(&inventory)
+        self.export(&snapshot.inventory)
             .await
             .unwrap_or_else(|error| tracing::warn!("the sheet was not refreshed: {error}"));
         self.schedule.note_read(targets, self.engine.scope.serve.resync_interval);
@@ -292,22 +293,16 @@ impl Synchronizer {
     }
 
     /// `read` are the parts that have just been read.
-    async fn publish(&mut self, read: &[Part]) -> Inventory {
+    async fn publish(&mut self, read: &[Part]) -> Snapshot {
         let engine = Arc::clone(&self.engine);
-        let discovered = Discovered {
-            inventory: engine.inventory_of(
-                self.known.readings.clone(),
-                &self.states,
-                &self.facts.creators,
-            ),
-            accounts: self.accounts.clone(),
-        };
-        let discovered = engine.with_routes_read_in(read, discovered).await;
-        let ledger = &self.ledger.latest;
+        let inventory =
+            engine.inventory_of(self.known.readings.clone(), &self.states, &self.facts.creators);
+        let discovered = Discovered::new(inventory, self.accounts.clone(), read);
+        let snapshot = engine.complete(discovered, self.ledger.latest.clone(), read).await;
         let mut facts = std::mem::take(&mut self.facts);
         let creators = facts.creators.clone();
         let plan = async {
-            let plan = engine.plan_everything_on(&discovered, ledger.as_ref()?, &mut facts).await;
+            let plan = engine.plan_everything_on(&snapshot, &mut facts).await;
             plan.map_err(|error| error.to_string())
         };
         let mut plan = Box::pin(plan);
@@ -315,17 +310,18 @@ impl Synchronizer {
             Ok(plan) => plan,
             // A look at a cloud's log can take minutes, and the inventory does not wait for it.
             Err(_) => {
-                self.show(&discovered.inventory, &creators);
+                self.show(&snapshot, &creators);
                 (&mut plan).await
             }
         };
         drop(plan);
         self.facts = facts;
-        self.show(&discovered.inventory, &self.facts.creators);
-        discovered.inventory
+        self.show(&snapshot, &self.facts.creators);
+        snapshot
     }
 
-    fn show(&self, inventory: &Inventory, creators: &KnownCreators) {
+    fn show(&self, snapshot: &Snapshot, creators: &KnownCreators) {
+        let inventory = &snapshot.inventory;
         let (engine, plan) = (Arc::clone(&self.engine), self.plan.as_ref().ok());
         self.counters.note_inventory(engine.scope.ledger_name(), inventory, plan);
         let ledger = &self.ledger.latest;
@@ -341,7 +337,7 @@ impl Synchronizer {
             .inspect_err(|error| tracing::warn!("{error}"))
             .unwrap_or_default()
             .into();
-        let documents = Documents::new(&engine, inventory, ledger, &self.plan, creators);
+        let documents = Documents::new(&engine, snapshot, &self.plan, creators);
         self.publisher.send_replace(Some(Arc::new(Published { engine, documents, gauges })));
         self.monitor.note_new_documents();
     }

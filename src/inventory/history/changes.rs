@@ -8,7 +8,7 @@ use serde::Serialize;
 use subnetctl_core::Provider;
 
 use super::{ChangeLog, Facts, LoggedResource, State, Version};
-use crate::space::lookup::{Kind, Query};
+use crate::inventory::matches::{MatchKind, Query};
 use crate::support::calendar::Window;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -27,7 +27,7 @@ pub struct Change<'a> {
     pub change: ChangeKind,
     #[serde(flatten)]
     pub window: Window,
-    pub kind: Kind,
+    pub kind: MatchKind,
     pub id: &'a str,
     pub provider: Provider,
     /// As the change left it, or for one that is gone, as it was last seen.

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use subnetctl_core::{Provider, Target, cidr};
 
 pub use self::changes::{Change, ChangeKind, Description};
-use crate::space::lookup::{Kind, Query};
+use crate::inventory::matches::{MatchKind, Query};
 use crate::storage::versioned::{FormatVersion, Versioned};
 use crate::support::calendar::Window;
 
@@ -169,10 +169,10 @@ impl LoggedResource<'_> {
         self.timeline.target.provider
     }
 
-    fn kind(self) -> Kind {
+    fn kind(self) -> MatchKind {
         match self.record.kind {
-            ResourceKind::Network => Kind::Network,
-            ResourceKind::Subnet => Kind::Subnet,
+            ResourceKind::Network => MatchKind::Network,
+            ResourceKind::Subnet => MatchKind::Subnet,
         }
     }
 

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use subnetctl_core::{RangeIndex, Target};
 
 use super::{ChangeLog, Facts, LoggedResource, Version};
-use crate::space::lookup::{Match, Query, Tenure, most_specific_first};
+use crate::inventory::matches::{Match, Query, Tenure, most_specific_first};
 
 /// The networks and subnets that were there at one time, or may have been.
 pub struct Past<'a> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use ipnet::IpNet;
 use jiff::{SignedDuration, Timestamp};
-use subnetctl_core::{CloudSettings, Snapshot, Tags};
+use subnetctl_core::{CloudSettings, Listing, Tags};
 
 use super::{ChangeLog, Facts, Labels, Record, ResourceKind, State, Timeline, Version};
 use crate::inventory::Reading;
@@ -119,7 +119,7 @@ fn is_among(facts: &Facts, ranges: &[IpNet]) -> bool {
 }
 
 fn rows<'a>(
-    snapshot: &'a Snapshot,
+    snapshot: &'a Listing,
     cloud: &'a CloudSettings,
 ) -> impl Iterator<Item = (&'a str, ResourceKind, Facts)> {
     let networks = snapshot.networks.iter().map(move |row| {

@@ -1,10 +1,10 @@
 use jiff::Timestamp;
-use subnetctl_core::{CloudSettings, Provider, Snapshot, Subnet, Tags, Target};
+use subnetctl_core::{CloudSettings, Listing, Provider, Subnet, Tags, Target};
 
 use super::ChangeKind::{Added, Changed, FirstSeen, LeftScope, Removed};
 use super::{ChangeKind, ChangeLog};
+use crate::inventory::matches::Query;
 use crate::inventory::{Reading, Status, TargetState};
-use crate::space::lookup::Query;
 
 const ADDRESS: &str = "10.0.0.7";
 const DAY: i64 = 86_400;
@@ -38,7 +38,7 @@ fn read(on: i64, subnets: &[Subnet]) -> Reading {
             error: None,
             synced_at,
         },
-        snapshot: Snapshot { subnets: subnets.to_vec(), ..Snapshot::default() },
+        snapshot: Listing { subnets: subnets.to_vec(), ..Listing::default() },
         unlisted_ranges: Vec::new(),
         failure: None,
     }

@@ -22,7 +22,7 @@ use crate::formats::terraform::plan::without_keys;
 use crate::inventory::{Inventory, NetworkRow, Resource};
 use crate::ledger::{ClaimId, Entry, Ledger};
 use crate::scope::{Claim, Mode, NetworkName, Scope};
-use crate::space::Taken;
+use crate::space::{Snapshot, Space};
 
 #[derive(Debug, Default)]
 pub struct Adoption {
@@ -38,7 +38,7 @@ pub struct Adoption {
 #[derive(Debug)]
 pub struct Proposal {
     pub name: String,
-    pub place: Place,
+    pub place: ProposedKind,
     pub region: Option<String>,
     pub zones: Vec<String>,
     pub cidrs: Vec<IpNet>,
@@ -51,7 +51,7 @@ pub struct Proposal {
 }
 
 #[derive(Debug)]
-pub enum Place {
+pub enum ProposedKind {
     Network { pool: String, account: String },
     Extension { pool: String, network: NetworkName },
     Subnets { network: NetworkName },
@@ -65,25 +65,22 @@ pub struct Move {
     pub state: Option<String>,
 }
 
-pub fn adopt<'a>(
-    scope: &'a Scope,
-    inventory: &'a Inventory,
-    ledger: &'a Ledger,
-    network: &'a NetworkRow,
-    now: Timestamp,
-) -> Adoption {
-    let entries = ledger.entries().chain(ledger.quarantined(now).map(|held| &held.entry));
+pub fn adopt<'a>(snapshot: &'a Snapshot, network: &'a NetworkRow) -> Adoption {
+    let space = Space::new(snapshot);
+    let (scope, inventory, ledger, now) =
+        (space.scope, space.inventory, space.ledger, snapshot.now);
+    let entries = ledger.promised(now);
     let recorded = entries.filter(|entry| entry.key.scope == scope.ledger_name());
     let mut claim_names: HashSet<_> = recorded.map(|entry| entry.key.claim.clone()).collect();
     claim_names.extend(scope.claims.keys().cloned());
-    claim_names.extend(scope.claims.values().filter_map(|claim| claim.previously.clone()));
+    claim_names.extend(scope.claims.values().flat_map(|claim| claim.previously.clone()));
     let mut adopter = Adopter {
         scope,
         inventory,
         ledger,
         network,
         now,
-        taken: Taken::new(scope, inventory, ledger, now),
+        space,
         claim_names,
         label: names::of_network(network),
         reservations: HashMap::new(),
@@ -100,7 +97,7 @@ struct Adopter<'a> {
     ledger: &'a Ledger,
     network: &'a NetworkRow,
     now: Timestamp,
-    taken: Taken<'a>,
+    space: Space<'a>,
 
     // What follows includes the proposals so far.
     claim_names: HashSet<String>,
@@ -112,7 +109,7 @@ struct Adopter<'a> {
 }
 
 impl Proposal {
-    fn new(name: String, place: Place, labels: Labels) -> Self {
+    fn new(name: String, place: ProposedKind, labels: Labels) -> Self {
         Self {
             name,
             place,
@@ -151,7 +148,7 @@ impl<'a> Adopter<'a> {
     }
 
     fn is_entry_here(&self, entry: &Entry) -> bool {
-        self.taken.built().networks_of(entry).iter().any(|it| it.id == self.network.id)
+        self.space.built().networks_of(entry).iter().any(|it| it.id == self.network.id)
     }
 
     /// The claim that an entry is of, if this scope still has it.
@@ -176,7 +173,7 @@ impl<'a> Adopter<'a> {
     fn is_claim_here(&self, claim: &Claim) -> bool {
         let network = self.network;
         let in_account = claim.account.as_ref().is_none_or(|it| *it == network.account);
-        let in_region = network.provider.rules().global_networks
+        let in_region = !network.provider.rules().regional_networks
             || claim.region.as_ref().is_none_or(|it| *it == network.region);
         if !in_account || !in_region {
             return false;

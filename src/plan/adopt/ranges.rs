@@ -3,11 +3,11 @@
 use ipnet::IpNet;
 use subnetctl_core::cidr;
 
-use super::{Adopter, Labels, Place, Proposal, names};
-use crate::inventory::Resource;
+use super::{Adopter, Labels, Proposal, ProposedKind, names};
+use crate::inventory::{Gap, Resource};
 use crate::ledger::Entry;
 use crate::scope::{NetworkName, Pool};
-use crate::space::{Holder, coverage, innermost_pool};
+use crate::space::{Claimant, NetworkPlace, Place, Tenancy, Verdict};
 use crate::support::text;
 
 impl<'a> Adopter<'a> {
@@ -50,7 +50,7 @@ impl<'a> Adopter<'a> {
 
     /// Why the planner would not record this range.
     fn range_fault(&self, range: IpNet, is_first: bool) -> Option<String> {
-        let (network, pool) = (self.network, innermost_pool(self.scope, range));
+        let (network, pool) = (self.network, self.scope.innermost_pool(range));
         if let Some(entry) = self.entry_on(range) {
             return Some(format!("the claim {} has it already", entry.key));
         }
@@ -64,16 +64,21 @@ impl<'a> Adopter<'a> {
         if unsuitable.is_some() {
             return unsuitable;
         }
-        let (name, reused) = pool.map_or(("", false), |(name, pool)| (name, pool.reused));
-        let space = self.taken.for_network(name, reused, Some(network), None);
-        let is_another = |_, holder: Holder<'_>| match holder {
-            Holder::Resource(resource) => resource.id() != network.id,
-            Holder::Peer { id, .. } => id != network.id,
-            _ => true,
-        };
-        match space.obstacle(range, is_another) {
-            Some((taken, holder)) => Some(format!("it overlaps {taken} of {holder}")),
-            None => coverage(self.inventory).err().map(|gap| gap.to_string()),
+        let (pool, reused) = (pool.map(|(name, _)| name), pool.is_some_and(|(_, it)| it.reused));
+        let place = Place::Network(NetworkPlace {
+            pool,
+            reused,
+            network: Some(network),
+            reservation: None,
+        });
+        let ranges = [(network.id.as_str(), range)].into();
+        let claimant = Claimant { tenancy: Tenancy::Adopted, entries: Vec::new(), ranges };
+        match self.space.check(&place, range, &claimant) {
+            Verdict::Free => None,
+            Verdict::Taken(holders) => {
+                Some(format!("it overlaps {} of {}", holders[0].0, holders[0].1))
+            }
+            Verdict::Unknown(gaps) => Some(Gap::describe(&gaps)),
         }
     }
 
@@ -90,7 +95,7 @@ impl<'a> Adopter<'a> {
     /// The pool to draw a range from, which is the new one unless the scope has one around it.
     fn pool_for(&mut self, range: IpNet) -> String {
         let scope = self.scope;
-        if let Some((name, _)) = innermost_pool(scope, range) {
+        if let Some((name, _)) = scope.innermost_pool(range) {
             return name.into();
         }
         // Not the network's own name, which `free` could then not tell from it.
@@ -105,14 +110,15 @@ impl<'a> Adopter<'a> {
     fn propose_network(&mut self, range: IpNet) -> String {
         let network = self.network;
         let name = self.new_claim_name(&names::of_network(network));
-        let place = Place::Network { pool: self.pool_for(range), account: network.account.clone() };
+        let place =
+            ProposedKind::Network { pool: self.pool_for(range), account: network.account.clone() };
         let real_name = network.name.clone().filter(|name| names::is_word(name));
         let cloud = self.scope.cloud(network.provider);
         let labels = Labels::of(Resource::Network(network), cloud, real_name.is_some());
         let mut proposal = Proposal::new(name.clone(), place, labels);
         proposal.cidrs.push(range);
         proposal.names.extend(real_name);
-        if !network.provider.rules().global_networks {
+        if network.provider.rules().regional_networks {
             proposal.region = Some(network.region.clone());
         }
         if network.name.is_none() {
@@ -127,7 +133,7 @@ impl<'a> Adopter<'a> {
         let ending =
             if cidr::is_ipv4(&range) { names::slug(&range.to_string()) } else { "ipv6".into() };
         let name = self.new_claim_name(&format!("{}-{ending}", names::of_network(network)));
-        let place = Place::Extension { pool: self.pool_for(range), network: extended };
+        let place = ProposedKind::Extension { pool: self.pool_for(range), network: extended };
         let owner = network.ownership.tagged_owner().cloned().filter(|owner| names::is_word(owner));
         let mut proposal =
             Proposal::new(name.clone(), place, Labels { owner, ..Labels::default() });

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use ipnet::IpNet;
 use subnetctl_core::{NameSlot, cidr};
 
-use super::{Adopter, Labels, Place, Proposal, names};
+use super::{Adopter, Labels, Proposal, ProposedKind, names};
 use crate::inventory::{Resource, SubnetRow};
 use crate::ledger::Entry;
 use crate::scope::{Claim, Mode, NetworkName};
-use crate::space::{Holder, SubnetPlace};
+use crate::space::{Claimant, Place, SubnetPlace};
 use crate::support::text;
 
 /// All that the subnets of one claim must agree on.
@@ -89,19 +89,10 @@ impl<'a> Adopter<'a> {
     }
 
     fn subnet_entry_on(&self, range: IpNet) -> Option<&'a Entry> {
-        let network = self.network;
-        let place = SubnetPlace {
-            provider: network.provider,
-            account: network.account.clone(),
-            network: Some(network),
-            parent: None,
-            pool: None,
-        };
-        let holders = self.taken.for_subnet(&place, &[]).holders(range);
-        holders.into_iter().find_map(|(_, holder)| match holder {
-            Holder::Entry(entry) if entry.is_subnet() && self.is_entry_here(entry) => Some(entry),
-            _ => None,
-        })
+        let place = Place::Subnet(SubnetPlace::of(self.network));
+        let holders = self.space.check(&place, range, &Claimant::default()).into_holders();
+        let mut entries = holders.into_iter().filter_map(|(_, holder)| holder.entry());
+        entries.find(|entry| entry.is_subnet() && self.is_entry_here(entry))
     }
 
     /// Fails with the reason why no claim could stand for the subnet.
@@ -118,7 +109,7 @@ impl<'a> Adopter<'a> {
                         [[imports]] entry for the network, and apply that first"
                 .into());
         }
-        if !rules.global_networks && !network.cidrs.iter().any(|block| block.contains(&range)) {
+        if rules.networks_have_ranges && !network.cidrs.iter().any(|block| block.contains(&range)) {
             return Err(format!("{range} is outside its network's ranges"));
         }
         rules.check_prefix_length(
@@ -150,7 +141,7 @@ impl<'a> Adopter<'a> {
         let network = self.network;
         let ipv6 = subnet.cidrs.iter().copied().find(|range| !cidr::is_ipv4(range));
         // There the cloud assigns the range, and `ipv6` asks for an internal one.
-        if network.provider.rules().global_networks {
+        if network.provider.rules().assigns_ipv6 {
             return Ok(ipv6.is_some() && network.assigns_ipv6 != Some(false));
         }
         let ipv6 = ipv6.filter(|range| network.cidrs.iter().any(|block| block.contains(range)));
@@ -165,7 +156,7 @@ impl<'a> Adopter<'a> {
         let name =
             self.new_claim_name(&names::of_tier(&names::of_network(self.network), &tier.stem));
         let mut proposal =
-            Proposal::new(name, Place::Subnets { network: tier.network }, tier.labels);
+            Proposal::new(name, ProposedKind::Subnets { network: tier.network }, tier.labels);
         proposal.ipv6 = tier.ipv6;
         for member in members {
             let Member { subnet, range, zone, .. } = *member;
@@ -178,7 +169,7 @@ impl<'a> Adopter<'a> {
             proposal.zones.extend(zone.map(|(name, _)| name.to_owned()));
             let secondary = subnet.secondary_ranges.iter().map(|it| (it.name.clone(), it.cidr));
             proposal.secondary_ranges = BTreeMap::from_iter(secondary);
-            if subnet.provider.rules().global_networks {
+            if !subnet.provider.rules().regional_networks {
                 proposal.region = Some(subnet.region.clone());
             }
             if subnet.tags.is_none() {

@@ -2,16 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::adopt;
 use crate::plan::ActionKind;
 use crate::testing::{World, gcp_network, subnet, vnet, vpc, with};
 use crate::view;
 
 async fn printed(world: &World, scope: &str, network: &Value) -> String {
-    let (engine, discovered) = world.read(scope).await;
-    let (inventory, ledger) = (&discovered.inventory, engine.ledger.load().await.unwrap());
-    let network = inventory.network(network["id"].as_str().unwrap()).unwrap();
-    let adoption = adopt(&engine.scope, inventory, &ledger, network, engine.clock.now());
+    let (engine, snapshot) = world.read(scope).await;
+    let (network, adoption) = engine.adopt(&snapshot, network["id"].as_str().unwrap()).unwrap();
     view::adopt::toml(network, &adoption)
 }
 

@@ -12,11 +12,12 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 
 use self::intervals::holds;
-use self::world::{Occupant, World, is_global};
+use self::world::{Occupier, World, is_freestanding};
 use super::{Action, Attachment, Booking, Operation, Release, Tagging};
 use crate::inventory::Inventory;
 use crate::ledger::{Change, ClaimId, Entry, Ledger, Purpose, Update};
 use crate::scope::{Claim, Scope};
+use crate::space::Snapshot;
 
 /// Actions that have passed. The executor takes nothing else.
 pub struct Checked<'a>(&'a [Action]);
@@ -30,11 +31,10 @@ impl<'a> Checked<'a> {
 /// Gives every fault, or the proof that there is none.
 pub fn check<'a>(
     actions: &'a [Action],
-    scope: &Scope,
-    inventory: &Inventory,
+    snapshot: &Snapshot,
     ledger: &Ledger,
-    now: Timestamp,
 ) -> Result<Checked<'a>, Vec<String>> {
+    let (scope, inventory, now) = (&*snapshot.scope, &snapshot.inventory, snapshot.now);
     if actions.iter().all(|action| action.change().is_none()) {
         return Ok(Checked(actions));
     }
@@ -42,14 +42,14 @@ pub fn check<'a>(
     let pending: Vec<_> = changes.filter(|change| !ledger.has_had(*change)).collect();
     let updates = pending.iter().filter_map(|change| match change {
         Change::Put(update) => Some(*update),
-        Change::Release(_) => None,
+        Change::Release { .. } => None,
     });
     let replaced: HashSet<_> =
         updates.clone().flat_map(|it| &it.replaces).map(|it| &it.key).collect();
     let staying = ledger.entries().filter(|entry| !replaced.contains(&entry.key));
-    let occupants = (ledger.quarantined(now).map(|held| Occupant::Released(&held.entry)))
-        .chain(staying.map(|entry| Occupant::Entry { entry, is_new: false }))
-        .chain(updates.clone().map(|it| Occupant::Entry { entry: &it.entry, is_new: true }));
+    let occupants = (ledger.quarantined(now).map(|held| Occupier::Released(&held.entry)))
+        .chain(staying.map(|entry| Occupier::Entry { entry, is_new: false }))
+        .chain(updates.clone().map(|it| Occupier::Entry { entry: &it.entry, is_new: true }));
     let renamed = updates.filter_map(|it| Some((&*it.replaces.as_ref()?.key.claim, &it.entry)));
     let world = World::new(scope, inventory, occupants.collect(), renamed);
     let changed: HashSet<_> = pending.iter().filter_map(|it| Some(&it.expects()?.key)).collect();
@@ -77,14 +77,14 @@ struct Checker<'a> {
     now: Timestamp,
 }
 
-type Verdict = Result<(), String>;
+type Soundness = Result<(), String>;
 
-fn require(condition: bool, fault: &str) -> Verdict {
+fn require(condition: bool, fault: &str) -> Soundness {
     if condition { Ok(()) } else { Err(fault.into()) }
 }
 
 impl<'a> Checker<'a> {
-    fn check(&self, action: &'a Action) -> Verdict {
+    fn check(&self, action: &'a Action) -> Soundness {
         let Some(change) = action.change() else { return Ok(()) };
         let keys = change.expects().map(|it| &it.key).into_iter();
         let mut keys = keys.chain(action.update().map(|update| &update.entry.key));
@@ -125,7 +125,7 @@ impl<'a> Checker<'a> {
         Ok(claim)
     }
 
-    fn check_refresh(&self, action: &Action, update: &Update) -> Verdict {
+    fn check_refresh(&self, action: &Action, update: &Update) -> Soundness {
         self.claim_of(action, update)?;
         let after = &update.entry;
         let is_same =
@@ -138,7 +138,7 @@ impl<'a> Checker<'a> {
         )
     }
 
-    fn check_release(&self, release: &Release) -> Verdict {
+    fn check_release(&self, release: &Release) -> Soundness {
         let shown = &release.allocation;
         let is_shown = |entry: &Entry| {
             entry.ranges == shown.ranges
@@ -159,7 +159,10 @@ impl<'a> Checker<'a> {
             entry.is_subnet() || !self.needed.contains(&entry.key.claim_id()),
             "another entry has been carved from it",
         )?;
-        require(entry.lease.is_none() || entry.has_expired(self.now), "the lease has not run out")?;
+        require(
+            entry.lease().is_none() || entry.has_expired(self.now),
+            "the lease has not run out",
+        )?;
         match self.world.built_on(entry) {
             Some(id) if release.expired => Err(format!("{id} was built on the expired range")),
             _ => Ok(()),
@@ -167,13 +170,19 @@ impl<'a> Checker<'a> {
     }
 
     /// `built` is the id of what the action says is on the ranges already.
-    fn check_update(&self, action: &Action, update: &'a Update, built: Option<&str>) -> Verdict {
+    fn check_update(&self, action: &Action, update: &'a Update, built: Option<&str>) -> Soundness {
         let (claim, after) = (self.claim_of(action, update)?, &update.entry);
         if self.ledger.has_had(Change::Put(update)) {
             return Ok(());
         }
-        let is_own_name =
-            |name: &String| *name == claim.name || claim.previously.as_ref() == Some(name);
+        let is_own_name = |name: &String| {
+            let renamed_to = self.ledger.renamed_to(&ClaimId::new(&after.key.scope, name));
+            claim
+                .previously
+                .iter()
+                .chain([&claim.name])
+                .any(|it| it == name || renamed_to == Some(it))
+        };
         let before = update.replaces.as_ref().and_then(|old| self.ledger.get(&old.key));
         require(
             before.is_none_or(|it| is_own_name(&it.key.claim)),
@@ -198,9 +207,13 @@ impl<'a> Checker<'a> {
         let is_held = |range: &IpNet| held.is_some_and(|held| held.ranges.has(*range));
         for range in after.ranges.iter().filter(|range| !is_held(range) && !is_built(range)) {
             self.check_bounds(after, range)?;
-            let is_own = |other: Occupant<'_>| match other {
-                Occupant::Entry { entry, .. } if entry.key == after.key => true,
-                Occupant::Released(entry)
+            require(
+                !self.world.is_in_the_dark(after),
+                "something that could hold its range was not read",
+            )?;
+            let is_own = |other: Occupier<'_>| match other {
+                Occupier::Entry { entry, .. } if entry.key == after.key => true,
+                Occupier::Released(entry)
                     if entry.key.scope == after.key.scope
                         && is_own_name(&entry.key.claim)
                         && entry.ranges.has(range) =>
@@ -222,7 +235,7 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn check_bounds(&self, entry: &'a Entry, range: IpNet) -> Verdict {
+    fn check_bounds(&self, entry: &'a Entry, range: IpNet) -> Soundness {
         let inside = |place: &str, blocks: &[IpNet]| {
             require(
                 blocks.iter().any(|block| holds(*block, range)),
@@ -244,7 +257,7 @@ impl<'a> Checker<'a> {
             }
             (Purpose::Subnet { network, .. }, _) => {
                 let row = self.inventory.network(&network.id).ok_or("its network is gone")?;
-                if is_global(entry) { Ok(()) } else { inside(&row.id, &row.cidrs) }
+                if is_freestanding(entry) { Ok(()) } else { inside(&row.id, &row.cidrs) }
             }
             (Purpose::FutureSubnet { .. }, None) => Ok(()),
             (
@@ -262,11 +275,11 @@ impl<'a> Checker<'a> {
     }
 
     /// However long the ledger has held them, the ranges of a new subnet must be free in the cloud.
-    fn check_buildable(&self, entry: &'a Entry) -> Verdict {
+    fn check_buildable(&self, entry: &'a Entry) -> Soundness {
         let network = entry.network_id().and_then(|id| self.inventory.network(id));
         for range in entry.ranges.iter() {
             if let Some(network) = network
-                && !is_global(entry)
+                && !is_freestanding(entry)
             {
                 let is_inside = network.cidrs.iter().any(|block| holds(*block, range));
                 require(is_inside, &format!("{range} is outside {}", network.id))?;
@@ -280,15 +293,15 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn overlap(range: IpNet, (taken, other): (IpNet, Occupant<'_>)) -> Verdict {
+fn overlap(range: IpNet, (taken, other): (IpNet, Occupier<'_>)) -> Soundness {
     let holder = match other {
-        Occupant::Network(network) => network.id.clone(),
-        Occupant::Subnet(subnet) => subnet.id.clone(),
-        Occupant::Other(what) => what.into(),
-        Occupant::Outside(source) => source.name.clone(),
-        Occupant::Entry { entry, is_new: true } => entry.subject().into(),
-        Occupant::Entry { entry, is_new: false } => format!("the claim {}", entry.key),
-        Occupant::Released(entry) => format!("{}, which is in quarantine", entry.key),
+        Occupier::Network(network) => network.id.clone(),
+        Occupier::Subnet(subnet) => subnet.id.clone(),
+        Occupier::Other(what) => what.into(),
+        Occupier::Outside(source) => source.name.clone(),
+        Occupier::Entry { entry, is_new: true } => entry.subject().into(),
+        Occupier::Entry { entry, is_new: false } => format!("the claim {}", entry.key),
+        Occupier::Released(entry) => format!("{}, which is in quarantine", entry.key),
     };
     Err(format!("{range} overlaps {taken} of {holder}"))
 }

@@ -6,11 +6,11 @@ use ipnet::IpNet;
 
 use super::intervals::{Intervals, holds};
 use crate::inventory::{Inventory, NetworkRow, PRIVATE_BLOCKS, Source, SubnetRow};
-use crate::ledger::{Entry, Purpose};
+use crate::ledger::{Entry, Key, Purpose};
 use crate::scope::Scope;
 
 #[derive(Clone, Copy)]
-pub enum Occupant<'a> {
+pub enum Occupier<'a> {
     Network(&'a NetworkRow),
     Subnet(&'a SubnetRow),
     /// Anything else that a cloud shows, by its id or in words.
@@ -39,23 +39,27 @@ enum List<'a> {
 pub struct World<'a> {
     scope: &'a Scope,
     inventory: &'a Inventory,
-    lists: HashMap<List<'a>, Intervals<Occupant<'a>>>,
+    lists: HashMap<List<'a>, Intervals<Occupier<'a>>>,
     /// By scope and claim, under the name before the plan and under that after it.
-    reservations: HashMap<(&'a str, &'a str), Occupant<'a>>,
+    reservations: HashMap<(&'a str, &'a str), Occupier<'a>>,
+    /// By network id, the reservation that is recorded as built there.
+    built_as: HashMap<&'a str, &'a Key>,
     links: HashMap<&'a str, BTreeSet<&'a str>>,
     /// The ranges that the scope has before the plan, which a file or a route may describe.
     own: HashSet<IpNet>,
 }
 
-pub fn is_global(entry: &Entry) -> bool {
-    entry.provider().is_some_and(|cloud| cloud.rules().global_networks)
+/// Whether an entry is on a cloud whose subnets take address space by themselves.
+pub fn is_freestanding(entry: &Entry) -> bool {
+    entry.provider().is_some_and(|cloud| !cloud.rules().networks_have_ranges)
 }
 
 fn is_from_pool(entry: &Entry) -> bool {
-    !entry.is_subnet() || (is_global(entry) && entry.pool.is_some() && entry.parent().is_none())
+    !entry.is_subnet()
+        || (is_freestanding(entry) && entry.pool.is_some() && entry.parent().is_none())
 }
 
-impl<'a> Occupant<'a> {
+impl<'a> Occupier<'a> {
     pub fn entry(self) -> Option<&'a Entry> {
         match self {
             Self::Entry { entry, .. } | Self::Released(entry) => Some(entry),
@@ -69,7 +73,7 @@ impl<'a> World<'a> {
     pub fn new(
         scope: &'a Scope,
         inventory: &'a Inventory,
-        ledger: Vec<Occupant<'a>>,
+        ledger: Vec<Occupier<'a>>,
         renamed: impl Iterator<Item = (&'a str, &'a Entry)>,
     ) -> Self {
         let mut lists = HashMap::<_, Vec<_>>::new();
@@ -80,20 +84,20 @@ impl<'a> World<'a> {
         for network in &inventory.networks {
             let (id, reserved) =
                 (&*network.id, network.reserved_ranges.as_deref().unwrap_or_default());
-            add(List::Company, &network.cidrs, Occupant::Network(network));
-            add(List::Drawn, &network.cidrs, Occupant::Network(network));
-            add(List::Company, reserved, Occupant::Other("a reserved range"));
-            add(List::Reserved(id), reserved, Occupant::Other("a reserved range"));
+            add(List::Company, &network.cidrs, Occupier::Network(network));
+            add(List::Drawn, &network.cidrs, Occupier::Network(network));
+            add(List::Company, reserved, Occupier::Other("a reserved range"));
+            add(List::Reserved(id), reserved, Occupier::Other("a reserved range"));
             for subnet in inventory.subnets_of(network) {
-                add(List::Subnets(id), &subnet.cidrs, Occupant::Subnet(subnet));
-                if network.provider.rules().global_networks {
-                    add(List::Company, &subnet.cidrs, Occupant::Subnet(subnet));
+                add(List::Subnets(id), &subnet.cidrs, Occupier::Subnet(subnet));
+                if !network.provider.rules().networks_have_ranges {
+                    add(List::Company, &subnet.cidrs, Occupier::Subnet(subnet));
                 }
             }
             for (peer, ranges) in &network.peer_ranges {
-                add(List::Peers(id), ranges, Occupant::Other(peer));
+                add(List::Peers(id), ranges, Occupier::Other(peer));
                 if inventory.network(peer).is_none() {
-                    add(List::Company, ranges, Occupant::Other(peer));
+                    add(List::Company, ranges, Occupier::Other(peer));
                 }
             }
             for peer in network.peers.iter().flatten() {
@@ -101,27 +105,40 @@ impl<'a> World<'a> {
                 links.entry(&**peer).or_default().insert(id);
             }
         }
-        inventory
-            .hubs
-            .iter()
-            .for_each(|hub| add(List::Company, &hub.cidrs, Occupant::Other(&hub.id)));
-        add(List::Company, &inventory.unlisted_ranges, Occupant::Other("an unlisted range"));
+        for (hub, spokes) in &inventory.hub_tables {
+            for (spoke, ranges) in spokes {
+                links.entry(&**hub).or_default().insert(&**spoke);
+                links.entry(&**spoke).or_default().insert(&**hub);
+                if inventory.network(spoke).is_none() {
+                    add(
+                        List::Company,
+                        &Vec::from_iter(ranges.iter().copied()),
+                        Occupier::Other(spoke),
+                    );
+                }
+            }
+        }
+        for hub in &inventory.hubs {
+            add(List::Company, &hub.cidrs, Occupier::Other(&hub.id));
+        }
+        add(List::Company, &inventory.unlisted_ranges, Occupier::Other("an unlisted range"));
         for source in &inventory.sources {
             source
                 .ranges
                 .iter()
-                .for_each(|it| add(List::Outside, &[it.cidr], Occupant::Outside(source)));
+                .for_each(|it| add(List::Outside, &[it.cidr], Occupier::Outside(source)));
         }
         let mut own = HashSet::new();
         if inventory.sources.iter().any(|source| source.is_learned || source.file.is_some()) {
             own = inventory.own_ranges();
         }
-        let mut reservations = HashMap::new();
+        let (mut reservations, mut built_as) = (HashMap::new(), HashMap::new());
         for (occupant, entry) in ledger.into_iter().filter_map(|it| Some((it, it.entry()?))) {
             let ranges = Vec::from_iter(entry.ranges.iter());
-            if !matches!(occupant, Occupant::Entry { is_new: true, .. }) {
+            if !matches!(occupant, Occupier::Entry { is_new: true, .. }) {
                 own.extend(entry.ranges.iter());
             }
+            built_as.extend(entry.built_as.as_deref().map(|id| (id, &entry.key)));
             if !entry.is_subnet() {
                 reservations.insert((&*entry.key.scope, &*entry.key.claim), occupant);
             } else if entry.parent().is_some() {
@@ -130,7 +147,7 @@ impl<'a> World<'a> {
             if let Purpose::Subnet { network, .. } = &entry.purpose {
                 add(List::Subnets(&network.id), &ranges, occupant);
             }
-            if !entry.is_subnet() || is_global(entry) {
+            if !entry.is_subnet() || is_freestanding(entry) {
                 add(List::Company, &ranges, occupant);
                 if is_from_pool(entry) || entry.parent().is_some() {
                     add(List::Drawn, &ranges, occupant);
@@ -141,14 +158,14 @@ impl<'a> World<'a> {
             own.insert(entry.ranges.cidr);
             if !entry.is_subnet() {
                 reservations
-                    .insert((&*entry.key.scope, old), Occupant::Entry { entry, is_new: true });
+                    .insert((&*entry.key.scope, old), Occupier::Entry { entry, is_new: true });
             }
         }
         let lists = lists.into_iter().map(|(list, items)| (list, Intervals::new(items))).collect();
-        Self { scope, inventory, lists, reservations, links, own }
+        Self { scope, inventory, lists, reservations, built_as, links, own }
     }
 
-    fn on(&self, list: List<'a>, range: IpNet) -> Vec<(IpNet, Occupant<'a>)> {
+    fn on(&self, list: List<'a>, range: IpNet) -> Vec<(IpNet, Occupier<'a>)> {
         self.lists.get(&list).map(|list| list.overlapping(range)).unwrap_or_default()
     }
 
@@ -158,10 +175,10 @@ impl<'a> World<'a> {
 
     /// One in quarantine does not count.
     pub fn has_live_parent(&self, entry: &'a Entry) -> bool {
-        matches!(self.reservation_named_by(entry), Some(Occupant::Entry { .. }))
+        matches!(self.reservation_named_by(entry), Some(Occupier::Entry { .. }))
     }
 
-    fn reservation_named_by(&self, entry: &'a Entry) -> Option<Occupant<'a>> {
+    fn reservation_named_by(&self, entry: &'a Entry) -> Option<Occupier<'a>> {
         let (Purpose::Subnet { parent: Some(name), .. }
         | Purpose::FutureSubnet { parent: name, .. }
         | Purpose::FutureExtension { parent: name, .. }) = &entry.purpose
@@ -189,12 +206,15 @@ impl<'a> World<'a> {
         let (range, account) = (root.ranges.cidr, root.location().account);
         let marker = root.key.claim_id().to_string();
         let is_it = |network: &NetworkRow| {
-            account.as_ref().is_none_or(|account| *account == network.account)
-                && (network.marker() == Some(&marker) || !(root.reused || network.cidrs.is_empty()))
+            // A marker can be from before a rename, which the ledger's record then shows.
+            let is_anothers = self.built_as.get(&*network.id).is_some_and(|key| **key != root.key);
+            let is_marked = network.marker() == Some(&marker) && !is_anothers;
+            let is_in_account = account.as_ref().is_none_or(|it| *it == network.account);
+            is_in_account && (is_marked || !(root.reused || network.cidrs.is_empty()))
         };
         let on_range = self.on(List::Company, range).into_iter().filter_map(|found| match found {
-            (taken, Occupant::Network(network)) if taken == range => Some(network),
-            (_, Occupant::Subnet(subnet)) => self.inventory.network(&subnet.network_id),
+            (taken, Occupier::Network(network)) if taken == range => Some(network),
+            (_, Occupier::Subnet(subnet)) => self.inventory.network(&subnet.network_id),
             _ => None,
         });
         on_range.filter(|it| is_it(it)).map(|network| &*network.id).collect()
@@ -204,19 +224,24 @@ impl<'a> World<'a> {
         self.links.get(id).into_iter().flatten().copied()
     }
 
-    /// A network, its peers, and the others on its hubs. Without ranges of its own, its peers'
-    /// peers too.
+    /// A network, its peers, and all that its hubs lead to. Where peers share one address space,
+    /// their peers too.
     fn around(&self, id: &'a str) -> BTreeSet<&'a str> {
         let mut ids = BTreeSet::from_iter(self.links(id).chain([id]));
-        if let Some(rules) = self.inventory.network(id).map(|network| network.provider.rules()) {
-            let passes_on = |link: &&str| rules.global_networks || rules.is_transit_hub(link);
-            ids.extend(self.links(id).filter(passes_on).flat_map(|link| self.links(link)));
+        let Some(rules) = self.inventory.network(id).map(|it| it.provider.rules()) else {
+            return ids;
+        };
+        let passes_on = |link: &&str| rules.peers_share_space || rules.is_transit_hub(link);
+        let mut next = Vec::from_iter(self.links(id).filter(passes_on));
+        while let Some(link) = next.pop() {
+            let leads_on = |it: &&str| rules.is_transit_hub(link) && rules.is_transit_hub(it);
+            next.extend(self.links(link).filter(|it| ids.insert(it)).filter(leads_on));
         }
         ids
     }
 
     /// All that a new range of this entry may not overlap, and does.
-    pub fn obstacles(&self, entry: &'a Entry, range: IpNet) -> Vec<(IpNet, Occupant<'a>)> {
+    pub fn obstacles(&self, entry: &'a Entry, range: IpNet) -> Vec<(IpNet, Occupier<'a>)> {
         let networks = self.networks_of(entry);
         let parent = self.parent_of(entry);
         let is_carved = entry.is_subnet() && parent.is_some_and(|it| holds(it.ranges.cidr, range));
@@ -232,44 +257,49 @@ impl<'a> World<'a> {
         }
         if is_from_pool(entry) && !entry.reused {
             found.extend(self.on(List::Company, range));
-        } else if is_from_pool(entry) || (is_global(entry) && !is_carved) {
+        } else if is_from_pool(entry) || (is_freestanding(entry) && !is_carved) {
             let near: BTreeSet<_> = networks.iter().flat_map(|id| self.around(id)).collect();
             // A subnet has met its neighbours' above, and any number of others can share its range.
             let list = if entry.is_subnet() { List::Drawn } else { List::Company };
             found.extend(self.on(list, range).into_iter().filter(|(_, other)| match *other {
-                Occupant::Network(network) => near.contains(&*network.id),
-                Occupant::Subnet(subnet) => near.contains(&*subnet.network_id),
-                Occupant::Entry { entry: other, .. } | Occupant::Released(other) => {
+                Occupier::Network(network) => near.contains(&*network.id),
+                Occupier::Subnet(subnet) => near.contains(&*subnet.network_id),
+                Occupier::Entry { entry: other, .. } | Occupier::Released(other) => {
                     (is_from_pool(other) && !other.reused)
                         || self.root_of(other) == self.root_of(entry)
                         || self.networks_of(other).iter().any(|id| near.contains(id))
                 }
-                Occupant::Other(_) | Occupant::Outside(_) => false,
+                Occupier::Other(_) | Occupier::Outside(_) => false,
             }));
         }
         let outside = self.on(List::Outside, range).into_iter();
         found.extend(outside.filter(|&(taken, it)| self.stops(entry, range, taken, it)));
-        let unread = self.inventory.sources.iter().filter(|it| self.could_hold_any(it, entry));
-        found.extend(unread.map(|source| (range, Occupant::Outside(source))));
         found
     }
 
-    /// A file that was not read could list any range. Routes that were not read stop only what
-    /// comes from a pool, unless something stands in for their account.
-    fn could_hold_any(&self, source: &Source, entry: &Entry) -> bool {
-        let account = source.target.as_ref().map(|target| &target.account);
-        let stands_in = |other: &Source| other.stands_in_for.as_ref() == account;
-        source.failure.is_some()
-            && (!source.is_learned
-                || (is_from_pool(entry) && !self.inventory.sources.iter().any(stands_in)))
+    /// A file that was not read could list any range. An account that was not read, or its routes,
+    /// stop what comes from a pool unless something stands in for that account or for a gateway.
+    pub fn is_in_the_dark(&self, entry: &Entry) -> bool {
+        let (inventory, externals) = (self.inventory, &self.scope.externals);
+        let lacks =
+            |account: &String| externals.iter().all(|it| it.account.as_ref() != Some(account));
+        let hides_ranges = || {
+            let unread = inventory.unreadable().map(|state| &state.target);
+            let mut routes = inventory.unread_routes.keys();
+            unread.chain(&inventory.unlisted_hubs).any(|target| lacks(&target.account))
+                || (externals.iter().all(|it| it.gateway.is_none())
+                    && routes.any(|it| lacks(&it.account)))
+        };
+        inventory.sources.iter().any(|it| it.failure.is_some())
+            || (is_from_pool(entry) && hides_ranges())
     }
 
     /// What overlaps a range among the subnets that share one address space with this entry.
-    pub fn in_networks(&self, entry: &'a Entry, range: IpNet) -> Vec<(IpNet, Occupant<'a>)> {
+    pub fn in_networks(&self, entry: &'a Entry, range: IpNet) -> Vec<(IpNet, Occupier<'a>)> {
         let mut found = Vec::new();
         for id in self.networks_of(entry) {
             found.extend(self.on(List::Reserved(id), range));
-            if !is_global(entry) {
+            if !is_freestanding(entry) {
                 found.extend(self.on(List::Subnets(id), range));
                 continue;
             }
@@ -278,7 +308,7 @@ impl<'a> World<'a> {
             );
             let seen = self.links(id).chain([id]).flat_map(|it| self.on(List::Peers(it), range));
             found
-                .extend(seen.filter(|(_, peer)| !matches!(peer, Occupant::Other(it) if *it == id)));
+                .extend(seen.filter(|(_, peer)| !matches!(peer, Occupier::Other(it) if *it == id)));
         }
         found
     }
@@ -296,8 +326,8 @@ impl<'a> World<'a> {
             .iter()
             .flat_map(|range| lists.iter().flat_map(move |it| self.on(*it, range)));
         found.find_map(|(_, occupant)| match occupant {
-            Occupant::Network(network) if counts(&network.id) => Some(&*network.id),
-            Occupant::Subnet(subnet) if counts(&subnet.network_id) => Some(&*subnet.id),
+            Occupier::Network(network) if counts(&network.id) => Some(&*network.id),
+            Occupier::Subnet(subnet) if counts(&subnet.network_id) => Some(&*subnet.id),
             _ => None,
         })
     }
@@ -305,8 +335,8 @@ impl<'a> World<'a> {
     /// An outside range stops a subnet unless it is its own account's, or covers all of the block
     /// that the subnet was sought in. It stops what comes from a pool unless it is learned and
     /// covers a block of that pool.
-    fn stops(&self, entry: &'a Entry, range: IpNet, taken: IpNet, outside: Occupant<'_>) -> bool {
-        let Occupant::Outside(source) = outside else { return false };
+    fn stops(&self, entry: &'a Entry, range: IpNet, taken: IpNet, outside: Occupier<'_>) -> bool {
+        let Occupier::Outside(source) = outside else { return false };
         if source.file.is_some() && self.own.contains(&taken) {
             return false;
         }
@@ -321,20 +351,20 @@ impl<'a> World<'a> {
         let network = entry.network_id().and_then(|id| self.inventory.network(id));
         // Another cloud's route to subnets of this very network is no other place.
         if let Some(network) = network
-            && is_global(entry)
+            && is_freestanding(entry)
             && source.is_learned
             && source.target.as_ref().is_some_and(|at| at.provider != network.provider)
             && self
                 .on(List::Subnets(&network.id), taken)
                 .iter()
-                .any(|(range, it)| matches!(it, Occupant::Subnet(_)) && holds(taken, *range))
+                .any(|(range, it)| matches!(it, Occupier::Subnet(_)) && holds(taken, *range))
         {
             return false;
         }
         let mut blocks = network.map(|network| network.cidrs.clone()).unwrap_or_default();
         blocks.extend(self.parent_of(entry).map(|parent| parent.ranges.cidr));
         if let Some(claim) = self.scope.claims.get(&entry.key.claim)
-            && is_global(entry)
+            && is_freestanding(entry)
         {
             blocks.extend(&claim.within);
         }

@@ -5,38 +5,34 @@ mod classify;
 mod emit;
 mod ranges;
 mod request;
+mod resolve;
 mod slots;
 
-use self::classify::State;
+use self::classify::{SlotState, classify};
+use self::emit::{emit_built, emit_unbuilt};
+use self::ranges::allocate;
 use self::request::Request;
-use super::{Attempt, Draft, Operation, Planner};
+pub use self::resolve::request;
+use super::Operation;
+use super::draft::{Attempt, Draft, PlannedTags};
 
-impl<'a> Planner<'a> {
-    pub(super) fn serve_subnets(
-        &mut self,
-        draft: &mut Draft,
-        request: &Request<'a>,
-    ) -> Attempt<()> {
-        for slot in &request.slots {
-            match self.classify(draft, request, slot)? {
-                State::NotListedYet => {}
-                State::Built { subnet, ranges } => {
-                    let all = self.allocate(draft, request, slot, Some(&ranges))?;
-                    self.emit_built(draft, request, slot, subnet, &ranges, all)?;
-                }
-                State::Held(ranges) | State::Returning(ranges) | State::Lost(Some(ranges)) => {
-                    let all = self.allocate(draft, request, slot, Some(&ranges))?;
-                    self.emit_unbuilt(draft, request, slot, all)?;
-                }
-                State::New | State::Lost(None) => {
-                    let all = self.allocate(draft, request, slot, None)?;
-                    self.emit_unbuilt(draft, request, slot, all)?;
-                }
+pub fn serve(request: &Request<'_, '_>, tags: &PlannedTags) -> Attempt<Draft> {
+    let mut draft = Draft::default();
+    for slot in &request.slots {
+        match classify(&mut draft, request, slot)? {
+            SlotState::NotListedYet => {}
+            SlotState::Built { subnet, ranges } => {
+                let all = allocate(&mut draft, request, slot, Some(&ranges))?;
+                emit_built(tags, &mut draft, request, slot, subnet, &ranges, all)?;
+            }
+            SlotState::Unbuilt(kept) => {
+                let all = allocate(&mut draft, request, slot, kept.as_ref())?;
+                emit_unbuilt(tags, &mut draft, request, slot, all)?;
             }
         }
-        match draft.operations.iter().find_map(Operation::writes_to) {
-            Some(network) => self.require_writable(&network.target()),
-            None => Ok(()),
-        }
     }
+    if let Some(network) = draft.operations.iter().find_map(Operation::writes_to) {
+        request.cx.require_writable(&network.target())?;
+    }
+    Ok(draft)
 }

@@ -3,7 +3,6 @@
 mod allocation;
 mod checker;
 mod clouds;
-mod histories;
 mod policy;
 mod pools;
 mod properties;

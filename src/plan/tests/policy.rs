@@ -5,7 +5,7 @@ use super::lines;
 use crate::engine::Discovered;
 use crate::inventory::Inventory;
 use crate::inventory::discovery::Part;
-use crate::plan::Verdict;
+use crate::plan::PolicyResult;
 use crate::support::progress::Silent;
 use crate::testing::{ACCOUNT, World, subnet, vpc, with};
 
@@ -143,22 +143,22 @@ async fn what_a_network_passes_on_is_never_guessed() {
         );
         world.edit(|cloud| cloud["targets"] = targets);
         let plan = world.plan(&policy).await;
-        assert_eq!((plan.actions, plan.decisions[0].result), (Vec::new(), Verdict::Deferred));
+        assert_eq!((plan.actions, plan.decisions[0].result), (Vec::new(), PolicyResult::Deferred));
     }
 }
 
 #[tokio::test]
 async fn a_subnet_waits_for_the_network_that_it_would_inherit_from() {
     let world = world(json!({}), json!({}), made_by("web", "console"));
-    let (estate, _) = world.read(&format!("{RULES}{DEFAULTS}")).await;
-    let (accounts, mut readings) = estate.discovery(&Part::everything(), &Silent).run().await;
+    let (engine, _) = world.read(&format!("{RULES}{DEFAULTS}")).await;
+    let (accounts, mut readings) = engine.discovery(&Part::everything(), &Silent).run().await;
     // As if the network had been made between the two listings.
     readings.iter_mut().for_each(|reading| reading.snapshot.networks.clear());
-    let discovered = Discovered { inventory: Inventory::new(&estate.scope, readings), accounts };
-    let (ledger, mut facts) = (estate.ledger.load().await.unwrap(), estate.known_facts().unwrap());
+    let discovered = Discovered::new(Inventory::new(&engine.scope, readings), accounts, &[]);
+    let snapshot = engine.complete(discovered, Ok(Default::default()), &[]).await;
 
-    let plan = estate.plan_everything_on(&discovered, &ledger, &mut facts).await.unwrap();
+    let plan = engine.plan_everything_on(&snapshot, &mut Default::default()).await.unwrap();
 
     assert_eq!(plan.decisions[0].rule, "vpc-1 is not listed yet");
-    assert_eq!((plan.actions, plan.decisions[0].result), (Vec::new(), Verdict::Deferred));
+    assert_eq!((plan.actions, plan.decisions[0].result), (Vec::new(), PolicyResult::Deferred));
 }

@@ -23,10 +23,11 @@ fn company() -> World {
 async fn a_new_network_overlaps_nothing_on_any_cloud() {
     let (mut world, scope) = (company(), drawing(&["new"]));
     assert_eq!(lines(&world.apply(&scope).await), ["reserve new 10.4.0.0/16"]);
-    world.add("networks", vpc("vpc-2", &["10.4.0.0/16"]));
-    assert!(lines(&world.plan(&scope).await).is_empty());
     world.add("networks", vpc("vpc-3", &["10.4.0.0/20"]));
     assert_eq!(lines(&world.plan(&scope).await), ["blocked claims.new range_taken"]);
+    // Once its own network is built, the overlap is a finding of `check`.
+    world.add("networks", vpc("vpc-2", &["10.4.0.0/16"]));
+    assert!(lines(&world.plan(&scope).await).is_empty());
 }
 
 #[tokio::test]

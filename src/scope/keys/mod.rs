@@ -172,7 +172,7 @@ tables! {
         default_outbound_access: Boolean = "false", "Azure: lets machines reach the internet without a NAT gateway or a route. Default: `{default}`.";
         name_prefix: Word, "What subnet names start with. Default: the claim's name.";
         names: NonEmpty<Word>, "The exact names, one for each zone, in place of `name_prefix`.";
-        previously: ValidName, "The claim's former name, so that a rename keeps its ranges.";
+        previously: NonEmpty<ValidName>, "The claim's former name or names, so that a rename keeps its ranges.";
         expires: CalendarDay, "The claim's last valid day, in UTC.";
         requested_by: ScalarWord, "A ticket or a person, for the plan and the audit log.";
     }

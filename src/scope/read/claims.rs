@@ -10,7 +10,7 @@ use super::table::TomlTable;
 use crate::scope::keys::declaration::KeyDeclaration;
 use crate::scope::keys::{claim, import, label, lease};
 use crate::scope::{
-    Claim, ClaimKind, DeclaredTags, Import, Mode, NetworkName, Pool, Size, Subnets, Terms,
+    Claim, ClaimKind, DeclaredTags, Import, Mode, NetworkName, Origin, Pool, Size, Subnets, Terms,
     region_of_any_cloud,
 };
 use crate::support::text;
@@ -18,8 +18,8 @@ use crate::support::text;
 /// A claim with mistakes is read too, so that those carved from it add none of their own.
 pub fn claim(name: &str, table: &TomlTable<'_>, pools: &BTreeMap<String, Pool>) -> Claim {
     let (size, kind) = (size(name, table), kind(name, table, pools));
-    let previously = table.get(claim::previously);
-    if previously.as_deref() == Some(name) {
+    let previously = table.or_default(claim::previously);
+    if previously.iter().any(|former| former == name) {
         table.error_at(claim::previously, "`previously` is the claim's own name", "remove it");
     }
     let is_whole = kind.is_some() && size.is_some();
@@ -36,7 +36,7 @@ pub fn claim(name: &str, table: &TomlTable<'_>, pools: &BTreeMap<String, Pool>) 
         names: table.or_default(claim::names),
         previously,
         expires: table.get(claim::expires),
-        lease: None,
+        origin: Origin::ScopeFile,
         requested_by: table.get(claim::requested_by),
         limits: None,
     };

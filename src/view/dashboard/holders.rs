@@ -8,13 +8,13 @@ use serde::Serialize;
 use subnetctl_core::Provider;
 
 use super::Inputs;
+use crate::inventory::matches::{Match, MatchKind, Query, most_specific_first};
 use crate::ledger::Ledger;
 use crate::scope::Subject;
-use crate::space::lookup::{Kind, Match, Query, most_specific_first};
 
 #[derive(Serialize)]
-pub struct Holder {
-    kind: Kind,
+pub struct HolderItem {
+    kind: MatchKind,
     id: String,
     cidr: Option<IpNet>,
     /// Left out for a network or subnet that the document lists anyway.
@@ -38,26 +38,26 @@ struct About {
 }
 
 /// The most specific first, which any part of the list then is too.
-pub fn all(Inputs { engine, inventory, ledger, .. }: Inputs<'_>) -> Vec<Holder> {
-    let no_ledger = Ledger::default();
-    let taken = engine.taken(inventory, ledger.unwrap_or(&no_ledger));
-    let lookup = taken.lookup();
+pub fn all(Inputs { inventory, space, .. }: Inputs<'_>) -> Vec<HolderItem> {
+    let lookup = space.lookup();
     let mut matches = lookup.find(&Query::Range(Ipv4Net::default().into()));
     matches.extend(lookup.find(&Query::Range(Ipv6Net::default().into())));
     let without_ranges = inventory.networks.iter().filter(|network| network.cidrs.is_empty());
     matches.retain(|found| found.cidr.is_some());
-    matches.extend(without_ranges.map(|network| Match::new(Kind::Network, &network.id, None)));
+    matches.extend(without_ranges.map(|network| Match::new(MatchKind::Network, &network.id, None)));
     matches.sort_by(most_specific_first);
 
-    let claims = claims_by_id(ledger.unwrap_or(&no_ledger));
+    let claims = claims_by_id(space.ledger);
     let holder = |found: Match| {
         let Match { kind, id, cidr, name, owner, provider, account, region, .. } = found;
-        if matches!(kind, Kind::Subnet | Kind::Network) && inventory.resource(&id).is_some() {
-            return Holder { kind, id, cidr, about: None };
+        if matches!(kind, MatchKind::Subnet | MatchKind::Network)
+            && inventory.resource(&id).is_some()
+        {
+            return HolderItem { kind, id, cidr, about: None };
         }
         let Match { network_id, stale, quarantined_until, .. } = found;
         let claims = match (kind, quarantined_until) {
-            (Kind::Reservation, None) => claims.get(&id).cloned().unwrap_or_default(),
+            (MatchKind::Reservation, None) => claims.get(&id).cloned().unwrap_or_default(),
             _ => Vec::new(),
         };
         let about = About {
@@ -71,7 +71,7 @@ pub fn all(Inputs { engine, inventory, ledger, .. }: Inputs<'_>) -> Vec<Holder> 
             quarantined_until,
             claims,
         };
-        Holder { kind, id, cidr, about: Some(Box::new(about)) }
+        HolderItem { kind, id, cidr, about: Some(Box::new(about)) }
     };
     matches.into_iter().map(holder).collect()
 }

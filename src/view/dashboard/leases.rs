@@ -22,12 +22,11 @@ pub struct LeaseItem<'a> {
 }
 
 /// One for each entry, with the first to end first.
-pub fn all<'a>(Inputs { engine, inventory, ledger, .. }: Inputs<'a>) -> Vec<LeaseItem<'a>> {
-    let Ok(ledger) = ledger else { return Vec::new() };
-    let (taken, now) = (engine.taken(inventory, ledger), engine.clock.now());
+pub fn all<'a>(Inputs { engine, space, .. }: Inputs<'a>) -> Vec<LeaseItem<'a>> {
+    let (ledger, now) = (space.ledger, space.snapshot.now);
     let item = |entry: &'a Entry| {
-        let lease = entry.lease.as_ref()?;
-        let built = taken.built_on(entry);
+        let lease = entry.lease()?;
+        let built = space.built_on(entry);
         Some(LeaseItem {
             name: &lease.name,
             holder: &lease.holder,

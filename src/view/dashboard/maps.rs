@@ -8,6 +8,7 @@ use serde::Serialize;
 use subnetctl_core::cidr;
 
 use super::Inputs;
+use crate::space::Space;
 use crate::space::map::Map;
 
 #[derive(Serialize)]
@@ -16,31 +17,30 @@ pub struct MapItem<'a> {
     map: Cow<'a, Map>,
     /// For each of the map's ranges, from 0 to 1.
     free_shares: Vec<f64>,
-    /// Why the blocks that are marked free may be taken.
-    doubt: Option<String>,
     /// By each prefix length that a claim may ask for, the first block that is free.
     first_free: BTreeMap<u8, Option<IpNet>>,
 }
 
 /// What the pending plan takes is marked, and is not free.
 pub fn all(inputs: Inputs<'_>) -> Vec<MapItem<'_>> {
-    let Inputs { engine, inventory, ledger, plan, maps, .. } = inputs;
-    let (ledger, pending) = match (ledger, plan) {
-        (Ok(ledger), Ok(plan)) if !plan.actions.is_empty() => (ledger, plan),
-        _ => return maps.iter().map(|map| item(inputs, Cow::Borrowed(map))).collect(),
+    let Inputs { space, plan, maps, .. } = inputs;
+    let Some(pending) = plan.ok().filter(|plan| !plan.actions.is_empty()) else {
+        return maps.iter().map(|map| item(inputs, Cow::Borrowed(map))).collect();
     };
-    let mut after = engine.maps(inventory, &engine.ledger_after(pending, ledger));
+    let ledger = pending.ledger_after(space.snapshot);
+    let mut after = Space::on_ledger(space.snapshot, &ledger).maps();
     for (after, before) in after.iter_mut().zip(maps) {
         after.mark_planned(before);
     }
     after.into_iter().map(|map| item(inputs, Cow::Owned(map))).collect()
 }
 
-fn item<'a>(inputs: Inputs<'_>, map: Cow<'a, Map>) -> MapItem<'a> {
-    let without_plan = inputs.plan.err().map(|why| format!("the pending plan is unknown: {why}"));
+fn item<'a>(inputs: Inputs<'_>, mut map: Cow<'a, Map>) -> MapItem<'a> {
+    if let (None, Err(why)) = (&map.doubt, inputs.plan) {
+        map.to_mut().doubt = Some(format!("the pending plan is unknown: {why}"));
+    }
     MapItem {
         free_shares: map.cidrs.iter().map(|range| map.free_share(*range)).collect(),
-        doubt: map.doubt(inputs.inventory).or(without_plan),
         first_free: first_free(inputs, &map),
         map,
     }

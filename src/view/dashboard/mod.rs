@@ -7,6 +7,7 @@ mod bundle;
 mod clouds;
 mod holders;
 pub mod html;
+mod inputs;
 mod leases;
 mod maps;
 mod remarks;
@@ -17,32 +18,14 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use self::clouds::Cloud;
-use self::holders::Holder;
+use self::holders::HolderItem;
+pub use self::inputs::Inputs;
 use self::leases::LeaseItem;
 use self::maps::MapItem;
 use self::remarks::{Placed, Placer, PlanItem};
 use self::resources::{Describer, ResourceItem, SubnetItem};
-use crate::analysis::findings::{Finding, Report};
-use crate::engine::Engine;
-use crate::inventory::{Index, Inventory, Resource, TargetState};
-use crate::ledger::Ledger;
-use crate::plan::Plan;
-use crate::space::map::Map;
-use crate::storage::{KnownCreators, UsageHistory};
-
-/// An error says why that part is not known.
-#[derive(Clone, Copy)]
-pub struct Inputs<'a> {
-    pub engine: &'a Engine,
-    pub inventory: &'a Inventory,
-    pub ledger: Result<&'a Ledger, &'a String>,
-    pub plan: Result<&'a Plan, &'a String>,
-    pub findings: Result<&'a Report, &'a String>,
-    /// As they are before the plan. Empty without the ledger.
-    pub maps: &'a [Map],
-    pub history: &'a UsageHistory,
-    pub creators: &'a KnownCreators,
-}
+use crate::analysis::findings::Finding;
+use crate::inventory::{Index, Resource, TargetState};
 
 /// It is made for the page of the same release, and so is no public format.
 #[derive(Serialize)]
@@ -56,7 +39,7 @@ pub struct Dashboard<'a> {
     targets: &'a [TargetState],
     networks: Vec<ResourceItem<'a>>,
     subnets: Vec<SubnetItem<'a>>,
-    holders: Vec<Holder>,
+    holders: Vec<HolderItem>,
     /// Whether an address without a holder is known to have none.
     holders_complete: bool,
     maps: Vec<MapItem<'a>>,
@@ -67,10 +50,14 @@ pub struct Dashboard<'a> {
 
 impl<'a> Dashboard<'a> {
     pub fn new(inputs: Inputs<'a>) -> Self {
-        let Inputs { engine, inventory, ledger, plan, findings, .. } = inputs;
+        let Inputs { engine, inventory, space, plan, findings, .. } = inputs;
         let index = Index::new(inventory);
         let (describer, placer) = (Describer::new(inputs, &index), Placer::new(inputs, &index));
-        let errors = [("ledger", ledger.err()), ("plan", plan.err()), ("findings", findings.err())];
+        let errors = [
+            ("ledger", space.snapshot.ledger_failure.as_ref()),
+            ("plan", plan.err()),
+            ("findings", findings.err()),
+        ];
         let networks = inventory.networks.iter().map(Resource::Network);
         Self {
             scope: engine.scope.name.as_deref(),
@@ -82,10 +69,7 @@ impl<'a> Dashboard<'a> {
             networks: networks.map(|network| describer.resource(network)).collect(),
             subnets: inventory.subnets.iter().map(|subnet| describer.subnet(subnet)).collect(),
             holders: holders::all(inputs),
-            holders_complete: inventory.is_complete()
-                && inventory.sources_are_complete()
-                && inventory.unread_routes.is_empty()
-                && ledger.is_ok(),
+            holders_complete: space.company_gaps().is_empty(),
             maps: maps::all(inputs),
             findings: findings.map(|report| placer.findings(report)).unwrap_or_default(),
             plan: plan.map(|plan| placer.plan(plan)).unwrap_or_default(),

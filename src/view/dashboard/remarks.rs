@@ -83,9 +83,9 @@ impl<'a, 'i> Placer<'a, 'i> {
 
     /// By the ledger if it has the claim, and otherwise by what the claim and its parents name.
     fn of_claim(&self, name: &str) -> Providers {
-        let Inputs { engine, inventory, ledger, .. } = self.inputs;
+        let Inputs { engine, inventory, space, .. } = self.inputs;
         let scope = &engine.scope;
-        let entries = ledger.map(|it| it.of_claim(scope.ledger_name(), name)).unwrap_or_default();
+        let entries = space.ledger.of_claim(scope.ledger_name(), name);
         if let Some(provider) = entries.iter().find_map(|entry| entry.provider()) {
             return Providers::from([provider]);
         }

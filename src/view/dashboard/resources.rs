@@ -111,7 +111,7 @@ impl<'a> Describer<'a> {
         Self {
             inputs,
             planned,
-            wanted: WantedTags::new(&inputs.engine.scope, index, inputs.engine.clock.now()),
+            wanted: WantedTags::new(inputs.space, index),
             decisions: decisions.map(|it| (it.resource_id.as_str(), it)).collect(),
             creators: inputs.creators.principals().collect(),
             reported: findings

@@ -10,18 +10,18 @@ use ipnet::IpNet;
 use serde::Serialize;
 use subnetctl_core::{CloudResult, RangeIndex};
 
-pub use self::reach::Place;
-use self::reach::{Kind, Node, Topology};
-use super::destinations::{Destinations, Leads};
-use super::overlap::{SetAside, sources_that_count};
-use super::unreadable;
-use crate::inventory::{Inventory, NetworkRow, Resource, Source};
+pub use self::reach::Endpoint;
+use self::reach::{EndpointKind, Node, Nodes};
+use super::overlap::sources_that_count;
+use super::{SetAside, mirrors};
+use crate::inventory::{Destination, Destinations, Gap, Inventory, NetworkRow, Resource, Source};
 use crate::scope::Scope;
+use crate::space::Space;
 use crate::support::error::{Error, Result};
 use crate::support::text;
 
 #[derive(Debug, Serialize)]
-pub struct Answer<'a> {
+pub struct Joining<'a> {
     pub sides: [Side<'a>; 2],
     pub collisions: Vec<Collision<'a>>,
     /// Each reason why there could be more.
@@ -32,21 +32,21 @@ pub struct Answer<'a> {
 #[derive(Debug, Serialize)]
 pub struct Side<'a> {
     #[serde(flatten)]
-    pub place: Place<'a>,
-    pub reaches: Vec<Place<'a>>,
+    pub place: Endpoint<'a>,
+    pub reaches: Vec<Endpoint<'a>>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Collision<'a> {
     /// What the first side brings.
-    pub a: Place<'a>,
-    pub b: Place<'a>,
+    pub a: Endpoint<'a>,
+    pub b: Endpoint<'a>,
     pub ranges: BTreeSet<IpNet>,
 }
 
 /// A node, with its ranges.
-struct Member<'a> {
-    place: Place<'a>,
+struct Reached<'a> {
+    place: Endpoint<'a>,
     ranges: Vec<IpNet>,
     /// It is outside the clouds, and known to be connected to them.
     is_connected: bool,
@@ -54,74 +54,77 @@ struct Member<'a> {
 }
 
 struct Overlap<'m, 'a> {
-    a: &'m Member<'a>,
-    b: &'m Member<'a>,
+    a: &'m Reached<'a>,
+    b: &'m Reached<'a>,
     ranges: BTreeSet<IpNet>,
 }
 
-pub fn connect<'a>(
-    scope: &Scope,
-    inventory: &'a Inventory,
-    first: &str,
-    second: &str,
-) -> Result<Answer<'a>> {
-    let topology = Topology::new(inventory);
-    let (a, b) = (topology.find(first)?, topology.find(second)?);
+pub fn connect<'a>(space: &Space<'a>, first: &str, second: &str) -> Result<Joining<'a>> {
+    let (scope, inventory, nodes) = (space.scope, space.inventory, Nodes::new(space));
+    let (a, b) = (nodes.find(first)?, nodes.find(second)?);
     if a == b {
         return Err(Error::hinted(format!("{first} and {second} are the same"), "name two things"));
     }
-    let (from_a, from_b) = (topology.reach(&a), topology.reach(&b));
+    let (from_a, from_b) = (nodes.reach(&a), nodes.reach(&b));
     let reached = &from_a | &from_b;
-    let unplaced = unplaced(&topology, inventory, &reached, &[&a[..], &b[..]].concat());
+    let unplaced = unplaced(&nodes, inventory, &reached, &[&a[..], &b[..]].concat());
 
     let side = |ends: &[Node<'a>], reach: &BTreeSet<Node<'a>>| {
         let others = reach.iter().filter(|node| !ends.contains(node));
         Side {
-            place: topology.place(ends[0]),
-            reaches: others.map(|node| topology.place(*node)).collect(),
+            place: nodes.place(ends[0]),
+            reaches: others.map(|node| nodes.place(*node)).collect(),
         }
     };
     let unplaced_sources = unplaced.iter().filter(|node| matches!(node, Node::Source(_)));
-    let gaps = reached.iter().chain(unplaced_sources).filter_map(|node| topology.gap(*node));
-    let mut answer = Answer {
+    let gaps = nodes.gaps(&reached.iter().chain(unplaced_sources).copied().collect());
+    let mut answer = Joining {
         sides: [side(&a, &from_a), side(&b, &from_b)],
         collisions: Vec::new(),
-        unknown: unreadable::sentences(inventory.unreadable()).into_iter().chain(gaps).collect(),
+        unknown: Gap::sentences(&gaps),
         set_aside: SetAside::default(),
     };
 
-    if !inventory.unread_routes.is_empty() {
-        let targets = text::some_of(&inventory.unread_routes);
-        answer.unknown.push(format!("the routes of {targets} were not read"));
-    }
-
     // What both reach already is brought by neither.
     let brought = |ends: &[Node<'a>], reach: &BTreeSet<Node<'a>>, other: &BTreeSet<Node<'a>>| {
-        let nodes = reach.iter().filter(|node| ends.contains(node) || !other.contains(*node));
-        Vec::from_iter(nodes.map(|node| Member::new(&topology, *node)))
+        let own = reach.iter().filter(|node| ends.contains(node) || !other.contains(*node));
+        Vec::from_iter(own.map(|node| Reached::new(&nodes, *node)))
     };
     let (ours, theirs) = (brought(&a, &from_a, &from_b), brought(&b, &from_b, &from_a));
     let (connected, doubtful): (Vec<_>, Vec<_>) =
-        unplaced.iter().map(|node| Member::new(&topology, *node)).partition(|it| it.is_connected);
+        unplaced.iter().map(|node| Reached::new(&nodes, *node)).partition(|it| it.is_connected);
 
     // What is connected, but not known where, can be behind either side.
     let pairs = [(&ours, &theirs), (&ours, &connected), (&connected, &theirs)];
     let mut reused = BTreeSet::new();
-    let destinations = Destinations::new(inventory);
     for mut overlap in pairs.into_iter().flat_map(|(ours, theirs)| overlaps(ours, theirs)) {
-        answer.unknown.extend(overlap.drop_routes_to_itself(inventory, &destinations));
+        answer.unknown.extend(overlap.drop_routes_to_itself(inventory, space.destinations()));
         answer.judge(overlap, scope, &mut reused);
     }
     answer.set_aside.reused_ranges = reused.len();
     for brought in [&ours, &theirs] {
         answer.unknown.extend(doubts(&doubtful, brought, scope));
     }
+    let brought = Vec::from_iter(ours.iter().chain(&theirs));
+    let is_brought =
+        |it: &Resource<'_>| brought.iter().any(|member| member.place.id == it.network_id());
+    for source in brought.iter().copied().chain(&connected).filter_map(|member| member.source) {
+        let mut rows = mirrors::doubtful_rows(inventory, source);
+        rows.retain(|(_, resource)| is_brought(resource));
+        if !rows.is_empty() {
+            answer.unknown.push(format!(
+                "{}; {}",
+                mirrors::describe(source, &rows),
+                mirrors::REMEDY
+            ));
+        }
+    }
     Ok(answer)
 }
 
 /// What neither side is known to reach, and either of them may.
 fn unplaced<'a>(
-    topology: &Topology<'a>,
+    nodes: &Nodes<'a, '_>,
     inventory: &'a Inventory,
     reached: &BTreeSet<Node<'a>>,
     ends: &[Node<'a>],
@@ -130,25 +133,25 @@ fn unplaced<'a>(
         .filter(|(_, source)| source.reached_from.is_empty() && source.connected != Some(false));
     let leads_anywhere =
         |source: &Source| source.connected == Some(true) && source.reached_from.is_empty();
-    let any_network = ends.iter().filter_map(|end| topology.source(*end)).any(leads_anywhere);
+    let any_network = ends.iter().filter_map(|end| nodes.source(*end)).any(leads_anywhere);
     let networks = inventory.networks.iter().filter(|it| any_network || it.peers.is_none());
     let networks = networks.map(|network| Node::Cloud(network.id.as_str()));
-    let nodes = sources.map(|(at, _)| Node::Source(at)).chain(networks);
-    nodes.filter(|node| !reached.contains(node)).collect()
+    let all = sources.map(|(at, _)| Node::Source(at)).chain(networks);
+    all.filter(|node| !reached.contains(node)).collect()
 }
 
-impl<'a> Member<'a> {
-    fn new(topology: &Topology<'a>, node: Node<'a>) -> Self {
+impl<'a> Reached<'a> {
+    fn new(nodes: &Nodes<'a, '_>, node: Node<'a>) -> Self {
         Self {
-            place: topology.place(node),
-            ranges: topology.ranges(node),
-            is_connected: topology.source(node).is_some_and(|it| it.connected == Some(true)),
-            source: topology.source(node),
+            place: nodes.place(node),
+            ranges: nodes.ranges(node),
+            is_connected: nodes.source(node).is_some_and(|it| it.connected == Some(true)),
+            source: nodes.source(node),
         }
     }
 
     fn is_learned(&self) -> bool {
-        self.place.kind == Kind::Route
+        self.place.kind == EndpointKind::Route
     }
 
     /// Whether its `range` only sums up what lies that way, given that it overlaps `theirs`.
@@ -171,10 +174,10 @@ impl<'a> Overlap<'_, 'a> {
         let mut doubtful = Vec::new();
         self.ranges.retain(|&route| {
             let leads = destinations.of(gateway, route, network);
-            if leads == Leads::Unknown {
+            if leads == Destination::Unknown {
                 doubtful.push(route);
             }
-            leads == Leads::Elsewhere
+            leads == Destination::Elsewhere
         });
         if doubtful.is_empty() {
             return None;
@@ -190,7 +193,7 @@ impl<'a> Overlap<'_, 'a> {
 }
 
 /// Each pair that shares addresses, in the order of `ours`.
-fn overlaps<'m, 'a>(ours: &'m [Member<'a>], theirs: &'m [Member<'a>]) -> Vec<Overlap<'m, 'a>> {
+fn overlaps<'m, 'a>(ours: &'m [Reached<'a>], theirs: &'m [Reached<'a>]) -> Vec<Overlap<'m, 'a>> {
     let mut index = RangeIndex::default();
     for (at, member) in theirs.iter().enumerate() {
         member.ranges.iter().for_each(|range| index.insert(*range, at));
@@ -212,7 +215,7 @@ fn overlaps<'m, 'a>(ours: &'m [Member<'a>], theirs: &'m [Member<'a>]) -> Vec<Ove
     found
 }
 
-impl<'a> Answer<'a> {
+impl<'a> Joining<'a> {
     /// The networks on either side that can be connected in a way that they do not list.
     pub fn networks_to_ask(&self, inventory: &'a Inventory) -> Vec<&'a NetworkRow> {
         let places = self.sides.iter().flat_map(|side| side.reaches.iter().chain([&side.place]));
@@ -252,7 +255,8 @@ impl<'a> Answer<'a> {
         }
         // No cloud peers two networks that overlap, even on purpose.
         let is_peering = self.sides.iter().zip([a, b]).all(|(side, member)| {
-            side.place == member.place && matches!(side.place.kind, Kind::Network | Kind::Peer)
+            side.place == member.place
+                && matches!(side.place.kind, EndpointKind::Network | EndpointKind::Peer)
         });
         let (aside, ranges): (BTreeSet<_>, BTreeSet<_>) =
             ranges.into_iter().partition(|range| !is_peering && scope.checks.is_reused(*range));
@@ -264,7 +268,7 @@ impl<'a> Answer<'a> {
 }
 
 /// A sentence for each thing that would collide if the other side reached it.
-fn doubts<'a>(doubtful: &[Member<'a>], brought: &[Member<'a>], scope: &Scope) -> Vec<String> {
+fn doubts<'a>(doubtful: &[Reached<'a>], brought: &[Reached<'a>], scope: &Scope) -> Vec<String> {
     let mut found = overlaps(doubtful, brought);
     found.retain_mut(|Overlap { b, ranges, .. }| {
         ranges.retain(|range| !scope.checks.is_reused(*range));

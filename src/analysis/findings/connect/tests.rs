@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use super::connect;
 use crate::analysis::findings::tests::{learned, learned_by_aws, learned_by_google, two_clouds};
 use crate::inventory::Source;
+use crate::space::Space;
 use crate::support::text;
 use crate::testing::{SUBSCRIPTION, World, gcp_network, subnet, vnet, vpc, with};
 
@@ -12,9 +13,8 @@ fn linked(id: &str, range: &str, peers: &[&str]) -> Value {
 
 /// A line for each collision, then one for each thing that is unknown.
 async fn ask(world: &World, scope: &str, routes: &[Source], ends: [&str; 2]) -> Vec<String> {
-    let (engine, mut discovered) = world.read(scope).await;
-    discovered.inventory.sources.extend_from_slice(routes);
-    let answer = connect(&engine.scope, &discovered.inventory, ends[0], ends[1]).unwrap();
+    let (_, snapshot) = world.read_with(scope, routes).await;
+    let answer = connect(&Space::new(&snapshot), ends[0], ends[1]).unwrap();
     let collisions = answer.collisions.iter();
     let collisions =
         collisions.map(|it| format!("{} {} {}", it.a.id, it.b.id, text::join(&it.ranges)));
@@ -62,7 +62,7 @@ async fn a_peer_outside_the_scope_counts_or_is_unknown() {
     );
     assert_eq!(
         among(&[with(a, json!({"peers": null})), b], ["a", "b"]).await,
-        ["the peers of a could not be read"]
+        ["the peers of a could not be read, and could hold any range"]
     );
 }
 

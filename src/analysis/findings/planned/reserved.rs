@@ -2,17 +2,15 @@
 
 use ipnet::IpNet;
 
-use super::home::Home;
-use super::{Gate, NewRange};
+use super::home::{Gate, NewRange, PlannedHome};
 use crate::formats::terraform::place::region_name;
-use crate::formats::terraform::resources::{Described, Kind};
+use crate::formats::terraform::resources::Kind;
 use crate::inventory::NetworkRow;
-use crate::ledger::{ClaimId, Entry, Key, Purpose};
+use crate::ledger::{Entry, Purpose};
 use crate::scope::Mode;
-use crate::space::{Holder, Space};
 
 #[derive(PartialEq)]
-pub(super) enum Whose {
+pub enum Whose {
     Own,
     /// The plan shows nothing against it, and too little for it.
     Unknown,
@@ -22,7 +20,7 @@ pub(super) enum Whose {
 
 /// What a resource says of whose it is.
 #[derive(Clone, Copy, Default)]
-struct Marks<'m> {
+struct Signature<'m> {
     marker: Option<&'m str>,
     name: Option<&'m str>,
 }
@@ -33,26 +31,8 @@ impl Whose {
     }
 }
 
-impl<'a, 't> Gate<'a, 't> {
-    /// The reservation that a new network is built on, from which its subnets may be carved.
-    pub(super) fn reservation_around(&self, block: &Described, subnet: IpNet) -> Option<ClaimId> {
-        let range = *block.ranges.iter().find(|range| range.contains(&subnet))?;
-        let holders = self.inputs.taken.for_network("", false, None, None).holders(range);
-        holders.into_iter().find_map(|(taken, holder)| match holder {
-            Holder::Entry(entry) if taken == range && self.networks_of(entry).is_empty() => {
-                Some(entry.key.claim_id())
-            }
-            _ => None,
-        })
-    }
-
-    pub(super) fn whose(
-        &self,
-        new: &NewRange<'a, 't>,
-        space: &Space<'a>,
-        taken: IpNet,
-        entry: &Entry,
-    ) -> Whose {
+impl<'a> Gate<'a, '_> {
+    pub fn whose(&self, new: &NewRange<'a>, taken: IpNet, entry: &Entry) -> Whose {
         let fits = match (new.is_inside_a_network(), entry.is_subnet()) {
             (true, false) => taken.contains(&new.range),
             (false, true) => false,
@@ -83,7 +63,7 @@ impl<'a, 't> Gate<'a, 't> {
         } else if is_here {
             Whose::Own
         } else if new.is_inside_a_network() {
-            self.will_fill(new, space, entry)
+            self.will_fill(new, entry)
         } else {
             self.by_marks(new, new.marks_of_network(), entry)
         }
@@ -91,7 +71,7 @@ impl<'a, 't> Gate<'a, 't> {
 
     /// Whether a subnet's network is the one of a reservation on which nothing is built. Such a
     /// network has no range to go by, but it has a marker, a name, or a subnet that was carved.
-    fn will_fill(&self, new: &NewRange<'a, 't>, space: &Space<'a>, reservation: &Entry) -> Whose {
+    fn will_fill(&self, new: &NewRange<'a>, reservation: &Entry) -> Whose {
         let network = new.marks_of_network();
         let by_network = self.by_marks(new, network, reservation);
         if by_network == Whose::Own {
@@ -104,12 +84,9 @@ impl<'a, 't> Gate<'a, 't> {
                 by_subnet => by_subnet,
             };
         }
-        let names = self.inputs.taken.built().names_of(reservation.key.claim_id());
-        let carved = space.holders(new.range).into_iter().find_map(|(taken, holder)| {
-            let Holder::Entry(child) = holder else { return None };
-            let is_carved = child.parent().is_some_and(|parent| names.contains(&parent));
-            if is_carved && taken == new.range { Some(child) } else { None }
-        });
+        let mut children = self.space.built().dependents_of(reservation);
+        let is_live = |child: &Entry| self.space.ledger.get(&child.key) == Some(child);
+        let carved = children.find(|child| child.ranges.has(new.range) && is_live(child));
         match carved {
             Some(child) if network.marker.is_none() => self.by_marks(new, new.marks(), child),
             _ => by_network,
@@ -117,20 +94,19 @@ impl<'a, 't> Gate<'a, 't> {
     }
 
     /// A marker settles it. A name does only within one account, since others use it too.
-    fn by_marks(&self, new: &NewRange<'a, 't>, marks: Marks<'_>, entry: &Entry) -> Whose {
+    fn by_marks(&self, new: &NewRange<'a>, marks: Signature<'_>, entry: &Entry) -> Whose {
         // A network with several ranges has the marker and the name of its first.
         let first = if entry.is_subnet() { None } else { entry.parent() };
         if let Some(marker) = marks.marker {
             let claims = first.into_iter().chain([entry.key.claim_id()]);
-            let mut names = claims.flat_map(|claim| self.inputs.taken.built().names_of(claim));
+            let mut names = claims.flat_map(|claim| self.space.built().identities.names_of(claim));
             return if names.any(|name| name.to_string() == marker) {
                 Whose::Own
             } else {
                 Whose::is_for("a resource with its own marker")
             };
         }
-        let ledger = self.inputs.taken.ledger();
-        let first = first.and_then(|claim| ledger.get(&Key::new(&claim.scope, &claim.name, None)));
+        let first = first.and_then(|claim| self.space.built().identities.reservation(claim));
         let expected = &first.unwrap_or(entry).name;
         // A subnet is where its network is, and that network's marker is judged by itself.
         let is_placed = entry.location().account.is_none()
@@ -146,35 +122,37 @@ impl<'a, 't> Gate<'a, 't> {
     }
 
     /// The networks that an entry is in or for, and that outlast the plan.
-    fn networks_of(&self, entry: &Entry) -> Vec<&'a NetworkRow> {
-        let mut networks = self.inputs.taken.built().networks_of(entry);
+    pub fn networks_of(&self, entry: &Entry) -> Vec<&'a NetworkRow> {
+        let mut networks = self.space.built().networks_of(entry);
         networks.retain(|network| self.homes.stays(network));
         networks
     }
 }
 
-impl NewRange<'_, '_> {
-    pub(super) fn is_inside_a_network(&self) -> bool {
+impl NewRange<'_> {
+    pub fn is_inside_a_network(&self) -> bool {
         matches!(self.resource.kind, Kind::Subnet | Kind::ReservedRange)
     }
 
-    fn marks(&self) -> Marks<'_> {
-        Marks { marker: self.change.marker.as_deref(), name: self.resource.name.as_deref() }
+    fn marks(&self) -> Signature<'_> {
+        Signature { marker: self.change.marker.as_deref(), name: self.resource.name.as_deref() }
     }
 
-    fn marks_of_network(&self) -> Marks<'_> {
+    fn marks_of_network(&self) -> Signature<'_> {
         match self.home {
-            Home::Built(network) => {
-                Marks { marker: network.marker(), name: network.name.as_deref() }
+            PlannedHome::Built(network) => {
+                Signature { marker: network.marker(), name: network.name.as_deref() }
             }
-            Home::Planned(change, network) => {
-                Marks { marker: change.marker.as_deref(), name: network.name.as_deref() }
+            PlannedHome::Planned(change, network) => {
+                Signature { marker: change.marker.as_deref(), name: network.name.as_deref() }
             }
             // Where an id does not end in the name, it says nothing.
-            Home::Unknown if !self.resource.provider.rules().id_holds_name() => Marks::default(),
-            Home::Unknown => {
+            PlannedHome::Unknown if !self.resource.provider.rules().id_holds_name() => {
+                Signature::default()
+            }
+            PlannedHome::Unknown => {
                 let name = self.resource.parent.as_deref().and_then(|id| id.rsplit('/').next());
-                Marks { marker: None, name }
+                Signature { marker: None, name }
             }
         }
     }
@@ -193,8 +171,8 @@ impl NewRange<'_, '_> {
         let rules = self.resource.provider.rules();
         let region = match self.home.network() {
             // A network that spans all regions may use its reservation in any of them.
-            _ if rules.global_networks && !entry.is_subnet() => None,
-            Some(network) if !rules.global_networks => Some(network.region.as_str()),
+            _ if !rules.regional_networks && !entry.is_subnet() => None,
+            Some(network) if rules.regional_networks => Some(network.region.as_str()),
             _ => place.region.as_deref(),
         };
         let reserved_region = location.region.as_deref().map(region_name);

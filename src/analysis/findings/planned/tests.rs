@@ -1,9 +1,6 @@
 use serde_json::{Value, json};
 
-use super::check;
-use crate::analysis::findings::{Inputs, Occupancies};
 use crate::formats::terraform::plan::parse;
-use crate::storage::UsageHistory;
 use crate::testing::{ACCOUNT, SUBSCRIPTION, World, gcp_network, subnet, vnet, vpc, with};
 
 const POOL: &str = "[pools.all]\ncidrs = ['10.0.0.0/8']\n";
@@ -25,7 +22,7 @@ fn new_subnet(name: &str, network: Option<&str>, range: &str) -> Value {
     create(&format!("aws_subnet.{name}"), json!({"vpc_id": network, "cidr_block": range}))
 }
 
-fn engine() -> World {
+fn estate() -> World {
     let (aws, gcp) = (vpc("vpc-1", &["10.0.0.0/16", "100.64.0.0/16"]), gcp_network("shared"));
     let azure = vnet("hub", &["10.2.0.0/16"]);
     let subnets = [
@@ -44,21 +41,8 @@ async fn gate(world: &World, scope: &str, changes: &[Value]) -> Vec<String> {
 
 async fn gate_of(world: &World, scope: &str, plan: Value) -> Vec<String> {
     let changes = parse(&plan.to_string()).unwrap();
-    let (engine, discovered) = world.read(scope).await;
-    let discovered = engine.with_routes(discovered).await;
-    let (inventory, ledger) = (&discovered.inventory, engine.ledger.load().await.unwrap());
-    let (history, occupancies) = (UsageHistory::default(), Occupancies::new());
-    let taken = engine.taken(inventory, &ledger);
-    let inputs = Inputs {
-        scope: &engine.scope,
-        inventory,
-        taken: &taken,
-        ledger_failure: None,
-        history: &history,
-        occupancies: &occupancies,
-        now: engine.clock.now(),
-    };
-    let report = check(inputs, &changes);
+    let (engine, snapshot) = world.read(scope).await;
+    let report = engine.gate(&snapshot, &changes).unwrap();
     let lines = report.findings.iter().map(|finding| match finding.rule {
         "planned_overlap" => format!("{}: {}", finding.resource_ids[0], finding.remedy),
         _ => format!("{}?", finding.resource_ids[0]),
@@ -80,7 +64,7 @@ async fn each_overlap_gets_a_free_range_of_its_own() {
         create("google_compute_subnetwork.f", json!({"ip_cidr_range": "10.2.9.0/24"})),
     ];
     assert_eq!(
-        gate(&engine(), "", &changes).await,
+        gate(&estate(), "", &changes).await,
         [
             "aws_vpc.a: use 10.4.0.0/16, which is free",
             "aws_vpc.c: use 10.5.0.0/16, which is free",
@@ -98,7 +82,7 @@ async fn a_network_that_makes_its_own_subnets_is_unchecked() {
         create(&address, json!({"name": name, "auto_create_subnetworks": is_automatic}))
     };
     let changes = [network("automatic", true), network("custom", false)];
-    assert_eq!(gate(&engine(), "", &changes).await, ["google_compute_network.automatic?"]);
+    assert_eq!(gate(&estate(), "", &changes).await, ["google_compute_network.automatic?"]);
 }
 
 #[tokio::test]
@@ -112,14 +96,14 @@ async fn subnets_of_a_new_network_collide_only_with_each_other() {
         create("aws_vpc_ipv4_cidr_block_association.f", json!({"cidr_block": "100.64.0.0/16"})),
     ];
     assert_eq!(
-        gate(&engine(), "", &changes).await,
+        gate(&estate(), "", &changes).await,
         ["aws_subnet.c: use 10.8.1.0/25, which is free", "aws_subnet.d?", "aws_vpc.e?"]
     );
 }
 
 #[tokio::test]
 async fn only_what_the_plan_really_gives_up_is_free() {
-    let (world, new) = (engine(), new_vpc("new", "10.0.0.0/16"));
+    let (world, new) = (estate(), new_vpc("new", "10.0.0.0/16"));
     let old = json!({"id": "vpc-1", "cidr_block": "10.0.0.0/16"});
     let gone = |action| change("aws_vpc.old", &[action], old.clone(), Value::Null);
     let after = json!({"cidr_block": "10.0.0.0/16"});
@@ -161,7 +145,7 @@ async fn reserved() -> (World, String) {
             region = 'westeurope' }}
         nodes = {{ mode = 'allocate', network = 'claims.west', cidrs = ['10.6.0.0/24'] }}"
     );
-    let world = engine();
+    let world = estate();
     world.apply(&scope).await;
     (world, scope)
 }
@@ -290,7 +274,8 @@ async fn a_route_to_a_subnet_s_own_network_is_no_overlap() {
         (&from_aws, "10.9.0.0/16", &id, "10.9.1.0/24", ""),
         (&from_aws, "10.8.0.0/15", &id, "10.9.1.0/24", ""),
         (&from_aws, "10.9.1.0/24", &id, "10.9.1.0/24", "!"),
-        (&its_own, "10.9.0.0/16", &id, "10.9.1.0/24", "!"),
+        (&its_own, "10.9.0.0/16", &id, "10.9.1.0/24", ""),
+        (&its_own, "10.9.0.0/20", &id, "10.9.1.0/24", "!"),
         (&from_aws, "10.1.0.0/16", &shared, "10.1.1.0/24", "?"),
         (&from_aws, "10.3.0.0/16", &shared, "10.3.1.0/24", "!"),
     ] {

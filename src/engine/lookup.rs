@@ -1,0 +1,99 @@
+//! Who holds an address, now or at a time in the past.
+
+use jiff::Timestamp;
+
+use super::Engine;
+use crate::inventory::Gap;
+use crate::inventory::discovery::Part;
+use crate::inventory::matches::{Answer, Match, MatchKind, Query};
+use crate::inventory::{Inventory, RouteFailure};
+use crate::scope::LedgerLocation;
+use crate::space::{Snapshot, Space};
+use crate::support::error::Result;
+use crate::support::text;
+
+pub struct Lookups {
+    pub answers: Vec<Answer>,
+    /// Why there may be holders that the answers lack.
+    pub doubt: Option<String>,
+}
+
+impl Engine {
+    /// Each query comes after the text that it is shown as.
+    pub async fn snapshot_for(
+        &self,
+        queries: &[(String, Query)],
+        cached: bool,
+    ) -> Result<Snapshot> {
+        let ledger = match self.ledger.load().await {
+            // During an incident, what is known is worth more than an error.
+            Err(error) if matches!(self.scope.ledger, LedgerLocation::Bucket(_)) => {
+                Err(error.to_string())
+            }
+            other => Ok(other?),
+        };
+        let discovered = match queries {
+            [(_, Query::Range(range))] if cached => self.cached_around(*range)?,
+            _ => self.read_or_recall(&Part::everything(), cached).await?,
+        };
+        Ok(self.complete(discovered, ledger, &Part::everything()).await)
+    }
+
+    pub fn lookup(&self, snapshot: &Snapshot, queries: Vec<(String, Query)>) -> Result<Lookups> {
+        let space = Space::new(snapshot);
+        let lookup = space.lookup();
+        let answers = answer_each(queries, |query| lookup.find(query))?;
+        // A failed read can hide a better answer. What is only denied can hide an only one.
+        let has_holder =
+            |answer: &Answer| answer.matches.iter().any(|it| it.kind != MatchKind::Pool);
+        let all_have_holders = answers.iter().all(has_holder);
+        let has_failed = |gap: &Gap<'_>| {
+            matches!(
+                gap,
+                Gap::Target(_)
+                    | Gap::File(..)
+                    | Gap::Ledger(_)
+                    | Gap::Routes(_, RouteFailure::Failed(_))
+            )
+        };
+        let mut gaps = space.company_gaps();
+        gaps.retain(|gap| !all_have_holders || has_failed(gap));
+        Ok(Lookups { answers, doubt: Gap::doubt(&gaps) })
+    }
+
+    pub fn lookup_at(
+        &self,
+        inventory: &Inventory,
+        queries: Vec<(String, Query)>,
+        at: Timestamp,
+    ) -> Result<Lookups> {
+        let log = self.change_log()?;
+        let targets = inventory.targets.iter().map(|state| &state.target);
+        let unknown = text::some_of(targets.filter(|target| !log.covers(target, at)));
+        let why = match log.known_since() {
+            Some(first) if at < first => format!("the log starts at {first}"),
+            Some(_) => "that takes a read before it and a read after it".to_owned(),
+            None => "the log starts with the next read".to_owned(),
+        };
+        let doubt =
+            (!unknown.is_empty()).then(|| format!("{at} is not known for {unknown}: {why}"));
+        let past = log.at(at);
+        Ok(Lookups { answers: answer_each(queries, |query| past.find(query))?, doubt })
+    }
+}
+
+fn answer_each(
+    queries: Vec<(String, Query)>,
+    find: impl Fn(&Query) -> Vec<Match>,
+) -> Result<Vec<Answer>> {
+    let mut answers = Vec::with_capacity(queries.len());
+    for (shown, query) in queries {
+        let mut matches = find(&query);
+        if matches.is_empty() {
+            query.refuse_if_malformed()?;
+        }
+        matches.shrink_to_fit();
+        answers.push(Answer { query: shown, matches });
+    }
+    Ok(answers)
+}

@@ -1,0 +1,167 @@
+//! Fetches the ranges outside the clouds: from files, and from the clouds' own routes.
+
+use std::collections::{BTreeSet, HashSet};
+
+use ipnet::IpNet;
+use subnetctl_core::{CloudResult, RangeIndex, Routes, Target};
+
+use super::{Discovered, Engine, join_limited};
+use crate::formats::sheets;
+use crate::inventory::discovery::Part;
+use crate::inventory::{
+    Inventory, KnownRoutes, NetworkRow, OutsideRange, PRIVATE_BLOCKS, Readings,
+};
+use crate::storage;
+use crate::support::error::Result;
+use crate::support::progress::Silent;
+
+impl Engine {
+    /// Gives an inventory the ranges of the scope's files, as they are now.
+    pub(super) fn read_range_files(&self, inventory: &mut Inventory) {
+        for source in &mut inventory.sources {
+            let Some(file) = &source.file else { continue };
+            match sheets::read_ranges(file, &self.scope.directory) {
+                Ok(ranges) => (source.ranges, source.failure) = (ranges, None),
+                Err(error) => {
+                    let name = &source.name;
+                    inventory.notes.insert(format!("the ranges of {name} are unknown: {error}"));
+                    source.failure = Some(error.to_string());
+                }
+            }
+        }
+    }
+
+    /// The routes that the clouds have learned. They are read in those targets of these parts that
+    /// have just been read, and are the last known ones elsewhere.
+    pub(super) async fn read_routes(
+        &self,
+        discovered: &mut Discovered,
+        parts: &[Part],
+    ) -> KnownRoutes {
+        let before = self.known_routes();
+        let in_use: HashSet<_> =
+            discovered.inventory.networks.iter().map(|it| it.target()).collect();
+        let mut reads = Vec::new();
+        for state in &discovered.inventory.targets {
+            let target = &state.target;
+            let is_wanted = parts.iter().any(|part| part.covers(target));
+            if is_wanted && state.is_ok() && discovered.accounts.site(target).is_some() {
+                let mut hints = before.hints(target);
+                let seen = discovered.inventory.gateway_hints.get(target);
+                hints.extend(seen.cloned().unwrap_or_default());
+                let is_bare = target.region.is_some() && !in_use.contains(target);
+                let read = self.routes_of(discovered, target.clone(), hints, is_bare);
+                reads.push((target.clone(), read));
+            }
+        }
+        let reads = join_limited(reads, self.parallelism).await;
+
+        let (mut known, inventory) = (before.clone(), &mut discovered.inventory);
+        if discovered.is_whole && parts.contains(&Part::default()) {
+            known.note_all_asked(&self.scope);
+        }
+        for (target, hints, read) in reads {
+            match &read {
+                Ok(routes) => inventory.notes.extend(routes.notes.iter().cloned()),
+                Err(error) => {
+                    inventory.notes.insert(format!("the routes of {target} are unknown: {error}"));
+                }
+            }
+            known.update(target, hints, read);
+        }
+        if known != before
+            && let Err(error) = self.state.save(storage::ROUTES, &known)
+        {
+            tracing::warn!("{error}");
+        }
+        known
+    }
+
+    /// For each of these networks, what connects it to more than the inventory shows.
+    pub async fn unread_links<'a>(
+        &self,
+        discovered: &Discovered,
+        networks: Vec<&'a NetworkRow>,
+    ) -> Vec<(&'a NetworkRow, CloudResult<Vec<String>>)> {
+        let reads = networks.into_iter().map(|network| {
+            let read = async move {
+                let (cloud, site) = self.reach(discovered, &network.target())?;
+                cloud.unread_links(&site, &network.id).await
+            };
+            (network.target(), async move { (network, read.await) })
+        });
+        join_limited(reads.collect(), self.parallelism).await
+    }
+
+    /// Calls no cloud where networks could hint at a gateway and do not. A bare region has none.
+    async fn routes_of(
+        &self,
+        discovered: &Discovered,
+        target: Target,
+        hints: BTreeSet<String>,
+        is_bare: bool,
+    ) -> (Target, BTreeSet<String>, CloudResult<Routes>) {
+        if hints.is_empty() && !is_bare {
+            return (target, hints, Ok(Routes::default()));
+        }
+        let read = match self.reach(discovered, &target) {
+            Ok((cloud, site)) => cloud.routes(&site, &hints).await,
+            Err(error) => Err(error),
+        };
+        (target, hints, read)
+    }
+
+    pub(super) fn known_routes(&self) -> KnownRoutes {
+        let loaded = self.state.load::<KnownRoutes>(storage::ROUTES);
+        let loaded = loaded.inspect_err(|error| tracing::warn!("{error}"));
+        loaded.ok().flatten().unwrap_or_default()
+    }
+
+    /// What must be read beside a new subnet's network, so that it keeps clear of the routes that a
+    /// read of everything would show.
+    pub(super) fn parts_with_routes(&self) -> Vec<Part> {
+        match self.known_routes().holders(&self.scope) {
+            Some(targets) => targets.into_iter().map(Part::from).collect(),
+            None => Part::everything().into(),
+        }
+    }
+
+    /// Forgets the routes of the targets that have left the scope.
+    pub(super) fn fit_routes_to(&self, known: &Readings) -> Result<()> {
+        if !known.whole {
+            return Ok(());
+        }
+        let targets: HashSet<_> = known.readings.iter().map(|it| &it.state.target).collect();
+        let before = self.known_routes();
+        let mut routes = before.clone();
+        routes.fit_to(&targets);
+        if routes == before { Ok(()) } else { self.state.save(storage::ROUTES, &routes) }
+    }
+
+    /// In an inventory of a few networks, a row that describes another of the scope's passes for
+    /// an outside range. If one lies on a range that is `wanted`, this reads the rest to tell.
+    pub async fn drop_own_descriptions(&self, inventory: &mut Inventory, wanted: &[IpNet]) {
+        if !has_row_on(inventory, wanted) {
+            return;
+        }
+        let (_, readings) = self.discovery(&Part::everything(), &Silent).run().await;
+        let own = Inventory::new(&self.scope, readings).own_ranges();
+        for source in inventory.sources.iter_mut().filter(|source| source.may_describe_own()) {
+            source.ranges.retain(|range| !own.contains(&range.cidr));
+        }
+    }
+}
+
+/// Whether a file has some of these ranges, in more detail than a summary.
+fn has_row_on(inventory: &Inventory, wanted: &[IpNet]) -> bool {
+    let mut index = RangeIndex::default();
+    wanted.iter().for_each(|range| index.insert(*range, ()));
+    let mut areas = PRIVATE_BLOCKS.to_vec();
+    areas.extend(inventory.networks.iter().flat_map(|network| &network.cidrs));
+    let is_in_the_way = |row: &OutsideRange| {
+        index.overlapping(row.cidr).next().is_some()
+            && !areas.iter().any(|area| row.cidr.contains(area))
+    };
+    let sources = inventory.sources.iter().filter(|source| source.may_describe_own());
+    sources.flat_map(|source| &source.ranges).any(is_in_the_way)
+}

@@ -1,0 +1,101 @@
+use serde_json::json;
+
+use super::console::{self, FormatArgs, TextOrJson};
+use super::{Context, Exit};
+use crate::engine::Engine;
+use crate::ledger::QuarantineRecord;
+use crate::space::Space;
+use crate::support::error::Result;
+use crate::support::text::{self, printable};
+use crate::view;
+use crate::view::ledger::Row;
+
+/// Create, list or move the ledger of allocated ranges
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  subnetctl ledger init
+  subnetctl ledger list --json
+  subnetctl ledger migrate --to s3://acme-net/ledger.json")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Make an empty ledger, if there is none
+    #[command(after_help = "Examples:\n  subnetctl ledger init")]
+    Init,
+    /// List every scope's allocations, and what is in quarantine
+    #[command(after_help = "Examples:\n  subnetctl ledger list --json")]
+    List {
+        /// Read the clouds to see what is built, in place of going by what was last read
+        #[arg(long)]
+        refresh: bool,
+        #[command(flatten)]
+        format: FormatArgs<TextOrJson>,
+    },
+    /// Move the ledger, and leave a pointer that refuses further use of the old one
+    #[command(after_help = "Examples:\n  subnetctl ledger migrate --to gs://acme-net/ledger.json")]
+    Migrate {
+        /// An s3://, gs:// or az:// object, or a path relative to the scope file
+        #[arg(long, value_name = "URL")]
+        to: String,
+    },
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        let said = match self.command {
+            Command::List { refresh, format } => {
+                return list(&context.engine()?, refresh, &format).await;
+            }
+            Command::Init => {
+                let applier = context.applier()?;
+                let location = applier.ledger.location();
+                match applier.init_ledger().await? {
+                    true => format!("Made the ledger {location}."),
+                    false => {
+                        format!("The ledger {location} exists already, and was left as it is.")
+                    }
+                }
+            }
+            Command::Migrate { to } => {
+                let moved = context.applier()?.migrate_ledger(&to).await?;
+                let allocations = text::count(moved.entries().count(), "allocation");
+                format!(
+                    "Moved {allocations} to {to}. Set `ledger` to that in every scope file that \
+                     shares it."
+                )
+            }
+        };
+        console::print(&format!("{}\n", printable(&said)))?;
+        Ok(Exit::Done)
+    }
+}
+
+async fn list(engine: &Engine, refresh: bool, format: &FormatArgs<TextOrJson>) -> Result<Exit> {
+    let snapshot = if refresh {
+        let snapshot = engine.inventory_with_ledger(false).await?;
+        console::account_for(&snapshot.inventory).map(|()| snapshot)?
+    } else {
+        engine.last_snapshot(engine.ledger.load().await?)?
+    };
+    let (space, ledger) = (Space::new(&snapshot), &snapshot.ledger);
+    let rows: Vec<_> = ledger.entries().map(|entry| Row::seen(entry, &space)).collect();
+    let is_own = |row: &&Row<'_>| row.entry.key.scope == engine.scope.ledger_name();
+    if !refresh && rows.iter().filter(is_own).any(|row| row.built.is_none()) {
+        console::note("What is built has not all been read; --refresh reads it.");
+    }
+    let quarantine: Vec<_> = ledger.quarantined(engine.clock.now()).collect();
+    let body = json!({
+        "id": ledger.id,
+        "allocations": Vec::from_iter(rows.iter().map(Row::item)),
+        "quarantine": Vec::from_iter(quarantine.iter().copied().map(QuarantineRecord::from)),
+    });
+    let is_partial = refresh && !snapshot.is_complete();
+    let document = view::json::document(engine, !is_partial, body);
+    format.print(&document, |medium| view::ledger::render(&rows, &quarantine, medium))?;
+    Ok(Exit::of(is_partial, false))
+}

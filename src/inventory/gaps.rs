@@ -1,0 +1,132 @@
+//! All that could hold a range and was not read.
+
+use std::collections::BTreeMap;
+
+use ipnet::IpNet;
+use subnetctl_core::Target;
+
+use super::{Inventory, NetworkRow, RouteFailure, Source, TargetState};
+use crate::support::text;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Gap<'a> {
+    Target(&'a TargetState),
+    /// An account, and perhaps a region of it, that the ledger knows of and that this scope file does not read.
+    OutOfScope(&'a str, Option<&'a str>),
+    /// Some of what takes space in a network.
+    Contents(&'a NetworkRow),
+    /// What a network is connected to.
+    Peers(&'a NetworkRow),
+    /// The hubs of an account.
+    Hubs(&'a Target),
+    /// The routes of a target's gateways.
+    Routes(&'a Target, &'a RouteFailure),
+    /// The routes of a transit gateway whose owner is outside the scope.
+    Gateway(&'a str),
+    /// Whether a route leads to the network that it overlaps, or to another place.
+    Destination(IpNet, &'a Source),
+    /// The ranges of a peer outside the scope.
+    PeerRanges(&'a str),
+    /// What lies behind a hub or a mesh, of which the cloud lists only a part.
+    Spokes(&'a str),
+    /// The file of an `[[external]]` entry, with why it could not be read.
+    File(&'a Source, &'a str),
+    /// With why it could not be read.
+    Ledger(&'a str),
+}
+
+impl Inventory {
+    pub fn gaps(&self) -> Vec<Gap<'_>> {
+        let mut gaps = Vec::from_iter(self.unreadable().map(Gap::Target));
+        for network in self.networks.iter().filter(|network| !network.stale) {
+            gaps.extend(network.reserved_ranges.is_none().then_some(Gap::Contents(network)));
+            gaps.extend(network.peers.is_none().then_some(Gap::Peers(network)));
+        }
+        gaps.extend(self.unlisted_hubs.iter().map(Gap::Hubs));
+        gaps.extend(self.unread_routes.iter().map(|(target, why)| Gap::Routes(target, why)));
+        gaps.extend(self.hidden_hubs.keys().map(|id| Gap::Gateway(id)));
+        gaps.extend(self.sources.iter().filter_map(|it| Some(Gap::File(it, it.failure.as_ref()?))));
+        gaps
+    }
+}
+
+impl Gap<'_> {
+    /// Whether a network or subnet of the scope's own could be in it.
+    pub fn hides_resources(self) -> bool {
+        matches!(self, Self::Target(_) | Self::OutOfScope(..) | Self::Contents(_))
+    }
+
+    /// What is unknown, and a sentence with `{}` in its place.
+    fn wording(self) -> (String, String) {
+        const HOLDS: &str = "could not be read, and could hold any range";
+        const LEADS: &str = "could lead to any range";
+        match self {
+            Self::Target(state) => (state.label(), format!("{{}} {HOLDS}")),
+            Self::OutOfScope(account, region) => {
+                let place = Vec::from_iter([account].into_iter().chain(region)).join(" ");
+                (place, "{} was not read, as it is not in this scope file".into())
+            }
+            Self::Contents(network) => (network.id.clone(), format!("a part of {{}} {HOLDS}")),
+            Self::Peers(network) => (network.id.clone(), format!("the peers of {{}} {HOLDS}")),
+            Self::Hubs(target) => (target.to_string(), format!("the hubs of {{}} {HOLDS}")),
+            Self::Routes(target, RouteFailure::Failed(cause)) => (
+                target.to_string(),
+                format!("the routes of {{}} could not be read, and {LEADS}: {cause}"),
+            ),
+            Self::Routes(target, _) => {
+                (target.to_string(), format!("the routes of {{}} were not read, and {LEADS}"))
+            }
+            Self::Gateway(id) => (
+                id.into(),
+                format!("no account in the scope shows the routes of {{}}, which {LEADS}"),
+            ),
+            Self::Destination(route, gateway) => (
+                format!("{route} of the routes of {}", gateway.name),
+                "whether {} leads to the network that it overlaps or to another place is unknown"
+                    .into(),
+            ),
+            Self::PeerRanges(id) => (id.into(), "the ranges of the peer {} are unknown".into()),
+            Self::Spokes(id) => (
+                id.into(),
+                "{} may reach more: its spokes outside the scope, and the routes that it has \
+                 learned, are not read"
+                    .into(),
+            ),
+            Self::File(source, cause) => {
+                (source.name.clone(), format!("the ranges of {{}} are unknown: {cause}"))
+            }
+            Self::Ledger(cause) => ("reservations".into(), format!("{{}} are left out: {cause}")),
+        }
+    }
+
+    /// A sentence for each kind of gap, however many of that kind there are.
+    pub fn sentences(gaps: &[Self]) -> Vec<String> {
+        let mut kinds = BTreeMap::<_, (usize, Vec<_>)>::new();
+        for (at, gap) in gaps.iter().enumerate() {
+            let (subject, sentence) = gap.wording();
+            kinds.entry(sentence).or_insert((at, Vec::new())).1.push(subject);
+        }
+        let mut kinds = Vec::from_iter(kinds);
+        kinds.sort_by_key(|(_, (first, _))| *first);
+        let fill = |(sentence, (_, subjects)): (String, (usize, Vec<String>))| {
+            sentence.replacen("{}", &text::some_of(subjects), 1)
+        };
+        kinds.into_iter().map(fill).collect()
+    }
+
+    /// The gaps in words, if there are any.
+    pub fn doubt(gaps: &[Self]) -> Option<String> {
+        (!gaps.is_empty()).then(|| Self::describe(gaps))
+    }
+
+    pub fn describe(gaps: &[Self]) -> String {
+        let mut sentences = Self::sentences(gaps);
+        if sentences.len() > MOST_SENTENCES {
+            let more = sentences.split_off(MOST_SENTENCES).len();
+            sentences.push(format!("`subnetctl check` names {more} more"));
+        }
+        sentences.join("; ")
+    }
+}
+
+const MOST_SENTENCES: usize = 5;

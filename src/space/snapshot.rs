@@ -1,0 +1,54 @@
+//! All that an answer rests on, as it was at one moment.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::inventory::KnownRoutes;
+use crate::inventory::discovery::Discovered;
+use crate::ledger::Ledger;
+use crate::scope::Scope;
+use crate::support::error::{FailureKind, Result};
+
+pub struct Snapshot {
+    pub scope: Arc<Scope>,
+    discovered: Discovered,
+    /// Empty if it could not be read, which is then a gap.
+    pub ledger: Ledger,
+    pub ledger_failure: Option<String>,
+    pub now: Timestamp,
+}
+
+impl Snapshot {
+    pub fn new(
+        scope: Arc<Scope>,
+        mut discovered: Discovered,
+        routes: &KnownRoutes,
+        ledger: Result<Ledger, String>,
+        now: Timestamp,
+    ) -> Self {
+        routes.fill(&mut discovered.inventory);
+        let ledger_failure = ledger.as_ref().err().cloned();
+        Self { scope, discovered, ledger: ledger.unwrap_or_default(), ledger_failure, now }
+    }
+
+    pub fn require_ledger(&self) -> Result<()> {
+        self.ledger_failure
+            .iter()
+            .try_for_each(|cause| Err(FailureKind::Unavailable.with_hint(cause, None)))
+    }
+
+    /// Whether every target and the ledger were read.
+    pub fn is_complete(&self) -> bool {
+        self.inventory.is_complete() && self.ledger_failure.is_none()
+    }
+}
+
+impl Deref for Snapshot {
+    type Target = Discovered;
+
+    fn deref(&self) -> &Discovered {
+        &self.discovered
+    }
+}

@@ -1,0 +1,3 @@
+//! Seeded property tests of the whole engine. They are compiled into the library's own tests.
+
+mod histories;

@@ -42,7 +42,7 @@ pub fn render_map(map: &Map, prefix_length: Option<u8>, medium: Medium) -> Strin
         ]
     };
     page.table(
-        &["BlockState", "Range", "By"],
+        &["State", "Range", "By"],
         &map.blocks.iter().map(row).collect::<Vec<_>>(),
         true,
     );

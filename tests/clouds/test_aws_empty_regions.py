@@ -102,14 +102,13 @@ def test_a_transit_gateway_needs_no_vpc_beside_it(subnetctl: Subnetctl, aws: Aws
     assert [it["cidr"] for it in subnetctl.json("plan")["actions"]] == ["10.1.0.0/16"]
 
     aws.on("ec2:DescribeTransitGatewayRouteTables", region=EMPTY).deny()
-    denied = subnetctl("plan")
-    assert "is denied, so new ranges may overlap" in denied.stderr
-    assert "10.1.0.0/16" in denied.stdout
+    denied = subnetctl("plan", code=3)
+    assert "is denied, so new ranges cannot be checked" in denied.stderr
+    assert 'cidrs = ["10.0.0.0/16"]  # as last read' in denied.stdout
 
 
-def test_four_permissions_gate_a_plan_beside_an_empty_region(subnetctl: Subnetctl, aws: Aws):
-    aws.on("ec2:*TransitGateway*").deny()
-    aws.on("ec2:DescribeVpcPeeringConnections").deny()
+def test_an_empty_region_needs_no_permission_for_routes(subnetctl: Subnetctl, aws: Aws):
+    aws.on("ec2:*TransitGatewayRoute*").deny()
     change = {"actions": ["create"], "after": {"cidr_block": "10.9.0.0/16"}}
     changes = [{"address": "aws_vpc.new", "type": "aws_vpc", "change": change}]
     subnetctl.write("plan.json", json.dumps({"resource_changes": changes}))

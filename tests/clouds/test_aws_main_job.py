@@ -274,7 +274,7 @@ def test_parallelism_one_reads_one_target_at_a_time(subnetctl: Subnetctl, aws: A
 
 
 def test_target_reads_and_writes_only_what_it_names(subnetctl: Subnetctl, aws: Aws, estate: Estate):
-    subnetctl("inventory")
+    subnetctl("plan")
     aws.log.clear()
     subnetctl.apply("--target", "claims.payments")
 
@@ -290,8 +290,13 @@ def test_target_reads_and_writes_only_what_it_names(subnetctl: Subnetctl, aws: A
 
 
 @pytest.mark.usefixtures("estate")
-def test_target_needs_no_cache_where_the_claim_names_its_account(subnetctl: Subnetctl, aws: Aws):
+def test_target_looks_for_routes_everywhere_once(subnetctl: Subnetctl, aws: Aws):
     subnetctl.scope(hub_and_spoke(), claim("web", "prod", account=SPOKE))
 
-    assert len(subnetctl.json("plan", "--target", "claims.web")["actions"]) == 1
+    first = subnetctl.json("plan", "--target", "claims.web")["actions"]
+    assert aws.calls("ec2:*", account=HUB)
+    aws.log.clear()
+
+    assert len(first) == 1
+    assert subnetctl.json("plan", "--target", "claims.web")["actions"] == first
     assert aws.calls("ec2:*", account=HUB) == []

@@ -64,14 +64,16 @@ def test_hubs_are_listed_while_networks_are(subnetctl, azure, arm):
     assert most_in_flight(azure.calls(HUBS) + azure.calls(arm.list_operation)) == 2
 
 
-def test_a_role_that_cannot_list_hubs_blocks_nothing(subnetctl, azure, arm, spoke):
+def test_a_role_that_cannot_list_hubs_blocks_only_pools(subnetctl, azure, arm, spoke):
     azure.estate.add_subscription(OTHER)
     other = table("[[azure.subscriptions]]", id=OTHER)
     subnetctl.scope(arm.account(), other, POOL_CLAIM, arm.claim("web", spoke))
     azure.on(HUBS).deny()
 
     assert subnetctl("inventory").stderr.count("virtualHubs/read") == 1
-    assert sorted(planned(subnetctl)) == ["10.0.0.0/24", "10.1.0.0/16"]
+    plan = subnetctl.json("plan", code=3)
+    assert [it["cidr"] for it in plan["actions"]] == ["10.0.0.0/24"]
+    assert [it["subject"] for it in plan["blocked"]] == ["claims.next"]
 
 
 @pytest.mark.usefixtures("spoke")

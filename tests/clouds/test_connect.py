@@ -105,7 +105,7 @@ def test_a_transit_gateway_reaches_what_its_tables_lead_to(subnetctl: Subnetctl,
 
     aws.transit.propagate(near_routes, "10.0.0.0/8", "peering", "tgw-elsewhere")
     [unknown] = subnetctl.json(*ask, code=3)["unknown"]
-    assert unknown.startswith("tgw-elsewhere may reach more")
+    assert unknown.startswith("no account in the scope shows the routes of tgw-elsewhere")
 
     aws.transit.propagate(near_routes, "10.0.0.0/9", "peering", far)
     aws.transit.propagate(far_routes, "10.2.8.0/24", "vpc", "vpc-outside")
@@ -128,7 +128,7 @@ def test_a_gateway_of_an_account_outside_the_scope(subnetctl: Subnetctl, aws: Aw
 
     [unknown] = subnetctl.json("check", "--connect", "new", "prod", code=3)["unknown"]
 
-    assert unknown.startswith(f"{gateway} may reach more")
+    assert unknown.startswith(f"no account in the scope shows the routes of {gateway}")
 
 
 def test_azure_s_meshes_and_wans(subnetctl: Subnetctl, azure: Azure):
@@ -163,7 +163,9 @@ def test_what_was_not_read_is_never_a_clean_answer(subnetctl: Subnetctl):
 
 
 def test_a_file_that_lists_the_scopes_own_networks(subnetctl: Subnetctl):
-    netbox = table("[[external]]", name="netbox", file="ranges.txt", connected=True)
+    netbox = table(
+        "[[external]]", name="netbox", file="ranges.txt", connected=True, mirrors_clouds=True
+    )
     estate(subnetctl, [vpc("a", "10.1.0.0/16"), vpc("b", "10.2.0.0/16")], netbox)
     assert found(subnetctl.json("check", code=2)) == [("target_unreadable", "netbox")]
     subnetctl("check", "--connect", "a", "b", code=3)

@@ -70,8 +70,8 @@ def test_the_readmes_first_inventory(subnetctl: Subnetctl, aws: Aws):
     regions = f"<regionInfo><item><regionName>{REGION}</regionName></item></regionInfo>"
     reply = Reply.xml(f"<DescribeRegionsResponse>{regions}</DescribeRegionsResponse>")
     aws.on("ec2:DescribeRegions").reply(reply)
-    # The README says that four permissions are enough.
-    for denied in ("Availability", "VpcPeering", "TransitGateway"):
+    # The README names the permissions that are enough.
+    for denied in ("Availability", "TransitGatewayRoute"):
         aws.on(f"ec2:Describe{denied}*").deny()
     change = {"actions": ["create"], "before": None, "after": {"cidr_block": "10.1.0.0/16"}}
     new = {"address": "aws_vpc.new", "mode": "managed", "type": "aws_vpc", "change": change}

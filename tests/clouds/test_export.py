@@ -3,9 +3,11 @@
 import csv
 import io
 import json
+from collections.abc import Callable
 
 import pytest
 
+from emulators.aws import HUB, Aws
 from emulators.gcp import Gcp
 from emulators.gcp.oauth import CLOUD_SCOPE, SHEETS_SCOPE
 from emulators.gcp.sheets import Spreadsheet
@@ -22,7 +24,7 @@ FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)"]
 SHEET = table("[export.sheet]", spreadsheet_id="book", tab="Subnets", tag_columns=["note"])
 
 
-def estate(subnetctl: Subnetctl, *owners: str, sheet: str = SHEET) -> None:
+def estate(subnetctl: Subnetctl, *owners: str) -> None:
     """One subnet for each owner, each fuller than the last, at 10.0.8.0/24 and up."""
     place = {"provider": "aws", "account": ACCOUNT, "region": "eu-west-1"}
     subnets = [
@@ -38,7 +40,7 @@ def estate(subnetctl: Subnetctl, *owners: str, sheet: str = SHEET) -> None:
     networks = [{**place, "id": "vpc-a", "cidr": "10.0.0.0/16"}]
     subnetctl.write("estate.json", json.dumps({"networks": networks, "subnets": subnets}))
     account = table("[aws]", regions=["eu-west-1"]) + table("[[aws.accounts]]", id=ACCOUNT)
-    subnetctl.scope(account, sheet, sandbox="estate.json")
+    subnetctl.scope(account, SHEET, sandbox="estate.json")
 
 
 def exported(subnetctl: Subnetctl, *args: str) -> list[list[str]]:
@@ -48,6 +50,22 @@ def exported(subnetctl: Subnetctl, *args: str) -> list[list[str]]:
 @pytest.fixture
 def book(gcp: Gcp) -> Spreadsheet:
     return gcp.sheets.add_spreadsheet("book")
+
+
+@pytest.fixture
+def real(subnetctl: Subnetctl, aws: Aws) -> Callable[..., None]:
+    """As `estate`, but on AWS, since a sandbox writes to no sheet."""
+    cloud = AwsCloud(aws)
+    network = cloud.add_network("prod", "10.0.0.0/16")
+
+    def build(*owners: str, sheet: str = SHEET) -> None:
+        for subnet in cloud.subnets(network):
+            cloud.remove_subnet(subnet.id)
+        for number, owner in enumerate(owners):
+            cloud.add_subnet(network, f"s{number}", f"10.0.{number}.0/24", {"hs/owner": owner})
+        subnetctl.scope(cloud.account(), sheet)
+
+    return build
 
 
 def test_csv_keeps_formulas_as_text(subnetctl: Subnetctl):
@@ -104,8 +122,8 @@ def test_odd_owners_compare_clean(subnetctl: Subnetctl, kind: str):
     subnetctl("compare", "own")
 
 
-def test_the_tab_is_created_frozen_and_protected(subnetctl: Subnetctl, gcp: Gcp, book: Spreadsheet):
-    estate(subnetctl, "=1+1")
+def test_the_tab_is_created_frozen_and_protected(subnetctl, real, gcp: Gcp, book: Spreadsheet):
+    real("=1+1")
 
     assert "1 subnet" in subnetctl("export", "sheet").stdout
 
@@ -113,7 +131,7 @@ def test_the_tab_is_created_frozen_and_protected(subnetctl: Subnetctl, gcp: Gcp,
     assert tab.rows[0] == [*HEADER, "tag:note"]
     entered = {title: tab.cells[1, at].get("userEnteredValue") for at, title in enumerate(HEADER)}
     assert entered["Owner"] == {"stringValue": "=1+1"}
-    assert entered["Account"] == {"stringValue": ACCOUNT}
+    assert entered["Account"] == {"stringValue": HUB}
     assert entered["Free addresses"] == {"numberValue": 251}
     assert entered["Env"] is None
     assert tab.properties["gridProperties"]["frozenRowCount"] == 1
@@ -124,19 +142,19 @@ def test_the_tab_is_created_frozen_and_protected(subnetctl: Subnetctl, gcp: Gcp,
     assert write.writes
 
 
-def test_no_row_is_left_from_a_longer_run(subnetctl: Subnetctl, book: Spreadsheet):
+def test_no_row_is_left_from_a_longer_run(subnetctl, real, book: Spreadsheet):
     for owners in ("abc", "d", "", "efgh"):
-        estate(subnetctl, *owners)
+        real(*owners)
         subnetctl("export", "sheet")
         rows = book.tab("Subnets").rows[1:]
         assert [row[HEADER.index("Owner")] for row in rows] == list(owners)
     assert len(book.tab("Subnets").protected_ranges) == 1
 
 
-def test_a_tab_that_someone_has_protected(subnetctl: Subnetctl, book: Spreadsheet):
+def test_a_tab_that_someone_has_protected(subnetctl, real, book: Spreadsheet):
     book.add_sheet({"properties": {"sheetId": 7, "title": "Subnets"}})
     book.add_protected_range({"protectedRange": {"range": {"sheetId": 7}}})
-    estate(subnetctl, "a")
+    real("a")
 
     subnetctl("export", "sheet")
 
@@ -159,8 +177,8 @@ def test_a_failure_leaves_the_tab_as_it_was(subnetctl: Subnetctl, aws, gcp: Gcp,
     assert book.tab("Subnets").rows == before
 
 
-def test_a_lost_reply_to_the_first_export(subnetctl: Subnetctl, gcp: Gcp, book: Spreadsheet):
-    estate(subnetctl, "a")
+def test_a_lost_reply_to_the_first_export(subnetctl, real, gcp: Gcp, book: Spreadsheet):
+    real("a")
     gcp.on("sheets.spreadsheets.batchUpdate", times=1).lose_reply()
 
     subnetctl("export", "sheet", code=None)
@@ -176,10 +194,10 @@ def gcloud_login(subnetctl: Subnetctl, gcp: Gcp) -> dict[str, str | None]:
     return {"GOOGLE_OAUTH_ACCESS_TOKEN": None, "GOOGLE_APPLICATION_CREDENTIALS": str(path)}
 
 
-def test_a_plain_login_writes_as_a_service_account(subnetctl: Subnetctl, gcp: Gcp, book):
+def test_a_plain_login_writes_as_a_service_account(subnetctl, real, gcp: Gcp, book):
     account = "sheet@acme-prod.iam.gserviceaccount.com"
     settings = {"spreadsheet_id": "book", "tab": "Subnets", "service_account": account}
-    estate(subnetctl, "a", sheet=table("[export.sheet]", **settings))
+    real("a", sheet=table("[export.sheet]", **settings))
 
     subnetctl("export", "sheet", env=gcloud_login(subnetctl, gcp))
 
@@ -188,9 +206,9 @@ def test_a_plain_login_writes_as_a_service_account(subnetctl: Subnetctl, gcp: Gc
         assert (call.identity, gcp.oauth.scopes[call.token]) == (account, {SHEETS_SCOPE})
 
 
-def test_a_login_that_has_the_scope_needs_no_service_account(subnetctl: Subnetctl, gcp: Gcp, book):
+def test_a_login_that_has_the_scope_needs_no_service_account(subnetctl, real, gcp: Gcp, book):
     gcp.oauth.login_scopes.add(SHEETS_SCOPE)
-    estate(subnetctl, "a")
+    real("a")
 
     subnetctl("export", "sheet", env=gcloud_login(subnetctl, gcp))
 
@@ -199,14 +217,16 @@ def test_a_login_that_has_the_scope_needs_no_service_account(subnetctl: Subnetct
 
 
 @pytest.mark.parametrize("source", ["login", "ready-made token"])
-def test_a_caller_without_the_scope_is_told_the_way_out(subnetctl, gcp: Gcp, book, source: str):
+def test_a_caller_without_the_scope_is_told_the_way_out(
+    subnetctl, real, gcp: Gcp, book, source: str
+):
     gcp.oauth.scopes[gcp.TOKEN] = {CLOUD_SCOPE}
-    estate(subnetctl, "a")
+    real("a")
     env = gcloud_login(subnetctl, gcp) if source == "login" else None
 
     assert "`service_account`" in subnetctl("export", "sheet", code=1, env=env).stderr
 
 
-def test_a_sheet_that_is_not_there(subnetctl: Subnetctl):
-    estate(subnetctl, "a")
+def test_a_sheet_that_is_not_there(subnetctl: Subnetctl, real):
+    real("a")
     assert "spreadsheet_id" in subnetctl("export", "sheet", code=1).stderr

@@ -137,11 +137,13 @@ def test_a_name_is_not_settled_while_an_account_was_never_read(
     assert hub.ranges(ours) == {"web-a": "10.0.0.0/24"}
 
 
-def test_a_plan_of_format_1_still_fills_a_reservation(subnetctl: Subnetctl):
+def test_a_ledger_of_format_1_still_has_its_reservation_filled(subnetctl: Subnetctl):
     """The fixture was written by the last release of that format, and is never regenerated."""
     shutil.copytree(FIXTURES / "format-1-filling", subnetctl.directory, dirs_exist_ok=True)
 
-    assert results(subnetctl, "plan.json") == ["done"]
+    assert "10.0.0.0/24" in subnetctl("show", "plan.json").stdout
+    subnetctl("apply", "plan.json", code=4)
+    subnetctl.apply()
 
     entries = subnetctl.json("ledger", "list")["allocations"]
     assert [(it["claim"], it["cidr"], it.get("parent")) for it in entries] == [

@@ -126,7 +126,7 @@ def test_bad_calls_go_back_to_the_model(subnetctl: Subnetctl, model: Model):
     stdout = subnetctl("investigate", "how many?").stdout
 
     *failures, mended = model.results()
-    assert [list(failure) for failure in failures] == [["error"]] * len(bad)
+    assert [list(failure) for failure in failures] == [["error", "kind"]] * len(bad)
     assert "no such tool" in failures[1]["error"]
     assert mended["total"] == 1
     assert stdout.count("-> failed: ") == len(bad)

@@ -125,7 +125,7 @@ def test_a_quick_close_and_reopen_gives_the_same_range(subnetctl: Subnetctl):
 def test_a_lease_of_a_subnet_on_each_cloud(subnetctl: Subnetctl, cloud: Cloud):
     network = cloud.add_network("prod", "10.0.0.0/16")
     cloud.add_subnet(network, "nodes", "10.0.0.0/24")
-    subnetctl.scope(cloud.account(writable=False), slices(cloud, network))
+    subnetctl.scope(cloud.account(writable=False), slices(cloud, network), ledger=DEFAULT_LEDGER)
 
     assert take(subnetctl, "pr-12", terms="slices") == "10.0.1.0/24"
     subnetctl("lease", "release", "slices", "pr-12")
@@ -270,7 +270,8 @@ def test_a_lease_elsewhere_does_not_take_back_what_is_built(subnetctl: Subnetctl
     cloud, far = AwsCloud(aws), "eu-west-1"
     network = cloud.add_network("prod", "10.0.0.0/16")
     account = cloud.account(regions=[REGION, far])
-    subnetctl.scope(account, pool(), previews(), slices(cloud, network), f'region = "{REGION}"')
+    terms = previews(), slices(cloud, network), f'region = "{REGION}"'
+    subnetctl.scope(account, pool(), *terms, ledger=DEFAULT_LEDGER)
     take(subnetctl, "pr-1")
     take(subnetctl, "pr-2")
     aws.add_network(FIRST, {"Name": "previews-pr-1"}, region=far)
@@ -283,7 +284,7 @@ def test_a_lease_elsewhere_does_not_take_back_what_is_built(subnetctl: Subnetctl
 
 def test_what_cannot_be_read_is_neither_given_nor_taken_back(subnetctl: Subnetctl, aws: Aws):
     account = AwsCloud(aws).account(regions=[REGION, "eu-west-1"])
-    subnetctl.scope(account, pool(), previews())
+    subnetctl.scope(account, pool(), previews(), ledger=DEFAULT_LEDGER)
     take(subnetctl, "pr-1")
     let_pass(subnetctl, 4 * DAY)
     aws.on("ec2:*", region="eu-west-1").deny()

@@ -43,9 +43,7 @@ def add_transit_gateway(aws: Aws, network: str, subnet: str) -> str:
     ec2.create_transit_gateway_vpc_attachment(
         TransitGatewayId=gateway["TransitGatewayId"], VpcId=network, SubnetIds=[subnet]
     )
-    routes = gateway["Options"]["AssociationDefaultRouteTableId"]
-    aws.transit.propagate(routes, "10.1.0.0/16", "peering", "tgw-elsewhere")
-    return routes
+    return gateway["Options"]["AssociationDefaultRouteTableId"]
 
 
 def behind(cloud: EmulatedCloud) -> Gateway:
@@ -94,10 +92,7 @@ def test_a_pool_steps_around_a_learned_route(subnetctl: Subnetctl, gateway: Gate
 
     subnetctl("inventory")
     assert route_reads(gateway.cloud) == []
-    # No summary is warned of, only the peered gateway that AWS's estate has outside the scope.
-    warnings = [it["message"] for it in subnetctl.json("plan")["warnings"]]
-    assert len(warnings) == isinstance(gateway.cloud, AwsCloud)
-    assert all("shows the routes of tgw-elsewhere" in it for it in warnings)
+    assert subnetctl.json("plan")["warnings"] == []
     subnetctl.apply()
 
     assert held(subnetctl) == {"shop": "10.3.0.0/16"}
@@ -139,13 +134,28 @@ def test_a_gateway_that_hides_its_routes_leaves_a_plan_unchecked(subnetctl: Subn
     subnetctl(*gate)
 
 
-def test_a_pool_claim_warns_of_a_gateway_that_hides_its_routes(subnetctl: Subnetctl, aws: Aws):
+def test_a_gateway_that_hides_its_routes_blocks_a_pool(subnetctl: Subnetctl, aws: Aws):
     subnetctl.scope(behind_a_shared_gateway(aws).account(), POOL, SHOP)
 
-    [warning] = subnetctl.json("plan")["warnings"]
+    [blocked] = subnetctl.json("plan", code=3)["blocked"]
 
-    assert warning["subject"] == "claims.shop"
-    assert "no account in the scope shows the routes of tgw-" in warning["message"]
+    assert blocked["subject"] == "claims.shop"
+    assert "no account in the scope shows the routes of tgw-" in blocked["message"]
+
+
+def test_so_does_one_that_is_only_peered_with_the_scopes(subnetctl: Subnetctl, aws: Aws):
+    cloud = AwsCloud(aws)
+    network = cloud.add_network("prod", "10.0.0.0/16")
+    routes = add_transit_gateway(aws, network, cloud.add_subnet(network, "old", "10.0.0.0/24"))
+    aws.transit.propagate(routes, "10.1.0.0/16", "peering", "tgw-elsewhere")
+    subnetctl.scope(cloud.account(), POOL, SHOP)
+
+    [blocked] = subnetctl.json("plan", code=3)["blocked"]
+
+    assert "shows the routes of tgw-elsewhere" in blocked["message"]
+    far = table("[[external]]", name="far", gateway="tgw-elsewhere", cidrs=["10.1.0.0/16"])
+    subnetctl.scope(cloud.account(), POOL, SHOP, far)
+    assert planned(subnetctl.json("plan")) == {"claims.shop": "10.2.0.0/16"}
 
 
 def test_without_a_gateway_no_route_is_read(subnetctl: Subnetctl, emulated: EmulatedCloud):
@@ -172,14 +182,14 @@ def test_the_cache_knows_when_it_has_no_routes(subnetctl: Subnetctl, gateway: Ga
     assert subnetctl.json("free", "company", "--cached")["complete"]
 
 
-def test_a_denied_read_warns_once_and_goes_on(subnetctl: Subnetctl, gateway: Gateway):
+def test_a_denied_read_is_named_once_and_blocks_pools(subnetctl: Subnetctl, gateway: Gateway):
     gateway.learn("10.1.0.0/16")
     gateway.cloud.api.on(gateway.operation).deny()
     subnetctl.scope(gateway.cloud.account(), POOL, SHOP)
 
-    assert subnetctl.apply().stderr.count("is denied, so new ranges") == 1
+    assert subnetctl.apply(code=3).stderr.count("is denied, so new ranges") == 1
 
-    assert held(subnetctl) == {"shop": "10.1.0.0/16"}
+    assert held(subnetctl) == {}
 
 
 def test_a_denied_read_leaves_a_terraform_plan_unchecked(subnetctl: Subnetctl, gateway: Gateway):

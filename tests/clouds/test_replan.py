@@ -48,7 +48,8 @@ def test_it_shows_and_applies_a_new_plan(subnetctl: Subnetctl, aws: Aws, race: R
     assert "Planning again" in result.stderr
     assert result.stdout.index("web-a  10.0.0.0/24") < result.stdout.index("web-a  10.0.1.0/24")
     assert race.built == {"db-a": "10.0.0.0/24", "web-a": "10.0.1.0/24"}
-    assert len(aws.calls("ec2:DescribeVpcs")) == race.reads_by_then
+    # Once for the new plan, and once before its writes.
+    assert len(aws.calls("ec2:DescribeVpcs")) == race.reads_by_then + 2
     assert_settled(subnetctl)
 
 

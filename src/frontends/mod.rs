@@ -3,3 +3,6 @@
 pub mod cli;
 mod investigate;
 mod serve;
+
+#[cfg(test)]
+pub use self::serve::published::Documents;

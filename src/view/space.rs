@@ -41,11 +41,7 @@ pub fn render_map(map: &Map, prefix_length: Option<u8>, medium: Medium) -> Strin
             block.label.iter().cloned().chain(owner).collect(),
         ]
     };
-    page.table(
-        &["State", "Range", "By"],
-        &map.blocks.iter().map(row).collect::<Vec<_>>(),
-        true,
-    );
+    page.table(&["State", "Range", "By"], &map.blocks.iter().map(row).collect::<Vec<_>>(), true);
 
     let largest = map.free_blocks().min_by_key(|block| (!cidr::is_ipv4(block), block.prefix_len()));
     let summary = match (largest, prefix_length) {

@@ -9,7 +9,7 @@ mod gauges;
 mod host;
 mod ledger;
 mod metrics;
-mod published;
+pub(super) mod published;
 mod reload;
 mod routes;
 mod schedule;

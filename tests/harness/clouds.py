@@ -139,8 +139,19 @@ class SandboxCloud(_AwsRules):
         sandbox = table("", sandbox=self._original.name)
         return sandbox + super().account(writable=writable, **settings)
 
-    def add_network(self, name: str, cidr: str, tags: Tags | None = None) -> str:
-        return self._add("networks", "vpc", name, cidr, tags)
+    def add_network(self, name: str, cidr: str, tags: Tags | None = None, **place: str) -> str:
+        """`place` may give another `account` or `region`."""
+        return self._add("networks", "vpc", name, cidr, tags, **place)
+
+    def tag_network(self, network: str, tags: Tags) -> None:
+        with self._editing() as document:
+            next(row for row in document["networks"] if row["id"] == network)["tags"].update(tags)
+
+    def remove_network(self, network: str) -> None:
+        """Its subnets go with it."""
+        with self._editing() as document:
+            document["networks"] = [row for row in document["networks"] if row["id"] != network]
+            document["subnets"] = [it for it in document["subnets"] if it["network_id"] != network]
 
     def add_subnet(self, network: str, name: str, cidr: str, tags: Tags | None = None) -> str:
         place = {"network_id": network, "zone": f"{self.region}a", "zone_id": "euc1-az2"}

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,28 @@ def in_cloud_storage(gcp: Gcp) -> Bucket:
 def held(subnetctl: Subnetctl, part: str = "allocations") -> dict[str, str]:
     """Each claim's range in a part of `ledger list`."""
     return {row["claim"]: row["cidr"] for row in subnetctl.json("ledger", "list")[part]}
+
+
+def ledger_file(subnetctl: Subnetctl) -> Path:
+    in_sandbox = subnetctl.directory / ".subnetctl/sandbox/ledger.json"
+    return in_sandbox if in_sandbox.exists() else subnetctl.directory / DEFAULT_LEDGER
+
+
+def let_pass(subnetctl: Subnetctl, time: timedelta) -> None:
+    """Moves back the times at which the ledger's leases and quarantines end."""
+
+    def earlier(fields: dict[str, Any]) -> dict[str, Any]:
+        for key in fields.keys() & {"expires_at", "until"}:
+            fields[key] = (datetime.fromisoformat(fields[key]) - time).isoformat()
+        return fields
+
+    path = ledger_file(subnetctl)
+    path.write_text(json.dumps(json.loads(path.read_text(), object_hook=earlier)))
+
+
+def planned(plan: Any) -> dict[str, str]:
+    """The range of each subject that a plan acts on."""
+    return {action["subject"]: action["cidr"] for action in plan["actions"]}
 
 
 def reasons(plan: Any, part: str = "blocked") -> dict[str, str]:

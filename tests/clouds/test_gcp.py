@@ -132,17 +132,17 @@ def test_an_encrypted_interconnects_range_takes_space(subnetctl, google, network
     assert google.ranges(network) == {"web": "10.0.1.0/24"}
 
 
-def test_a_role_without_regional_addresses_still_claims(subnetctl, google, network):
+def test_a_role_without_addresses_claims_nothing(subnetctl, google, network):
     google.api.estate.add_private_service_range(network, "sql", "10.0.0.0/20")
     google.api.hierarchy.add_project("acme-other")
     google.api.on("compute.addresses.aggregatedList").deny()
     other = table("[[gcp.projects]]", id="acme-other")
     subnetctl.scope(google.account(), other, google.claim("web", network))
 
-    assert subnetctl("inventory").stderr.count("compute.addresses.list is denied") == 1
-    subnetctl.apply()
+    assert subnetctl("inventory").stderr.count("`reserved_ranges` are unknown") == 1
+    assert "[target_unreadable]" in subnetctl.apply(code=3).stdout
 
-    assert google.ranges(network) == {"web": "10.0.16.0/24"}
+    assert google.ranges(network) == {}
 
 
 def test_an_obsolete_internal_range_takes_no_space(subnetctl, google, network):

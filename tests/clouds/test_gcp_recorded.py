@@ -32,12 +32,13 @@ def project(subnetctl: Subnetctl, gcp: Gcp, replies: Path) -> None:
     for operation, name in {
         "networks.list": "networks-list-peerings",
         "subnetworks.aggregatedList": "subnetworks-aggregated-secondary",
-        "globalAddresses.list": "global-addresses-psa",
         "routes.list": "routes-list",
     }.items():
         gcp.on(f"compute.{operation}").reply(Reply.file(replies / f"{name}.json"))
-    # The addresses were recorded from the global listing, which a denial leads to.
-    gcp.on("compute.addresses.aggregatedList").deny()
+    # The addresses were recorded from the global listing, which the aggregated one includes.
+    addresses = json.loads((replies / "global-addresses-psa.json").read_text())["items"]
+    aggregated = {"items": {"global": {"addresses": addresses}}}
+    gcp.on("compute.addresses.aggregatedList").reply(Reply.json(aggregated))
     gcp.on("compute.networks.listPeeringRoutes").reply(Reply.json({}))
     gcp.on("cloudresourcemanager.effectiveTags.list").reply(Reply.json({}))
     subnetctl.scope(ACCOUNT)

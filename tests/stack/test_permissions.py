@@ -28,7 +28,6 @@ NEEDS = {
         **{
             f"{it}.aggregatedList": [f"compute.{it}.list"]
             for it in (
-                "addresses",
                 "forwardingRules",
                 "instances",
                 "interconnectAttachments",
@@ -52,7 +51,8 @@ NEEDS = {
         "folders.get": ["resourcemanager.folders.get"],
         "folders.list": ["resourcemanager.folders.list"],
         "generateAccessToken": [],
-        "globalAddresses.list": ["compute.globalAddresses.list"],
+        # It lists the global addresses too.
+        "addresses.aggregatedList": ["compute.addresses.list", "compute.globalAddresses.list"],
         "internalRanges.list": ["networkconnectivity.internalRanges.list"],
         "networks.get": ["compute.networks.get"],
         "networks.list": ["compute.networks.list"],

@@ -95,7 +95,6 @@ macro_rules! build {
 clients! {
     networks: compute::Networks = Compute,
     subnetworks: compute::Subnetworks = Compute,
-    addresses: compute::GlobalAddresses = Compute,
     routes: compute::Routes = Compute,
     operations: compute::RegionOperations = Compute,
     projects: manager::Projects = ResourceManager,

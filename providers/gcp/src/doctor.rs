@@ -13,17 +13,17 @@ const READ: &str = "gcp/deploy/read-role.yaml";
 const WRITE: &str = "gcp/deploy/write-role.yaml";
 
 const TO_READ: [&str; 2] = ["compute.networks.list", "compute.subnetworks.list"];
-const TO_READ_FULLY: [&str; 8] = [
+const TO_READ_FULLY: [&str; 7] = [
     "compute.networks.listEffectiveTags",
     "compute.subnetworks.listEffectiveTags",
     "compute.projects.get",
-    "compute.addresses.list",
     "compute.routers.list",
     "compute.routers.get",
     "cloudasset.assets.searchAllResources",
     "serviceusage.services.use",
 ];
-const TO_ALLOCATE: [&str; 4] = [
+const TO_ALLOCATE: [&str; 5] = [
+    "compute.addresses.list",
     "compute.networks.listPeeringRoutes",
     "compute.routes.list",
     "compute.globalAddresses.list",

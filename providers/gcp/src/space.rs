@@ -13,9 +13,6 @@ use crate::listings::text;
 
 const SPACE_DENIED: &str = "a Google Cloud project's addresses, routes, internal ranges or \
                             peering routes may not be read, so its `reserved_ranges` are unknown";
-const REGIONAL_ADDRESSES_DENIED: &str = "compute.addresses.list is denied, so a Google Cloud \
-                                         project's `reserved_ranges` lack the ranges of its \
-                                         encrypted interconnects; grant it to the read identity";
 
 /// By the id of a peer or a hub.
 type PeerRanges = BTreeMap<String, Vec<IpNet>>;
@@ -37,7 +34,7 @@ impl Caller<'_> {
     /// `None` if a part may not be read.
     pub async fn spaces(self, notes: &mut BTreeSet<String>) -> CloudResult<Option<TakenSpaces>> {
         let listed = tokio::try_join!(
-            self.list_addresses(notes),
+            self.list_addresses(),
             self.list_routes(),
             self.list_connectivity("internalRanges.list", "internalRanges"),
         );
@@ -102,22 +99,12 @@ impl Caller<'_> {
         Ok(())
     }
 
-    /// The addresses of every region, or the global ones alone where the others may not be read.
-    async fn list_addresses(
-        self,
-        notes: &mut BTreeSet<String>,
-    ) -> CloudResult<Vec<compute::Address>> {
-        let all = self.list_aggregated("addresses.aggregatedList", "addresses").await;
-        if let Some(all) = CloudError::allow_denied(all, notes, REGIONAL_ADDRESSES_DENIED)? {
-            return serde_json::from_value(all.into()).map_err(|error| {
-                ErrorKind::Malformed.error(format!("Google Cloud's reply cannot be read: {error}"))
-            });
-        }
-        let request = self.gcp.addresses().await?.list().set_project(self.project());
-        let page = |token| {
-            request.clone().set_page_token(token).send().map_ok(|it| (it.items, it.next_page_token))
-        };
-        self.pages("globalAddresses.list", page).await
+    /// The global addresses, and those of every region.
+    async fn list_addresses(self) -> CloudResult<Vec<compute::Address>> {
+        let all = self.list_aggregated("addresses.aggregatedList", "addresses").await?;
+        serde_json::from_value(all.into()).map_err(|error| {
+            ErrorKind::Malformed.error(format!("Google Cloud's reply cannot be read: {error}"))
+        })
     }
 
     async fn list_routes(self) -> CloudResult<Vec<compute::Route>> {

@@ -139,7 +139,11 @@ impl Ledger {
             let before = change.expects().and_then(|old| self.entries.remove(&old.key));
             let entry = match *change {
                 Change::Put(update) => &update.entry,
-                Change::Release { expired, .. } => {
+                Change::Release { revision, expired } => {
+                    // No saved plan takes a lease, and there is no end to their holders.
+                    if before.as_ref().is_some_and(|held| held.entry.lease().is_none()) {
+                        self.releases.insert(revision.key.clone(), write.stamp.clone());
+                    }
                     self.quarantine.extend(before.map(|held| write.released(held, expired)));
                     continue;
                 }
@@ -158,6 +162,7 @@ impl Ledger {
                 }
             }
             written.entry((&entry.key.scope, entry.ranges.cidr)).or_insert(Vec::new()).push(entry);
+            self.releases.remove(&entry.key);
             self.entries.insert(entry.key.clone(), after);
         }
         self.quarantine.retain(|Quarantined { entry: released, until, .. }| {

@@ -1,7 +1,7 @@
 //! The ledger as it is stored: sorted, readable JSON.
 //!
-//! Format 2 added stamps, renames and carved entries, and format 3 what is known to be built. A
-//! release that knew nothing of those would drop them, and the version is what keeps it away.
+//! Format 2 added stamps, renames and carved entries, and format 3 releases and what is known to be
+//! built. A program that knew nothing of those would drop them, and the version keeps it away.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Display;
@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use subnetctl_core::{RangeIndex, Target};
 
 use super::backend::MAX_LEDGER_MIB;
-use super::{ClaimId, Entry, EntryRecord, Ledger, QuarantineRecord, Quarantined, Stamped};
+use super::{
+    ClaimId, Entry, EntryRecord, KeyRecord, Ledger, QuarantineRecord, Quarantined, Stamped,
+};
 use crate::storage::versioned::{self, FormatVersion, Unreadable, Versioned};
 use crate::support::error::{Error, Result};
 use crate::support::files;
@@ -31,6 +33,8 @@ struct Stored {
     quarantine: Vec<QuarantineRecord>,
     #[serde(default)]
     renames: Vec<StoredRename>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    releases: Vec<StoredRelease>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,6 +54,13 @@ struct StoredRename {
     scope: String,
     from: String,
     to: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredRelease {
+    #[serde(flatten)]
+    key: KeyRecord,
+    stamp: String,
 }
 
 impl Versioned for Stored {
@@ -117,6 +128,7 @@ impl Ledger {
             entries,
             quarantine: quarantine.collect::<Result<_, _>>().map_err(is_damaged)?,
             renames: renames.map(|it| (ClaimId::new(&it.scope, &it.from), it.to)).collect(),
+            releases: stored.releases.into_iter().map(|it| ((&it.key).into(), it.stamp)).collect(),
             moved_to: stored.moved_to,
         };
         if stored.format_version == FormatVersion(1) {
@@ -171,6 +183,11 @@ impl Ledger {
             allocations: self.entries.values().map(Into::into).collect(),
             quarantine: quarantine.into_iter().map(Into::into).collect(),
             renames: self.renames.iter().map(rename).collect(),
+            releases: self
+                .releases
+                .iter()
+                .map(|(key, stamp)| StoredRelease { key: key.into(), stamp: stamp.clone() })
+                .collect(),
         };
         let mut bytes = serde_json::to_vec_pretty(&stored).map_err(Error::new)?;
         bytes.push(b'\n');

@@ -105,18 +105,22 @@ impl<'a> Identities<'a> {
         names.iter().find_map(|it| self.ledger.get(&Key::new(&it.scope, &it.name, None)))
     }
 
-    /// A digest of each entry that a claim has or has lately released. A plan for
-    /// the claim holds only while there is no other.
+    /// A digest of each entry that a claim has or has released. A plan for the claim holds only
+    /// while there is no other.
     pub fn traces_of(&self, claim: &'a Claim) -> Vec<String> {
         let mut names = self.names_of(self.id(&claim.name));
         names.extend(self.pending_renames(claim).into_iter().map(|name| self.id(name)));
-        let live = names.iter().flat_map(|it| self.entries(&it.name)).map(|entry| (entry, None));
-        let released = self.released_by(self.id(&claim.name)).into_iter();
-        let trace = |(entry, until): (&'a Entry, Option<Timestamp>)| {
-            let trace = (entry.key.to_string(), entry.ranges.cidr, entry.network_id(), until);
-            hash::fingerprint(&trace)
-        };
-        live.chain(released.map(|held| (&held.entry, Some(held.until)))).map(trace).collect()
+        let mut traces = Vec::new();
+        for name in names {
+            for entry in self.entries(&name.name) {
+                let place = (entry.key.to_string(), entry.ranges.cidr, entry.network_id());
+                traces.push(hash::fingerprint(&place));
+            }
+            let releases = self.ledger.releases.range(Key::new(&name.scope, &name.name, None)..);
+            let own = releases.take_while(|(key, _)| key.claim_id() == name);
+            traces.extend(own.map(|(_, stamp)| stamp.clone()));
+        }
+        traces
     }
 
     /// The entries under one name of this scope.

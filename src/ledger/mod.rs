@@ -32,6 +32,9 @@ pub struct Ledger {
     quarantine: Vec<Quarantined>,
     /// The present name of each claim that was renamed.
     renames: BTreeMap<ClaimId, String>,
+    /// The stamp of the write that released each claim's entry. It outlasts the quarantine, so that
+    /// a plan from before the entry was made stays stale.
+    releases: BTreeMap<Key, String>,
     moved_to: Option<String>,
 }
 

@@ -80,20 +80,22 @@ fn the_state_directory_opens_whole() {
 }
 
 #[test]
-fn the_saved_plan_still_applies() {
+fn the_saved_plan_is_stale_and_a_new_one_does_the_same() {
     let project = format_1();
-    let results = project.json("apply plan.json")["results"].take();
-    assert_eq!(
-        results.as_array().unwrap().len(),
-        project.stored("plan.json")["actions"].as_array().unwrap().len()
-    );
+    assert!(project.run("apply plan.json --state-dir state").starts_with("exit 4"));
+
+    let ranges = |list: &Value| {
+        Vec::from_iter(list.as_array().unwrap().iter().map(|action| action["cidr"].clone()))
+    };
+    let done = project.json("apply --auto-approve --allow-release");
+    assert_eq!(ranges(&done["results"]), ranges(&project.stored("plan.json")["actions"]));
     assert_eq!(project.json("plan")["actions"], Value::Array(Vec::new()));
 }
 
 #[test]
 fn a_newer_format_is_refused_and_left_as_it_is() {
     for (file, version, command) in [
-        ("state/sandbox/ledger.json", 3, "apply --auto-approve"),
+        ("state/sandbox/ledger.json", 4, "apply --auto-approve"),
         ("state/sandbox/inventory.json", 2, "inventory"),
         ("plan.json", 2, "apply plan.json"),
     ] {
@@ -106,19 +108,17 @@ fn a_newer_format_is_refused_and_left_as_it_is() {
 }
 
 #[test]
-fn the_first_write_migrates_the_ledger_and_leaves_other_saved_plans_valid() {
+fn the_first_write_migrates_the_ledger_and_keeps_all_of_it() {
     let project = format_1();
     let before = project.stored("state/sandbox/ledger.json");
     project.json("apply --auto-approve --target claims.reports");
 
     let mut after = project.stored("state/sandbox/ledger.json");
-    assert_eq!(after["format_version"], 2);
+    assert_eq!(after["format_version"], 3);
     after["allocations"].as_array_mut().unwrap().retain(|entry| entry["claim"] != "reports");
     for field in ["id", "allocations", "quarantine"] {
         assert_eq!(after[field], before[field]);
     }
-    project.json("apply plan.json");
-    assert_eq!(project.json("plan")["actions"], Value::Array(Vec::new()));
 }
 
 #[test]

@@ -44,9 +44,11 @@ impl Engine {
         let lookup = space.lookup();
         let answers = answer_each(queries, |query| lookup.find(query))?;
         // A failed read can hide a better answer. What is only denied can hide an only one.
-        let has_holder =
-            |answer: &Answer| answer.matches.iter().any(|it| it.kind != MatchKind::Pool);
-        let all_have_holders = answers.iter().all(has_holder);
+        let is_holder = |found: &Match| match (found.kind, found.cidr) {
+            (MatchKind::External, Some(range)) => !space.is_summary(range, range.addr().into()),
+            (kind, _) => kind != MatchKind::Pool,
+        };
+        let all_have_holders = answers.iter().all(|answer| answer.matches.iter().any(is_holder));
         let has_failed = |gap: &Gap<'_>| {
             matches!(
                 gap,

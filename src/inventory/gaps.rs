@@ -73,7 +73,10 @@ impl Gap<'_> {
                 target.to_string(),
                 format!("the routes of {{}} could not be read, and {LEADS}: {cause}"),
             ),
-            Self::Routes(target, _) => {
+            Self::Routes(target, RouteFailure::Denied) => {
+                (target.to_string(), format!("the routes of {{}} may not be read, and {LEADS}"))
+            }
+            Self::Routes(target, RouteFailure::NotAsked) => {
                 (target.to_string(), format!("the routes of {{}} were not read, and {LEADS}"))
             }
             Self::Gateway(id) => (

@@ -144,7 +144,9 @@ fn check_hold_stays(cx: &Context<'_>, Update { replaces, entry: after }: &Update
         }
         _ => return Ok(()),
     };
-    Err(not_allowed(format!("{change}; if this checkout is current, pass --allow-release")))
+    Err(not_allowed(format!(
+        "{change}; if this checkout is current, accept that with --allow-release"
+    )))
 }
 
 /// Keeps later claims clear of what this one has been given.

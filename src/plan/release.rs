@@ -210,8 +210,9 @@ fn look_for_users<'a>(cx: &Context<'a>, space: &Space<'a>, entry: &'a Entry) -> 
         return Ok(gaps.is_empty());
     }
     let (cause, advice) = (Gap::describe(&gaps), space.remedy(&gaps).advice);
+    let (range, name) = (entry.ranges.cidr, &entry.name);
     Err(Reason::TargetUnreadable
-        .because(format!("{} is not released, because {cause}; {advice}", entry.name)))
+        .because(format!("{range} of {name} is not released, because {cause}; {advice}")))
 }
 
 fn expired(claim: &Claim) -> String {

@@ -13,6 +13,7 @@ use subnetctl_core::Target;
 use super::Snapshot;
 use crate::inventory::{Inventory, NetworkRow, Resource};
 use crate::ledger::{Allocation, ClaimId, Entry, Identities, Key, Ledger, Location, Purpose};
+use crate::scope::Scope;
 
 pub struct Built<'a> {
     pub identities: Identities<'a>,
@@ -36,13 +37,7 @@ impl<'a> Built<'a> {
     pub fn new(snapshot: &'a Snapshot, ledger: &'a Ledger) -> Self {
         let (scope, inventory) = (&*snapshot.scope, &snapshot.inventory);
         let identities = Identities::new(scope, ledger, snapshot.now);
-        let mut parents = HashMap::new();
-        for claim in scope.claims.values() {
-            if let Some(parent) = claim.parent().map(|name| identities.id(name)) {
-                let names = identities.names_of(identities.id(&claim.name));
-                parents.extend(names.into_iter().map(|name| (name, parent.clone())));
-            }
-        }
+        let parents = named_parents(scope, &identities);
         let (by_range, by_marker, dependents, signs, reservations, left_out) = Default::default();
         let mut built = Self {
             identities,
@@ -310,6 +305,25 @@ impl<'a> Built<'a> {
             has_it.then_some(Resource::Network(network))
         })
     }
+}
+
+/// By each name of a claim, the reservation that its subnets show the network of. Those that it
+/// had before it named a reused range, or from another reservation, show nothing.
+fn named_parents(scope: &Scope, identities: &Identities<'_>) -> HashMap<ClaimId, ClaimId> {
+    let mut parents = HashMap::new();
+    for claim in scope.claims.values() {
+        let Some(named) = claim.parent().and_then(|name| scope.claims.get(name)) else { continue };
+        let (parent, names) =
+            (identities.id(&named.name), identities.names_of(identities.id(&claim.name)));
+        let agrees = |entry: &Entry| match entry.parent() {
+            Some(recorded) => identities.present_name(&recorded) == parent,
+            None => scope.pool_of(named).is_none_or(|pool| !pool.reused),
+        };
+        if names.iter().flat_map(|name| identities.entries(&name.name)).all(agrees) {
+            parents.extend(names.into_iter().map(|name| (name, parent.clone())));
+        }
+    }
+    parents
 }
 
 fn marker_of_subnet(resource: Resource<'_>) -> Option<ClaimId> {

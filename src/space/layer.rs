@@ -11,6 +11,7 @@ use super::Snapshot;
 use super::holder::{Holder, Observer, Sighted};
 use crate::inventory::{Inventory, NetworkRow, PRIVATE_BLOCKS, Resource, Source};
 use crate::ledger::{Allocation, Domain, Entry, Ledger};
+use crate::scope::Pool;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum LayerId {
@@ -223,10 +224,7 @@ impl<'a> Layers<'a> {
             // A route to a range of the scope's own counts too: it shows that to be connected.
             LayerId::Learned(pool) => {
                 let pool = pool.as_ref().and_then(|name| scope.pools.get(name));
-                let blocks = [pool.map_or(&[][..], |pool| &pool.cidrs), &PRIVATE_BLOCKS].concat();
-                layer.take_outside(inventory, |source, range| {
-                    source.is_learned && !blocks.iter().any(|block| range.contains(block))
-                });
+                layer.take_outside(inventory, |it, range| it.is_learned && !sums_up(range, pool));
             }
             LayerId::OutsideIn { block, account } => {
                 for id in [LayerId::Declared, LayerId::Learned(None)] {
@@ -263,4 +261,10 @@ impl<'a> Layers<'a> {
         let overlapping = layer.holders.overlapping(block).filter(|(_, holder)| !is_own(holder));
         overlapping.map(|(range, holder)| (range, *holder)).collect()
     }
+}
+
+/// Whether a learned route covers a whole private block or a whole block of a pool.
+pub fn sums_up(route: IpNet, pool: Option<&Pool>) -> bool {
+    let mut blocks = pool.into_iter().flat_map(|pool| &pool.cidrs).chain(&PRIVATE_BLOCKS);
+    blocks.any(|block| route.contains(block))
 }

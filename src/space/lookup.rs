@@ -112,7 +112,9 @@ impl Lookup<'_> {
             Holder::ReservedBy(network) => of_resource(Resource::Network(network)),
             Holder::Peer(Sighted { id, seen_from }) => {
                 let (provider, stale) = match seen_from {
-                    Observer::Network(network) => (Some(network.provider), network.stale),
+                    Observer::Network(network) => {
+                        (Some(network.provider), network.stale || network.peers.is_none())
+                    }
                     Observer::Gateway(gateway) => {
                         let mut clouds = Provider::ALL.into_iter();
                         let provider = clouds.find(|it| it.rules().is_transit_hub(gateway));
@@ -128,6 +130,12 @@ impl Lookup<'_> {
                 provider: Some(hub.provider),
                 account: Some(hub.account.clone()),
                 region: Some(hub.region.clone()),
+                stale: self
+                    .inventory
+                    .unreadable()
+                    .map(|state| &state.target)
+                    .chain(&self.inventory.unlisted_hubs)
+                    .any(|it| it.account == hub.account),
                 ..Match::new(MatchKind::Hub, &hub.id, Some(range))
             },
             Holder::Entry(entry) => match_of_entry(entry, range, None, self.scope),

@@ -167,7 +167,8 @@ impl Map {
 
     /// Marks as planned what is taken here and was not in `before`.
     pub fn mark_planned(&mut self, before: &Self) {
-        let taken = before.blocks.iter().filter(|block| block.state != BlockState::Free);
+        let is_taken = |it: &&Block| matches!(it.state, BlockState::Used | BlockState::Reserved);
+        let taken = before.blocks.iter().filter(is_taken);
         let taken: HashSet<_> = taken.map(|block| block.cidr).collect();
         for block in &mut self.blocks {
             if block.state != BlockState::Free && !taken.contains(&block.cidr) {
@@ -238,7 +239,12 @@ fn cut(bounds: &[IpNet], room: &Room<'_>) -> Vec<Block> {
             (if range.contains(&bound) { bound } else { range }, holder)
         };
         let taken = disjoint(room.holders(bound).into_iter().map(clip).map(block).collect());
-        let free = AddressSet::from_iter([bound]).without(taken.iter().map(|block| block.cidr));
+        let mut free = AddressSet::from_iter([bound]).without(taken.iter().map(|block| block.cidr));
+        for (range, holder) in room.pinned(bound) {
+            let planned = |cidr| Block { state: BlockState::Planned, ..block((cidr, holder)) };
+            blocks.extend(free.blocks_in(range).map(planned));
+            free.remove(range);
+        }
         let free = free.blocks().into_iter();
         blocks.extend(free.map(|cidr| Block {
             cidr,

@@ -51,7 +51,7 @@ impl<'a> Space<'a> {
         let own = Vec::from_iter(resources.filter(|it| built.fulfils(reservation, networks, *it)));
         let is_own = |network: &NetworkRow| networks.iter().any(|it| it.id == network.id);
         let is_marked = built.bearers(reservation).any(is_own);
-        let has_network = own.iter().any(|(_, resource)| resource.network().is_some());
+        let has_network = own.iter().any(|(_, it)| it.network().is_some_and(|it| !it.stale));
         let tenancy = match entry {
             Some(_) if is_marked || !own.is_empty() => Tenancy::Settled,
             Some(_) => Tenancy::Held,

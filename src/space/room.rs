@@ -55,10 +55,19 @@ impl<'a> Room<'a> {
 
     /// All that holds some of this range, with the range that each holds.
     pub fn holders(&self, range: IpNet) -> Vec<(IpNet, Holder<'a>)> {
-        let mut holders = Vec::new();
-        for layer in &self.layers {
-            holders.extend(layer.borrow().holders.overlapping(range).map(|(at, it)| (at, *it)));
-        }
-        holders
+        overlapping(&self.layers, range)
     }
+
+    /// The same for the claims that are going to ask for some of it.
+    pub fn pinned(&self, range: IpNet) -> Vec<(IpNet, Holder<'a>)> {
+        overlapping(&self.pins, range)
+    }
+}
+
+fn overlapping<'a>(layers: &[SharedLayer<'a>], range: IpNet) -> Vec<(IpNet, Holder<'a>)> {
+    let mut holders = Vec::new();
+    for layer in layers {
+        holders.extend(layer.borrow().holders.overlapping(range).map(|(at, it)| (at, *it)));
+    }
+    holders
 }

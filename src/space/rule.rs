@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use ipnet::IpNet;
 
-use super::layer::{LayerId, Layers, SharedLayer};
+use super::layer::{LayerId, Layers, SharedLayer, sums_up};
 use super::room::{Cursors, Room};
 use super::stand_ins::StandIns;
 use super::{Built, Claimant, Holder, NetworkPlace, Place, Snapshot, SubnetPlace, Tenancy};
@@ -198,6 +198,11 @@ impl<'a> Space<'a> {
         summaries
     }
 
+    /// Whether a learned route over a network's range only sums up what lies that way.
+    pub fn is_summary(&self, route: IpNet, range: IpNet) -> bool {
+        sums_up(route, self.scope.innermost_pool(range).map(|(_, pool)| pool))
+    }
+
     /// An entry or an earlier claim of this plan beside which the ledger would not take `after`.
     /// What is built already needs no free range, but can still lie on another claim's.
     pub fn rival(&self, before: Option<&Entry>, after: &Entry) -> Option<(IpNet, Holder<'a>)> {
@@ -272,7 +277,7 @@ impl<'a> Space<'a> {
         };
         let mut subnets = self.inventory.subnets_of(network).iter().flat_map(|it| &it.cidrs);
         let is_foreign = gateway.target.as_ref().is_some_and(|at| at.provider != network.provider);
-        if !place.draws_from_pool() && is_foreign && subnets.any(|range| route.contains(range)) {
+        if is_foreign && subnets.any(|range| route.contains(range)) {
             self.destinations().of(gateway, route, network)
         } else {
             Destination::Elsewhere

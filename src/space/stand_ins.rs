@@ -6,7 +6,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use ipnet::IpNet;
 use subnetctl_core::Target;
 
-use crate::inventory::{Gap, Inventory, PRIVATE_BLOCKS, RouteFailure, Source};
+use super::layer::sums_up;
+use crate::inventory::{Gap, Inventory, RouteFailure, Source};
 use crate::scope::Scope;
 use crate::support::error::Hint;
 use crate::support::text::toml_string;
@@ -113,7 +114,7 @@ impl<'a> StandIns<'a> {
         let entry = |it| written.entry(it).or_insert_with(|| self.write(it)).clone();
         Hint {
             advice: format!(
-                "{advice}, or check these [[external]] ranges and add them to the scope file"
+                "{advice}, or add this to the scope file with every range that is there"
             ),
             toml: Some(Vec::from_iter(missing.into_iter().map(entry)).join("\n\n")),
         }
@@ -126,8 +127,7 @@ impl<'a> StandIns<'a> {
         };
         let name = toml_string(format!("stand-in for {}", id.rsplit('/').next().unwrap_or(id)));
         let ranges = Vec::from_iter(self.last_known(stand_in).into_iter().map(toml_string));
-        let remark =
-            if ranges.is_empty() { "none are known: list all that it has" } else { "as last read" };
+        let remark = if ranges.is_empty() { "never read: fill these in" } else { "as last read" };
         let (id, ranges) = (toml_string(id), ranges.join(", "));
         format!("[[external]]\nname = {name}\n{key} = {id}\ncidrs = [{ranges}]  # {remark}")
     }
@@ -166,10 +166,9 @@ impl<'a> StandIns<'a> {
             );
         }
         // A summary stops nothing while it is learned, and would stop a whole pool once declared.
-        let blocks =
-            || self.scope.pools.values().flat_map(|pool| &pool.cidrs).chain(&PRIVATE_BLOCKS);
+        let pools = || self.scope.pools.values().map(Some).chain([None]);
         let routes = sources.into_iter().flat_map(|source| &source.ranges).map(|route| route.cidr);
-        ranges.extend(routes.filter(|route| !blocks().any(|block| route.contains(block))));
+        ranges.extend(routes.filter(|route| !pools().any(|pool| sums_up(*route, pool))));
         ranges
     }
 }

@@ -113,10 +113,10 @@ impl Checkout {
     pub fn pool(&self, name: &str) -> Vec<Span> {
         let mut blocks = vec![match name {
             "pods" => "100.64.0.0/22",
-            _ if self.has(Feature::SmallMain) => "10.0.8.0/22",
-            _ => "10.0.8.0/21",
+            _ if self.has(Feature::SmallMain) => "10.2.8.0/22",
+            _ => "10.2.8.0/21",
         }];
-        blocks.extend((name == "main" && self.has(Feature::SecondBlock)).then_some("10.0.32.0/22"));
+        blocks.extend((name == "main" && self.has(Feature::SecondBlock)).then_some("10.2.32.0/22"));
         blocks.into_iter().map(Span::parse).collect()
     }
 

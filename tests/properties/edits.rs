@@ -10,8 +10,8 @@ use super::span::Span;
 
 const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 const EXTERNALS: [&str; 5] =
-    ["10.0.0.0/24", "10.0.5.0/25", "10.0.9.0/24", "10.0.12.0/23", "10.0.0.0/21"];
-const WITHINS: [&str; 4] = ["10.0.8.0/21", "10.0.8.0/23", "10.0.8.0/24", "10.0.32.0/23"];
+    ["10.2.0.0/24", "10.2.5.0/25", "10.2.9.0/24", "10.2.12.0/23", "10.2.0.0/21"];
+const WITHINS: [&str; 4] = ["10.2.8.0/21", "10.2.8.0/23", "10.2.8.0/24", "10.2.32.0/23"];
 const FEATURES: [Feature; 7] = [
     Feature::LacksLab,
     Feature::ReadsFile,
@@ -104,7 +104,7 @@ impl Editor<'_> {
         if rng.u8(..4) == 0 && claim.pool.as_deref() != Some("pods") && claim.within.is_none() {
             let is_in_network = claim.is_subnet && claim.network.is_some();
             let own = network.ranges.first().copied().filter(|_| is_in_network);
-            claim.pin = Some(own.unwrap_or(Span::parse("10.0.8.0/22")).any_part(claim.length, rng));
+            claim.pin = Some(own.unwrap_or(Span::parse("10.2.8.0/22")).any_part(claim.length, rng));
         }
         for _ in 0..rng.u8(..3) {
             self.change(&mut claim);

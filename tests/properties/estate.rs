@@ -25,8 +25,8 @@ pub struct Net {
     pub account: String,
     pub ranges: Vec<Span>,
     pub marker: Option<String>,
-    /// The owner and the range of the reservation that Terraform built it for.
-    pub built_for: Option<(String, Span)>,
+    /// The identity of the reservation that Terraform built it for.
+    pub built_for: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -89,11 +89,11 @@ impl Estate {
             ..Net::default()
         };
         let mut networks = vec![
-            network("vpc-1", "prod", AWS, &["10.0.0.0/22", "2001:db8::/61"]),
-            network("vpc-2", "edge", AWS, &["10.0.16.0/23"]),
-            network("vpc-3", "lab", LAB, &["10.0.18.0/23"]),
-            network("west", "west", AZURE, &["10.0.4.0/22", "fd00::/61"]),
-            network("east", "east", AZURE, &["10.0.20.0/23"]),
+            network("vpc-1", "prod", AWS, &["10.2.0.0/22", "2001:db8::/61"]),
+            network("vpc-2", "edge", AWS, &["10.2.16.0/23"]),
+            network("vpc-3", "lab", LAB, &["10.2.18.0/23"]),
+            network("west", "west", AZURE, &["10.2.4.0/22", "fd00::/61"]),
+            network("east", "east", AZURE, &["10.2.20.0/23"]),
         ];
         networks.extend(["g1", "g2", "g3", "g4"].map(|id| network(id, id, GOOGLE, &[])));
         Self { networks, ..Self::default() }

@@ -20,7 +20,7 @@ const OUTAGES: [Outage; 9] = [
 ];
 /// Where first fit looks first, in the pools and in the networks.
 const CONTESTED: [&str; 5] =
-    ["10.0.8.0/23", "10.0.8.0/22", "10.0.0.0/23", "10.0.4.0/23", "100.64.0.0/23"];
+    ["10.2.8.0/23", "10.2.8.0/22", "10.2.0.0/23", "10.2.4.0/23", "100.64.0.0/23"];
 
 /// Networks go by name, and entries by their marker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,7 +63,7 @@ impl Event {
             (18, ..) => Self::JoinGateways,
             (19..22, ..) => Self::Fail(rng.choice(OUTAGES).unwrap()),
             _ => {
-                let area = network.ranges.first().copied().unwrap_or(Span::parse("10.0.8.0/22"));
+                let area = network.ranges.first().copied().unwrap_or(Span::parse("10.2.8.0/22"));
                 let mut ranges = vec![area.any_part(rng.u8(24..27), rng)];
                 let ipv6 = network.ranges.iter().find(|range| !range.is_ipv4());
                 ranges.extend(ipv6.map(|block| block.any_part(64, rng)));
@@ -127,14 +127,14 @@ fn terraform(estate: &mut Estate, entry: &Entry, ledger: &[Entry], in_lab: bool)
         }
         None if entry.is_network() && !estate.networks.iter().any(|it| entry.has_become(it)) => {
             let account = entry.account.as_deref().unwrap_or(AWS);
-            let name = format!("net-{}-{range:?}", entry.holder()).replace(['/', '.'], "-");
+            let name = format!("net-{}", entry.identity).replace(['/', '.'], "-");
             estate.networks.push(Net {
                 id: format!("new-{}", estate.serial),
                 name,
                 account: if in_lab && account == AWS { LAB } else { account }.into(),
                 ranges: if account == GOOGLE { Vec::new() } else { vec![range] },
                 marker: Some(entry.marker()),
-                built_for: Some((entry.holder().into(), range)),
+                built_for: Some(entry.identity.clone()),
             });
         }
         _ => {}

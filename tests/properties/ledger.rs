@@ -29,6 +29,9 @@ pub struct Entry {
     /// These two show that a write has set an end. What that end is, the model works out itself.
     pub expires: Value,
     pub lease: Value,
+    /// The model's own name for it, which stays through renames.
+    #[serde(skip)]
+    pub identity: String,
 }
 
 pub fn entries_in(ledger: &[u8]) -> Vec<Entry> {
@@ -110,8 +113,7 @@ impl Entry {
     }
 
     pub fn has_become(&self, network: &Net) -> bool {
-        let built_for = network.built_for.as_ref();
-        built_for.is_some_and(|(owner, range)| owner == self.holder() && *range == self.ranges[0])
+        network.built_for.as_ref() == Some(&self.identity)
     }
 
     /// The networks in which something has exactly this range of the entry.

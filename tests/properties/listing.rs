@@ -9,7 +9,7 @@ use subnetctl_core::{
 use super::estate::{AWS, AZURE, Estate, GOOGLE, LAB, Net, Outage, Remote, Sub};
 use super::span::Span;
 
-const WAN_HUBS: [(&str, &str); 2] = [("wan1", "10.0.24.0/24"), ("wan2", "10.0.25.0/24")];
+const WAN_HUBS: [(&str, &str); 2] = [("wan1", "10.2.24.0/24"), ("wan2", "10.2.25.0/24")];
 
 fn provider_of(account: &str) -> Provider {
     match account {

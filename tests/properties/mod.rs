@@ -17,6 +17,10 @@ mod span;
 use std::collections::BTreeMap;
 use std::thread;
 
+/// As in the binary. A long run spends a fifth of its time in the system's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The fault, if a property does not hold.
 type Property = Result<(), String>;
 
@@ -25,7 +29,7 @@ type Tally = BTreeMap<String, u64>;
 
 const THREADS: usize = 2;
 /// On each thread. A long run should show several faults, and not bury them.
-const MOST_FAILURES: usize = 5;
+const MOST_FAILURES: usize = 8;
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|number| number.parse().unwrap())

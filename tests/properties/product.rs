@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use serde_json::json;
 use subnetctl_core::{Cloud, Provider, Writers};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
@@ -16,7 +17,7 @@ use super::estate::{Estate, Outage, Remote};
 use crate::engine::Engine;
 use crate::engine::apply::Applier;
 use crate::inventory::{Parallelism, discovery};
-use crate::ledger::LedgerStore;
+use crate::ledger::{LEDGER_FORMAT, LedgerStore};
 use crate::scope::Scope;
 use crate::storage::StateDir;
 use crate::storage::buckets::{NoBuckets, ReadOnlyBuckets};
@@ -45,7 +46,15 @@ pub struct Product {
 impl Product {
     pub fn new() -> Self {
         let directory = TempDir::new().unwrap();
-        Self { clouds: Clouds::new(), day: 0, keeps_state: false, directory }
+        let product = Self { clouds: Clouds::new(), day: 0, keeps_state: false, directory };
+        product.start_a_new_ledger();
+        product
+    }
+
+    pub fn start_a_new_ledger(&self) {
+        let id = uuid::Uuid::new_v4().to_string();
+        let empty = json!({"format_version": LEDGER_FORMAT, "id": id, "allocations": []});
+        self.clouds.shared().ledger = Some(empty.to_string().into());
     }
 
     pub fn estate(&self) -> Estate {

@@ -35,7 +35,7 @@ impl Span {
 
     pub fn any_part(self, length: u8, rng: &mut Rng) -> Self {
         let size = 1 << (if self.is_ipv4() { 32 } else { 128 } - length);
-        Self(self.0, size).shifted(rng.u128(..(self.1 / size).max(1)))
+        Self(self.0 / size * size, size).shifted(rng.u128(..(self.1 / size).max(1)))
     }
 }
 

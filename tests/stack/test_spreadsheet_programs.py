@@ -13,6 +13,7 @@ import pytest
 
 from emulators.gcp import Gcp
 from harness import Subnetctl, find_program, table
+from harness.clouds import GcpCloud
 
 ACCOUNT = "001111111111"
 
@@ -142,6 +143,9 @@ def paths(mask: str) -> Iterator[list[str]]:
 
 def test_the_sheets_calls_agree_with_the_discovery_document(subnetctl: Subnetctl, gcp: Gcp):
     gcp.sheets.add_spreadsheet("book")
+    cloud = GcpCloud(gcp)
+    cloud.add_subnet(cloud.add_network("prod", "10.0.0.0/16"), "web", "10.0.0.0/24")
+    subnetctl.scope(cloud.account(), table("[export.sheet]", spreadsheet_id="book", tab="Subnets"))
     subnetctl("export", "sheet")
     subnetctl("export", "sheet")
 

@@ -16,7 +16,8 @@ use crate::routes::gateways_in;
 
 const PEERS_DENIED: &str = "ec2:DescribeVpcPeeringConnections or \
                             ec2:DescribeTransitGatewayVpcAttachments is denied, so `peers` is \
-                            unknown there";
+                            unknown and new ranges cannot be checked against peered VPCs; grant \
+                            both to the read role";
 
 impl Regional<'_> {
     /// All five reads, of which the listing of `vpcs` may be done already.

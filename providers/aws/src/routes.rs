@@ -13,10 +13,12 @@ use crate::ec2::Regional;
 use crate::error::plain;
 
 const TRANSIT_DENIED: &str = "ec2:DescribeTransitGatewayRouteTables or \
-                              ec2:SearchTransitGatewayRoutes is denied, so new ranges cannot be checked against \
-                              what a transit gateway has learned; grant both to the read role";
-const LISTS_DENIED: &str = "ec2:GetManagedPrefixListEntries is denied, so new ranges cannot be checked against \
-                            a route that names a prefix list; grant it to the read role";
+                              ec2:SearchTransitGatewayRoutes is denied, so new ranges cannot be \
+                              checked against what a transit gateway has learned; grant both to \
+                              the read role";
+const LISTS_DENIED: &str = "ec2:GetManagedPrefixListEntries is denied, so new ranges cannot be \
+                            checked against a route that names a prefix list; grant it to the read \
+                            role";
 
 /// The types of attachment that lead out of AWS.
 const OUTWARD: [&str; 3] = ["vpn", "direct-connect-gateway", "connect"];

@@ -16,8 +16,9 @@ use crate::convert::{self, NetworkId};
 use crate::models::{self, API_VERSION, VirtualHub, VirtualNetwork};
 use crate::routes::gateway_hints;
 
-const HUBS_DENIED: &str = "Microsoft.Network/virtualHubs/read is denied, so a Virtual WAN hub's \
-                           range is known only where a network is peered with it";
+const HUBS_DENIED: &str = "Microsoft.Network/virtualHubs/read is denied, so new ranges cannot be \
+                           checked against the hubs of a Virtual WAN; grant it to the read \
+                           identity";
 const USAGE_DENIED: &str =
     "Microsoft.Network/virtualNetworks/usages/read is denied, so free addresses are unknown there";
 /// Usage costs a call for each network.

@@ -12,12 +12,12 @@ use crate::arm::{Caller, scopes};
 use crate::models::{API_VERSION, AddressSpace, WithProperties};
 use crate::triage::gateways;
 
-const SITES_DENIED: &str = "Microsoft.Network/vpnSites/read is denied, so new ranges cannot be checked against a \
-                            VPN site; grant it to the read identity";
+const SITES_DENIED: &str = "Microsoft.Network/vpnSites/read is denied, so new ranges cannot be \
+                            checked against a VPN site; grant it to the read identity";
 const GATEWAYS_DENIED: &str = "Microsoft.Network/localNetworkGateways/read or \
                                Microsoft.Resources/subscriptions/resources/read is denied, so new \
-                               ranges cannot be checked against a local network gateway's; grant both to the \
-                               read identity";
+                               ranges cannot be checked against a local network gateway's; grant \
+                               both to the read identity";
 
 /// A VPN site, or a local network gateway.
 type Premises = WithProperties<PremisesProperties>;

@@ -9,8 +9,8 @@ use crate::hosts::Api;
 use crate::listings::text;
 
 const ROUTERS_DENIED: &str = "compute.routers.list or compute.routers.get is denied, so new ranges \
-                              cannot be checked against what a Cloud Router has learned; grant both to the read \
-                              identity";
+                              cannot be checked against what a Cloud Router has learned; grant \
+                              both to the read identity";
 
 impl Caller<'_> {
     pub async fn learned_routes(self) -> CloudResult<Routes> {

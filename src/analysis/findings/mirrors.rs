@@ -9,7 +9,8 @@ use super::{Finding, Inputs, Severity};
 use crate::inventory::{Inventory, OutsideRange, Resource, Source};
 use crate::support::text;
 
-pub const REMEDY: &str = "if it does, name that in the row's description or set `mirrors_clouds = true` in the [[external]] entry";
+pub const REMEDY: &str = "if the row describes the cloud's range, name that network in the row or set \
+                      `mirrors_clouds = true` in the [[external]] entry";
 
 /// The rows of a source that could be either, each with what has its range.
 pub fn doubtful_rows<'a>(
@@ -54,7 +55,7 @@ pub fn describe(source: &Source, rows: &[(&OutsideRange, Resource<'_>)]) -> Stri
         format!("{}{about} on {}", row.cidr, resource.label())
     }));
     format!(
-        "the external range {} has the row {rows}, and whether that describes the cloud's range or \
+        "the file of {} has the row {rows}, and whether that describes the cloud's range or \
          another place is unknown",
         source.name
     )

@@ -148,8 +148,8 @@ impl Applier {
         let file = toml_string(path.file_name().unwrap_or_default().display());
         let advice = format!(
             "add a line like `ledger = \"s3://BUCKET/ledger.json\"` to the scope file, or `ledger = \
-             {file}` if every run uses this one file; `subnetctl ledger init` makes a new ledger, \
-             and `subnetctl ledger migrate` moves one"
+             {file}` if every run uses this one file; then run `subnetctl ledger init` for a new \
+             ledger, or `subnetctl ledger migrate` to move one"
         );
         let cause = format!("{need} in the default ledger, which no other clone sees");
         Err(FailureKind::Refused.error(cause, advice))
@@ -247,7 +247,7 @@ fn check<'p>(plan: &Plan, preflight: &'p Preflight, ledger: &Ledger) -> Result<C
         // No revision guards an entry that is yet to be made, so the claim's others do.
         let traces = space.built().identities.traces_of(claim);
         if traces.iter().any(|trace| !action.known_entries.contains(trace)) {
-            return Err("the claim has been given a range, or has released one, since".into());
+            return Err("since the plan was made, it has been given a range or released one".into());
         }
         // The ledger is written before the cloud, so this entry has come and gone.
         if is_in_cloud && action.kind() == ActionKind::CreateSubnet {

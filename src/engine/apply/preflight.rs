@@ -140,7 +140,8 @@ fn gaps_of<'a>(space: &Space<'a>, action: &'a Action) -> Option<String> {
     let gaps = match &action.operation {
         Operation::Release(release) if release.expired => space.gaps_over(allocation),
         Operation::Record(_) if depends_on_everything(action, space.ledger) => {
-            space.gaps_over(allocation)
+            let is_in_sight = space.built_on(allocation).is_some();
+            if is_in_sight { Vec::new() } else { space.gaps_over(allocation) }
         }
         _ if action.takes_new_ranges(space.ledger) => space.gaps(&space.place_of(allocation)),
         _ => Vec::new(),

@@ -26,7 +26,7 @@ pub struct Args {
     /// Do not ask
     #[arg(long)]
     auto_approve: bool,
-    /// After losing a race for the ledger, plan again and apply that
+    /// If the plan has gone stale, read the clouds again and apply a new one
     #[arg(long, requires = "auto_approve", conflicts_with = "file")]
     replan: bool,
     #[command(flatten)]

@@ -39,7 +39,7 @@ pub struct Selection {
     /// Plan only this: claims.NAME, imports.ID, leases or auto_import. Can be repeated
     #[arg(long, value_name = "SUBJECT")]
     target: Vec<String>,
-    /// Release reservations that the scope file no longer has, or that it ends early
+    /// Let reservations go that the scope file drops, ends early, moves or takes from Terraform
     #[arg(long)]
     allow_release: bool,
 }

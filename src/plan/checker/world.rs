@@ -118,8 +118,20 @@ impl<'a> World<'a> {
                 }
             }
         }
+        let mut wans = HashMap::new();
         for hub in &inventory.hubs {
             add(List::Company, &hub.cidrs, Occupier::Other(&hub.id));
+            let (Some(wan), Some(name)) = (&hub.wan, &hub.name) else { continue };
+            // Its spokes know it under another id, which has its name in it.
+            for (id, ranges) in inventory.networks.iter().flat_map(|it| &it.peer_ranges) {
+                if id.contains(&name.to_lowercase())
+                    && hub.cidrs.iter().any(|it| ranges.contains(it))
+                {
+                    let first: &str = wans.entry(wan).or_insert(id);
+                    links.entry(first).or_default().insert(id);
+                    links.entry(id).or_default().insert(first);
+                }
+            }
         }
         add(List::Company, &inventory.unlisted_ranges, Occupier::Other("an unlisted range"));
         for source in &inventory.sources {
@@ -344,10 +356,6 @@ impl<'a> World<'a> {
         if source.is_learned && covers_any(&PRIVATE_BLOCKS) {
             return false;
         }
-        if is_from_pool(entry) {
-            let pool = entry.pool.as_ref().and_then(|name| self.scope.pools.get(name));
-            return !(source.is_learned && pool.is_some_and(|pool| covers_any(&pool.cidrs)));
-        }
         let network = entry.network_id().and_then(|id| self.inventory.network(id));
         // Another cloud's route to subnets of this very network is no other place.
         if let Some(network) = network
@@ -360,6 +368,10 @@ impl<'a> World<'a> {
                 .any(|(range, it)| matches!(it, Occupier::Subnet(_)) && holds(taken, *range))
         {
             return false;
+        }
+        if is_from_pool(entry) {
+            let pool = entry.pool.as_ref().and_then(|name| self.scope.pools.get(name));
+            return !(source.is_learned && pool.is_some_and(|pool| covers_any(&pool.cidrs)));
         }
         let mut blocks = network.map(|network| network.cidrs.clone()).unwrap_or_default();
         blocks.extend(self.parent_of(entry).map(|parent| parent.ranges.cidr));

@@ -225,8 +225,8 @@ tables! {
         cidrs: ListOf<CidrBlock>, "The ranges, unless `file` lists them.";
         file: Word, "A NetBox export, a sheet or a plain list that has the ranges.";
         connected: Boolean, "Whether the clouds have a route to these ranges. Default: unknown.";
-        account: AnyAccount, "An account that is assumed to use these ranges while it cannot be read.";
-        gateway: IdOrName, "A gateway or hub whose routes are assumed to lead to these ranges while they cannot be read. `cidrs` may then be empty.";
+        account: AnyAccount, "An account that these ranges stand in for, so that pools go on when it cannot be read.";
+        gateway: IdOrName, "A gateway or hub whose routes these ranges stand in for, so that pools go on when those cannot be read. `cidrs` may then be empty.";
         mirrors_clouds: Boolean, "The file lists the clouds' own networks too, so a row with exactly the range of one describes it.";
     }
     checks {

@@ -64,10 +64,22 @@ impl Memory {
     pub fn follow(&mut self, written: &Written, run: &Run, today: i64) -> Property {
         match &written.effect {
             Effect::Ledger(bytes) => {
-                self.follow_ledger(&entries_in(bytes), &written.estate, run, today)
+                let mut after = entries_in(bytes);
+                after.iter_mut().for_each(|entry| entry.identity = self.identity_of(entry, run));
+                self.follow_ledger(&after, &written.estate, run, today)
             }
             Effect::Created(subnet) => self.check_created(subnet, &written.estate, run),
             Effect::Tagged(_) => Ok(()),
+        }
+    }
+
+    fn identity_of(&self, entry: &Entry, run: &Run) -> String {
+        let range = entry.ranges[0];
+        let earlier =
+            self.ledger.iter().filter(|it| is_same_claim(it, entry, run) && it.ranges[0] == range);
+        match earlier.max_by_key(|it| it.claim == entry.claim) {
+            Some(earlier) => earlier.identity.clone(),
+            None => format!("{}-{}-{range:?}", entry.marker(), entry.holder()),
         }
     }
 
@@ -94,12 +106,22 @@ impl Memory {
             };
             let earlier = gone.iter().position(continues).map(|at| gone.remove(at));
             let has_stayed = |it: &&Grant| {
-                it.entry.network_id.as_ref().is_none_or(|id| entry.network_id.as_ref() == Some(id))
+                !entry.is_subnet()
+                    || entry.parent.is_some()
+                    || it
+                        .entry
+                        .network_id
+                        .as_ref()
+                        .is_none_or(|id| entry.network_id.as_ref() == Some(id))
             };
             let had = earlier.iter().filter(has_stayed).flat_map(|it| it.entry.ranges.clone());
             let had = Vec::from_iter(had);
             let new = entry.ranges.iter().filter(|range| !had.contains(range));
-            new_ranges.extend(new.map(|range| (grants.len(), *range, earlier.is_some())));
+            // It can grow in a reservation that the same write releases.
+            let parent =
+                entry.parent.clone().or(earlier.as_ref().and_then(|it| it.entry.parent.clone()));
+            new_ranges
+                .extend(new.map(|range| (grants.len(), parent.clone(), *range, earlier.is_some())));
             grants.push(renewed(earlier, entry, run, today)?);
         }
         for grant in gone {
@@ -109,8 +131,10 @@ impl Memory {
         self.grants = grants;
         let neighbours =
             Neighbours { grants: &self.grants, quarantine: &self.quarantine, after, estate, run };
-        for (at, range, is_returning) in new_ranges {
-            neighbours.check_clear(&self.grants[at], range, is_returning, &self.renames)?;
+        for (at, parent, range, is_returning) in new_ranges {
+            let mut grant = self.grants[at].clone();
+            grant.entry.parent = parent;
+            neighbours.check_clear(&grant, range, is_returning, &self.renames)?;
         }
         for entry in changed {
             self.quarantine.retain(|it| {
@@ -237,9 +261,7 @@ fn check_may_go(
     let can_be_known = |account: &str| grant.knows_lab || run.checkout.reads(account);
     let has_run_out = grant.ends.is_some_and(|ends| ends <= today)
         && !built.iter().any(|network| can_be_known(&network.account));
-    let is_heir = |it: &Entry| {
-        it.claim == entry.claim || !before.iter().any(|old| old.marker() == it.marker())
-    };
+    let is_heir = |it: &Entry| it.claim == entry.claim || it.holder() == entry.holder();
     let has_moved = after
         .iter()
         .filter(|it| !before.contains(it))

@@ -36,7 +36,7 @@ impl Neighbours<'_> {
         let is_known = is_returning
             || self.quarantine.iter().any(was_own)
             || claim.is_some_and(|claim| claim.pins().any(|pin| pin == range));
-        let live = self.grants.iter().filter(|other| other.entry != *entry);
+        let live = self.others(entry);
         let mut others = Vec::from_iter(live);
         let mut taken = Vec::new();
         // What is the claim's own and built is recorded as it is, whatever else lies on it.
@@ -50,8 +50,9 @@ impl Neighbours<'_> {
                 return Err(format!("outside its pool: {range:?} of {entry:?}"));
             }
         } else {
-            others.retain(|other| {
-                other.entry.is_subnet() == entry.is_subnet() && !other.reused && !new.reused
+            others.retain(|other| match entry.is_subnet() {
+                true => other.entry.is_subnet() && other.entry.network_id == entry.network_id,
+                false => !(other.entry.is_subnet() || other.reused || new.reused),
             });
         }
         others.retain(|other| self.excludes(new, range, other));
@@ -60,6 +61,12 @@ impl Neighbours<'_> {
             Some(taken) => Err(format!("an overlap: {range:?} with {taken:?}, for {entry:?}")),
             None => Ok(()),
         }
+    }
+
+    fn others(&self, entry: &Entry) -> impl Iterator<Item = &Grant> {
+        self.grants
+            .iter()
+            .filter(|it| (it.entry.marker(), &it.entry.zone_id) != (entry.marker(), &entry.zone_id))
     }
 
     /// Whether something has the range that a marker, a pin or the past shows to be the claim's.
@@ -194,7 +201,7 @@ impl Neighbours<'_> {
                 .iter()
                 .map(|it| &it.ranges)
                 .chain(estate.subnets.iter().map(|it| &it.ranges));
-            let granted = self.grants.iter().chain(self.quarantine).filter(|it| it.entry != *entry);
+            let granted = self.others(entry).chain(self.quarantine);
             let mut own =
                 Vec::from_iter(built.chain(granted.map(|it| &it.entry.ranges)).flatten().copied());
             own.extend(estate.remote(Remote::Hub));

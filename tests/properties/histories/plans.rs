@@ -52,7 +52,9 @@ pub fn check_as_shown(written: &Written, before: &[Entry], run: &Run, plans: &[V
         }),
         Effect::Ledger(bytes) if run.take.is_some() || run.give_back.is_some() => {
             let after = entries_in(bytes);
-            after.iter().filter(|it| !it.is_lease()).eq(before.iter().filter(|it| !it.is_lease()))
+            let claims = before.iter().filter(|it| !it.is_lease());
+            let claims = claims.map(|it| Entry { identity: String::new(), ..it.clone() });
+            after.into_iter().filter(|it| !it.is_lease()).eq(claims)
         }
         Effect::Ledger(bytes) => {
             let after = entries_in(bytes);
@@ -61,7 +63,11 @@ pub fn check_as_shown(written: &Written, before: &[Entry], run: &Run, plans: &[V
             new.all(|entry| shows(&PUTS, &|it| ranges_in(it) == entry.ranges))
                 && gone.all(|entry| {
                     shows(&["release"], &|it| ranges_in(it) == entry.ranges)
-                        || shows(&PUTS, &|it| it["ledger"]["key"]["claim"] == *entry.claim)
+                        || shows(&PUTS, &|it| {
+                            [&it["ledger"]["key"], &it["ledger"]["entry"]]
+                                .iter()
+                                .any(|it| it["claim"] == *entry.claim)
+                        })
                 })
         }
     };

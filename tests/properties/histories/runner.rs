@@ -56,7 +56,7 @@ impl History {
                 self.memory.forget_what_is_gone(&self.product.estate());
             }
             Step::LoseLedger => {
-                self.product.clouds.shared().ledger = None;
+                self.product.start_a_new_ledger();
                 self.memory = Memory::default();
             }
             Step::Save(number, run) => {

@@ -110,13 +110,13 @@ impl Generator {
             self.serial += 1;
             let scope = usize::from(self.rng.u8(..5) == 0);
             return match self.rng.u8(..100) {
-                0..36 => {
+                roll if roll < 36 || self.commits[scope].len() < 3 => {
                     let (focus, owner) = (self.focus, format!("team-{}", self.serial));
                     let mut editor = Editor { rng: &mut self.rng, estate, today, focus, owner };
                     self.commits[scope].push(editor.edit(self.commits[scope].last().unwrap()));
                     continue;
                 }
-                36..62 => {
+                ..62 => {
                     let faults =
                         [Fault::LostRequest, Fault::LostReply, Fault::Killed, Fault::Rival];
                     let accident = Accident(self.rng.choice(faults).unwrap(), self.rng.u8(..3));

@@ -97,13 +97,13 @@ pub fn connect<'a>(space: &Space<'a>, first: &str, second: &str) -> Result<Joini
     // What is connected, but not known where, can be behind either side.
     let pairs = [(&ours, &theirs), (&ours, &connected), (&connected, &theirs)];
     let mut reused = BTreeSet::new();
-    for mut overlap in pairs.into_iter().flat_map(|(ours, theirs)| overlaps(ours, theirs)) {
+    for mut overlap in pairs.into_iter().flat_map(|(ours, theirs)| overlaps(space, ours, theirs)) {
         answer.unknown.extend(overlap.drop_routes_to_itself(inventory, space.destinations()));
         answer.judge(overlap, scope, &mut reused);
     }
     answer.set_aside.reused_ranges = reused.len();
     for brought in [&ours, &theirs] {
-        answer.unknown.extend(doubts(&doubtful, brought, scope));
+        answer.unknown.extend(doubts(space, &doubtful, brought));
     }
     let brought = Vec::from_iter(ours.iter().chain(&theirs));
     let is_brought =
@@ -155,8 +155,8 @@ impl<'a> Reached<'a> {
     }
 
     /// Whether its `range` only sums up what lies that way, given that it overlaps `theirs`.
-    fn sums_up(&self, range: IpNet, other: &Self, theirs: IpNet) -> bool {
-        self.is_learned() && !other.is_learned() && range.prefix_len() < theirs.prefix_len()
+    fn sums_up(&self, space: &Space<'_>, range: IpNet, other: &Self, theirs: IpNet) -> bool {
+        self.is_learned() && !other.is_learned() && space.is_summary(range, theirs)
     }
 }
 
@@ -193,7 +193,11 @@ impl<'a> Overlap<'_, 'a> {
 }
 
 /// Each pair that shares addresses, in the order of `ours`.
-fn overlaps<'m, 'a>(ours: &'m [Reached<'a>], theirs: &'m [Reached<'a>]) -> Vec<Overlap<'m, 'a>> {
+fn overlaps<'m, 'a>(
+    space: &Space<'_>,
+    ours: &'m [Reached<'a>],
+    theirs: &'m [Reached<'a>],
+) -> Vec<Overlap<'m, 'a>> {
     let mut index = RangeIndex::default();
     for (at, member) in theirs.iter().enumerate() {
         member.ranges.iter().for_each(|range| index.insert(*range, at));
@@ -204,7 +208,7 @@ fn overlaps<'m, 'a>(ours: &'m [Reached<'a>], theirs: &'m [Reached<'a>]) -> Vec<O
         for &range in &a.ranges {
             for (other, &at) in index.overlapping(range) {
                 let b = &theirs[at];
-                if !a.sums_up(range, b, other) && !b.sums_up(other, a, range) {
+                if !a.sums_up(space, range, b, other) && !b.sums_up(space, other, a, range) {
                     let inner = if range.contains(&other) { other } else { range };
                     shared.entry(at).or_default().insert(inner);
                 }
@@ -268,10 +272,10 @@ impl<'a> Joining<'a> {
 }
 
 /// A sentence for each thing that would collide if the other side reached it.
-fn doubts<'a>(doubtful: &[Reached<'a>], brought: &[Reached<'a>], scope: &Scope) -> Vec<String> {
-    let mut found = overlaps(doubtful, brought);
+fn doubts<'a>(space: &Space<'_>, doubtful: &[Reached<'a>], brought: &[Reached<'a>]) -> Vec<String> {
+    let mut found = overlaps(space, doubtful, brought);
     found.retain_mut(|Overlap { b, ranges, .. }| {
-        ranges.retain(|range| !scope.checks.is_reused(*range));
+        ranges.retain(|range| !space.scope.checks.is_reused(*range));
         !b.is_connected && !ranges.is_empty()
     });
     let mut sentences = Vec::new();

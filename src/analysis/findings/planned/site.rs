@@ -101,6 +101,9 @@ impl<'a> Gate<'a, '_> {
             let claim = self.claim_for(network, range);
             let within = claim.map(|claim| claim.within.clone()).unwrap_or_default();
             let pool = claim.map_or(pool, Claim::pool);
+            if !within.is_empty() {
+                site.bounds.clone_from(&within);
+            }
             site.place = Place::Subnet(SubnetPlace { pool, within, ..SubnetPlace::of(network) });
         }
         site

@@ -13,6 +13,7 @@ use subnetctl_core::{Calls, Cloud, Doctor, Provider, Writers};
 use subnetctl_sandbox::Sandbox;
 use url::Url;
 
+use super::doctor::Doctors;
 use crate::inventory::discovery::{Clouds, not_built_in};
 use crate::ledger::LedgerStore;
 use crate::scope::Scope;
@@ -25,8 +26,6 @@ pub enum Reach {
     /// Short-lived credentials that can only read, where a cloud can make such.
     Narrowed,
 }
-
-pub type Doctors = BTreeMap<Provider, Arc<dyn Doctor>>;
 
 pub struct Adapters {
     pub clouds: Clouds,

@@ -3,7 +3,7 @@
 use super::{Discovered, Engine, join_limited};
 use crate::analysis::findings::connect::{Joining, connect};
 use crate::analysis::findings::{self, Inputs, Occupancies, Report};
-use crate::formats::terraform::plan::Change;
+use crate::formats::terraform::plan::ResourceChange;
 use crate::space::{Snapshot, Space};
 use crate::support::error::Result;
 
@@ -22,7 +22,7 @@ impl Engine {
     }
 
     /// What a Terraform plan would create over what is taken.
-    pub fn gate(&self, snapshot: &Snapshot, changes: &[Change]) -> Result<Report> {
+    pub fn gate(&self, snapshot: &Snapshot, changes: &[ResourceChange]) -> Result<Report> {
         // A gate that saw no account would let everything pass.
         self.require_accounts()?;
         Ok(findings::planned::check(&Space::new(snapshot), changes))

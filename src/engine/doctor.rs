@@ -17,7 +17,7 @@ use crate::support::text;
 pub type Doctors = BTreeMap<Provider, Arc<dyn Doctor>>;
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Subject {
+pub enum CheckSubject {
     Target(Target),
     /// The ledger's location.
     Ledger(String),
@@ -25,7 +25,7 @@ pub enum Subject {
     State(String),
 }
 
-impl Subject {
+impl CheckSubject {
     /// The text without this subject's own names, so that it reads the same for every subject.
     fn remove_from(&self, text: &str) -> String {
         let Self::Target(Target { account, region, .. }) = self else { return text.to_owned() };
@@ -33,7 +33,7 @@ impl Subject {
     }
 }
 
-impl fmt::Display for Subject {
+impl fmt::Display for CheckSubject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Target(target) => write!(f, "{target}"),
@@ -45,7 +45,7 @@ impl fmt::Display for Subject {
 
 #[derive(Debug)]
 pub struct Check {
-    pub subject: Subject,
+    pub subject: CheckSubject,
     pub permission: String,
     /// Without it a field is unknown, and nothing is blocked.
     pub optional: bool,
@@ -55,13 +55,13 @@ pub struct Check {
 }
 
 impl Check {
-    fn of_read(subject: Subject, failure: Option<Failure>) -> Self {
+    fn of_read(subject: CheckSubject, failure: Option<Failure>) -> Self {
         Self { subject, permission: "read".into(), optional: false, template: None, failure }
     }
 
     fn of_probe(target: &Target, probe: Probe) -> Self {
         Self {
-            subject: Subject::Target(target.clone()),
+            subject: CheckSubject::Target(target.clone()),
             permission: probe.permission,
             optional: probe.optional,
             template: Some(format!("providers/{}", probe.template)),
@@ -103,7 +103,7 @@ impl Check {
 pub struct Cause<'a> {
     pub fix: String,
     pub optional: bool,
-    pub subjects: Vec<&'a Subject>,
+    pub subjects: Vec<&'a CheckSubject>,
     /// What failed for the first subject.
     pub permissions: BTreeSet<&'a str>,
     /// The words of the first failure.
@@ -173,7 +173,8 @@ pub async fn checks(engine: &Engine, doctors: &Doctors) -> Vec<Check> {
         let (cause, remedy) = error.into_parts();
         Failure { kind: ErrorKind::Refused, cause, remedy }
     });
-    checks.push(Check::of_read(Subject::Ledger(engine.ledger.location().to_string()), failure));
+    checks
+        .push(Check::of_read(CheckSubject::Ledger(engine.ledger.location().to_string()), failure));
     // With nothing known, each state is fetched, and not only listed.
     let states = read_states(&engine.scope, &engine.buckets, &States::default()).await;
     for state in states.statuses() {
@@ -182,7 +183,7 @@ pub async fn checks(engine: &Engine, doctors: &Doctors) -> Vec<Check> {
             cause,
             remedy: state.remedy,
         });
-        checks.push(Check::of_read(Subject::State(state.source), failure));
+        checks.push(Check::of_read(CheckSubject::State(state.source), failure));
     }
     checks
 }
@@ -231,7 +232,7 @@ async fn examine(
     }
     // The read itself counts too, unless a probe has named what it lacks.
     if checks.is_empty() || (failure.is_some() && !checks.iter().any(Check::blocks)) {
-        let mut check = Check::of_read(Subject::Target(target.clone()), failure.clone());
+        let mut check = Check::of_read(CheckSubject::Target(target.clone()), failure.clone());
         if state.is_directory() {
             check.template = doctor.map(|it| format!("providers/{}", it.directory_template()));
         }

@@ -8,8 +8,9 @@ use subnetctl_sandbox::Sandbox;
 use tokio_util::sync::CancellationToken;
 
 use super::Engine;
-use super::adapters::{Adapters, Doctors, Reach};
+use super::adapters::{Adapters, Reach};
 use super::apply::Applier;
+use super::doctor::Doctors;
 use crate::inventory::Parallelism;
 use crate::scope::{LedgerLocation, Scope};
 use crate::storage::buckets::ReadOnlyBuckets;

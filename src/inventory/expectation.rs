@@ -16,17 +16,17 @@ pub struct Expectation(HashMap<(String, Option<String>), bool>);
 /// The cache, without the cost of building its rows.
 #[derive(Default, Deserialize)]
 struct Outline {
-    readings: Vec<Reading>,
+    readings: Vec<CachedReading>,
 }
 
 #[derive(Deserialize)]
-struct Reading {
-    state: State,
+struct CachedReading {
+    state: CachedState,
     snapshot: Rows,
 }
 
 #[derive(Deserialize)]
-struct State {
+struct CachedState {
     account: String,
     region: Option<String>,
     synced_at: Option<IgnoredAny>,
@@ -43,7 +43,7 @@ impl Expectation {
         let parse = |cache: &str| Ok(serde_json::from_str::<Outline>(cache).unwrap_or_default());
         let outline = state.load_with(storage::CACHE, parse).ok().flatten().unwrap_or_default();
         let mut was_empty = HashMap::new();
-        for Reading { state, snapshot } in outline.readings {
+        for CachedReading { state, snapshot } in outline.readings {
             if state.synced_at.is_some() {
                 was_empty.insert((state.account, state.region), snapshot.networks.is_empty());
             }

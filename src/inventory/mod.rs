@@ -29,7 +29,7 @@ pub use self::filter::Filter;
 pub use self::gaps::Gap;
 pub use self::index::Index;
 pub use self::names::AccountNames;
-pub use self::readings::{Failure, Reading, Readings, Status, TargetState, account_label};
+pub use self::readings::{Failure, ReadStatus, Reading, Readings, TargetState, account_label};
 pub use self::routes::KnownRoutes;
 pub use self::rows::{NetworkRow, OwnerSource, Ownership, Resource, SubnetRow};
 pub use self::slots::Parallelism;

@@ -12,7 +12,7 @@ use crate::scope::Scope;
 use crate::storage::versioned::{FormatVersion, Versioned};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
+pub enum ReadStatus {
     Ok,
     Throttled,
     Unreachable,
@@ -22,7 +22,7 @@ pub enum Status {
 pub struct TargetState {
     pub target: Target,
     pub account_name: Option<String>,
-    pub status: Status,
+    pub status: ReadStatus,
     pub error: Option<String>,
     /// When it was last read with success.
     pub synced_at: Option<Timestamp>,
@@ -30,7 +30,7 @@ pub struct TargetState {
 
 impl TargetState {
     pub fn is_ok(&self) -> bool {
-        self.status == Status::Ok
+        self.status == ReadStatus::Ok
     }
 
     /// Whether it stands for an organization whose accounts could not be listed.
@@ -105,7 +105,7 @@ impl Reading {
                     state: TargetState {
                         target,
                         account_name: None,
-                        status: Status::Ok,
+                        status: ReadStatus::Ok,
                         error: None,
                         synced_at,
                     },
@@ -119,9 +119,9 @@ impl Reading {
 
     pub fn failed(target: Target, error: &CloudError) -> Self {
         let status = if error.kind == ErrorKind::Throttled {
-            Status::Throttled
+            ReadStatus::Throttled
         } else {
-            Status::Unreachable
+            ReadStatus::Unreachable
         };
         let state = TargetState {
             target,

@@ -6,14 +6,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use subnetctl_core::{Listing, Target, recorded_as};
 
-use super::{Failure, Reading, Readings, Status, TargetState};
+use super::{Failure, ReadStatus, Reading, Readings, TargetState};
 use crate::storage::versioned::FormatVersion;
 
 recorded_as! {
     Readings<R> => ReadingsRecord,
     Reading => ReadingRecord,
     TargetState => TargetStateRecord,
-    Status => StatusRecord,
+    ReadStatus => StatusRecord,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,13 +42,13 @@ struct TargetStateRecord {
     target: Target,
     #[serde(default)]
     account_name: Option<String>,
-    status: Status,
+    status: ReadStatus,
     error: Option<String>,
     synced_at: Option<Timestamp>,
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Status", rename_all = "lowercase")]
+#[serde(remote = "ReadStatus", rename_all = "lowercase")]
 enum StatusRecord {
     Ok,
     Throttled,

@@ -11,11 +11,11 @@ use super::versioned::{FormatVersion, Versioned};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct KnownCreators {
     format_version: FormatVersion,
-    resources: BTreeMap<String, Lookup>,
+    resources: BTreeMap<String, CreatorLookup>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Lookup {
+struct CreatorLookup {
     /// `None`: the log had nothing.
     creator: Option<Creator>,
     until: Timestamp,
@@ -40,8 +40,10 @@ impl KnownCreators {
         // A log runs behind, and an id that is made of a name can pass to a new resource.
         let is_final = creator.is_some() && !provider.rules().id_holds_name();
         let holds_for = SignedDuration::from_hours(if is_final { 365 * 24 } else { 1 });
-        self.resources
-            .insert(id, Lookup { creator, until: now.checked_add(holds_for).unwrap_or(now) });
+        self.resources.insert(
+            id,
+            CreatorLookup { creator, until: now.checked_add(holds_for).unwrap_or(now) },
+        );
     }
 
     pub fn forget_expired(&mut self, now: Timestamp) {

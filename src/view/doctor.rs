@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::{Medium, Page, Tone};
-use crate::engine::doctor::{Cause, Check, Subject};
+use crate::engine::doctor::{Cause, Check, CheckSubject};
 use crate::support::text::{self, count};
 
 /// Past this many, an account's regions are counted.
@@ -35,19 +35,19 @@ fn sentence(cause: &Cause<'_>) -> String {
 }
 
 /// Names each account once, with its regions.
-fn places(subjects: &[&Subject]) -> String {
+fn places(subjects: &[&CheckSubject]) -> String {
     let accounts = subjects.chunk_by(|a, b| match (a, b) {
-        (Subject::Target(a), Subject::Target(b)) => a.account == b.account,
+        (CheckSubject::Target(a), CheckSubject::Target(b)) => a.account == b.account,
         _ => false,
     });
     text::some_of(accounts.map(|subjects| match subjects {
-        [Subject::Target(first), _, ..] => {
+        [CheckSubject::Target(first), _, ..] => {
             let regions = if subjects.len() > MAX_NAMED_REGIONS {
                 count(subjects.len(), "region")
             } else {
                 text::join(subjects.iter().filter_map(|subject| match subject {
-                    Subject::Target(target) => target.region.as_deref(),
-                    Subject::Ledger(_) | Subject::State(_) => None,
+                    CheckSubject::Target(target) => target.region.as_deref(),
+                    CheckSubject::Ledger(_) | CheckSubject::State(_) => None,
                 }))
             };
             format!("{} {} ({regions})", first.provider, first.account)

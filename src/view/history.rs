@@ -4,14 +4,14 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Medium, Page, Tone, with_name};
-use crate::inventory::history::{Change, ChangeKind, Description};
+use crate::inventory::history::{ChangeKind, Description, LoggedChange};
 use crate::support::text;
 
 #[derive(Serialize)]
 pub struct Body<'a> {
     pub query: &'a str,
     pub known_since: Option<Timestamp>,
-    pub changes: Vec<Change<'a>>,
+    pub changes: Vec<LoggedChange<'a>>,
 }
 
 pub fn render(body: &Body<'_>, medium: Medium) -> String {
@@ -49,7 +49,7 @@ fn beginning(known_since: Option<Timestamp>) -> String {
     }
 }
 
-fn details(change: &Change<'_>) -> String {
+fn details(change: &LoggedChange<'_>) -> String {
     let now = &change.resource;
     let Some(before) = &change.before else {
         let ranges = now.cidrs.iter().map(ToString::to_string);

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 #[derive(Clone, Debug, Default)]
-pub struct Place {
+pub struct Placement {
     pub account: Option<String>,
     pub region: Option<String>,
     pub zone: Option<String>,
@@ -29,12 +29,12 @@ pub(super) struct Located {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct ProviderBlock {
-    expressions: Settings,
+    expressions: ProviderSettings,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Settings {
+struct ProviderSettings {
     region: Value,
     project: Value,
     subscription_id: Value,
@@ -42,7 +42,7 @@ struct Settings {
     assume_role: Value,
 }
 
-impl Place {
+impl Placement {
     /// `is_written` tells whether the resource's code sets an attribute. If it does, the provider's
     /// setting does not apply, even while the value is unknown.
     pub(super) fn new(
@@ -68,7 +68,7 @@ impl Place {
     }
 }
 
-impl Settings {
+impl ProviderSettings {
     fn account(&self) -> Option<&str> {
         let allowed = match self.allowed_account_ids["constant_value"].as_array() {
             Some(ids) if ids.len() == 1 => text(&ids[0]),

@@ -10,7 +10,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use subnetctl_core::{Provider, tags};
 
-use super::place::{Located, Place, ProviderBlock};
+use super::place::{Located, Placement, ProviderBlock};
 use super::resources::{Attributes, Described, describe, is_known, range_attributes};
 use crate::support::error::{Error, Result};
 use crate::support::files;
@@ -23,7 +23,7 @@ const NESTED_RANGE_KEYS: &[&str] =
 
 /// What a plan does to one resource that holds address space. A replacement destroys and creates.
 #[derive(Debug)]
-pub struct Change {
+pub struct ResourceChange {
     pub address: String,
     pub module: Option<String>,
     pub creates: bool,
@@ -35,7 +35,7 @@ pub struct Change {
     pub has_unknown_range: bool,
     /// The claim that it says it is built for.
     pub marker: Option<String>,
-    pub place: Place,
+    pub place: Placement,
 }
 
 #[derive(Deserialize)]
@@ -43,7 +43,7 @@ struct Document<'a> {
     format_version: Option<String>,
     planned_values: Option<IgnoredAny>,
     #[serde(borrow)]
-    resource_changes: Option<Vec<ResourceChange<'a>>>,
+    resource_changes: Option<Vec<ChangeRecord<'a>>>,
     #[serde(default)]
     configuration: Configuration,
     #[serde(default)]
@@ -51,7 +51,7 @@ struct Document<'a> {
 }
 
 #[derive(Deserialize)]
-struct ResourceChange<'a> {
+struct ChangeRecord<'a> {
     address: String,
     module_address: Option<String>,
     mode: Option<String>,
@@ -91,7 +91,7 @@ struct Configuration {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Module {
-    resources: Vec<Block>,
+    resources: Vec<ResourceBlock>,
     module_calls: BTreeMap<String, ModuleCall>,
 }
 
@@ -103,16 +103,16 @@ struct ModuleCall {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Block {
+struct ResourceBlock {
     address: String,
     provider_config_key: String,
     expressions: BTreeMap<String, IgnoredAny>,
 }
 
 /// The code's resource blocks, by addresses such as `module.vpc.aws_subnet.private`.
-type Blocks<'a> = HashMap<String, &'a Block>;
+type Blocks<'a> = HashMap<String, &'a ResourceBlock>;
 
-pub fn read(path: &Path) -> Result<Vec<Change>> {
+pub fn read(path: &Path) -> Result<Vec<ResourceChange>> {
     let text = text::decode(files::read_bytes(path, MAX_MIB)?).unwrap_or_default();
     parse(&text).map_err(|fault| {
         Error::hinted(
@@ -123,7 +123,7 @@ pub fn read(path: &Path) -> Result<Vec<Change>> {
 }
 
 /// Fails with what is wrong with the text, as the end of a sentence.
-pub fn parse(text: &str) -> Result<Vec<Change>, &'static str> {
+pub fn parse(text: &str) -> Result<Vec<ResourceChange>, &'static str> {
     const NOT_A_PLAN: &str = "is not a Terraform plan in JSON";
     let document: Document<'_> = serde_json::from_str(text).map_err(|_| NOT_A_PLAN)?;
     if document.planned_values.is_none() && document.resource_changes.is_none() {
@@ -150,13 +150,13 @@ pub fn parse(text: &str) -> Result<Vec<Change>, &'static str> {
     Ok(changes)
 }
 
-impl ResourceChange<'_> {
+impl ChangeRecord<'_> {
     /// The resource's own, then those of the subnets that are written inside it.
     fn into_changes(
         self,
-        block: Option<&Block>,
+        block: Option<&ResourceBlock>,
         provider: Option<&ProviderBlock>,
-    ) -> serde_json::Result<Vec<Change>> {
+    ) -> serde_json::Result<Vec<ResourceChange>> {
         let does = |action: &str| self.change.actions.iter().any(|it| it == action);
         let (creates, destroys) = (does("create"), does("delete"));
         if !creates && !destroys && !does("update") {
@@ -186,9 +186,9 @@ impl ResourceChange<'_> {
             || is_automatic
             || attributes.iter().any(is_unknown)
             || (lacks_subnets && is_written("subnet"));
-        let change = Change {
+        let change = ResourceChange {
             marker: after.as_ref().and_then(|it| marks.marker(it.provider)),
-            place: Place::new(&located, provider, is_written),
+            place: Placement::new(&located, provider, is_written),
             address: self.address,
             module: self.module_address,
             creates,
@@ -218,7 +218,7 @@ impl ResourceChange<'_> {
     }
 }
 
-impl Change {
+impl ResourceChange {
     /// What this change of a network does to the subnets that are written inside it.
     fn of_subnets(&self, mut before: Vec<Described>, after: Vec<Described>) -> Vec<Self> {
         let change = |before: Option<Described>, after: Option<Described>| {

@@ -90,8 +90,8 @@ pub struct Attributes {
     secondary_ip_range: Loose<Vec<SecondaryRange>>,
     address: Loose<IpAddr>,
     prefix_length: Loose<u8>,
-    address_space: Ranges,
-    address_prefixes: Ranges,
+    address_space: RangeList,
+    address_prefixes: RangeList,
     address_prefix: Loose<IpNet>,
     body: Body,
 
@@ -121,9 +121,9 @@ impl Loose<String> {
     }
 }
 
-type Ranges = Loose<Vec<Loose<IpNet>>>;
+type RangeList = Loose<Vec<Loose<IpNet>>>;
 
-impl Ranges {
+impl RangeList {
     fn known(&self) -> Vec<IpNet> {
         self.0.iter().flatten().filter_map(|range| range.0).collect()
     }
@@ -145,7 +145,7 @@ struct SecondaryRange {
 #[serde(default)]
 struct InlineSubnet {
     name: Loose<String>,
-    address_prefixes: Ranges,
+    address_prefixes: RangeList,
     /// Before version 4 of the provider.
     address_prefix: Loose<IpNet>,
 }

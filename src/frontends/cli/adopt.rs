@@ -1,7 +1,7 @@
 use clap::ValueEnum;
 
 use super::console;
-use super::{Context, Exit};
+use super::{Exit, Invocation};
 use crate::support::error::Result;
 use crate::view;
 
@@ -26,8 +26,8 @@ enum Format {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let engine = context.engine()?;
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let engine = invocation.engine()?;
         let snapshot = engine.inventory_with_ledger(false).await?;
         console::account_for(&snapshot.inventory)?;
         let (network, adoption) = engine.adopt(&snapshot, &self.network)?;

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use super::console::{self, FormatArgs, TextOrJson};
 use super::plan::Selection;
-use super::{Context, Exit, show, signals};
+use super::{Exit, Invocation, show, signals};
 use crate::engine::apply::saved_plan;
 use crate::engine::require_any_read;
 use crate::plan::Plan;
@@ -36,8 +36,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let (mut applier, options) = (context.applier()?, self.selection.options());
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let (mut applier, options) = (invocation.applier()?, self.selection.options());
         let must_ask = self.file.is_none() && !self.auto_approve;
         if must_ask && !io::stdin().is_terminal() {
             let hint =

@@ -2,7 +2,7 @@ use clap::builder::PossibleValuesParser;
 
 use super::console::{self, Format, FormatArgs};
 use super::inventory::FilterArgs;
-use super::{Context, Exit};
+use super::{Exit, Invocation};
 use crate::analysis::findings::{Occupancies, Severity};
 use crate::engine::require_any_read;
 use crate::formats::terraform;
@@ -46,7 +46,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
         let filter = Filter::from(&self.filter);
         if filter != Filter::default()
             && (!self.connect.is_empty() || self.terraform_plan.is_some())
@@ -55,7 +55,7 @@ impl Args {
             return Err(Error::hinted(cause, "leave the filter out"));
         }
         let changes = self.terraform_plan.as_deref().map(terraform::plan::read).transpose()?;
-        let engine = context.engine()?;
+        let engine = invocation.engine()?;
         // Whatever the filter, since what it leaves out can overlap what it keeps.
         let snapshot = match changes {
             Some(_) => engine.snapshot(self.cached).await?,

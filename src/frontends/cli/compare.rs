@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use subnetctl_core::Invalid;
 
 use super::console::{self, Format, FormatArgs};
-use super::{Context, Exit};
+use super::{Exit, Invocation};
 use crate::analysis::compare::compare;
 use crate::formats::sheets::{ColumnChoice, read_tabs};
 use crate::inventory::discovery::Part;
@@ -35,8 +35,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let (engine, tabs) = (context.engine()?, read_tabs(&self.file)?);
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let (engine, tabs) = (invocation.engine()?, read_tabs(&self.file)?);
         let discovered = engine.read_or_recall(&Part::everything(), self.cached).await?;
         let inventory = &discovered.inventory;
         console::account_for(inventory)?;

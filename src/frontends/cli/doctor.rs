@@ -1,5 +1,5 @@
 use super::console::{FormatArgs, TextOrJson};
-use super::{Context, Exit};
+use super::{Exit, Invocation};
 use crate::engine::Engine;
 use crate::engine::doctor::{self, Check};
 use crate::support::error::Result;
@@ -14,9 +14,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let (engine, doctors) = Engine::with_doctors(context.scope()?, &context.settings)?;
-        context.announce(&engine)?;
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let (engine, doctors) = Engine::with_doctors(invocation.scope()?, &invocation.settings)?;
+        invocation.announce(&engine)?;
         engine.require_accounts()?;
         let checks = doctor::checks(&engine, &doctors).await;
         let causes = doctor::causes(&checks);

@@ -1,4 +1,4 @@
-use super::{Context, Exit, console};
+use super::{Exit, Invocation, console};
 use crate::analysis::columns::Sheet;
 use crate::engine::{Reach, RealClouds};
 use crate::inventory::discovery::Part;
@@ -25,8 +25,8 @@ enum Command {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let (Command::Sheet { cached }, engine) = (self.command, context.engine()?);
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let (Command::Sheet { cached }, engine) = (self.command, invocation.engine()?);
         let missing = || {
             Error::hinted(
                 "the scope file names no sheet",
@@ -43,7 +43,7 @@ impl Args {
             ))?;
             return Ok(Exit::of(!inventory.is_complete(), false));
         }
-        let clouds = RealClouds::new(&engine.scope, &context.settings.calls, Reach::Usual);
+        let clouds = RealClouds::new(&engine.scope, &invocation.settings.calls, Reach::Usual);
         let spreadsheets = clouds.spreadsheets(&engine.scope)?;
         let cells = Sheet::export(&inventory, &settings.tag_columns).into_cells();
         let written =

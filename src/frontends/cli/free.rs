@@ -1,5 +1,5 @@
 use super::console::{self, FormatArgs, TextOrJson};
-use super::{Context, Exit};
+use super::{Exit, Invocation};
 use crate::analysis::findings::pool_usage;
 use crate::engine::FreeSpace;
 use crate::inventory::Gap;
@@ -39,8 +39,8 @@ fn prefix_length(text: &str) -> Result<u8, &'static str> {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let engine = context.engine()?;
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let engine = invocation.engine()?;
         let (snapshot, length) = (engine.snapshot(self.cached).await?, self.prefix_length);
         console::account_for(&snapshot.inventory)?;
         let doubt = match &self.name {

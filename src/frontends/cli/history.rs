@@ -1,5 +1,5 @@
 use super::console::{self, FormatArgs, TextOrJson};
-use super::{Context, Exit};
+use super::{Exit, Invocation};
 use crate::inventory::discovery::Part;
 use crate::inventory::matches::Query;
 use crate::support::error::Result;
@@ -23,8 +23,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let (query, engine) = (Query::parse(&self.query)?, context.engine()?);
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let (query, engine) = (Query::parse(&self.query)?, invocation.engine()?);
         let inventory = engine.inventory(&Part::everything(), self.cached).await?;
         // The log is worth showing even if no cloud answers today.
         let read = console::account_for(&inventory);

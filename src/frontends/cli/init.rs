@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 use subnetctl_core::{Account, Directory, Doctor, Provider, shell};
 
-use super::{Context, Exit, console};
+use super::{Exit, Invocation, console};
 use crate::engine::Engine;
 use crate::engine::doctor::{self, Examined};
 use crate::inventory::Inventory;
@@ -37,8 +37,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let path = context.scope_path();
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let path = invocation.scope_path();
         let directory = path.parent().unwrap_or(Path::new(""));
         let mut files = Vec::new();
         if self.demo {
@@ -55,7 +55,7 @@ impl Args {
             ));
         }
         let scope =
-            if self.demo { DEMO_SCOPE.to_owned() } else { self.survey(context, &path).await? };
+            if self.demo { DEMO_SCOPE.to_owned() } else { self.survey(invocation, &path).await? };
         files.insert(0, (path.clone(), &scope));
         fs::create_dir_all(directory).map_err(|error| Error::file("create", directory, &error))?;
         for (path, text) in &files {
@@ -73,10 +73,10 @@ impl Args {
     }
 
     /// Finds the accounts at hand and tries each as `doctor` would, to keep those that work.
-    async fn survey(&self, context: &Context, path: &Path) -> Result<String> {
+    async fn survey(&self, invocation: &Invocation, path: &Path) -> Result<String> {
         let (mut engine, mut doctors) =
-            Engine::with_doctors(Scope::parse(path, String::new())?, &context.settings)?;
-        context.announce(&engine)?;
+            Engine::with_doctors(Scope::parse(path, String::new())?, &invocation.settings)?;
+        invocation.announce(&engine)?;
         doctors.retain(|provider, _| self.provider.is_none_or(|only| only == *provider));
         let found = doctors.iter().map(|(provider, doctor)| at_hand(*provider, doctor.as_ref()));
         for (provider, (accounts, directory)) in doctors.keys().zip(join_all(found).await) {

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use subnetctl_core::{AddressSet, Provider, Target};
 
 use super::console::{self, FormatArgs};
-use super::{Context, Exit};
+use super::{Exit, Invocation};
 use crate::analysis::columns::{Column, Sheet, SortKey};
 use crate::engine::Engine;
 use crate::formats::sheets::export;
@@ -134,10 +134,10 @@ impl From<&FilterArgs> for Filter {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let (engine, filter) = (context.engine()?, Filter::from(&self.filter));
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let (engine, filter) = (invocation.engine()?, Filter::from(&self.filter));
         engine.require_accounts()?;
-        self.out.iter().try_for_each(|out| context.check_output(&engine, out))?;
+        self.out.iter().try_for_each(|out| invocation.check_output(&engine, out))?;
         let inventory = engine.inventory(&filter.parts(), self.cached).await?;
         filter.check_accounts(&inventory).map_err(Error::new)?;
         let accounted_for = console::account_for(&inventory);

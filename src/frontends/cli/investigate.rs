@@ -1,6 +1,6 @@
 use tokio::sync::mpsc;
 
-use super::{Context, Exit, console};
+use super::{Exit, Invocation, console};
 use crate::engine::{Reach, Settings};
 use crate::frontends::investigate::{Model, check_question, investigate};
 use crate::support::error::Result;
@@ -19,12 +19,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
         check_question(&self.question)?;
         let model = Model::from_environment()?;
-        let engine = context.open_with(
-            context.scope()?,
-            &Settings { reach: Reach::Narrowed, ..context.settings.clone() },
+        let engine = invocation.open_with(
+            invocation.scope()?,
+            &Settings { reach: Reach::Narrowed, ..invocation.settings.clone() },
         )?;
         let (sender, mut receiver) = mpsc::channel::<String>(64);
         let work = async move { investigate(&engine, &model, &self.question, &sender).await };

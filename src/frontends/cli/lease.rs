@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::console::{self, FormatArgs, TextOrJson};
-use super::{Context, Exit, output};
+use super::{Exit, Invocation, output};
 use crate::scope::parse_duration;
 use crate::space::Space;
 use crate::support::error::Result;
@@ -63,29 +63,31 @@ fn ttl(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
         match self.command {
-            Command::Take { lease, ttl, format } => take(context, &lease, ttl, format.format).await,
-            Command::Release(lease) => release(context, &lease).await,
-            Command::List { name, cached, format } => list(context, name, cached, &format).await,
+            Command::Take { lease, ttl, format } => {
+                take(invocation, &lease, ttl, format.format).await
+            }
+            Command::Release(lease) => release(invocation, &lease).await,
+            Command::List { name, cached, format } => list(invocation, name, cached, &format).await,
         }
     }
 }
 
 async fn take(
-    context: &Context,
+    invocation: &Invocation,
     named: &Named,
     ttl: Option<Duration>,
     format: output::Format,
 ) -> Result<Exit> {
-    let mut applier = context.applier()?;
+    let mut applier = invocation.applier()?;
     let (entries, warnings) = applier.take_lease(&named.name, &named.holder, ttl).await?;
     warnings.iter().for_each(|warning| console::warn(warning));
     output::print(&applier.engine, &entries, format).map(|()| Exit::Done)
 }
 
-async fn release(context: &Context, Named { name, holder }: &Named) -> Result<Exit> {
-    let released = context.applier()?.release_lease(name, holder).await?;
+async fn release(invocation: &Invocation, Named { name, holder }: &Named) -> Result<Exit> {
+    let released = invocation.applier()?.release_lease(name, holder).await?;
     let said = match text::join(released.iter().flat_map(|entry| entry.ranges.iter())) {
         none if none.is_empty() => format!("{holder} holds no lease of {name}.\n"),
         ranges => format!("Released {ranges}, which {holder} held of {name}.\n"),
@@ -94,12 +96,12 @@ async fn release(context: &Context, Named { name, holder }: &Named) -> Result<Ex
 }
 
 async fn list(
-    context: &Context,
+    invocation: &Invocation,
     name: Option<String>,
     cached: bool,
     format: &FormatArgs<TextOrJson>,
 ) -> Result<Exit> {
-    let engine = context.engine()?;
+    let engine = invocation.engine()?;
     let snapshot = engine.inventory_with_ledger(cached).await?;
     let mut entries: Vec<_> = snapshot.ledger.of_scope(engine.scope.ledger_name()).collect();
     entries.retain(|it| {

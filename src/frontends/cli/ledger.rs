@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::console::{self, FormatArgs, TextOrJson};
-use super::{Context, Exit};
+use super::{Exit, Invocation};
 use crate::engine::Engine;
 use crate::ledger::QuarantineRecord;
 use crate::space::Space;
@@ -46,13 +46,13 @@ enum Command {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
         let said = match self.command {
             Command::List { refresh, format } => {
-                return list(&context.engine()?, refresh, &format).await;
+                return list(&invocation.engine()?, refresh, &format).await;
             }
             Command::Init => {
-                let applier = context.applier()?;
+                let applier = invocation.applier()?;
                 let location = applier.ledger.location();
                 match applier.init_ledger().await? {
                     true => format!("Made the ledger {location}."),
@@ -62,7 +62,7 @@ impl Args {
                 }
             }
             Command::Migrate { to } => {
-                let moved = context.applier()?.migrate_ledger(&to).await?;
+                let moved = invocation.applier()?.migrate_ledger(&to).await?;
                 let allocations = text::count(moved.entries().count(), "allocation");
                 format!(
                     "Moved {allocations} to {to}. Set `ledger` to that in every scope file that \

@@ -2,7 +2,7 @@ use clap::ValueEnum;
 use jiff::Timestamp;
 
 use super::console::{self, FormatArgs};
-use super::{Context, Exit, usage};
+use super::{Exit, Invocation, usage};
 use crate::analysis::usage::DeepLookup;
 use crate::engine::{Engine, Lookups};
 use crate::formats::scan;
@@ -60,8 +60,8 @@ fn time(text: &str) -> Result<Timestamp, String> {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let (engine, queries) = (context.engine()?, self.all_queries()?);
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let (engine, queries) = (invocation.engine()?, self.all_queries()?);
         let snapshot = engine.snapshot_for(&queries, self.cached).await?;
         let mut deep = None;
         if self.deep {

@@ -5,7 +5,6 @@ mod apply;
 mod check;
 mod compare;
 mod console;
-mod context;
 mod doctor;
 mod export;
 mod free;
@@ -15,6 +14,7 @@ mod history;
 mod init;
 mod inventory;
 mod investigate;
+mod invocation;
 mod lease;
 mod ledger;
 mod lookup;
@@ -32,8 +32,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::context::GlobalOptions;
-pub(super) use self::context::{Context, Exit};
+use self::invocation::GlobalOptions;
+pub(super) use self::invocation::{Exit, Invocation};
 use crate::support::error::{Error, FailureKind, Result};
 
 /// Plan and apply subnets and ownership tags on AWS, Google Cloud and Azure
@@ -113,7 +113,7 @@ impl Cli {
         console::start_logging(self.options.verbose);
         let runtime = tokio::runtime::Runtime::new()
             .map_err(|error| Error::new(format!("cannot start: {error}")))?;
-        let exit = runtime.block_on(Box::pin(self.command.run(Context::new(self.options))));
+        let exit = runtime.block_on(Box::pin(self.command.run(Invocation::new(self.options))));
         // A call that timed out can still be waiting for a name to resolve.
         runtime.shutdown_background();
         exit
@@ -121,30 +121,30 @@ impl Cli {
 }
 
 impl Command {
-    async fn run(self, context: Context) -> Result<Exit> {
+    async fn run(self, invocation: Invocation) -> Result<Exit> {
         match self {
-            Self::Init(args) => args.run(&context).await,
-            Self::Validate(args) => args.run(&context),
-            Self::Doctor(args) => args.run(&context).await,
-            Self::Inventory(args) => args.run(&context).await,
-            Self::Plan(args) => args.run(&context).await,
+            Self::Init(args) => args.run(&invocation).await,
+            Self::Validate(args) => args.run(&invocation),
+            Self::Doctor(args) => args.run(&invocation).await,
+            Self::Inventory(args) => args.run(&invocation).await,
+            Self::Plan(args) => args.run(&invocation).await,
             Self::Show(args) => args.run(),
-            Self::Apply(args) => args.run(&context).await,
-            Self::Output(args) => args.run(&context).await,
-            Self::Lease(args) => args.run(&context).await,
-            Self::Adopt(args) => args.run(&context).await,
-            Self::Ledger(args) => args.run(&context).await,
-            Self::Free(args) => args.run(&context).await,
-            Self::Usage(args) => args.run(&context).await,
-            Self::Lookup(args) => args.run(&context).await,
-            Self::History(args) => args.run(&context).await,
-            Self::Check(args) => args.run(&context).await,
-            Self::Compare(args) => args.run(&context).await,
-            Self::Export(args) => args.run(&context).await,
-            Self::Triage(args) => args.run(&context).await,
-            Self::Investigate(args) => args.run(&context).await,
-            Self::Serve(args) => args.run(context).await,
-            Self::Report(args) => args.run(&context).await,
+            Self::Apply(args) => args.run(&invocation).await,
+            Self::Output(args) => args.run(&invocation).await,
+            Self::Lease(args) => args.run(&invocation).await,
+            Self::Adopt(args) => args.run(&invocation).await,
+            Self::Ledger(args) => args.run(&invocation).await,
+            Self::Free(args) => args.run(&invocation).await,
+            Self::Usage(args) => args.run(&invocation).await,
+            Self::Lookup(args) => args.run(&invocation).await,
+            Self::History(args) => args.run(&invocation).await,
+            Self::Check(args) => args.run(&invocation).await,
+            Self::Compare(args) => args.run(&invocation).await,
+            Self::Export(args) => args.run(&invocation).await,
+            Self::Triage(args) => args.run(&invocation).await,
+            Self::Investigate(args) => args.run(&invocation).await,
+            Self::Serve(args) => args.run(invocation).await,
+            Self::Report(args) => args.run(&invocation).await,
             Self::Completions(args) => args.run(definition()),
             Self::Man(args) => args.run(&definition()),
             Self::Schema(args) => args.run(),

@@ -3,7 +3,7 @@ use std::path::Path;
 use clap::ValueEnum;
 
 use super::console::{self, FormatArgs};
-use super::{Context, Exit};
+use super::{Exit, Invocation};
 use crate::engine::Engine;
 use crate::ledger::Entry;
 use crate::scope::{LedgerLocation, Scope};
@@ -41,16 +41,16 @@ pub enum Format {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
         let engine = match &self.ledger {
             Some(location) => {
-                let mut scope = Scope::parse(&context.scope_path(), String::new())?;
+                let mut scope = Scope::parse(&invocation.scope_path(), String::new())?;
                 scope.ledger =
                     LedgerLocation::parse(location, Path::new("")).map_err(Error::new)?;
                 scope.name.clone_from(&self.scope);
-                context.open(scope)?
+                invocation.open(scope)?
             }
-            None => context.engine()?,
+            None => invocation.engine()?,
         };
         let output = engine.output(&self.claims, self.ledger.is_some()).await?;
         output.warnings.iter().for_each(|warning| console::warn(warning));

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use super::console::{self, Format, FormatArgs};
-use super::{Context, Exit};
+use super::{Exit, Invocation};
 use crate::analysis::findings::weakening::{Listed, weakenings};
 use crate::engine::{Planning, require_any_read};
 use crate::formats::sheets;
@@ -59,9 +59,9 @@ impl Selection {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let engine = context.engine()?;
-        self.out.iter().try_for_each(|out| context.check_output(&engine, out))?;
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let engine = invocation.engine()?;
+        self.out.iter().try_for_each(|out| invocation.check_output(&engine, out))?;
         let weakened = match &self.base {
             Some(base) => weakened_since(base, &engine.scope)?,
             None => Vec::new(),

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use super::{Context, Exit, console};
+use super::{Exit, Invocation, console};
 use crate::analysis::findings::Occupancies;
 use crate::space::Space;
 use crate::support::error::{Error, Result};
 use crate::view::dashboard::html::Page;
-use crate::view::dashboard::{Dashboard, Inputs};
+use crate::view::dashboard::{Dashboard, DashboardInputs};
 
 /// Write the dashboard as one file that works offline
 #[derive(clap::Args)]
@@ -17,9 +17,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let engine = context.engine()?;
-        context.check_output(&engine, &self.out)?;
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let engine = invocation.engine()?;
+        invocation.check_output(&engine, &self.out)?;
         let snapshot = engine.snapshot(false).await?;
         console::account_for(&snapshot.inventory)?;
         let mut facts = engine.known_facts()?;
@@ -27,7 +27,7 @@ impl Args {
         let findings = engine.findings(&snapshot, &Occupancies::new()).map_err(|it| it.to_string());
         let (space, history) = (Space::new(&snapshot), engine.history().unwrap_or_default());
         let maps = space.maps();
-        let dashboard = Dashboard::new(Inputs {
+        let dashboard = Dashboard::new(DashboardInputs {
             engine: &engine,
             inventory: &snapshot.inventory,
             space: &space,

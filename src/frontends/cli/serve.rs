@@ -6,7 +6,7 @@ use subnetctl_core::events::EventSource;
 use subnetctl_core::sheet::Spreadsheets;
 use subnetctl_core::{Calls, Provider};
 
-use super::{Context, Exit, signals};
+use super::{Exit, Invocation, signals};
 use crate::engine::{Engine, Reach, RealClouds, Settings};
 use crate::frontends::serve::{Access, Host, serve};
 use crate::scope::Scope;
@@ -34,23 +34,23 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 impl Args {
-    pub async fn run(self, context: Context) -> Result<Exit> {
+    pub async fn run(self, invocation: Invocation) -> Result<Exit> {
         let access =
             Access::new(self.listen, std::env::var("SUBNETCTL_SERVE_TOKEN").ok(), self.no_auth)?;
-        serve(Arc::new(context), self.listen, access, signals::on_interrupt("stopping")).await?;
+        serve(Arc::new(invocation), self.listen, access, signals::on_interrupt("stopping")).await?;
         Ok(Exit::Done)
     }
 }
 
-impl Context {
+impl Invocation {
     fn without_bars(&self, scope: Scope, reach: Reach) -> Result<Engine> {
         self.open_with(scope, &Settings { reach, progress: Silent::START, ..self.settings.clone() })
     }
 }
 
-impl Host for Context {
+impl Host for Invocation {
     fn scope_path(&self) -> PathBuf {
-        Context::scope_path(self)
+        Invocation::scope_path(self)
     }
 
     fn load_scope(&self) -> Result<Scope> {

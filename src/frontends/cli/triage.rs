@@ -1,5 +1,5 @@
 use super::console::{self, Format, FormatArgs};
-use super::{Context, Exit};
+use super::{Exit, Invocation};
 use crate::analysis::triage::{TriageVerdict, check_named, references_in};
 use crate::support::error::{Error, Result};
 use crate::view;
@@ -36,8 +36,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let engine = context.engine()?;
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let engine = invocation.engine()?;
         let pasted = if self.stdin { console::read_stdin(MAX_PASTED_MIB)? } else { String::new() };
         let snapshot = engine.inventory_with_ledger(false).await?;
         let inventory = &snapshot.inventory;

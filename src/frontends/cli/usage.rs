@@ -1,5 +1,5 @@
 use super::console::{self, FormatArgs, TextOrJson};
-use super::{Context, Exit};
+use super::{Exit, Invocation};
 use crate::analysis::usage::DeepLookup;
 use crate::engine::{Discovered, Engine};
 use crate::inventory::discovery::Part;
@@ -22,8 +22,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Exit> {
-        let engine = context.engine()?;
+    pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let engine = invocation.engine()?;
         let discovered = engine.read(&Part::everything()).await?;
         console::account_for(&discovered.inventory)?;
         let usage = engine.usage(&discovered, &self.name).await?;

@@ -1,4 +1,4 @@
-use super::{Context, Exit, console};
+use super::{Exit, Invocation, console};
 use crate::support::error::Result;
 use crate::support::text::{count, printable};
 
@@ -8,8 +8,8 @@ use crate::support::text::{count, printable};
 pub struct Args;
 
 impl Args {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let scope = context.scope()?;
+    pub fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let scope = invocation.scope()?;
         let accounts = scope.clouds.iter().map(|cloud| cloud.accounts.len()).sum();
         let organizations = scope.clouds.iter().filter(|cloud| cloud.directory.is_some()).count();
         if scope.providers().next().is_none() && scope.sandbox.is_none() {
@@ -28,7 +28,7 @@ impl Args {
             .filter(|(number, _)| *number > 0)
             .map(|(number, noun)| format!(", {}", count(*number, noun)))
             .collect();
-        let path = context.scope_path();
+        let path = invocation.scope_path();
         console::print(&format!(
             "{} is valid{}.\n",
             printable(&path.to_string_lossy()),

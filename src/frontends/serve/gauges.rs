@@ -8,13 +8,13 @@ use subnetctl_core::{Provider, TagStorage};
 
 use super::metrics::{TARGET, labels};
 use crate::analysis::findings::{orphaned_entries, overlaps_by_network};
-use crate::inventory::{Index, Inventory, Status};
+use crate::inventory::{Index, Inventory, ReadStatus};
 use crate::ledger::Ledger;
 use crate::plan::Plan;
 use crate::scope::{Mode, Scope};
 use crate::storage::KnownCreators;
 
-pub struct Inputs<'a> {
+pub struct GaugeInputs<'a> {
     pub scope: &'a Scope,
     pub inventory: &'a Inventory,
     pub planned: Option<(&'a Ledger, &'a Plan)>,
@@ -46,7 +46,7 @@ fn text(value: &Option<String>) -> &str {
     value.as_deref().unwrap_or_default()
 }
 
-pub fn render(inputs: &Inputs<'_>) -> Result<String> {
+pub fn render(inputs: &GaugeInputs<'_>) -> Result<String> {
     let gauges = Gauges(Registry::new());
     targets(&gauges, inputs)?;
     networks(&gauges, inputs)?;
@@ -58,7 +58,10 @@ pub fn render(inputs: &Inputs<'_>) -> Result<String> {
     TextEncoder::new().encode_to_string(&gauges.0.gather())
 }
 
-fn targets(gauges: &Gauges, Inputs { scope, inventory, last_read, .. }: &Inputs<'_>) -> Result<()> {
+fn targets(
+    gauges: &Gauges,
+    GaugeInputs { scope, inventory, last_read, .. }: &GaugeInputs<'_>,
+) -> Result<()> {
     let up = gauges.add(
         "hs_target_up",
         "1 if the last read succeeded or was only throttled.",
@@ -75,14 +78,14 @@ fn targets(gauges: &Gauges, Inputs { scope, inventory, last_read, .. }: &Inputs<
         last_read.or(inventory.targets.iter().filter_map(|state| state.synced_at).max());
     for state in &inventory.targets {
         let labels = labels(scope.ledger_name(), &state.target, &[]);
-        up.set(&labels, Some(state.status != Status::Unreachable));
-        throttled.set(&labels, Some(state.status == Status::Throttled));
+        up.set(&labels, Some(state.status != ReadStatus::Unreachable));
+        throttled.set(&labels, Some(state.status == ReadStatus::Throttled));
         synced.set(&labels[..2], last_read.map(|at| at.as_second()));
     }
     Ok(())
 }
 
-fn networks(gauges: &Gauges, Inputs { scope, inventory, .. }: &Inputs<'_>) -> Result<()> {
+fn networks(gauges: &Gauges, GaugeInputs { scope, inventory, .. }: &GaugeInputs<'_>) -> Result<()> {
     let names = [&TARGET[..], &["network_id", "name", "owner", "env"]].concat();
     let overlaps =
         gauges.add("hs_network_cidr_overlaps", "Networks that overlap this one.", &names)?;
@@ -123,7 +126,7 @@ fn networks(gauges: &Gauges, Inputs { scope, inventory, .. }: &Inputs<'_>) -> Re
     Ok(())
 }
 
-fn subnets(gauges: &Gauges, Inputs { scope, inventory, .. }: &Inputs<'_>) -> Result<()> {
+fn subnets(gauges: &Gauges, GaugeInputs { scope, inventory, .. }: &GaugeInputs<'_>) -> Result<()> {
     let names = [
         &TARGET[..],
         &["network_id", "subnet_id", "name", "cidr", "zone", "owner", "env", "tier", "public"],
@@ -170,7 +173,7 @@ fn subnets(gauges: &Gauges, Inputs { scope, inventory, .. }: &Inputs<'_>) -> Res
 
 fn unmanaged(
     gauges: &Gauges,
-    Inputs { scope, inventory, creators, .. }: &Inputs<'_>,
+    GaugeInputs { scope, inventory, creators, .. }: &GaugeInputs<'_>,
 ) -> Result<()> {
     let count = gauges.add(
         "hs_unmanaged_resources",
@@ -205,7 +208,7 @@ fn unmanaged(
 
 fn readiness(
     gauges: &Gauges,
-    Inputs { scope, inventory, .. }: &Inputs<'_>,
+    GaugeInputs { scope, inventory, .. }: &GaugeInputs<'_>,
     ledger: &Ledger,
     plan: &Plan,
 ) -> Result<()> {

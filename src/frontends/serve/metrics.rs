@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use prometheus::{IntCounterVec, Opts, Registry, TextEncoder};
 use subnetctl_core::{Calls, Provider, Tags, Target};
 
-use crate::inventory::{Inventory, Reading, Resource, Status};
+use crate::inventory::{Inventory, ReadStatus, Reading, Resource};
 use crate::plan::{Plan, PolicyResult};
 
 pub const TARGET: [&str; 4] = ["provider", "scope", "account", "region"];
@@ -105,7 +105,7 @@ impl Counters {
         for state in readings
             .iter()
             .map(|reading| &reading.state)
-            .filter(|state| state.status == Status::Unreachable)
+            .filter(|state| state.status == ReadStatus::Unreachable)
         {
             self.sync_errors.with_label_values(&labels(scope, &state.target, &[])).inc();
         }

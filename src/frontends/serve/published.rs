@@ -13,7 +13,7 @@ use crate::space::{Snapshot, Space};
 use crate::storage::KnownCreators;
 use crate::support::error::Result;
 use crate::support::hash;
-use crate::view::dashboard::{Dashboard, Inputs};
+use crate::view::dashboard::{Dashboard, DashboardInputs};
 use crate::view::json::{self, InventoryBody, SpaceBody};
 
 pub const FIRST_READ: &str = "the first read is under way";
@@ -55,7 +55,7 @@ impl Documents {
         let history = engine.history().unwrap_or_default();
         // Without the ledger, reserved space would be drawn as free.
         let maps = snapshot.ledger_failure.clone().map_or_else(|| Ok(space.maps()), Err);
-        let dashboard = document(Ok(Dashboard::new(Inputs {
+        let dashboard = document(Ok(Dashboard::new(DashboardInputs {
             engine,
             inventory,
             space,

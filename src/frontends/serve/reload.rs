@@ -27,11 +27,11 @@ pub struct ScopeFile {
 #[derive(Clone, PartialEq, Serialize)]
 pub struct ScopeError {
     message: String,
-    faults: Vec<Fault>,
+    faults: Vec<ScopeFault>,
 }
 
 #[derive(Clone, PartialEq, Serialize)]
-struct Fault {
+struct ScopeFault {
     file: String,
     /// `None` if the fault is the whole file's.
     line: Option<usize>,
@@ -116,10 +116,14 @@ impl ScopeError {
     fn new(error: &Error, path: &Path) -> Self {
         let message = error.to_string();
         let faults = if let Error::Scope(diagnostics) = error {
-            let fault = |(file, line, message)| Fault { file, line: Some(line), message };
+            let fault = |(file, line, message)| ScopeFault { file, line: Some(line), message };
             diagnostics.located().map(fault).collect()
         } else {
-            vec![Fault { file: path.display().to_string(), line: None, message: message.clone() }]
+            vec![ScopeFault {
+                file: path.display().to_string(),
+                line: None,
+                message: message.clone(),
+            }]
         };
         Self { message, faults }
     }

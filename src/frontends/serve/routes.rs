@@ -165,9 +165,9 @@ async fn metrics(State(app): State<App>) -> Response {
 }
 
 /// One of the `max_investigations`, given back when it is dropped.
-struct Slot(Arc<AtomicUsize>);
+struct Permit(Arc<AtomicUsize>);
 
-impl Drop for Slot {
+impl Drop for Permit {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::Relaxed);
     }
@@ -197,7 +197,7 @@ async fn ask(State(app): State<App>, request: Request) -> Result<Response, Refus
         .map_err(|error| refuse(StatusCode::SERVICE_UNAVAILABLE, error))?;
     let scope = app.published()?.engine.scope.clone();
     let under_way = app.investigations.fetch_add(1, Ordering::Relaxed);
-    let slot = Slot(Arc::clone(&app.investigations));
+    let slot = Permit(Arc::clone(&app.investigations));
     if under_way >= scope.serve.max_investigations {
         return Err(refuse(
             StatusCode::TOO_MANY_REQUESTS,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use subnetctl_core::Target;
 use tokio::time::Instant;
 
-use crate::inventory::{Inventory, Reading, Status};
+use crate::inventory::{Inventory, ReadStatus, Reading};
 use crate::ledger::Ledger;
 use crate::plan::Plan;
 use crate::scope::Subject;
@@ -21,7 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Cause {
+pub enum Trigger {
     Timer,
     Request,
     Scope,
@@ -34,7 +34,7 @@ pub enum Cause {
 
 pub struct Schedule {
     pub full_read_at: Instant,
-    full_read_cause: Cause,
+    full_read_cause: Trigger,
     /// Whether the read that is due or under way follows a change.
     follows_change: bool,
     events: Batch,
@@ -78,7 +78,7 @@ impl Schedule {
     pub fn new() -> Self {
         Self {
             full_read_at: Instant::now(),
-            full_read_cause: Cause::Timer,
+            full_read_cause: Trigger::Timer,
             follows_change: false,
             events: Batch::default(),
             applied: Batch::default(),
@@ -89,11 +89,11 @@ impl Schedule {
     }
 
     pub fn note_request(&mut self) {
-        (self.full_read_at, self.full_read_cause) = (Instant::now(), Cause::Request);
+        (self.full_read_at, self.full_read_cause) = (Instant::now(), Trigger::Request);
     }
 
     pub fn note_new_scope(&mut self) {
-        (self.full_read_at, self.full_read_cause) = (Instant::now(), Cause::Scope);
+        (self.full_read_at, self.full_read_cause) = (Instant::now(), Trigger::Scope);
         self.follows_change = true;
     }
 
@@ -117,10 +117,10 @@ impl Schedule {
     }
 
     /// When the next read is due, and why.
-    pub fn next(&self) -> (Instant, Cause) {
-        let batches = [(self.applied.due, Cause::Apply), (self.events.due, Cause::Event)];
+    pub fn next(&self) -> (Instant, Trigger) {
+        let batches = [(self.applied.due, Trigger::Apply), (self.events.due, Trigger::Event)];
         let batches = batches.into_iter().filter_map(|(due, cause)| Some((due?, cause)));
-        let rechecks = self.rechecks().map(|(_, due)| (due, Cause::Recheck));
+        let rechecks = self.rechecks().map(|(_, due)| (due, Trigger::Recheck));
         let full = (self.full_read_at, self.full_read_cause);
         if self.full_read_at <= Instant::now() {
             return full;
@@ -156,7 +156,7 @@ impl Schedule {
         self.follows_change = false;
         if targets.is_none() {
             self.full_read_at = Instant::now() + resync_interval;
-            self.full_read_cause = Cause::Timer;
+            self.full_read_cause = Trigger::Timer;
         }
         for (target, wait) in &mut self.awaited {
             if targets.is_none_or(|read| read.contains(target)) {
@@ -180,7 +180,7 @@ impl Schedule {
             .map(|reading| &reading.state)
             .filter(|state| !resting.contains(&state.target))
         {
-            if state.status == Status::Throttled {
+            if state.status == ReadStatus::Throttled {
                 let times = due.remove(&state.target).map_or(0, |(times, _)| times + 1);
                 let pause = FIRST_PAUSE.saturating_mul(1 << times.min(10)).min(LONGEST_PAUSE);
                 self.paused.insert(

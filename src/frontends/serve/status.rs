@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::reload::ScopeError;
-use super::schedule::Cause;
+use super::schedule::Trigger;
 use crate::storage::versioned::FormatVersion;
 
 /// Between reads, the loop reports every second.
@@ -36,14 +36,14 @@ pub struct LoopStatus {
 #[derive(Clone, Serialize)]
 pub struct ReadUnderWay {
     pub since: Timestamp,
-    pub cause: Cause,
+    pub cause: Trigger,
     /// `None` in a full read.
     pub targets: Option<Vec<Target>>,
 }
 
 /// The document of `/api/status`.
 #[derive(Serialize)]
-pub struct Status {
+pub struct ServerStatus {
     format_version: FormatVersion,
     now: Timestamp,
     state: State,
@@ -124,14 +124,14 @@ impl Monitor {
         self.requests.notified().await;
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> ServerStatus {
         self.known().status()
     }
 }
 
 impl Known {
     /// A stall is judged here, by whoever asks, since a loop that hangs cannot report it.
-    fn status(&self) -> Status {
+    fn status(&self) -> ServerStatus {
         let report = self.report.clone();
         let patience = match report.reading {
             Some(_) => report.resync_interval.clamp(LONGEST_SILENCE, LONGEST_READ),
@@ -145,7 +145,7 @@ impl Known {
             (Some(_), None) => State::Idle,
         };
         let has_error = report.scope_error.is_some() || report.ledger_error.is_some();
-        Status {
+        ServerStatus {
             format_version: FormatVersion::default(),
             now: Timestamp::now(),
             current: matches!(state, State::Idle | State::Reading)

@@ -18,7 +18,7 @@ use super::ledger::{self, KnownLedger};
 use super::metrics::Counters;
 use super::published::{Documents, FIRST_READ, Published};
 use super::reload::ScopeFile;
-use super::schedule::{Cause, FILE_POLL, Schedule};
+use super::schedule::{FILE_POLL, Schedule, Trigger};
 use super::status::{LoopStatus, Monitor, ReadUnderWay};
 use super::watcher::Watcher;
 use super::{Host, gauges};
@@ -223,7 +223,7 @@ impl Synchronizer {
         known.filter(|target| parts.iter().any(|part| part.covers(target))).cloned().collect()
     }
 
-    async fn read_what_is_due(&mut self, cause: Cause, events: &mpsc::Receiver<Notification>) {
+    async fn read_what_is_due(&mut self, cause: Trigger, events: &mpsc::Receiver<Notification>) {
         // The ledger first: whatever it knows to be built, the later read of the cloud has.
         self.follow_ledger().await;
         let targets = self.schedule.take_due();
@@ -326,7 +326,7 @@ impl Synchronizer {
         self.counters.note_inventory(engine.scope.ledger_name(), inventory, plan);
         let ledger = &self.ledger.latest;
         let planned = ledger.as_ref().ok().zip(plan);
-        let inputs = gauges::Inputs {
+        let inputs = gauges::GaugeInputs {
             scope: &engine.scope,
             inventory,
             planned,

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use subnetctl_core::Provider;
 
-use super::{ChangeLog, Facts, LoggedResource, State, Version};
+use super::{Attributes, ChangeLog, LoggedResource, Presence, Version};
 use crate::inventory::matches::{MatchKind, Query};
 use crate::support::calendar::Window;
 
@@ -23,7 +23,7 @@ pub enum ChangeKind {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Change<'a> {
+pub struct LoggedChange<'a> {
     pub change: ChangeKind,
     #[serde(flatten)]
     pub window: Window,
@@ -50,8 +50,8 @@ pub struct Description<'a> {
     pub tags_known: bool,
 }
 
-impl<'a> From<&'a Facts> for Description<'a> {
-    fn from(facts: &'a Facts) -> Self {
+impl<'a> From<&'a Attributes> for Description<'a> {
+    fn from(facts: &'a Attributes) -> Self {
         let labels = facts.labels.as_ref();
         Self {
             name: facts.name.as_deref(),
@@ -70,19 +70,20 @@ impl<'a> From<&'a Facts> for Description<'a> {
 impl ChangeLog {
     /// Oldest first. A name brings the whole life of whatever had it, and an address only the
     /// time in which it was held.
-    pub fn changes(&self, query: &Query) -> Vec<Change<'_>> {
-        let mut changes: Vec<(Option<Timestamp>, Change<'_>)> = Vec::new();
+    pub fn changes(&self, query: &Query) -> Vec<LoggedChange<'_>> {
+        let mut changes: Vec<(Option<Timestamp>, LoggedChange<'_>)> = Vec::new();
         for resource in self.resources() {
             let versions = &resource.record.versions;
-            let answers = |facts: &Facts| resource.answers(query, facts);
+            let answers = |facts: &Attributes| resource.answers(query, facts);
             let is_named = matches!(query, Query::Name(_))
                 && versions.iter().filter_map(Version::facts).any(answers);
             let first_seen = versions.first().map(|version| version.seen_at);
-            let mut before: Option<&Facts> = None;
+            let mut before: Option<&Attributes> = None;
             for version in versions {
                 if is_named || before.is_some_and(answers) || version.facts().is_some_and(answers) {
-                    changes
-                        .extend(Change::new(resource, before, version).map(|it| (first_seen, it)));
+                    changes.extend(
+                        LoggedChange::new(resource, before, version).map(|it| (first_seen, it)),
+                    );
                 }
                 before = version.facts();
             }
@@ -95,18 +96,18 @@ impl ChangeLog {
     }
 }
 
-impl<'a> Change<'a> {
+impl<'a> LoggedChange<'a> {
     fn new(
         resource: LoggedResource<'a>,
-        before: Option<&'a Facts>,
+        before: Option<&'a Attributes>,
         version: &'a Version,
     ) -> Option<Self> {
         let change = match (&version.state, before, version.after) {
-            (State::Removed, ..) => ChangeKind::Removed,
-            (State::LeftScope, ..) => ChangeKind::LeftScope,
-            (State::Present(_), Some(_), _) => ChangeKind::Changed,
-            (State::Present(_), None, Some(_)) => ChangeKind::Added,
-            (State::Present(_), None, None) => ChangeKind::FirstSeen,
+            (Presence::Removed, ..) => ChangeKind::Removed,
+            (Presence::LeftScope, ..) => ChangeKind::LeftScope,
+            (Presence::Present(_), Some(_), _) => ChangeKind::Changed,
+            (Presence::Present(_), None, Some(_)) => ChangeKind::Added,
+            (Presence::Present(_), None, None) => ChangeKind::FirstSeen,
         };
         Some(Self {
             change,

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use subnetctl_core::{Provider, Target, cidr};
 
-pub use self::changes::{Change, ChangeKind, Description};
+pub use self::changes::{ChangeKind, Description, LoggedChange};
 use crate::inventory::matches::{MatchKind, Query};
 use crate::storage::versioned::{FormatVersion, Versioned};
 use crate::support::calendar::Window;
@@ -74,20 +74,20 @@ struct Version {
     after: Option<Timestamp>,
     /// The first read that showed this.
     seen_at: Timestamp,
-    state: State,
+    state: Presence,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum State {
-    Present(Box<Facts>),
+enum Presence {
+    Present(Box<Attributes>),
     Removed,
     /// It is still there, in a region that the scope no longer lists.
     LeftScope,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-struct Facts {
+struct Attributes {
     account: String,
     region: String,
     network_id: String,
@@ -95,11 +95,11 @@ struct Facts {
     /// Sorted, since a cloud may list them in any order.
     cidrs: Vec<IpNet>,
     /// `None` until its tags could be read.
-    labels: Option<Labels>,
+    labels: Option<OwnerLabels>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Labels {
+struct OwnerLabels {
     owner: Option<String>,
     env: Option<String>,
     tier: Option<String>,
@@ -146,16 +146,16 @@ impl ChangeLog {
 }
 
 impl Record {
-    fn current(&self) -> Option<&Facts> {
+    fn current(&self) -> Option<&Attributes> {
         self.versions.last()?.facts()
     }
 }
 
 impl Version {
-    fn facts(&self) -> Option<&Facts> {
+    fn facts(&self) -> Option<&Attributes> {
         match &self.state {
-            State::Present(facts) => Some(facts),
-            State::Removed | State::LeftScope => None,
+            Presence::Present(facts) => Some(facts),
+            Presence::Removed | Presence::LeftScope => None,
         }
     }
 
@@ -177,7 +177,7 @@ impl LoggedResource<'_> {
     }
 
     /// Whether the query is about this resource while it had these facts.
-    fn answers(self, query: &Query, facts: &Facts) -> bool {
+    fn answers(self, query: &Query, facts: &Attributes) -> bool {
         match query {
             Query::Range(range) => facts.cidrs.iter().any(|held| cidr::overlap(*held, *range)),
             Query::Name(name) => {

@@ -4,20 +4,20 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 use subnetctl_core::{RangeIndex, Target};
 
-use super::{ChangeLog, Facts, LoggedResource, Version};
+use super::{Attributes, ChangeLog, LoggedResource, Version};
 use crate::inventory::matches::{Match, Query, Tenure, most_specific_first};
 
 /// The networks and subnets that were there at one time, or may have been.
 pub struct Past<'a> {
     at: Timestamp,
-    holders: Vec<Holder<'a>>,
+    holders: Vec<PastHolder<'a>>,
     /// Positions in `holders`.
     by_range: RangeIndex<usize>,
 }
 
-struct Holder<'a> {
+struct PastHolder<'a> {
     resource: LoggedResource<'a>,
-    facts: &'a Facts,
+    facts: &'a Attributes,
     tenure: Tenure,
 }
 
@@ -39,7 +39,7 @@ impl ChangeLog {
                     && let Some(tenure) = tenure(resource, version, versions.get(position + 1), at)
                 {
                     facts.cidrs.iter().for_each(|range| by_range.insert(*range, holders.len()));
-                    holders.push(Holder { resource, facts, tenure });
+                    holders.push(PastHolder { resource, facts, tenure });
                 }
             }
         }
@@ -95,8 +95,8 @@ impl Past<'_> {
         matches
     }
 
-    fn match_of(&self, holder: &Holder<'_>, cidr: Option<IpNet>) -> Match {
-        let Holder { resource, facts, tenure } = *holder;
+    fn match_of(&self, holder: &PastHolder<'_>, cidr: Option<IpNet>) -> Match {
+        let PastHolder { resource, facts, tenure } = *holder;
         let labels = facts.labels.clone().unwrap_or_default();
         Match {
             name: facts.name.clone(),

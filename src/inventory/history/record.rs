@@ -6,7 +6,9 @@ use ipnet::IpNet;
 use jiff::{SignedDuration, Timestamp};
 use subnetctl_core::{CloudSettings, Listing, Tags};
 
-use super::{ChangeLog, Facts, Labels, Record, ResourceKind, State, Timeline, Version};
+use super::{
+    Attributes, ChangeLog, OwnerLabels, Presence, Record, ResourceKind, Timeline, Version,
+};
 use crate::inventory::Reading;
 
 const KEPT: SignedDuration = SignedDuration::from_hours(400 * 24);
@@ -73,7 +75,7 @@ impl Timeline {
                 && let Some(facts) = record.current()
             {
                 let is_unlisted = is_among(facts, &reading.unlisted_ranges);
-                let state = if is_unlisted { State::LeftScope } else { State::Removed };
+                let state = if is_unlisted { Presence::LeftScope } else { Presence::Removed };
                 record.versions.push(Version { after: previous, seen_at: read_at, state });
                 record.tags_last_read = None;
             }
@@ -84,7 +86,7 @@ impl Timeline {
 }
 
 impl Record {
-    fn see(&mut self, mut facts: Facts, mut after: Option<Timestamp>, read_at: Timestamp) {
+    fn see(&mut self, mut facts: Attributes, mut after: Option<Timestamp>, read_at: Timestamp) {
         let last_labels = self.current().and_then(|last| last.labels.clone());
         if facts.labels.is_none() && last_labels.is_some() {
             // Tags that cannot be read have not been removed.
@@ -96,7 +98,7 @@ impl Record {
             after = Some(tags_last_read);
         }
         if self.current() != Some(&facts) {
-            let state = State::Present(Box::new(facts));
+            let state = Presence::Present(Box::new(facts));
             self.versions.push(Version { after, seen_at: read_at, state });
         }
     }
@@ -114,16 +116,16 @@ impl Record {
     }
 }
 
-fn is_among(facts: &Facts, ranges: &[IpNet]) -> bool {
+fn is_among(facts: &Attributes, ranges: &[IpNet]) -> bool {
     !facts.cidrs.is_empty() && facts.cidrs.iter().all(|range| ranges.contains(range))
 }
 
 fn rows<'a>(
     snapshot: &'a Listing,
     cloud: &'a CloudSettings,
-) -> impl Iterator<Item = (&'a str, ResourceKind, Facts)> {
+) -> impl Iterator<Item = (&'a str, ResourceKind, Attributes)> {
     let networks = snapshot.networks.iter().map(move |row| {
-        let facts = Facts {
+        let facts = Attributes {
             account: row.account.clone(),
             region: row.region.clone(),
             network_id: row.id.clone(),
@@ -134,7 +136,7 @@ fn rows<'a>(
         (row.id.as_str(), ResourceKind::Network, facts)
     });
     let subnets = snapshot.subnets.iter().map(move |row| {
-        let facts = Facts {
+        let facts = Attributes {
             account: row.account.clone(),
             region: row.region.clone(),
             network_id: row.network_id.clone(),
@@ -147,10 +149,10 @@ fn rows<'a>(
     networks.chain(subnets)
 }
 
-fn labels(tags: &Tags, cloud: &CloudSettings) -> Labels {
+fn labels(tags: &Tags, cloud: &CloudSettings) -> OwnerLabels {
     let value = |keys: &[String]| cloud.first_value(tags, keys).map(str::to_owned);
     let keys = &cloud.tag_keys;
-    Labels { owner: value(&keys.owner), env: value(&keys.env), tier: value(&keys.tier) }
+    OwnerLabels { owner: value(&keys.owner), env: value(&keys.env), tier: value(&keys.tier) }
 }
 
 fn sorted(ranges: &[IpNet]) -> Vec<IpNet> {

@@ -4,7 +4,7 @@ use subnetctl_core::{CloudSettings, Listing, Provider, Subnet, Tags, Target};
 use super::ChangeKind::{Added, Changed, FirstSeen, LeftScope, Removed};
 use super::{ChangeKind, ChangeLog};
 use crate::inventory::matches::Query;
-use crate::inventory::{Reading, Status, TargetState};
+use crate::inventory::{ReadStatus, Reading, TargetState};
 
 const ADDRESS: &str = "10.0.0.7";
 const DAY: i64 = 86_400;
@@ -34,7 +34,7 @@ fn read(on: i64, subnets: &[Subnet]) -> Reading {
         state: TargetState {
             target: target("own"),
             account_name: None,
-            status: Status::Ok,
+            status: ReadStatus::Ok,
             error: None,
             synced_at,
         },
@@ -99,7 +99,7 @@ fn a_change_falls_between_two_reads() {
 #[test]
 fn a_read_that_failed_or_was_overtaken_is_no_disappearance() {
     let mut failed = read(20, &[]);
-    failed.state.status = Status::Unreachable;
+    failed.state.status = ReadStatus::Unreachable;
     let log = log_of(&[read(10, &[subnet("a", Some("web"))]), failed, read(5, &[]), read(30, &[])]);
 
     assert_eq!(changes(&log, ADDRESS), [(FirstSeen, None, 10), (Removed, Some(10), 30)]);

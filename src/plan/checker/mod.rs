@@ -4,7 +4,7 @@
 //! different ways, to reach a cloud.
 
 mod intervals;
-mod world;
+mod occupiers;
 
 use std::collections::HashSet;
 
@@ -12,7 +12,7 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 
 use self::intervals::holds;
-use self::world::{Occupier, World, is_freestanding};
+use self::occupiers::{Occupier, Occupiers, is_freestanding};
 use super::{Action, Attachment, Booking, Operation, Release, Tagging};
 use crate::inventory::Inventory;
 use crate::ledger::{Change, ClaimId, Entry, Ledger, Purpose, Update};
@@ -51,12 +51,12 @@ pub fn check<'a>(
         .chain(staying.map(|entry| Occupier::Entry { entry, is_new: false }))
         .chain(updates.clone().map(|it| Occupier::Entry { entry: &it.entry, is_new: true }));
     let renamed = updates.filter_map(|it| Some((&*it.replaces.as_ref()?.key.claim, &it.entry)));
-    let world = World::new(scope, inventory, occupants.collect(), renamed);
+    let occupiers = Occupiers::new(scope, inventory, occupants.collect(), renamed);
     let changed: HashSet<_> = pending.iter().filter_map(|it| Some(&it.expects()?.key)).collect();
     let waiting =
         ledger.entries().filter(|it| it.network().is_none() && !changed.contains(&it.key));
     let needed = waiting.filter_map(|entry| entry.parent()).collect();
-    let checker = Checker { scope, inventory, ledger, world, needed, now };
+    let checker = Checker { scope, inventory, ledger, occupiers, needed, now };
 
     let mut faults = Vec::new();
     for action in actions {
@@ -71,7 +71,7 @@ struct Checker<'a> {
     scope: &'a Scope,
     inventory: &'a Inventory,
     ledger: &'a Ledger,
-    world: World<'a>,
+    occupiers: Occupiers<'a>,
     /// The reservations that entries without a network yet are carved from, or extend.
     needed: HashSet<ClaimId>,
     now: Timestamp,
@@ -163,7 +163,7 @@ impl<'a> Checker<'a> {
             entry.lease().is_none() || entry.has_expired(self.now),
             "the lease has not run out",
         )?;
-        match self.world.built_on(entry) {
+        match self.occupiers.built_on(entry) {
             Some(id) if release.expired => Err(format!("{id} was built on the expired range")),
             _ => Ok(()),
         }
@@ -208,7 +208,7 @@ impl<'a> Checker<'a> {
         for range in after.ranges.iter().filter(|range| !is_held(range) && !is_built(range)) {
             self.check_bounds(after, range)?;
             require(
-                !self.world.is_in_the_dark(after),
+                !self.occupiers.is_in_the_dark(after),
                 "something that could hold its range was not read",
             )?;
             let is_own = |other: Occupier<'_>| match other {
@@ -227,7 +227,7 @@ impl<'a> Checker<'a> {
                         && other.entry().is_some_and(|it| it.is_subnet())
                 }),
             };
-            let mut obstacles = self.world.obstacles(after, range).into_iter();
+            let mut obstacles = self.occupiers.obstacles(after, range).into_iter();
             obstacles
                 .find(|(_, other)| !is_own(*other))
                 .map_or(Ok(()), |found| overlap(range, found))?;
@@ -242,9 +242,9 @@ impl<'a> Checker<'a> {
                 &format!("{range} is outside {place}"),
             )
         };
-        let parent = self.world.parent_of(entry);
+        let parent = self.occupiers.parent_of(entry);
         require(
-            entry.parent().is_none() || self.world.has_live_parent(entry),
+            entry.parent().is_none() || self.occupiers.has_live_parent(entry),
             "the reservation that it names is gone, or has not been applied yet",
         )?;
         let is_primary = range == entry.ranges.cidr;
@@ -284,7 +284,7 @@ impl<'a> Checker<'a> {
                 let is_inside = network.cidrs.iter().any(|block| holds(*block, range));
                 require(is_inside, &format!("{range} is outside {}", network.id))?;
             }
-            let mut obstacles = self.world.in_networks(entry, range).into_iter();
+            let mut obstacles = self.occupiers.in_networks(entry, range).into_iter();
             obstacles
                 .find(|(_, it)| it.entry().is_none())
                 .map_or(Ok(()), |it| overlap(range, it))?;

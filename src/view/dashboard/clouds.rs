@@ -9,7 +9,7 @@ use crate::inventory::Inventory;
 use crate::scope::Scope;
 
 #[derive(Serialize)]
-pub struct Cloud<'a> {
+pub struct CloudItem<'a> {
     provider: Provider,
     max_value_length: usize,
     /// A tag's value has to be created, under a plain name, before a resource can have it.
@@ -19,12 +19,12 @@ pub struct Cloud<'a> {
 }
 
 /// The clouds of the scope, and any other that a sandbox has resources in.
-pub fn all<'a>(scope: &Scope, inventory: &'a Inventory) -> Vec<Cloud<'a>> {
+pub fn all<'a>(scope: &Scope, inventory: &'a Inventory) -> Vec<CloudItem<'a>> {
     let mut providers = BTreeSet::from_iter(scope.providers());
     providers.extend(inventory.resources().map(|resource| resource.provider()));
     let cloud = |provider: Provider| {
         let own = inventory.resources().filter(|resource| resource.provider() == provider);
-        Cloud {
+        CloudItem {
             provider,
             max_value_length: provider.rules().max_value_length,
             predefines_values: provider.rules().tag_storage == TagStorage::Bindings,

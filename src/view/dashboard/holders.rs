@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use subnetctl_core::Provider;
 
-use super::Inputs;
+use super::DashboardInputs;
 use crate::inventory::matches::{Match, MatchKind, Query, most_specific_first};
 use crate::ledger::Ledger;
 use crate::scope::Subject;
@@ -38,7 +38,7 @@ struct About {
 }
 
 /// The most specific first, which any part of the list then is too.
-pub fn all(Inputs { inventory, space, .. }: Inputs<'_>) -> Vec<HolderItem> {
+pub fn all(DashboardInputs { inventory, space, .. }: DashboardInputs<'_>) -> Vec<HolderItem> {
     let lookup = space.lookup();
     let mut matches = lookup.find(&Query::Range(Ipv4Net::default().into()));
     matches.extend(lookup.find(&Query::Range(Ipv6Net::default().into())));

@@ -10,7 +10,7 @@ use crate::storage::{KnownCreators, UsageHistory};
 
 /// An error says why that part is not known.
 #[derive(Clone, Copy)]
-pub struct Inputs<'a> {
+pub struct DashboardInputs<'a> {
     pub engine: &'a Engine,
     pub inventory: &'a Inventory,
     pub space: &'a Space<'a>,

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use subnetctl_core::Provider;
 
-use super::Inputs;
+use super::DashboardInputs;
 use crate::ledger::Entry;
 
 #[derive(Serialize)]
@@ -22,7 +22,7 @@ pub struct LeaseItem<'a> {
 }
 
 /// One for each entry, with the first to end first.
-pub fn all<'a>(Inputs { engine, space, .. }: Inputs<'a>) -> Vec<LeaseItem<'a>> {
+pub fn all<'a>(DashboardInputs { engine, space, .. }: DashboardInputs<'a>) -> Vec<LeaseItem<'a>> {
     let (ledger, now) = (space.ledger, space.snapshot.now);
     let item = |entry: &'a Entry| {
         let lease = entry.lease()?;

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use serde::Serialize;
 use subnetctl_core::cidr;
 
-use super::Inputs;
+use super::DashboardInputs;
 use crate::space::Space;
 use crate::space::map::Map;
 
@@ -22,8 +22,8 @@ pub struct MapItem<'a> {
 }
 
 /// What the pending plan takes is marked, and is not free.
-pub fn all(inputs: Inputs<'_>) -> Vec<MapItem<'_>> {
-    let Inputs { space, plan, maps, .. } = inputs;
+pub fn all(inputs: DashboardInputs<'_>) -> Vec<MapItem<'_>> {
+    let DashboardInputs { space, plan, maps, .. } = inputs;
     let Some(pending) = plan.ok().filter(|plan| !plan.actions.is_empty()) else {
         return maps.iter().map(|map| item(inputs, Cow::Borrowed(map))).collect();
     };
@@ -35,7 +35,7 @@ pub fn all(inputs: Inputs<'_>) -> Vec<MapItem<'_>> {
     after.into_iter().map(|map| item(inputs, Cow::Owned(map))).collect()
 }
 
-fn item<'a>(inputs: Inputs<'_>, mut map: Cow<'a, Map>) -> MapItem<'a> {
+fn item<'a>(inputs: DashboardInputs<'_>, mut map: Cow<'a, Map>) -> MapItem<'a> {
     if let (None, Err(why)) = (&map.doubt, inputs.plan) {
         map.to_mut().doubt = Some(format!("the pending plan is unknown: {why}"));
     }
@@ -46,7 +46,7 @@ fn item<'a>(inputs: Inputs<'_>, mut map: Cow<'a, Map>) -> MapItem<'a> {
     }
 }
 
-fn first_free(inputs: Inputs<'_>, map: &Map) -> BTreeMap<u8, Option<IpNet>> {
+fn first_free(inputs: DashboardInputs<'_>, map: &Map) -> BTreeMap<u8, Option<IpNet>> {
     let network = inputs.inventory.network(&map.id);
     let pool = inputs.engine.scope.pools.get(&map.id);
     let shortest = pool.and_then(|pool| pool.min_prefix_length).unwrap_or(u8::MIN);

@@ -17,9 +17,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use self::clouds::Cloud;
+use self::clouds::CloudItem;
 use self::holders::HolderItem;
-pub use self::inputs::Inputs;
+pub use self::inputs::DashboardInputs;
 use self::leases::LeaseItem;
 use self::maps::MapItem;
 use self::remarks::{Placed, Placer, PlanItem};
@@ -35,7 +35,7 @@ pub struct Dashboard<'a> {
     /// Why `ledger`, `plan` or `findings` is not known. What rests on it is then empty.
     unavailable: BTreeMap<&'static str, &'a String>,
     nearly_full_from: f64,
-    clouds: Vec<Cloud<'a>>,
+    clouds: Vec<CloudItem<'a>>,
     targets: &'a [TargetState],
     networks: Vec<ResourceItem<'a>>,
     subnets: Vec<SubnetItem<'a>>,
@@ -49,8 +49,8 @@ pub struct Dashboard<'a> {
 }
 
 impl<'a> Dashboard<'a> {
-    pub fn new(inputs: Inputs<'a>) -> Self {
-        let Inputs { engine, inventory, space, plan, findings, .. } = inputs;
+    pub fn new(inputs: DashboardInputs<'a>) -> Self {
+        let DashboardInputs { engine, inventory, space, plan, findings, .. } = inputs;
         let index = Index::new(inventory);
         let (describer, placer) = (Describer::new(inputs, &index), Placer::new(inputs, &index));
         let errors = [

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde::Serialize;
 use subnetctl_core::Provider;
 
-use super::Inputs;
+use super::DashboardInputs;
 use crate::analysis::findings::{Finding, Report};
 use crate::inventory::Index;
 use crate::plan::{ActionRecord, Notice, Plan};
@@ -29,14 +29,14 @@ pub struct PlanItem<'a> {
 }
 
 pub struct Placer<'a, 'i> {
-    inputs: Inputs<'a>,
+    inputs: DashboardInputs<'a>,
     index: &'i Index<'a>,
     /// By the id of an account, or the name of a source that was read in one.
     places: HashMap<&'a str, Provider>,
 }
 
 impl<'a, 'i> Placer<'a, 'i> {
-    pub fn new(inputs: Inputs<'a>, index: &'i Index<'a>) -> Self {
+    pub fn new(inputs: DashboardInputs<'a>, index: &'i Index<'a>) -> Self {
         let mut places = HashMap::new();
         for state in inputs.inventory.targets.iter().filter(|state| !state.is_directory()) {
             places.insert(state.target.account.as_str(), state.target.provider);
@@ -83,7 +83,7 @@ impl<'a, 'i> Placer<'a, 'i> {
 
     /// By the ledger if it has the claim, and otherwise by what the claim and its parents name.
     fn of_claim(&self, name: &str) -> Providers {
-        let Inputs { engine, inventory, space, .. } = self.inputs;
+        let DashboardInputs { engine, inventory, space, .. } = self.inputs;
         let scope = &engine.scope;
         let entries = space.ledger.of_claim(scope.ledger_name(), name);
         if let Some(provider) = entries.iter().find_map(|entry| entry.provider()) {

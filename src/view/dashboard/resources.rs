@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use serde::Serialize;
 use subnetctl_core::{Provider, TagStorage, Tags, tags};
 
-use super::Inputs;
+use super::DashboardInputs;
 use crate::analysis::findings::Fullness;
 use crate::inventory::{Index, Resource, SubnetRow};
 use crate::plan::{Decision, WantedTags};
@@ -90,7 +90,7 @@ struct Usage<'a> {
 }
 
 pub struct Describer<'a> {
-    inputs: Inputs<'a>,
+    inputs: DashboardInputs<'a>,
     wanted: WantedTags<'a>,
     decisions: HashMap<&'a str, &'a Decision>,
     planned: HashMap<&'a Subject, ImportState>,
@@ -100,7 +100,7 @@ pub struct Describer<'a> {
 }
 
 impl<'a> Describer<'a> {
-    pub fn new(inputs: Inputs<'a>, index: &Index<'a>) -> Self {
+    pub fn new(inputs: DashboardInputs<'a>, index: &Index<'a>) -> Self {
         let decisions = inputs.plan.into_iter().flat_map(|plan| &plan.decisions);
         let findings = inputs.findings.into_iter().flat_map(|report| &report.findings);
         let mut planned = HashMap::new();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use ipnet::IpNet;
 
-use crate::formats::terraform::plan::Change;
+use crate::formats::terraform::plan::ResourceChange;
 use crate::formats::terraform::resources::{Described, Kind};
 use crate::inventory::{Inventory, NetworkRow, Resource};
 use crate::ledger::Entry;
@@ -20,13 +20,13 @@ pub struct Gate<'a, 's> {
 /// One range that a resource does not have yet.
 pub struct NewRange<'a> {
     pub range: IpNet,
-    pub change: &'a Change,
+    pub change: &'a ResourceChange,
     pub resource: &'a Described,
     pub home: PlannedHome<'a>,
 }
 
 impl<'a, 's> Gate<'a, 's> {
-    pub fn new(space: &'s Space<'a>, changes: &'a [Change]) -> (Self, Vec<NewRange<'a>>) {
+    pub fn new(space: &'s Space<'a>, changes: &'a [ResourceChange]) -> (Self, Vec<NewRange<'a>>) {
         let mut gate =
             Self { space, homes: Homes::new(space.inventory, changes), freed: HashSet::new() };
         let ranges = changes.iter().flat_map(|change| gate.take_in(change)).collect();
@@ -34,7 +34,7 @@ impl<'a, 's> Gate<'a, 's> {
     }
 
     /// Notes what a change gives up, and gives what it newly takes.
-    fn take_in(&mut self, change: &'a Change) -> Vec<NewRange<'a>> {
+    fn take_in(&mut self, change: &'a ResourceChange) -> Vec<NewRange<'a>> {
         let (mut kept, mut new) = (Vec::new(), Vec::new());
         if let Some(resource) = &change.after {
             let home = self.homes.of(change, resource);
@@ -99,7 +99,7 @@ pub fn takes_company_space(resource: &Described) -> bool {
 pub enum PlannedHome<'a> {
     Built(&'a NetworkRow),
     /// A network of the plan's own, or a further range of one.
-    Planned(&'a Change, &'a Described),
+    Planned(&'a ResourceChange, &'a Described),
     Unknown,
 }
 
@@ -112,12 +112,12 @@ impl<'a> PlannedHome<'a> {
 pub struct Homes<'a> {
     inventory: &'a Inventory,
     /// The networks and further ranges that the plan creates or changes.
-    blocks: Vec<(&'a Change, &'a Described)>,
+    blocks: Vec<(&'a ResourceChange, &'a Described)>,
     destroyed: HashSet<&'a str>,
 }
 
 impl<'a> Homes<'a> {
-    pub fn new(inventory: &'a Inventory, changes: &'a [Change]) -> Self {
+    pub fn new(inventory: &'a Inventory, changes: &'a [ResourceChange]) -> Self {
         let after = changes.iter().filter_map(|change| Some((change, change.after.as_ref()?)));
         let blocks = after.filter(|(_, it)| matches!(it.kind, Kind::Network | Kind::FurtherRange));
         let destroyed = changes.iter().filter(|change| change.destroys);
@@ -126,7 +126,7 @@ impl<'a> Homes<'a> {
     }
 
     /// A network is its own home.
-    pub fn of(&self, change: &'a Change, resource: &'a Described) -> PlannedHome<'a> {
+    pub fn of(&self, change: &'a ResourceChange, resource: &'a Described) -> PlannedHome<'a> {
         let is_own_home = matches!(resource.kind, Kind::Network | Kind::Hub);
         let id = if is_own_home { &resource.id } else { &resource.parent };
         match id.as_deref().and_then(|id| self.inventory.network(id)) {
@@ -158,7 +158,11 @@ impl<'a> Homes<'a> {
 
     /// A new network has no id yet, and the code may reach it through locals, which a plan does not
     /// show. So it is the one that has the name and the range, with the subnet's own module first.
-    fn planned_home(&self, change: &Change, resource: &Described) -> Option<PlannedHome<'a>> {
+    fn planned_home(
+        &self,
+        change: &ResourceChange,
+        resource: &Described,
+    ) -> Option<PlannedHome<'a>> {
         let rules = resource.provider.rules();
         let named = resource.parent.as_deref().and_then(|parent| parent.rsplit('/').next());
         let mut found = self.blocks.clone();
@@ -183,7 +187,7 @@ impl<'a> Homes<'a> {
     }
 
     /// Azure's and Google's resources may give only their network's name.
-    fn named_home(&self, change: &Change, resource: &Described) -> Option<PlannedHome<'a>> {
+    fn named_home(&self, change: &ResourceChange, resource: &Described) -> Option<PlannedHome<'a>> {
         let (name, rules) = (resource.parent.as_deref()?, resource.provider.rules());
         let group = change.place.resource_group.as_ref().map(|it| format!("/resourcegroups/{it}/"));
         let mut found = self.inventory.networks.iter().filter(|network| {

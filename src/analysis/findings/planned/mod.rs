@@ -17,7 +17,7 @@ use self::reserved::Whose;
 use self::site::{Among, GateSite};
 use super::model::is_ignored;
 use super::{Finding, Report, SetAside, Severity};
-use crate::formats::terraform::plan::Change;
+use crate::formats::terraform::plan::ResourceChange;
 use crate::inventory::Gap;
 use crate::space::{Claimant, Holder, Space, Verdict};
 use crate::support::text;
@@ -25,7 +25,7 @@ use crate::support::text;
 const OVERLAP: &str = "planned_overlap";
 const UNCHECKED: &str = "planned_unchecked";
 
-pub fn check<'a>(space: &Space<'a>, changes: &'a [Change]) -> Report {
+pub fn check<'a>(space: &Space<'a>, changes: &'a [ResourceChange]) -> Report {
     let (gate, ranges) = Gate::new(space, changes);
     let (mut findings, mut sites) = (Vec::new(), Vec::new());
     for new in &ranges {
@@ -162,7 +162,7 @@ fn unchecked(new: &NewRange<'_>, severity: Severity, cause: &str, remedy: &str) 
     }
 }
 
-fn unknown_range(change: &Change) -> Finding {
+fn unknown_range(change: &ResourceChange) -> Finding {
     Finding {
         rule: UNCHECKED,
         severity: Severity::Info,

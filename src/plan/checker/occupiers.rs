@@ -36,7 +36,7 @@ enum List<'a> {
     Outside,
 }
 
-pub struct World<'a> {
+pub struct Occupiers<'a> {
     scope: &'a Scope,
     inventory: &'a Inventory,
     lists: HashMap<List<'a>, Intervals<Occupier<'a>>>,
@@ -68,7 +68,7 @@ impl<'a> Occupier<'a> {
     }
 }
 
-impl<'a> World<'a> {
+impl<'a> Occupiers<'a> {
     /// `renamed` are the entries that the plan takes out under their old names.
     pub fn new(
         scope: &'a Scope,

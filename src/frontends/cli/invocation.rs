@@ -78,12 +78,12 @@ impl Exit {
     }
 }
 
-pub struct Context {
+pub struct Invocation {
     options: GlobalOptions,
     pub settings: Settings,
 }
 
-impl Context {
+impl Invocation {
     pub fn new(options: GlobalOptions) -> Self {
         let parallelism = parallelism(options.parallelism);
         let calls = Calls::new(options.timeout).with_connection_limit(parallelism.calls());

@@ -120,7 +120,7 @@ impl Engine {
     /// What must be read beside a new subnet's network, so that it keeps clear of the routes that a
     /// read of everything would show.
     pub(super) fn parts_with_routes(&self) -> Vec<Part> {
-        match self.known_routes().holders(&self.scope) {
+        match self.known_routes().targets_with_routes(&self.scope) {
             Some(targets) => targets.into_iter().map(Part::from).collect(),
             None => Part::everything().into(),
         }

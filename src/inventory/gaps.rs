@@ -31,7 +31,7 @@ pub enum Gap<'a> {
     Spokes(&'a str),
     /// The file of an `[[external]]` entry, with why it could not be read.
     File(&'a Source, &'a str),
-    /// With why it could not be read.
+    /// The ledger, with why it could not be read.
     Ledger(&'a str),
 }
 
@@ -41,6 +41,14 @@ impl Inventory {
         for network in self.networks.iter().filter(|network| !network.stale) {
             gaps.extend(network.reserved_ranges.is_none().then_some(Gap::Contents(network)));
             gaps.extend(network.peers.is_none().then_some(Gap::Peers(network)));
+            let is_only_named = |id: &&String| {
+                network.reserved_ranges.is_some()
+                    && !network.peer_ranges.contains_key(*id)
+                    && !network.provider.rules().is_transit_hub(id)
+                    && self.network(id).is_none()
+            };
+            let peers = network.peers.iter().flatten();
+            gaps.extend(peers.filter(is_only_named).map(|id| Gap::PeerRanges(id)));
         }
         gaps.extend(self.unlisted_hubs.iter().map(Gap::Hubs));
         gaps.extend(self.unread_routes.iter().map(|(target, why)| Gap::Routes(target, why)));
@@ -54,6 +62,10 @@ impl Gap<'_> {
     /// Whether a network or subnet of the scope's own could be in it.
     pub fn hides_resources(self) -> bool {
         matches!(self, Self::Target(_) | Self::OutOfScope(..) | Self::Contents(_))
+    }
+
+    pub fn is_out_of_scope(&self) -> bool {
+        matches!(self, Self::OutOfScope(..))
     }
 
     /// What is unknown, and a sentence with `{}` in its place.

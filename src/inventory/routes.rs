@@ -77,7 +77,7 @@ impl KnownRoutes {
     }
 
     /// The targets whose gateways have routes, if all of the scope has been asked for them.
-    pub fn holders(&self, scope: &Scope) -> Option<Vec<Target>> {
+    pub fn targets_with_routes(&self, scope: &Scope) -> Option<Vec<Target>> {
         let holders = self.readings.iter().filter(|it| it.has_routes() && !it.has_left);
         scope
             .places()

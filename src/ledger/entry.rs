@@ -7,6 +7,7 @@ use std::ops::Deref;
 use ipnet::IpNet;
 use jiff::Timestamp;
 use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
 use subnetctl_core::{NameSlot, Provider, Tags, Target};
 
 use crate::scope::{Lease, Mode, Origin, Subject};
@@ -35,7 +36,7 @@ impl fmt::Display for ClaimId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key {
     pub scope: String,
     pub claim: String,

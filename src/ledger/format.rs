@@ -11,9 +11,7 @@ use serde::{Deserialize, Serialize};
 use subnetctl_core::{RangeIndex, Target};
 
 use super::backend::MAX_LEDGER_MIB;
-use super::{
-    ClaimId, Entry, EntryRecord, KeyRecord, Ledger, QuarantineRecord, Quarantined, Stamped,
-};
+use super::{ClaimId, Entry, EntryRecord, Key, Ledger, QuarantineRecord, Quarantined, Stamped};
 use crate::storage::versioned::{self, FormatVersion, Unreadable, Versioned};
 use crate::support::error::{Error, Result};
 use crate::support::files;
@@ -59,7 +57,7 @@ struct StoredRename {
 #[derive(Serialize, Deserialize)]
 struct StoredRelease {
     #[serde(flatten)]
-    key: KeyRecord,
+    key: Key,
     stamp: String,
 }
 
@@ -128,7 +126,7 @@ impl Ledger {
             entries,
             quarantine: quarantine.collect::<Result<_, _>>().map_err(is_damaged)?,
             renames: renames.map(|it| (ClaimId::new(&it.scope, &it.from), it.to)).collect(),
-            releases: stored.releases.into_iter().map(|it| ((&it.key).into(), it.stamp)).collect(),
+            releases: stored.releases.into_iter().map(|it| (it.key, it.stamp)).collect(),
             moved_to: stored.moved_to,
         };
         if stored.format_version == FormatVersion(1) {
@@ -176,6 +174,7 @@ impl Ledger {
             from: from.name.clone(),
             to: to.clone(),
         };
+        let release = |(key, stamp)| StoredRelease { key, stamp };
         let stored = Stored {
             format_version: Stored::CURRENT,
             id: self.id.clone().unwrap_or_default(),
@@ -183,11 +182,7 @@ impl Ledger {
             allocations: self.entries.values().map(Into::into).collect(),
             quarantine: quarantine.into_iter().map(Into::into).collect(),
             renames: self.renames.iter().map(rename).collect(),
-            releases: self
-                .releases
-                .iter()
-                .map(|(key, stamp)| StoredRelease { key: key.into(), stamp: stamp.clone() })
-                .collect(),
+            releases: self.releases.clone().into_iter().map(release).collect(),
         };
         let mut bytes = serde_json::to_vec_pretty(&stored).map_err(Error::new)?;
         bytes.push(b'\n');

@@ -21,7 +21,7 @@ pub use self::entry::{
 };
 pub use self::format::LEDGER_FORMAT;
 pub use self::identity::Identities;
-pub use self::record::{EntryRecord, KeyRecord, QuarantineRecord};
+pub use self::record::{EntryRecord, QuarantineRecord};
 pub use self::store::{LedgerStore, ReadOnlyLedger, back_off};
 
 #[derive(Clone, Debug, Default, PartialEq)]

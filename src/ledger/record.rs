@@ -14,13 +14,6 @@ use super::{Allocation, Entry, Key, Location, NetworkRef, Purpose, Quarantined, 
 use crate::scope::{Lease, Mode, Origin, Subject};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct KeyRecord {
-    pub scope: String,
-    pub claim: String,
-    pub zone_id: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct EntryRecord {
     pub scope: String,
     pub claim: String,
@@ -65,19 +58,6 @@ pub struct QuarantineRecord {
     until: Timestamp,
     #[serde(default, skip_serializing_if = "Not::not")]
     refused: bool,
-}
-
-impl From<&Key> for KeyRecord {
-    fn from(key: &Key) -> Self {
-        let Key { scope, claim, zone_id } = key.clone();
-        Self { scope, claim, zone_id }
-    }
-}
-
-impl From<&KeyRecord> for Key {
-    fn from(record: &KeyRecord) -> Self {
-        Self::new(&record.scope, &record.claim, record.zone_id.as_deref())
-    }
 }
 
 /// Without what the claim says of it.

@@ -12,9 +12,7 @@ use super::{
     Plan, Release, TagChanges, Tagging,
 };
 use crate::inventory::TargetState;
-use crate::ledger::{
-    Change, Entry, EntryRecord, KeyRecord, LEDGER_FORMAT, NetworkRef, Revision, Update,
-};
+use crate::ledger::{Change, Entry, EntryRecord, Key, LEDGER_FORMAT, NetworkRef, Revision, Update};
 use crate::scope::Subject;
 use crate::storage::versioned::{FormatVersion, Versioned};
 
@@ -35,7 +33,7 @@ pub struct PlanDocument {
     warnings: Vec<Notice>,
     decisions: Vec<Decision>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    overdue: Vec<KeyRecord>,
+    overdue: Vec<Key>,
 }
 
 impl Versioned for PlanDocument {
@@ -89,7 +87,7 @@ pub struct ActionRecord {
 pub struct ChangeRecord {
     ledger_id: Option<String>,
     /// The entry that is replaced, which for a rename is not the new one's key.
-    key: KeyRecord,
+    key: Key,
     /// `None` expects no entry.
     revision: Option<String>,
     /// `None` releases it.
@@ -112,7 +110,7 @@ impl From<&Plan> for PlanDocument {
             blocked: plan.blocked.clone(),
             warnings: plan.warnings.clone(),
             decisions: plan.decisions.clone(),
-            overdue: plan.overdue.iter().map(Into::into).collect(),
+            overdue: plan.overdue.clone(),
         }
     }
 }
@@ -133,12 +131,10 @@ impl TryFrom<PlanDocument> for Plan {
         let ledger_id = changes.find_map(|change| change.ledger_id.clone());
         let read = |record: &ActionRecord| {
             let action = record.action().map_err(|cause| format!("{}: {cause}", record.subject))?;
-            if document.is_current() && *record != ActionRecord::new(&action, ledger_id.as_deref())
-            {
-                return Err(format!(
-                    "{}: the action disagrees with its ledger entry",
-                    record.subject
-                ));
+            let rebuilt = ActionRecord::new(&action, ledger_id.as_deref());
+            if document.is_current() && *record != rebuilt {
+                let subject = &record.subject;
+                return Err(format!("{subject}: the action disagrees with its ledger entry"));
             }
             Ok(action)
         };
@@ -154,7 +150,7 @@ impl TryFrom<PlanDocument> for Plan {
             blocked: document.blocked,
             warnings: document.warnings,
             decisions: document.decisions,
-            overdue: document.overdue.iter().map(Into::into).collect(),
+            overdue: document.overdue,
         })
     }
 }
@@ -330,11 +326,11 @@ impl ChangeRecord {
             Change::Release { revision, .. } => (&revision.key, None),
         };
         let revision = change.expects().map(|revision| revision.hash.clone());
-        Self { ledger_id: ledger_id.map(Into::into), key: key.into(), revision, entry }
+        Self { ledger_id: ledger_id.map(Into::into), key: key.clone(), revision, entry }
     }
 
     fn expected(&self) -> Option<Revision> {
-        Some(Revision { key: (&self.key).into(), hash: self.revision.clone()? })
+        Some(Revision { key: self.key.clone(), hash: self.revision.clone()? })
     }
 
     fn update(&self) -> Result<Option<Update>, String> {

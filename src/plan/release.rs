@@ -205,8 +205,7 @@ fn release_of(cx: &Context<'_>, entry: &Entry, expired: bool) -> Operation {
 /// accounts that have left the scope, and then this gives false.
 fn look_for_users<'a>(cx: &Context<'a>, space: &Space<'a>, entry: &'a Entry) -> Attempt<bool> {
     let gaps = space.gaps_over(entry);
-    let is_waived = |gap: &Gap<'_>| cx.options.allow_release && matches!(gap, Gap::OutOfScope(..));
-    if gaps.iter().all(is_waived) {
+    if gaps.iter().all(|gap| cx.options.allow_release && gap.is_out_of_scope()) {
         return Ok(gaps.is_empty());
     }
     let (cause, advice) = (Gap::describe(&gaps), space.remedy(&gaps).advice);

@@ -10,20 +10,20 @@ use crate::ledger::{Entry, Quarantined};
 #[derive(Clone, Copy, Debug)]
 pub enum Holder<'a> {
     Resource(Resource<'a>),
-    /// Kept by a network for something that is not one of its listed subnets.
+    /// A network that keeps the range for something other than a listed subnet.
     ReservedBy(&'a NetworkRow),
     Peer(Sighted<'a>),
     /// A route of this network, which a new subnet may lie inside of and may not cover.
     Route(&'a NetworkRow),
     Hub(&'a Hub),
-    /// In a region that the scope leaves out.
+    /// A network in a region that the scope leaves out.
     Unlisted,
     Barred(Provider),
     Pool(&'a str),
     Outside(&'a Source, &'a OutsideRange),
     Entry(&'a Entry),
     Quarantined(&'a Quarantined),
-    /// By this claim, earlier in the same plan.
+    /// A claim that was served earlier in the same plan.
     Planned(&'a str),
 }
 
@@ -37,7 +37,7 @@ pub struct Sighted<'a> {
 #[derive(Clone, Copy, Debug)]
 pub enum Observer<'a> {
     Network(&'a NetworkRow),
-    /// By its id.
+    /// A transit gateway, by its id.
     Gateway(&'a str),
 }
 

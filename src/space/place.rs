@@ -107,9 +107,9 @@ pub enum Tenancy {
 #[derive(Clone, Default)]
 pub struct Claimant<'a> {
     pub tenancy: Tenancy,
-    /// In the ledger or in quarantine.
+    /// The asker's entries, live or in quarantine.
     pub entries: Vec<&'a Entry>,
-    /// By the id of what has each range in a cloud.
+    /// The asker's ranges in a cloud, each with the id of the resource that has it.
     pub ranges: HashSet<(&'a str, IpNet)>,
 }
 

@@ -135,8 +135,16 @@ impl<'a> Space<'a> {
             }),
             _ => false,
         };
-        let is_far_reaching = |gap: Gap<'_>| {
-            place.draws_from_pool() || matches!(gap, Gap::Routes(_, RouteFailure::NotAsked))
+        // Where peers share one address space, what they hold is in the way too.
+        let neighbours = place.network().map_or(&[][..], |own| own.shares_space_with());
+        let is_far_reaching = |gap: Gap<'_>| match gap {
+            _ if place.draws_from_pool() => true,
+            Gap::Routes(_, RouteFailure::NotAsked) => true,
+            Gap::Contents(network) => neighbours.contains(&network.id),
+            Gap::Target(state) => {
+                neighbours.iter().any(|id| id.split('/').any(|part| part == state.target.account))
+            }
+            _ => false,
         };
         let matters = |gap: &Gap<'a>| {
             is_at_home(*gap) || (is_far_reaching(*gap) && !self.stand_ins.cover(*gap))

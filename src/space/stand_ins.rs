@@ -53,10 +53,9 @@ impl<'a> StandIns<'a> {
             Gap::Gateway(id) if self.inventory.hidden_hubs.get(id)?.iter().all(has_account) => {
                 Vec::new()
             }
-            Gap::Gateway(id) => vec![StandIn::Gateway(id)],
+            Gap::Gateway(id) | Gap::PeerRanges(id) => vec![StandIn::Gateway(id)],
             Gap::OutOfScope(..)
             | Gap::Destination(..)
-            | Gap::PeerRanges(_)
             | Gap::Spokes(_)
             | Gap::File(..)
             | Gap::Ledger(_) => return None,
@@ -102,6 +101,7 @@ impl<'a> StandIns<'a> {
             Some(Gap::Destination(..)) => {
                 "if to another, use another range; if not, give the claim the route's range as `within`"
             }
+            Some(Gap::PeerRanges(_)) => "add the peer's owner to the scope",
             Some(Gap::Gateway(_)) => "add the gateway's owner to the scope",
             _ => "restore the access that `subnetctl doctor` names",
         };

@@ -139,16 +139,14 @@ fn gaps_of<'a>(space: &Space<'a>, action: &'a Action) -> Option<String> {
     let allocation = action.allocation()?;
     let gaps = match &action.operation {
         Operation::Release(release) if release.expired => space.gaps_over(allocation),
+        Operation::Record(_) if space.built_on(allocation).is_some() => Vec::new(),
         Operation::Record(_) if depends_on_everything(action, space.ledger) => {
-            let is_in_sight = space.built_on(allocation).is_some();
-            if is_in_sight { Vec::new() } else { space.gaps_over(allocation) }
+            space.gaps_over(allocation)
         }
         _ if action.takes_new_ranges(space.ledger) => space.gaps(&space.place_of(allocation)),
         _ => Vec::new(),
     };
-    let is_waived = |gap: &Gap<'_>| action.update().is_some() && matches!(gap, Gap::OutOfScope(..));
-    (!gaps.iter().all(is_waived))
-        .then(|| format!("{}; {}", Gap::describe(&gaps), space.remedy(&gaps).advice))
+    (!gaps.is_empty()).then(|| format!("{}; {}", Gap::describe(&gaps), space.remedy(&gaps).advice))
 }
 
 fn depends_on_cloud(action: &Action) -> bool {

@@ -34,6 +34,11 @@ impl Renames {
                 ledger.iter().filter(|it| it.scope == *scope && it.claim == name).cloned(),
             )
         };
+        // What an entry is carved from or extends follows that claim's own renames.
+        let held = |ledger, name| {
+            let entries = of(ledger, name).into_iter();
+            Vec::from_iter(entries.map(|it| Entry { parent: None, extends: None, ..it }))
+        };
         let key = |name: &str| (scope.clone(), name.to_owned());
         let is_in_file = |name: &String| {
             claims.iter().any(|(own, it)| own == name || it.previously.contains(name))
@@ -45,7 +50,9 @@ impl Renames {
                 let is_only_released = of(after, name).is_empty() && of(after, present).is_empty();
                 let is_allowed =
                     run.allow_release && (is_only_released || !of(before, name).is_empty());
-                if !is_allowed && [name, present].iter().any(|it| of(before, it) != of(after, it)) {
+                if !is_allowed
+                    && [name, present].iter().any(|it| held(before, it) != held(after, it))
+                {
                     return Err(format!(
                         "an old checkout changed a renamed claim: {name} or {present}"
                     ));

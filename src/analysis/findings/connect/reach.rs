@@ -187,7 +187,7 @@ impl<'a, 's> Nodes<'a, 's> {
         let has = |id: &'a str| nodes.contains(&Node::Cloud(id));
         let concerns_them = |gap: &Gap<'a>| match *gap {
             Gap::Contents(network) | Gap::Peers(network) => has(&network.id),
-            Gap::Gateway(id) => has(id) && !self.space.is_covered(*gap),
+            Gap::Gateway(id) | Gap::PeerRanges(id) => has(id) && !self.space.is_covered(*gap),
             Gap::Routes(..) | Gap::Hubs(_) => !self.space.is_covered(*gap),
             Gap::File(file, _) => {
                 nodes.iter().filter_map(|it| self.source(*it)).any(|it| std::ptr::eq(it, file))
@@ -195,16 +195,9 @@ impl<'a, 's> Nodes<'a, 's> {
             _ => true,
         };
         let mut gaps = Vec::from_iter(self.space.all_gaps().iter().copied().filter(concerns_them));
-        for node in nodes {
-            let Endpoint { kind, id, .. } = self.place(*node);
-            match kind {
-                EndpointKind::Peer if self.ranges(*node).is_empty() => {
-                    gaps.push(Gap::PeerRanges(id))
-                }
-                EndpointKind::Hub if self.hides_spokes(id) => gaps.push(Gap::Spokes(id)),
-                _ => {}
-            }
-        }
+        let places = nodes.iter().map(|node| self.place(*node));
+        let hubs = places.filter(|it| it.kind == EndpointKind::Hub && self.hides_spokes(it.id));
+        gaps.extend(hubs.map(|hub| Gap::Spokes(hub.id)));
         gaps
     }
 

@@ -126,12 +126,10 @@ impl Column {
             Self::NetworkName => text(inventory.network(resource.network_id())?.name.as_ref()?),
             Self::Id | Self::SubnetId => text(resource.id()),
             Self::Name => text(resource.name()?),
-            Self::Cidr => text(
-                &subnet
-                    .and_then(|row| row.cidr())
-                    .or(resource.cidrs().first().copied())?
-                    .to_string(),
-            ),
+            Self::Cidr => {
+                let first_ipv4 = subnet.and_then(|row| row.cidr());
+                text(&first_ipv4.or(resource.cidrs().first().copied())?.to_string())
+            }
             Self::Cidrs => text(&text::join(resource.cidrs())),
             Self::Zone => text(subnet?.zone.as_ref()?),
             Self::ZoneId => text(subnet?.zone_id.as_ref()?),
@@ -230,27 +228,17 @@ impl Sheet {
                 order.then_with(|| key.order(*a, *b, inventory))
             })
         });
-        let row = |resource| {
-            columns
-                .iter()
-                .map(|column| column.of(resource, inventory).unwrap_or(Cell::Unknown))
-                .collect()
-        };
+        let cell = |column: &Column, it| column.of(it, inventory).unwrap_or(Cell::Unknown);
+        let row = |resource| columns.iter().map(|column| cell(column, resource)).collect();
         Self { rows: resources.into_iter().map(row).collect(), columns }
     }
 
     /// Every subnet, in the columns of an export.
     pub fn export(inventory: &Inventory, tag_columns: &[String]) -> Self {
-        let columns = Column::defaults(false, true)
-            .into_iter()
-            .chain(Column::attributing(inventory, true))
-            .chain(tag_columns.iter().map(|key| Column::tag(key)));
-        Self::new(
-            inventory,
-            inventory.subnets.iter().map(Resource::Subnet).collect(),
-            columns.collect(),
-            &[],
-        )
+        let mut columns = Column::defaults(false, true);
+        columns.extend(Column::attributing(inventory, true));
+        columns.extend(tag_columns.iter().map(|key| Column::tag(key)));
+        Self::new(inventory, inventory.subnets.iter().map(Resource::Subnet).collect(), columns, &[])
     }
 
     /// The header, then the rows.

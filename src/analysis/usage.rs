@@ -75,12 +75,8 @@ impl CountedRange {
         own.retain(|cidr| subnet.secondary_ranges.iter().all(|it| it.cidr != *cidr));
         let mut ranges = vec![range(None, own, subnet.total_ips, subnet.available_ips)];
         for it in &subnet.secondary_ranges {
-            ranges.push(range(
-                Some(it.name.clone()),
-                vec![it.cidr],
-                it.total_ips,
-                it.available_ips,
-            ));
+            let name = Some(it.name.clone());
+            ranges.push(range(name, vec![it.cidr], it.total_ips, it.available_ips));
         }
         for range in &mut ranges {
             range.cidrs.retain(cidr::is_ipv4);

@@ -16,14 +16,12 @@ impl Inventory {
     pub fn attribute(&mut self, scope: &Scope, states: &States, creators: &KnownCreators) {
         self.add_managers(states, creators);
         self.add_owners(&scope.owners);
-        let notes: Vec<_> = self
-            .unreadable_states_by_cause()
-            .into_iter()
-            .map(|((cause, remedy), sources)| {
-                let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
-                format!("what {} manages is unknown: {cause}{remedy}", text::some_of(sources))
-            })
-            .collect();
+        let mut notes = Vec::new();
+        for ((cause, remedy), sources) in self.unreadable_states_by_cause() {
+            let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
+            let sources = text::some_of(sources);
+            notes.push(format!("what {sources} manages is unknown: {cause}{remedy}"));
+        }
         self.notes.extend(notes);
     }
 

@@ -84,11 +84,8 @@ pub struct Part {
 
 impl From<Target> for Part {
     fn from(target: Target) -> Self {
-        Self {
-            provider: Some(target.provider),
-            account: Some(target.account),
-            region: target.region,
-        }
+        let Target { provider, account, region } = target;
+        Self { provider: Some(provider), account: Some(account), region }
     }
 }
 
@@ -164,23 +161,21 @@ impl Discovery<'_> {
             Some(directory) if self.parts.iter().any(reaches_further) => directory,
             _ => return (accounts, None),
         };
-        match async { self.clouds.get(provider)?.members(directory).await }.await {
-            Ok(mut members) => {
-                members.sort_by(|a, b| a.id.cmp(&b.id));
-                members.dedup();
-                for account in accounts.iter_mut().filter(|account| account.name.is_none()) {
-                    if let Some(member) = members.iter().find(|member| member.id == account.id) {
-                        Arc::make_mut(account).name.clone_from(&member.name);
-                    }
-                }
-                members.retain(|member| {
-                    !is_listed(&member.id) && !directory.exclude.contains(&member.id)
-                });
-                accounts.extend(members.into_iter().map(Arc::new));
-                (accounts, None)
+        let listed = async { self.clouds.get(provider)?.members(directory).await };
+        let mut members = match listed.await {
+            Ok(members) => members,
+            Err(error) => return (accounts, Some(error)),
+        };
+        members.sort_by(|a, b| a.id.cmp(&b.id));
+        members.dedup();
+        for account in accounts.iter_mut().filter(|account| account.name.is_none()) {
+            if let Some(member) = members.iter().find(|member| member.id == account.id) {
+                Arc::make_mut(account).name.clone_from(&member.name);
             }
-            Err(error) => (accounts, Some(error)),
         }
+        members.retain(|it| !is_listed(&it.id) && !directory.exclude.contains(&it.id));
+        accounts.extend(members.into_iter().map(Arc::new));
+        (accounts, None)
     }
 
     /// Tells the regions of one cloud that a policy denies how to leave them out. Accounts under
@@ -235,18 +230,13 @@ impl Discovery<'_> {
         let (cloud, sites) = match listed.await {
             Ok((cloud, sites)) => (cloud, sites.into_iter().filter(|site| self.wants(site))),
             Err(error) => {
-                return named
-                    .into_iter()
-                    .map(|site| Reading::failed(site.target, &error))
-                    .collect();
+                return named.into_iter().map(|it| Reading::failed(it.target, &error)).collect();
             }
         };
         let read = async |site: Site| {
             if self.resting.contains(&site.target) {
-                return Reading::failed(
-                    site.target,
-                    &ErrorKind::Throttled.error("it is throttled, and is read again after a pause"),
-                );
+                let cause = "it is throttled, and is read again after a pause";
+                return Reading::failed(site.target, &ErrorKind::Throttled.error(cause));
             }
             self.progress.expect(1);
             let result = if expected.is_empty(&site) {

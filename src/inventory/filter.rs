@@ -37,17 +37,17 @@ fn one<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>
     T::deserialize(from).map(|value| vec![value])
 }
 
-/// One value of one field.
-#[derive(Clone, Copy)]
-enum Condition<'a> {
-    Provider(Provider),
-    Account(&'a str),
-    Region(&'a str),
-    Network(&'a str),
-    Owner(&'a str),
-    Env(&'a str),
-    Tier(&'a str),
-    Tag(&'a str, &'a str),
+#[derive(Clone, Copy, PartialEq)]
+enum Field<'a> {
+    Provider,
+    Account,
+    Region,
+    Network,
+    Owner,
+    Env,
+    Tier,
+    /// With its key.
+    Tag(&'a str),
 }
 
 impl Filter {
@@ -70,13 +70,13 @@ impl Filter {
     }
 
     pub fn matches(&self, resource: Resource<'_>, inventory: &Inventory) -> bool {
-        let has_an_alternative = |wanted: Condition<'_>| {
+        let is_met = |wanted: Field<'_>| {
             self.conditions()
-                .any(|it| it.field() == wanted.field() && it.holds(resource, inventory))
+                .any(|(field, value)| field == wanted && field.has(value, resource, inventory))
         };
         let is_default =
             || inventory.network(resource.network_id()).is_some_and(|it| it.is_default);
-        self.conditions().all(has_an_alternative)
+        self.conditions().all(|(field, _)| is_met(field))
             && (!self.unmanaged || resource.ownership().managed == Some(false))
             && (!self.unowned || resource.is_unowned())
             && (!self.no_defaults || !is_default())
@@ -86,31 +86,27 @@ impl Filter {
     /// reads nothing, so `targets` is asked for those that the scope has.
     pub fn misses(&self, inventory: &Inventory, targets: impl Fn() -> Vec<Target>) -> Vec<String> {
         let mut warnings = Vec::new();
-        for condition in self.conditions() {
-            let is_place = matches!(
-                condition,
-                Condition::Provider(_) | Condition::Account(_) | Condition::Region(_)
-            );
+        for (field, value) in self.conditions() {
+            let is_place = matches!(field, Field::Provider | Field::Account | Field::Region);
             if (inventory.targets.is_empty() && !is_place)
-                || inventory.resources().any(|resource| condition.holds(resource, inventory))
+                || inventory.resources().any(|resource| field.has(value, resource, inventory))
             {
                 continue;
             }
             let mut known =
-                BTreeSet::from_iter(inventory.resources().flat_map(|it| condition.values_of(it)));
-            match condition {
-                Condition::Account(_) => {
+                BTreeSet::from_iter(inventory.resources().flat_map(|it| field.values_of(it)));
+            let mut value = value.to_owned();
+            match field {
+                Field::Account => {
                     known.extend(targets().into_iter().map(|it| it.account));
-                    known.extend(
-                        inventory.resources().filter_map(|it| it.account_name().map(Into::into)),
-                    );
+                    let names = inventory.resources().filter_map(Resource::account_name);
+                    known.extend(names.map(str::to_owned));
                 }
-                Condition::Region(_) => {
-                    known.extend(targets().into_iter().filter_map(|it| it.region))
-                }
+                Field::Region => known.extend(targets().into_iter().filter_map(|it| it.region)),
+                Field::Tag(key) => value = format!("{key}={value}"),
                 _ => {}
             }
-            let ((flag, _), value) = (condition.field(), condition.value());
+            let flag = field.flag();
             let mut warning = format!("--{flag} {value} matches nothing that was read");
             if !known.contains(&value)
                 && let Some(nearest) = text::did_you_mean(&value, known.iter().map(String::as_str))
@@ -122,16 +118,17 @@ impl Filter {
         warnings
     }
 
-    fn conditions(&self) -> impl Iterator<Item = Condition<'_>> {
-        let providers = self.provider.iter().map(|it| Condition::Provider(*it));
+    /// Each value that is set, with its field.
+    fn conditions(&self) -> impl Iterator<Item = (Field<'_>, &str)> {
+        let providers = self.provider.iter().map(|it| (Field::Provider, it.as_str()));
         providers
-            .chain(self.account.iter().map(String::as_str).map(Condition::Account))
-            .chain(self.region.iter().map(String::as_str).map(Condition::Region))
-            .chain(self.network.iter().map(String::as_str).map(Condition::Network))
-            .chain(self.owner.iter().map(String::as_str).map(Condition::Owner))
-            .chain(self.env.iter().map(String::as_str).map(Condition::Env))
-            .chain(self.tier.iter().map(String::as_str).map(Condition::Tier))
-            .chain(self.tags.iter().map(|(key, value)| Condition::Tag(key, value)))
+            .chain(self.account.iter().map(|it| (Field::Account, it.as_str())))
+            .chain(self.region.iter().map(|it| (Field::Region, it.as_str())))
+            .chain(self.network.iter().map(|it| (Field::Network, it.as_str())))
+            .chain(self.owner.iter().map(|it| (Field::Owner, it.as_str())))
+            .chain(self.env.iter().map(|it| (Field::Env, it.as_str())))
+            .chain(self.tier.iter().map(|it| (Field::Tier, it.as_str())))
+            .chain(self.tags.iter().map(|(key, value)| (Field::Tag(key), value.as_str())))
     }
 }
 
@@ -140,54 +137,39 @@ fn each_or_any<T: Clone>(values: &[T]) -> Vec<Option<T>> {
     if values.is_empty() { vec![None] } else { values.iter().cloned().map(Some).collect() }
 }
 
-impl<'a> Condition<'a> {
-    /// Its flag, and for a tag the key.
-    fn field(self) -> (&'static str, Option<&'a str>) {
+impl Field<'_> {
+    fn flag(self) -> &'static str {
         match self {
-            Self::Provider(_) => ("provider", None),
-            Self::Account(_) => ("account", None),
-            Self::Region(_) => ("region", None),
-            Self::Network(_) => ("network", None),
-            Self::Owner(_) => ("owner", None),
-            Self::Env(_) => ("env", None),
-            Self::Tier(_) => ("tier", None),
-            Self::Tag(key, _) => ("tag", Some(key)),
+            Self::Provider => "provider",
+            Self::Account => "account",
+            Self::Region => "region",
+            Self::Network => "network",
+            Self::Owner => "owner",
+            Self::Env => "env",
+            Self::Tier => "tier",
+            Self::Tag(_) => "tag",
         }
     }
 
-    fn value(self) -> String {
-        match self {
-            Self::Provider(provider) => provider.to_string(),
-            Self::Account(value)
-            | Self::Region(value)
-            | Self::Network(value)
-            | Self::Owner(value)
-            | Self::Env(value)
-            | Self::Tier(value) => value.to_owned(),
-            Self::Tag(key, value) => format!("{key}={value}"),
-        }
-    }
-
-    fn holds(self, resource: Resource<'_>, inventory: &Inventory) -> bool {
+    /// Whether this field of the resource has the value.
+    fn has(self, value: &str, resource: Resource<'_>, inventory: &Inventory) -> bool {
         let ownership = resource.ownership();
         match self {
-            Self::Provider(provider) => resource.provider() == provider,
-            Self::Account(account) => {
-                resource.account() == inventory.account_names.resolve(account)
-            }
+            Self::Provider => resource.provider().as_str() == value,
+            Self::Account => resource.account() == inventory.account_names.resolve(value),
             // A global network is in each region in which it has a subnet.
-            Self::Region(region) => {
+            Self::Region => {
                 let subnets = resource.network().map(|network| inventory.subnets_of(network));
-                resource.region() == region
-                    || subnets.into_iter().flatten().any(|it| it.region == region)
+                resource.region() == value
+                    || subnets.into_iter().flatten().any(|it| it.region == value)
             }
-            Self::Network(name) => inventory
+            Self::Network => inventory
                 .network(resource.network_id())
-                .is_some_and(|row| Resource::Network(row).goes_by(name)),
-            Self::Owner(owner) => ownership.owner.as_deref() == Some(owner),
-            Self::Env(env) => ownership.env.as_deref() == Some(env),
-            Self::Tier(tier) => ownership.tier.as_deref() == Some(tier),
-            Self::Tag(key, value) => {
+                .is_some_and(|row| Resource::Network(row).goes_by(value)),
+            Self::Owner => ownership.owner.as_deref() == Some(value),
+            Self::Env => ownership.env.as_deref() == Some(value),
+            Self::Tier => ownership.tier.as_deref() == Some(value),
+            Self::Tag(key) => {
                 let rules = resource.provider().rules();
                 resource.tags().and_then(|tags| rules.tag(tags, key)) == Some(value)
             }
@@ -198,20 +180,20 @@ impl<'a> Condition<'a> {
     fn values_of(self, resource: Resource<'_>) -> Vec<String> {
         let ownership = resource.ownership();
         match self {
-            Self::Provider(_) => vec![resource.provider().to_string()],
-            Self::Account(_) => {
+            Self::Provider => vec![resource.provider().to_string()],
+            Self::Account => {
                 let name = resource.account_name().map(str::to_lowercase);
                 name.into_iter().chain([resource.account().to_owned()]).collect()
             }
-            Self::Region(_) => vec![resource.region().to_owned()],
-            Self::Network(_) => {
+            Self::Region => vec![resource.region().to_owned()],
+            Self::Network => {
                 let name = resource.network().and_then(|network| network.name.clone());
                 name.into_iter().chain([resource.network_id().to_owned()]).collect()
             }
-            Self::Owner(_) => Vec::from_iter(ownership.owner.clone()),
-            Self::Env(_) => Vec::from_iter(ownership.env.clone()),
-            Self::Tier(_) => Vec::from_iter(ownership.tier.clone()),
-            Self::Tag(..) => {
+            Self::Owner => Vec::from_iter(ownership.owner.clone()),
+            Self::Env => Vec::from_iter(ownership.env.clone()),
+            Self::Tier => Vec::from_iter(ownership.tier.clone()),
+            Self::Tag(_) => {
                 let tags = resource.tags().into_iter().flatten();
                 tags.map(|(key, value)| format!("{key}={value}")).collect()
             }

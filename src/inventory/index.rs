@@ -14,25 +14,21 @@ pub struct Index<'a> {
 
 impl<'a> Index<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
-        let mut index =
-            Self { inventory, by_lower_case_name: HashMap::new(), by_marker: HashMap::new() };
+        let mut by_lower_case_name = HashMap::<_, Vec<_>>::new();
+        let mut by_marker = HashMap::<_, Vec<_>>::new();
         for resource in inventory.resources() {
             if let Some(name) = resource.name() {
-                index
-                    .by_lower_case_name
-                    .entry(name.to_ascii_lowercase())
-                    .or_default()
-                    .push(resource);
+                by_lower_case_name.entry(name.to_ascii_lowercase()).or_default().push(resource);
             }
             let marker = match resource {
                 Resource::Subnet(subnet) => subnet.claim.as_deref(),
                 Resource::Network(network) => network.marker(),
             };
             if let Some(marker) = marker {
-                index.by_marker.entry(marker).or_default().push(resource);
+                by_marker.entry(marker).or_default().push(resource);
             }
         }
-        index
+        Self { inventory, by_lower_case_name, by_marker }
     }
 
     pub fn marked(&self, marker: &str) -> impl Iterator<Item = Resource<'a>> + use<'a, '_> {

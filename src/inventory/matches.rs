@@ -15,9 +15,10 @@ use crate::scope::resource_id;
 use crate::support::calendar::Window;
 use crate::support::error::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum MatchKind {
+    #[default]
     Subnet,
     Network,
     Hub,
@@ -42,7 +43,7 @@ impl MatchKind {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Match {
     pub kind: MatchKind,
     pub id: String,
@@ -97,38 +98,15 @@ impl Answer {
         let is_rival = |it: &&Match| it.kind == best.kind && (!nests || it.cidr == best.cidr);
         // One resource matches once for each of its ranges.
         let mut seen = HashSet::new();
-        let mut candidates = Vec::new();
-        for found in self.matches.iter().filter(is_rival) {
-            if seen.insert((&found.id, &found.network_id, found.tenure.map(|it| it.began.latest))) {
-                candidates.push(found);
-            }
-        }
-        candidates
+        let began = |it: &Match| it.tenure.map(|tenure| tenure.began.latest);
+        let rivals = self.matches.iter().filter(is_rival);
+        rivals.filter(|&it| seen.insert((&it.id, &it.network_id, began(it)))).collect()
     }
 }
 
 impl Match {
     pub fn new(kind: MatchKind, id: &str, cidr: Option<IpNet>) -> Self {
-        Self {
-            kind,
-            id: id.into(),
-            name: None,
-            cidr,
-            owner: None,
-            owner_source: None,
-            managed_by: None,
-            env: None,
-            tier: None,
-            provider: None,
-            account: None,
-            account_name: None,
-            region: None,
-            network_id: None,
-            synced_at: None,
-            stale: false,
-            quarantined_until: None,
-            tenure: None,
-        }
+        Self { kind, id: id.into(), cidr, ..Self::default() }
     }
 
     pub fn of_resource(resource: Resource<'_>, cidr: Option<IpNet>, inventory: &Inventory) -> Self {

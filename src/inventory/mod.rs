@@ -86,12 +86,8 @@ fn best<T>(sightings: Vec<Sighting<T>>, id: impl Fn(&T) -> &str) -> Vec<Sighting
         *best = rank.max(*best);
     }
     let kept: HashSet<usize> = chosen.into_values().map(|(_, _, at)| at).collect();
-    sightings
-        .into_iter()
-        .enumerate()
-        .filter(|(at, _)| kept.contains(at))
-        .map(|(_, kept)| kept)
-        .collect()
+    let numbered = sightings.into_iter().enumerate();
+    numbered.filter(|(at, _)| kept.contains(at)).map(|(_, sighting)| sighting).collect()
 }
 
 impl Inventory {
@@ -178,10 +174,8 @@ impl Inventory {
     }
 
     pub fn target(&self, target: &Target) -> Option<&TargetState> {
-        self.targets
-            .binary_search_by(|state| state.target.cmp(target))
-            .ok()
-            .map(|at| &self.targets[at])
+        let at = self.targets.binary_search_by(|state| state.target.cmp(target)).ok()?;
+        Some(&self.targets[at])
     }
 
     pub fn network(&self, id: &str) -> Option<&NetworkRow> {

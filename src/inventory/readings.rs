@@ -96,41 +96,24 @@ pub struct Reading {
 impl Reading {
     pub fn new(site: &Site, result: Result<Listing, CloudError>) -> Self {
         let target = site.target.clone();
-        match result {
-            Err(error) => Self::failed(target, &error),
-            Ok(mut snapshot) => {
-                let unlisted_ranges = confine_to_regions(&mut snapshot, &site.account);
-                let synced_at = Timestamp::from_second(Timestamp::now().as_second()).ok();
-                Self {
-                    state: TargetState {
-                        target,
-                        account_name: None,
-                        status: ReadStatus::Ok,
-                        error: None,
-                        synced_at,
-                    },
-                    snapshot,
-                    unlisted_ranges,
-                    failure: None,
-                }
-            }
-        }
+        let mut snapshot = match result {
+            Ok(snapshot) => snapshot,
+            Err(error) => return Self::failed(target, &error),
+        };
+        let unlisted_ranges = confine_to_regions(&mut snapshot, &site.account);
+        let synced_at = Timestamp::from_second(Timestamp::now().as_second()).ok();
+        let status = ReadStatus::Ok;
+        let state = TargetState { target, account_name: None, status, error: None, synced_at };
+        Self { state, snapshot, unlisted_ranges, failure: None }
     }
 
     pub fn failed(target: Target, error: &CloudError) -> Self {
-        let status = if error.kind == ErrorKind::Throttled {
-            ReadStatus::Throttled
-        } else {
-            ReadStatus::Unreachable
+        let status = match error.kind {
+            ErrorKind::Throttled => ReadStatus::Throttled,
+            _ => ReadStatus::Unreachable,
         };
-        let state = TargetState {
-            target,
-            account_name: None,
-            status,
-            error: Some(error.to_string()),
-            synced_at: None,
-        };
-        let failure = Some(Failure::from(error));
+        let (failure, error) = (Some(Failure::from(error)), Some(error.to_string()));
+        let state = TargetState { target, account_name: None, status, error, synced_at: None };
         Self { state, snapshot: Listing::default(), unlisted_ranges: Vec::new(), failure }
     }
 
@@ -243,8 +226,8 @@ impl Readings {
                 || if listed.contains(&target.account) { None } else { fresh.get(&directory) };
             match fresh.get(&target).or(fresh.get(&account)).or_else(through_directory) {
                 Some(new) if !new.state.is_ok() && old.state.synced_at.is_some() => {
-                    (old.state.status, old.state.error) =
-                        (new.state.status, new.state.error.clone());
+                    old.state.status = new.state.status;
+                    old.state.error.clone_from(&new.state.error);
                     if new.state.account_name.is_some() {
                         old.state.account_name.clone_from(&new.state.account_name);
                     }
@@ -289,14 +272,15 @@ impl Readings {
                 self.readings.push(Reading::directory_failed(cloud.provider, &never_read));
             }
             for account in &cloud.accounts {
-                let mut missing = named_sites(account);
-                missing.retain(|Site { target, .. }| match target.region {
-                    Some(_) => !known.contains(target),
-                    None => !accounts.contains(&target.account),
-                });
-                self.readings.extend(
-                    missing.into_iter().map(|site| Reading::failed(site.target, &never_read)),
-                );
+                for Site { target, .. } in named_sites(account) {
+                    let is_known = match target.region {
+                        Some(_) => known.contains(&target),
+                        None => accounts.contains(&target.account),
+                    };
+                    if !is_known {
+                        self.readings.push(Reading::failed(target, &never_read));
+                    }
+                }
             }
         }
     }

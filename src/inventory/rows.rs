@@ -5,7 +5,7 @@ use std::ops::{Deref, Range};
 
 use ipnet::IpNet;
 use serde::Serialize;
-use subnetctl_core::{CloudSettings, Network, Provider, Subnet, TagStorage, Tags, Target};
+use subnetctl_core::{Network, Provider, Subnet, TagStorage, Tags, Target};
 
 use crate::formats::terraform::ManagedBy;
 use crate::scope::{OwnerRule, Scope};
@@ -35,9 +35,10 @@ impl Ownership {
     fn of(
         tags: Option<&Tags>,
         inherited: &BTreeSet<String>,
-        cloud: &CloudSettings,
-        required: &[String],
+        provider: Provider,
+        scope: &Scope,
     ) -> Self {
+        let (cloud, required) = (scope.cloud(provider), &scope.required_tags);
         let value = |keys: &[String]| cloud.first_value(tags?, keys);
         let is_missing = |name: &&String| value(cloud.keys_like(name)).is_none();
         let owner = value(&cloud.tag_keys.owner);
@@ -114,12 +115,8 @@ impl NetworkRow {
     }
 
     pub(super) fn new(network: Network, scope: &Scope, stale: bool) -> Self {
-        let ownership = Ownership::of(
-            network.tags.as_ref(),
-            &network.inherited_tags,
-            scope.cloud(network.provider),
-            &scope.required_tags,
-        );
+        let ownership =
+            Ownership::of(network.tags.as_ref(), &network.inherited_tags, network.provider, scope);
         Self { network, account_name: None, ownership, stale, subnets: 0..0 }
     }
 
@@ -135,12 +132,8 @@ impl SubnetRow {
         scope: &Scope,
         stale: bool,
     ) -> Self {
-        let mut ownership = Ownership::of(
-            subnet.tags.as_ref(),
-            &subnet.inherited_tags,
-            scope.cloud(subnet.provider),
-            &scope.required_tags,
-        );
+        let mut ownership =
+            Ownership::of(subnet.tags.as_ref(), &subnet.inherited_tags, subnet.provider, scope);
         ownership.managed = match (ownership.managed, network.and_then(|row| row.ownership.managed))
         {
             (Some(true), _) | (_, Some(true)) => Some(true),

@@ -42,7 +42,7 @@ impl<'a> RowJudge<'a> {
     pub fn verdict(&self, record: &SheetRecord) -> RowVerdict<'a> {
         let matcher = self.matcher;
         let is_free = record.mark == Some(SpaceMark::Free);
-        if let Some(resource) = record.id.as_deref().and_then(|id| matcher.resource(id)) {
+        if let Some(resource) = record.id.as_deref().and_then(|id| matcher.inventory.resource(id)) {
             return self.found(record, vec![resource]);
         }
         if is_free {
@@ -171,7 +171,7 @@ impl<'a> RowJudge<'a> {
             .as_deref()
             .and_then(|it| matcher.agrees(resource, SheetField::Network, it));
         let is_shared = record.cidr.is_some_and(|range| {
-            let network = matcher.resource(resource.network_id());
+            let network = matcher.inventory.resource(resource.network_id());
             !is_network && network.is_some_and(|it| it.cidrs().contains(&range))
         });
         if !has_range {

@@ -95,10 +95,6 @@ impl<'a> RowMatcher<'a> {
         }
     }
 
-    pub fn resource(&self, id: &str) -> Option<Resource<'a>> {
-        self.inventory.resource(id)
-    }
-
     /// Whether the cell holds this field of the resource. `None` if the resource has none.
     pub fn agrees(&self, resource: Resource<'_>, field: SheetField, cell: &str) -> Option<bool> {
         match field {
@@ -194,12 +190,9 @@ impl<'a> RowMatcher<'a> {
         let is_account_id = |it: &str| {
             it.bytes().all(|byte| byte.is_ascii_digit()) || uuid::Uuid::try_parse(it).is_ok()
         };
+        let account = record.account.as_deref().map(|it| self.account(it).to_lowercase());
         StatedLocation {
-            account: record
-                .account
-                .as_deref()
-                .map(|it| self.account(it).to_lowercase())
-                .filter(|it| self.accounts.contains(it) || is_account_id(it)),
+            account: account.filter(|it| self.accounts.contains(it) || is_account_id(it)),
             region: lower(&record.region).filter(|it| self.regions.contains(it)),
             network: lower(&record.network)
                 .filter(|it| self.networks.contains(it) || cells::could_be_id(it)),
@@ -225,7 +218,7 @@ impl<'a> RowMatcher<'a> {
 
 impl KnownResources for RowMatcher<'_> {
     fn has_id(&self, id: &str) -> bool {
-        self.resource(id).is_some()
+        self.inventory.resource(id).is_some()
     }
 
     fn has_network_on(&self, range: IpNet) -> bool {
@@ -242,7 +235,7 @@ impl KnownResources for RowMatcher<'_> {
 
     fn confirms(&self, key: RowKey<'_>, field: SheetField, cell: &str) -> Option<bool> {
         match key {
-            RowKey::Id(id) => self.agrees(self.resource(id)?, field, cell),
+            RowKey::Id(id) => self.agrees(self.inventory.resource(id)?, field, cell),
             RowKey::Range(range) => {
                 let twins = self.by_range.get(&range).iter().take(ASKED_TWINS);
                 twins.filter_map(|it| self.agrees(*it, field, cell)).reduce(|a, b| a || b)

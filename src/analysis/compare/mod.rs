@@ -102,11 +102,10 @@ impl Comparison {
     }
 
     pub fn agrees(&self) -> bool {
-        self.missing_in_cloud.len()
-            + self.missing_in_sheet.len()
-            + self.different.len()
-            + self.unreadable.len()
-            == 0
+        self.missing_in_cloud.is_empty()
+            && self.missing_in_sheet.is_empty()
+            && self.different.is_empty()
+            && self.unreadable.is_empty()
     }
 }
 
@@ -195,11 +194,8 @@ impl Comparison {
 /// A blank cell says nothing, and so does not differ.
 fn differences(record: &SheetRecord, resource: Resource<'_>, shares_row: bool) -> Vec<Difference> {
     if record.mark == Some(SpaceMark::Free) {
-        return vec![Difference {
-            field: "status",
-            sheet: "free".into(),
-            cloud: Some("in use".into()),
-        }];
+        let (sheet, cloud) = ("free".into(), Some("in use".into()));
+        return vec![Difference { field: "status", sheet, cloud }];
     }
     let mut differences = Vec::new();
     if !shares_row

@@ -6,7 +6,7 @@ use serde::Serialize;
 use subnetctl_core::{AddressSet, Occupancy, cidr, shell};
 
 use super::Severity::{Error, Info, Warning};
-use super::{Finding, Inputs};
+use super::{Finding, Inputs, unreadable};
 use crate::inventory::{NetworkRow, Resource, SubnetRow};
 use crate::scope::Checks;
 use crate::storage::Sample;
@@ -46,51 +46,49 @@ fn used_share(total: u64, available: u64) -> f64 {
 }
 
 pub fn findings(inputs: Inputs<'_, '_>) -> Vec<Finding> {
-    let of_subnets = inputs.inventory.subnets.iter().flat_map(|subnet| of_subnet(inputs, subnet));
-    of_subnets
-        .chain(inputs.inventory.networks.iter().filter_map(|network| allocation(inputs, network)))
-        .collect()
+    let mut findings = Vec::new();
+    for subnet in &inputs.inventory.subnets {
+        findings.extend(in_depth(inputs, subnet));
+        findings.extend(full_ranges(inputs, subnet));
+        findings.extend(filling(inputs, subnet));
+    }
+    findings.extend(inputs.inventory.networks.iter().filter_map(|it| allocation(inputs, it)));
+    findings
 }
 
-fn of_subnet(inputs: Inputs<'_, '_>, subnet: &SubnetRow) -> Vec<Finding> {
+/// What only `--deep` shows.
+fn in_depth(inputs: Inputs<'_, '_>, subnet: &SubnetRow) -> Option<Finding> {
+    let (read, range) = (inputs.occupancies.get(&subnet.id)?, subnet.cidr()?);
     let about = Resource::Subnet(subnet);
-    let mut findings = Vec::new();
-    let mut kept_for_prefixes = 0;
-    match inputs.occupancies.get(&subnet.id).zip(subnet.cidr()) {
-        Some((Ok(occupancy), range)) => {
-            let unused = unused(range, occupancy);
-            let reservations = occupancy.prefix_reservations.iter();
-            kept_for_prefixes =
-                reservations.flat_map(|kept| unused.blocks_in(*kept)).map(cidr::size).sum::<u128>()
-                    as u64;
-            let available = subnet.available_ips.unwrap_or_default();
-            // A /27 or smaller never has room for one, so nobody expects it to.
-            if available > 0
-                && range.prefix_len() < DELEGATED_PREFIX - 1
-                && free_prefixes(range, occupancy) == 0
-            {
-                let message = format!(
-                    "has {available} free addresses and no free /{DELEGATED_PREFIX}, so prefix \
-                     delegation fails"
-                );
-                findings.push(Warning.finding(
-                    "no_free_prefix",
-                    about,
-                    &message,
-                    "reserve a range for prefixes, or give the nodes a subnet of their own",
-                ));
-            }
+    let occupancy = match read {
+        Ok(occupancy) => occupancy,
+        Err(error) => {
+            let message = format!("could not be read in depth: {error}");
+            return Some(Warning.finding(unreadable::RULE, about, &message, unreadable::DOCTOR));
         }
-        Some((Err(error), _)) => {
-            findings.push(Warning.finding(
-                "target_unreadable",
-                about,
-                &format!("could not be read in depth: {error}"),
-                "run `subnetctl doctor`",
-            ));
-        }
-        None => {}
+    };
+    let available = subnet.available_ips.filter(|available| *available > 0)?;
+    // A /27 or smaller never has room for one, so nobody expects it to.
+    if range.prefix_len() >= DELEGATED_PREFIX - 1 || free_prefixes(range, occupancy) > 0 {
+        return None;
     }
+    let message = format!(
+        "has {available} free addresses and no free /{DELEGATED_PREFIX}, so prefix delegation fails"
+    );
+    let remedy = "reserve a range for prefixes, or give the nodes a subnet of their own";
+    Some(Warning.finding("no_free_prefix", about, &message, remedy))
+}
+
+/// How many unused addresses are reserved for prefixes.
+fn kept_for_prefixes(inputs: Inputs<'_, '_>, subnet: &SubnetRow) -> Option<u64> {
+    let occupancy = inputs.occupancies.get(&subnet.id)?.as_ref().ok()?;
+    let unused = unused(subnet.cidr()?, occupancy);
+    let kept = occupancy.prefix_reservations.iter().flat_map(|kept| unused.blocks_in(*kept));
+    Some(kept.map(cidr::size).sum::<u128>() as u64)
+}
+
+fn full_ranges(inputs: Inputs<'_, '_>, subnet: &SubnetRow) -> Vec<Finding> {
+    let about = Resource::Subnet(subnet);
     let fullness = |range: &str, total: Option<u64>, available: Option<u64>| {
         let (total, available) = (total?, available?);
         let fullness = Fullness::of(total, available, &inputs.scope.checks)?;
@@ -104,32 +102,19 @@ fn of_subnet(inputs: Inputs<'_, '_>, subnet: &SubnetRow) -> Vec<Finding> {
         };
         Some(severity.finding(fullness.rule(), about, &message, more_room(subnet)))
     };
-    let primary = fullness(
-        "",
-        subnet.total_ips,
-        subnet.available_ips.map(|free| free.saturating_add(kept_for_prefixes)),
-    );
-    if primary.is_none() && fullness("", subnet.total_ips, subnet.available_ips).is_some() {
-        let message = format!(
-            "is reserved, not exhausted: {kept_for_prefixes} unused addresses are kept for \
-             prefixes"
-        );
-        findings.push(Info.finding(
-            "subnet_reserved",
-            about,
-            &message,
-            "nothing, unless single addresses are needed here",
-        ));
+    let kept = kept_for_prefixes(inputs, subnet).unwrap_or_default();
+    let with_kept = subnet.available_ips.map(|free| free.saturating_add(kept));
+    let mut findings = Vec::from_iter(fullness("", subnet.total_ips, with_kept));
+    if findings.is_empty() && fullness("", subnet.total_ips, subnet.available_ips).is_some() {
+        let message =
+            format!("is reserved, not exhausted: {kept} unused addresses are kept for prefixes");
+        let remedy = "nothing, unless single addresses are needed here";
+        findings.push(Info.finding("subnet_reserved", about, &message, remedy));
     }
-    findings.extend(primary);
     for range in &subnet.secondary_ranges {
-        findings.extend(fullness(
-            &format!(" in its range {}", range.name),
-            range.total_ips,
-            range.available_ips,
-        ));
+        let place = format!(" in its range {}", range.name);
+        findings.extend(fullness(&place, range.total_ips, range.available_ips));
     }
-    findings.extend(filling(inputs, subnet));
     findings
 }
 
@@ -148,11 +133,8 @@ fn unused(range: IpNet, occupancy: &Occupancy) -> AddressSet {
 
 pub(super) fn free_prefixes(range: IpNet, occupancy: &Occupancy) -> u64 {
     let blocks = unused(range, occupancy).blocks();
-    blocks
-        .iter()
-        .filter_map(|block| DELEGATED_PREFIX.checked_sub(block.prefix_len()))
-        .map(|bits| 1 << bits)
-        .sum()
+    let spare_bits = blocks.iter().filter_map(|it| DELEGATED_PREFIX.checked_sub(it.prefix_len()));
+    spare_bits.map(|bits| 1 << bits).sum()
 }
 
 fn filling(
@@ -200,14 +182,16 @@ fn allocation<'a>(
     let taken = 1.0 - size(&free.blocks()) / size(&network.cidrs);
     (taken >= scope.checks.network_nearly_allocated && !network.is_default).then(|| {
         let largest = free.largest_in(network.cidrs.iter().copied().filter(cidr::is_ipv4));
-        let left = largest
-            .map_or("nothing is free".into(), |block| format!("the largest free block is {block}"));
-        let message = format!("is {:.0}% allocated; {left}", (taken * 100.0).floor());
-        Warning.finding(
-            "network_nearly_allocated",
-            Resource::Network(network),
-            &message,
-            "give it a further range before the next claim, by a claim with `extends`",
-        )
+        let message = format!("is {:.0}% allocated; {}", (taken * 100.0).floor(), left(largest));
+        let remedy = "give it a further range before the next claim, by a claim with `extends`";
+        Warning.finding("network_nearly_allocated", Resource::Network(network), &message, remedy)
     })
+}
+
+/// What is left of a network or a pool, in words.
+pub(super) fn left(largest_free_block: Option<IpNet>) -> String {
+    match largest_free_block {
+        Some(block) => format!("the largest free block is {block}"),
+        None => "nothing is free".into(),
+    }
 }

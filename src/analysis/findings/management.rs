@@ -17,11 +17,8 @@ pub fn findings(inputs: Inputs<'_, '_>) -> Vec<Finding> {
     }
     for (id, managers) in &inventory.contested {
         let Some(resource) = inventory.resource(id) else { continue };
-        let message = format!(
-            "is managed by {}: {}",
-            text::count(managers.len(), "state"),
-            text::some_of(managers)
-        );
+        let count = text::count(managers.len(), "state");
+        let message = format!("is managed by {count}: {}", text::some_of(managers));
         let remedy = "keep it in one, and give the others a `removed` block with `destroy = false`";
         findings.push(Error.finding("state_conflict", resource, &message, remedy));
     }

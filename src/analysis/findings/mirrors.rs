@@ -22,10 +22,9 @@ pub fn doubtful_rows<'a>(
     }
     let mut by_range = HashMap::<IpNet, Vec<_>>::new();
     for resource in inventory.resources() {
-        resource
-            .cidrs()
-            .iter()
-            .for_each(|range| by_range.entry(*range).or_default().push(resource));
+        for range in resource.cidrs() {
+            by_range.entry(*range).or_default().push(resource);
+        }
     }
     let doubtful = |row: &'a OutsideRange| {
         let (owners, about) =

@@ -16,9 +16,8 @@ mod tests;
 mod unreadable;
 pub mod weakening;
 
-use std::cmp::Reverse;
-
 pub use self::capacity::Fullness;
+use self::model::is_ignored;
 pub use self::model::{Finding, Inputs, Occupancies, Report, SetAside, Severity};
 pub use self::overlap::overlaps_by_network;
 pub use self::ownership::orphaned_entries;
@@ -27,26 +26,25 @@ pub use self::pools::{PoolUsage, pool_usage};
 pub fn check(inputs: Inputs<'_, '_>) -> Report {
     let mut report = overlap::report(inputs);
     unreadable::add_to(&mut report, inputs);
-    let others = ownership::findings(inputs).into_iter().chain(capacity::findings(inputs));
-    let others = others
-        .chain(pools::findings(inputs))
-        .chain(reservations::findings(inputs))
-        .chain(mirrors::findings(inputs));
-    for finding in others.chain(management::findings(inputs)).chain(expired_claims(inputs)) {
+    let others = [
+        ownership::findings(inputs),
+        capacity::findings(inputs),
+        pools::findings(inputs),
+        reservations::findings(inputs),
+        mirrors::findings(inputs),
+        management::findings(inputs),
+        expired_claims(inputs),
+    ];
+    for finding in others.into_iter().flatten() {
         // The first id is what the finding is about; any others are in it.
-        if model::is_ignored(inputs.space, finding.rule, &finding.resource_ids[0], &finding.ranges)
-        {
+        if is_ignored(inputs.space, finding.rule, &finding.resource_ids[0], &finding.ranges) {
             report.ignored += 1;
         } else {
             report.findings.push(finding);
         }
     }
     report.findings.sort_by(|a, b| {
-        (Reverse(a.severity), a.rule, &a.resource_ids).cmp(&(
-            Reverse(b.severity),
-            b.rule,
-            &b.resource_ids,
-        ))
+        b.severity.cmp(&a.severity).then((a.rule, &a.resource_ids).cmp(&(b.rule, &b.resource_ids)))
     });
     report
 }

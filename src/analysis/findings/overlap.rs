@@ -192,7 +192,7 @@ pub fn report(inputs: Inputs<'_, '_>) -> Report {
         let left =
             groups(heeded.filter(|(_, party)| !is_ignored(inputs.space, RULE, party.id, &ranges)));
         if left.keys().flatten().any(|at| members[*at].network().is_some()) {
-            report.findings.push(finding(&members, ranges, judge(&members, space)));
+            report.findings.push(finding(&members, ranges, space));
         } else {
             report.ignored += 1;
         }
@@ -200,26 +200,21 @@ pub fn report(inputs: Inputs<'_, '_>) -> Report {
     report
 }
 
-/// The severity, what is known of a connection, and the remedy.
-type Assessment = (Severity, String, &'static str);
-
-fn finding(members: &[Party<'_>], ranges: Vec<IpNet>, assessment: Assessment) -> Finding {
-    let (severity, connection, remedy) = assessment;
+fn finding<'a>(members: &[Party<'a>], ranges: Vec<IpNet>, space: &Space<'a>) -> Finding {
+    let (severity, connection, remedy) = judge(members, space);
+    let labels = text::some_of(members.iter().map(Party::label));
     Finding {
         rule: RULE,
         severity,
         resource_ids: members.iter().map(|party| party.id.to_owned()).collect(),
-        message: format!(
-            "{} overlap in {}; {connection}",
-            text::some_of(members.iter().map(Party::label)),
-            text::some_of(&ranges)
-        ),
+        message: format!("{labels} overlap in {}; {connection}", text::some_of(&ranges)),
         ranges,
         remedy: remedy.into(),
     }
 }
 
-fn judge<'a>(members: &[Party<'a>], space: &Space<'a>) -> Assessment {
+/// The severity, what is known of a connection, and the remedy.
+fn judge<'a>(members: &[Party<'a>], space: &Space<'a>) -> (Severity, String, &'static str) {
     let (topology, destinations) = (space.topology(), space.destinations());
     const UNKNOWN: &str = "whether they are connected is unknown";
     const MOVE: &str = "traffic to these addresses cannot be routed: move one side to a free range";
@@ -231,11 +226,8 @@ fn judge<'a>(members: &[Party<'a>], space: &Space<'a>) -> Assessment {
     }
     let route = worst_route(members, &by_range, destinations);
     if route == Some(Destination::Elsewhere) {
-        return (
-            Severity::Error,
-            "a route leads out of the cloud for these addresses".into(),
-            MOVE,
-        );
+        let connection = "a route leads out of the cloud for these addresses";
+        return (Severity::Error, connection.into(), MOVE);
     }
     let networks = || members.iter().filter_map(Party::network);
     let hubs = Vec::from_iter(networks().map(|network| topology.hubs_of(&network.id)));
@@ -254,12 +246,9 @@ fn judge<'a>(members: &[Party<'a>], space: &Space<'a>) -> Assessment {
         (UNKNOWN, "set `connected` to true or false in the [[external]] entry")
     } else {
         let unlisted = networks().filter(|it| it.provider.rules().has_unlisted_connections);
+        let may_be_connected = unlisted.count() > 1;
         (
-            if unlisted.count() > 1 {
-                "no peering connects them"
-            } else {
-                "they are not connected"
-            },
+            if may_be_connected { "no peering connects them" } else { "they are not connected" },
             "move one to a free range before they are connected, or accept it in [[checks.ignore]]",
         )
     };
@@ -302,10 +291,9 @@ fn connection<'a>(members: &[Party<'a>], topology: &Topology<'a>) -> Option<Stri
         if let Some(peer) = peers.find(|peer| party.overlaps(peer)) {
             return Some(format!("{} is peered with {}", party.id, peer.id));
         }
-        topology
-            .hubs_of(party.id)
-            .into_iter()
-            .for_each(|hub| hubs.entry(hub).or_default().push(party));
+        for hub in topology.hubs_of(party.id) {
+            hubs.entry(hub).or_default().push(party);
+        }
     }
     let (hub, _) = hubs
         .iter()
@@ -319,21 +307,13 @@ pub fn overlaps_by_network(scope: &Scope, inventory: &Inventory) -> Vec<(usize, 
     let topology = Topology::new(inventory);
     let (parties, _) = network_parties(scope, &topology);
     let by_id: HashMap<_, _> = parties.iter().map(|party| (party.id, party)).collect();
-    let mut index = RangeIndex::default();
-    for party in &parties {
-        party.ranges.iter().for_each(|range| index.insert(*range, party.id));
-    }
+    let index = networks_by_range(&parties);
     // Thousands of networks can have the very same ranges, and those are counted once.
     let mut counts = HashMap::new();
     let count = |party: &Party<'_>| {
         let all = *counts.entry(party.ranges.clone()).or_insert_with(|| {
-            party
-                .ranges
-                .iter()
-                .flat_map(|range| index.overlapping(*range))
-                .map(|(_, id)| id)
-                .collect::<HashSet<_>>()
-                .len()
+            let met = party.ranges.iter().flat_map(|range| index.overlapping(*range));
+            met.map(|(_, network)| &network.id).collect::<HashSet<_>>().len()
         });
         let peered = topology.links(party.id).filter_map(|id| by_id.get(id));
         (all.saturating_sub(1), peered.filter(|other| party.overlaps(other)).count())

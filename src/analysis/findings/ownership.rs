@@ -6,55 +6,46 @@ use subnetctl_core::{TagStorage, shell, tags};
 
 use super::Severity::{Info, Warning};
 use super::{Finding, Inputs};
-use crate::inventory::{Index, Inventory, NetworkRow, Resource};
+use crate::inventory::{Index, Inventory, NetworkRow, Resource, SubnetRow};
 use crate::plan::WantedTags;
 use crate::support::text;
 
 pub fn findings(inputs: Inputs<'_, '_>) -> Vec<Finding> {
+    let inventory = inputs.inventory;
     let mut findings = drift(inputs);
-    for network in &inputs.inventory.networks {
-        findings.extend(unmanaged(inputs, network));
-        findings.extend(entries(inputs, network).unwrap_or_default());
+    for network in &inventory.networks {
+        findings.extend(unmanaged(inventory, network));
+        findings.extend(entries(inputs, network));
     }
-    for subnet in
-        inputs.inventory.subnets.iter().filter(|subnet| subnet.ownership.managed == Some(true))
-    {
-        if let Some(missing) =
-            subnet.ownership.missing_tags.as_ref().filter(|missing| !missing.is_empty())
-        {
-            let remedy =
-                format!("add an [[imports]] entry with resource = {:?} and those tags", subnet.id);
-            findings.push(Warning.finding(
-                "missing_tags",
-                Resource::Subnet(subnet),
-                &format!("lacks {}", text::join(missing)),
-                remedy,
-            ));
-        }
-    }
+    findings.extend(inventory.subnets.iter().filter_map(missing_tags));
     findings
 }
 
+fn missing_tags(subnet: &SubnetRow) -> Option<Finding> {
+    let missing = subnet.ownership.missing_tags.as_ref()?;
+    if missing.is_empty() || subnet.ownership.managed != Some(true) {
+        return None;
+    }
+    let message = format!("lacks {}", text::join(missing));
+    let remedy = format!("add an [[imports]] entry with resource = {:?} and those tags", subnet.id);
+    Some(Warning.finding("missing_tags", Resource::Subnet(subnet), &message, remedy))
+}
+
 /// One finding for a network and all that is unmanaged in it.
-fn unmanaged(Inputs { inventory, .. }: Inputs<'_, '_>, network: &NetworkRow) -> Option<Finding> {
-    (network.ownership.managed == Some(false)).then(|| {
-        let subnets =
-            inventory.subnets_of(network).iter().filter(|row| row.ownership.managed == Some(false));
-        let subnets: Vec<_> = subnets.map(|row| row.id.clone()).collect();
-        let message = format!(
-            "in {} is unmanaged, with {}",
-            network.target(),
-            text::count(subnets.len(), "subnet")
-        );
-        let remedy =
-            format!("add an [[imports]] entry with resource = {:?} and its owner", network.id);
-        // Every region comes with a default network, which nobody chose to have.
-        let severity = if network.is_default { Info } else { Warning };
-        let mut finding =
-            severity.finding("unmanaged", Resource::Network(network), &message, remedy);
-        finding.resource_ids.extend(subnets);
-        finding
-    })
+fn unmanaged(inventory: &Inventory, network: &NetworkRow) -> Option<Finding> {
+    if network.ownership.managed != Some(false) {
+        return None;
+    }
+    let subnets = inventory.subnets_of(network).iter();
+    let subnets: Vec<_> = subnets.filter(|row| row.ownership.managed == Some(false)).collect();
+    let count = text::count(subnets.len(), "subnet");
+    let message = format!("in {} is unmanaged, with {count}", network.target());
+    let remedy = format!("add an [[imports]] entry with resource = {:?} and its owner", network.id);
+    // Every region comes with a default network, which nobody chose to have.
+    let severity = if network.is_default { Info } else { Warning };
+    let mut finding = severity.finding("unmanaged", Resource::Network(network), &message, remedy);
+    finding.resource_ids.extend(subnets.iter().map(|row| row.id.clone()));
+    Some(finding)
 }
 
 fn drift(Inputs { inventory, space, .. }: Inputs<'_, '_>) -> Vec<Finding> {
@@ -79,52 +70,27 @@ fn drift(Inputs { inventory, space, .. }: Inputs<'_, '_>) -> Vec<Finding> {
 }
 
 /// Where subnets' tags are kept in their network's, those can run out or be left behind.
-fn entries(
-    Inputs { scope, inventory, .. }: Inputs<'_, '_>,
-    network: &NetworkRow,
-) -> Option<Vec<Finding>> {
+fn entries(Inputs { scope, inventory, .. }: Inputs<'_, '_>, network: &NetworkRow) -> Vec<Finding> {
     let (rules, about) = (network.provider.rules(), Resource::Network(network));
-    if rules.tag_storage != TagStorage::NetworkEntry {
-        return None;
+    let (TagStorage::NetworkEntry, Some(held)) = (rules.tag_storage, &network.tags) else {
+        return Vec::new();
+    };
+    let mut findings = Vec::new();
+    for (key, value) in orphaned_entries(inventory, network) {
+        let (id, tag) =
+            (network.spelt_id.as_ref().unwrap_or(&network.id), format!("{key}={value}"));
+        let remove =
+            ["az", "tag", "update", "--resource-id", id, "--operation", "Delete", "--tags", &tag];
+        let message = format!("has the tag {key}, whose subnet is gone");
+        findings.push(Warning.finding("orphaned_entry", about, &message, shell::command(remove)));
     }
-    let held = network.tags.as_ref()?;
-    let mut findings: Vec<_> = orphaned_entries(inventory, network)
-        .into_iter()
-        .map(|(key, value)| {
-            let tag = format!("{key}={value}");
-            let remove = shell::command([
-                "az",
-                "tag",
-                "update",
-                "--resource-id",
-                network.spelt_id.as_ref().unwrap_or(&network.id),
-                "--operation",
-                "Delete",
-                "--tags",
-                &tag,
-            ]);
-            Warning.finding(
-                "orphaned_entry",
-                about,
-                &format!("has the tag {key}, whose subnet is gone"),
-                remove,
-            )
-        })
-        .collect();
-    if held.len() as u64 >= scope.checks.tag_budget_low {
-        let message = format!(
-            "uses {} of its {} tags, and each tagged subnet takes one",
-            held.len(),
-            rules.max_tags
-        );
-        findings.push(Warning.finding(
-            "tag_budget_low",
-            about,
-            &message,
-            "remove tags that it does not need, or use another network",
-        ));
+    let (used, most) = (held.len(), rules.max_tags);
+    if used as u64 >= scope.checks.tag_budget_low {
+        let message = format!("uses {used} of its {most} tags, and each tagged subnet takes one");
+        let remedy = "remove tags that it does not need, or use another network";
+        findings.push(Warning.finding("tag_budget_low", about, &message, remedy));
     }
-    Some(findings)
+    findings
 }
 
 /// The tags of a network that are entries of subnets which it no longer has.

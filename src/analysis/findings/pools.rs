@@ -4,7 +4,7 @@ use ipnet::IpNet;
 use serde::Serialize;
 use subnetctl_core::cidr;
 
-use super::{Finding, Inputs, Severity};
+use super::{Finding, Inputs, Severity, capacity};
 use crate::scope::Pool;
 use crate::space::Space;
 use crate::space::map::Map;
@@ -58,20 +58,13 @@ fn of_family(pool: &Pool, map: &Map, ipv4: bool) -> Option<(f64, Option<IpNet>)>
 pub fn findings(Inputs { scope, space, .. }: Inputs<'_, '_>) -> Vec<Finding> {
     let nearly_full = |pool: PoolUsage<'_>| {
         let share = pool.utilization.filter(|share| *share >= scope.checks.pool_nearly_full)?;
-        let left = match pool.largest_free_block {
-            Some(block) => format!("the largest free block is {block}"),
-            None => "nothing is free".into(),
-        };
+        let (percent, left) = ((share * 100.0).floor(), capacity::left(pool.largest_free_block));
         Some(Finding {
             rule: "pool_nearly_full",
             severity: Severity::Warning,
             resource_ids: vec![format!("pools.{}", pool.name)],
             ranges: pool.cidrs.to_vec(),
-            message: format!(
-                "the pool {} is {:.0}% full; {left}",
-                pool.name,
-                (share * 100.0).floor()
-            ),
+            message: format!("the pool {} is {percent:.0}% full; {left}", pool.name),
             remedy: "add a range to its `cidrs`, or release what is no longer used".into(),
         })
     };

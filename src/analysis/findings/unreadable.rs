@@ -8,7 +8,7 @@ use crate::inventory::{Gap, RouteFailure};
 use crate::support::text;
 
 pub const RULE: &str = "target_unreadable";
-const DOCTOR: &str = "run `subnetctl doctor`";
+pub const DOCTOR: &str = "run `subnetctl doctor`";
 
 /// A read that was denied is no finding, since many identities are meant to do without some.
 pub fn add_to(report: &mut Report, Inputs { inventory, space, .. }: Inputs<'_, '_>) {
@@ -43,12 +43,11 @@ pub fn add_to(report: &mut Report, Inputs { inventory, space, .. }: Inputs<'_, '
     }
     for ((cause, remedy), struck) in causes {
         let labels = text::some_of(struck.iter().map(|(_, label)| label));
+        let ids = BTreeSet::from_iter(struck.into_iter().map(|(id, _)| id));
         report.findings.push(Finding {
             rule: RULE,
             severity: Severity::Error,
-            resource_ids: BTreeSet::from_iter(struck.into_iter().map(|(id, _)| id))
-                .into_iter()
-                .collect(),
+            resource_ids: Vec::from_iter(ids),
             ranges: Vec::new(),
             message: format!("{labels} could not be read: {cause}"),
             remedy: remedy.into(),

@@ -23,9 +23,6 @@ pub struct TriageCheck {
     pub detail: String,
     /// The check is unknown, and a person let it pass.
     pub accepted: bool,
-    /// The check only describes, and so its being unknown blocks no verdict.
-    #[serde(skip)]
-    pub(super) informs: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -41,25 +38,24 @@ pub enum TriageResult {
 type ExplainedResult = (TriageResult, String);
 
 /// Gives no row where there is nothing to say.
-type TriageRule = fn(&Case<'_>, &TriageRules, Timestamp) -> Option<ExplainedResult>;
+type TriageRule = fn(&Case<'_>, Timestamp) -> Option<ExplainedResult>;
 
 /// The checks that a verdict turns on.
 const DECIDING: [(&str, TriageRule); 12] = [
-    ("Protection tags", |case, rules, _| Some(protection_tags(case, rules))),
-    ("Protected name", |case, rules, _| Some(protected_name(case, rules))),
-    ("Protected user", |case, rules, _| Some(protected_user(case, rules))),
-    ("Expiry or age", |case, rules, now| Some(expiry_or_age(case, rules, now))),
-    ("Throw-away pattern", |case, rules, _| Some(pattern(case, rules))),
-    ("Liveness", |case, _, _| Some(liveness(case))),
-    ("Instances", |case, _, _| Some(from_evidence(case, instances))),
-    ("Other workloads", |case, _, _| match &case.evidence {
-        Ok(evidence) => other_workloads(evidence),
-        Err(error) => Some((Unknown, error.to_string())),
+    ("Protection tags", |case, _| Some(protection_tags(case))),
+    ("Protected name", |case, _| Some(protected_name(case))),
+    ("Protected user", |case, _| Some(protected_user(case))),
+    ("Expiry or age", |case, now| Some(expiry_or_age(case, now))),
+    ("Throw-away pattern", |case, _| Some(pattern(case))),
+    ("Liveness", |case, _| Some(liveness(case))),
+    ("Instances", |case, _| Some(from_evidence(case, instances))),
+    ("Other workloads", |case, _| other_workloads(case)),
+    ("Managed by a service", |case, _| {
+        Some(from_evidence(case, |evidence| managed(evidence, &case.scope.triage)))
     }),
-    ("Managed by a service", |case, rules, _| Some(from_evidence(case, |it| managed(it, rules)))),
-    ("Still connected or claimed", |case, _, now| Some(connected_or_claimed(case, now))),
-    ("Fresh read", |case, _, _| freshness(case)),
-    ("Not part of another cluster", |case, _, _| namesake(case)),
+    ("Still connected or claimed", |case, now| Some(connected_or_claimed(case, now))),
+    ("Fresh read", |case, _| freshness(case)),
+    ("Not part of another cluster", |case, _| namesake(case)),
 ];
 
 /// The deciding check of this name, in any case and with dashes or spaces.
@@ -71,29 +67,26 @@ pub fn check_named(given: &str) -> Result<&'static str, String> {
     })
 }
 
-pub fn all(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Vec<TriageCheck> {
+pub fn deciding(case: &Case<'_>, now: Timestamp) -> Vec<TriageCheck> {
     let mut checks = Vec::new();
     for (name, rule) in DECIDING {
-        if let Some((result, detail)) = rule(case, rules, now) {
+        if let Some((result, detail)) = rule(case, now) {
             let accepted = result == Unknown && case.accepted.contains(&name);
-            checks.push(TriageCheck { name, result, detail, accepted, informs: false });
+            checks.push(TriageCheck { name, result, detail, accepted });
         }
     }
-    if let Ok(evidence) = &case.evidence {
-        let describing = [
-            ("What is in it", listing(&evidence.contents)),
-            ("What it left elsewhere", listing(&evidence.leftovers)),
-        ];
-        let describing = describing.into_iter().chain(stuck(evidence).map(|row| ("Stuck", row)));
-        checks.extend(describing.map(|(name, (result, detail))| TriageCheck {
-            name,
-            result,
-            detail,
-            accepted: false,
-            informs: true,
-        }));
-    }
     checks
+}
+
+/// The rows that only describe, and so block no verdict by being unknown.
+pub fn describing(evidence: &Evidence) -> Vec<TriageCheck> {
+    let row = |name, (result, detail)| TriageCheck { name, result, detail, accepted: false };
+    let mut rows = vec![
+        row("What is in it", listing(&evidence.contents)),
+        row("What it left elsewhere", listing(&evidence.leftovers)),
+    ];
+    rows.extend(stuck(evidence).map(|stuck| row("Stuck", stuck)));
+    rows
 }
 
 fn from_evidence(case: &Case<'_>, row: impl Fn(&Evidence) -> ExplainedResult) -> ExplainedResult {
@@ -115,12 +108,13 @@ fn matching_tag(tags: &Tags, patterns: &Tags) -> Option<String> {
     })
 }
 
-fn protection_tags(case: &Case<'_>, rules: &TriageRules) -> ExplainedResult {
-    if let Some(tag) = network_tags(case).and_then(|tags| matching_tag(tags, &rules.protect_tags)) {
+fn protection_tags(case: &Case<'_>) -> ExplainedResult {
+    let protect_tags = &case.scope.triage.protect_tags;
+    if let Some(tag) = network_tags(case).and_then(|tags| matching_tag(tags, protect_tags)) {
         return (Fail, format!("it has {tag}"));
     }
     for item in case.evidence.iter().flat_map(parts) {
-        if let Some(tag) = matching_tag(&item.tags, &rules.protect_tags) {
+        if let Some(tag) = matching_tag(&item.tags, protect_tags) {
             return (Fail, format!("{} has {tag}", item.id));
         }
     }
@@ -128,7 +122,7 @@ fn protection_tags(case: &Case<'_>, rules: &TriageRules) -> ExplainedResult {
     if lacks_network_tags(case) {
         unread.push("its tags could not be read".to_owned());
     }
-    if !rules.protect_tags.is_empty() {
+    if !protect_tags.is_empty() {
         match &case.evidence {
             Ok(evidence) => unread.extend(groups(evidence).filter_map(unread_tags)),
             Err(error) => unread.push(error.to_string()),
@@ -169,48 +163,45 @@ fn network_tags<'a>(case: &'a Case<'_>) -> Option<&'a Tags> {
     }
 }
 
-fn protected_name(case: &Case<'_>, rules: &TriageRules) -> ExplainedResult {
+fn protected_name(case: &Case<'_>) -> ExplainedResult {
+    let globs = &case.scope.triage.protect_names;
     let any_case = glob::MatchOptions { case_sensitive: false, ..glob::MatchOptions::new() };
     let mut names =
         case.network.and_then(|network| network.name.as_deref()).into_iter().chain([case.infra_id]);
     let found = names.find_map(|name| {
-        let glob = rules.protect_names.iter().find(|glob| glob.matches_with(name, any_case))?;
+        let glob = globs.iter().find(|glob| glob.matches_with(name, any_case))?;
         Some(format!("{name} matches {glob}"))
     });
     fail_if(found, "it matches none of `protect_names`")
 }
 
-fn protected_user(case: &Case<'_>, rules: &TriageRules) -> ExplainedResult {
+fn protected_user(case: &Case<'_>) -> ExplainedResult {
     let infra_id = case.infra_id.to_lowercase();
-    let user = rules.protect_users.iter().find(|user| infra_id.contains(&user.to_lowercase()));
-    fail_if(
-        user.map(|user| format!("{} contains {user}", case.infra_id)),
-        "its infra id contains none of `protect_users`",
-    )
+    let mut users = case.scope.triage.protect_users.iter();
+    let user = users.find(|user| infra_id.contains(&user.to_lowercase()));
+    let found = user.map(|user| format!("{} contains {user}", case.infra_id));
+    fail_if(found, "its infra id contains none of `protect_users`")
 }
 
-fn expiry_or_age(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> ExplainedResult {
-    if let Some(row) = expiry(case, rules, now) {
+fn expiry_or_age(case: &Case<'_>, now: Timestamp) -> ExplainedResult {
+    let rules = &case.scope.triage;
+    let tag = &rules.expiry_tag;
+    // Like a protection, an expiry counts in any case of letters.
+    let tags = network_tags(case).into_iter().flatten();
+    let expiries = tags.filter(|(key, _)| key.eq_ignore_ascii_case(tag));
+    let rows = expiries.map(|(key, value)| expiry(key, value, now));
+    if let Some(row) = rows.min_by_key(|(result, _)| *result == Pass) {
         return row;
     }
     match from_evidence(case, |evidence| age(evidence, rules, now)) {
-        (Pass, _) if lacks_network_tags(case) => (
-            Unknown,
-            format!("it is old enough, but its {} tag could not be read", rules.expiry_tag),
-        ),
+        (Pass, _) if lacks_network_tags(case) => {
+            (Unknown, format!("it is old enough, but its {tag} tag could not be read"))
+        }
         row => row,
     }
 }
 
-fn expiry(case: &Case<'_>, rules: &TriageRules, now: Timestamp) -> Option<ExplainedResult> {
-    // Like a protection, an expiry counts in any case of letters.
-    let is_expiry = |(key, _): &(&String, &String)| key.eq_ignore_ascii_case(&rules.expiry_tag);
-    let rows =
-        network_tags(case)?.iter().filter(is_expiry).map(|(key, value)| expiry_by(key, value, now));
-    rows.min_by_key(|(outcome, _)| *outcome == Pass)
-}
-
-fn expiry_by(key: &str, value: &str, now: Timestamp) -> ExplainedResult {
+fn expiry(key: &str, value: &str, now: Timestamp) -> ExplainedResult {
     // Without a zone or a time of day, a date holds to the end of its day in UTC.
     let end_of_day = || {
         TimeZone::UTC.to_timestamp(value.trim().parse::<Date>().ok()?.tomorrow().ok()?.into()).ok()
@@ -232,29 +223,20 @@ fn age(evidence: &Evidence, rules: &TriageRules, now: Timestamp) -> ExplainedRes
             let age = now.duration_since(*since);
             let minimum = SignedDuration::try_from(rules.min_age).unwrap_or(SignedDuration::MAX);
             let outcome = if age >= minimum { Pass } else { Fail };
-            (
-                outcome,
-                format!(
-                    "{what} dates from {since:.0}, {} hours ago; `min_age` is {minimum:#}",
-                    age.as_hours()
-                ),
-            )
+            let hours = age.as_hours();
+            let since = format!("{what} dates from {since:.0}, {hours} hours ago");
+            (outcome, format!("{since}; `min_age` is {minimum:#}"))
         }
     }
 }
 
-fn pattern(case: &Case<'_>, rules: &TriageRules) -> ExplainedResult {
+fn pattern(case: &Case<'_>) -> ExplainedResult {
     let clusters = case.network.map(|network| names::clusters(network)).unwrap_or_default();
     if clusters.len() > 1 || clusters.iter().any(|(_, value)| *value == "shared") {
-        return (
-            Unknown,
-            format!(
-                "it is not one cluster's own, but shared with {}",
-                text::join(clusters.iter().map(|(id, _)| id))
-            ),
-        );
+        let ids = text::join(clusters.iter().map(|(id, _)| id));
+        return (Unknown, format!("it is not one cluster's own, but shared with {ids}"));
     }
-    match rules.ephemeral_patterns.iter().find(|pattern| pattern.is_match(case.infra_id)) {
+    match case.scope.triage.ephemeral_patterns.iter().find(|it| it.is_match(case.infra_id)) {
         Some(pattern) => (Pass, format!("{} matches {pattern}", case.infra_id)),
         None => (Unknown, format!("{} matches none of `ephemeral_patterns`", case.infra_id)),
     }
@@ -267,27 +249,23 @@ fn liveness(case: &Case<'_>) -> ExplainedResult {
     match case.liveness.iter().find_map(|check| check.exists.as_ref().err()) {
         Some(error) => (Unknown, error.clone()),
         None if case.liveness.is_empty() => (Info, "no `liveness_objects` are set".into()),
-        None => (
-            Pass,
-            format!("not found: {}", text::join(case.liveness.iter().map(|check| &check.object))),
-        ),
+        None => {
+            let objects = text::join(case.liveness.iter().map(|check| &check.object));
+            (Pass, format!("not found: {objects}"))
+        }
     }
 }
 
 fn describe(item: &Item) -> String {
-    match text::join(item.name.iter().filter(|name| !item.id.ends_with(*name)).chain(&item.detail))
-    {
-        about if about.is_empty() => item.id.clone(),
-        about => format!("{} ({about})", item.id),
-    }
+    let name = item.name.iter().filter(|name| !item.id.ends_with(*name));
+    let about = text::join(name.chain(&item.detail));
+    if about.is_empty() { item.id.clone() } else { format!("{} ({about})", item.id) }
 }
 
 fn none_of(items: &CloudResult<Vec<Item>>, otherwise: &str) -> ExplainedResult {
     match items {
-        Ok(items) => fail_if(
-            (!items.is_empty()).then(|| text::some_of(items.iter().map(describe))),
-            otherwise,
-        ),
+        Ok(items) if items.is_empty() => (Pass, otherwise.into()),
+        Ok(items) => (Fail, text::some_of(items.iter().map(describe))),
         Err(error) => (Unknown, error.to_string()),
     }
 }
@@ -301,7 +279,11 @@ fn instances(evidence: &Evidence) -> ExplainedResult {
     none_of(&evidence.workloads, none)
 }
 
-fn other_workloads(evidence: &Evidence) -> Option<ExplainedResult> {
+fn other_workloads(case: &Case<'_>) -> Option<ExplainedResult> {
+    let evidence = match &case.evidence {
+        Ok(evidence) => evidence,
+        Err(error) => return Some((Unknown, error.to_string())),
+    };
     let interfaces = match evidence.interfaces.as_ref()? {
         Ok(interfaces) => interfaces,
         Err(error) => return Some((Unknown, error.to_string())),

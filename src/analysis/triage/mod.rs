@@ -1,6 +1,5 @@
 //! Is this network safe to delete? Pure: every answer rests on evidence that was fetched first.
 
-mod case;
 mod checks;
 mod names;
 #[cfg(test)]
@@ -8,14 +7,36 @@ mod tests;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use subnetctl_core::{CloudError, Provider};
+use subnetctl_core::evidence::Evidence;
+use subnetctl_core::{CloudError, CloudResult, Provider};
 
-pub use self::case::{Case, Liveness};
 pub use self::checks::check_named;
 use self::checks::{TriageCheck, TriageResult};
 pub use self::names::{infra_id, infra_id_in, live_infra_ids, references_in};
 use crate::formats::terraform::ManagedBy;
+use crate::inventory::{Inventory, NetworkRow};
+use crate::scope::Scope;
+use crate::space::Snapshot;
 use crate::support::text;
+
+/// All that is known of a network when it is judged.
+pub struct Case<'a> {
+    /// `None` where only the network's leftovers remain.
+    pub network: Option<&'a NetworkRow>,
+    pub infra_id: &'a str,
+    pub evidence: CloudResult<Evidence>,
+    pub liveness: Vec<Liveness>,
+    /// The checks that a person lets pass if they are unknown.
+    pub accepted: &'a [&'static str],
+    pub scope: &'a Scope,
+    pub inventory: &'a Inventory,
+    pub snapshot: &'a Snapshot,
+}
+
+pub struct Liveness {
+    pub object: String,
+    pub exists: Result<bool, String>,
+}
 
 #[derive(Debug, Serialize)]
 pub struct TriageReport {
@@ -52,35 +73,16 @@ impl TriageReport {
             }
             None => "no such network, and nothing left of one, in what could be read".into(),
         };
-        Self::new(
-            reference,
-            vec![TriageCheck {
-                name: "Found",
-                result: TriageResult::Unknown,
-                detail,
-                accepted: false,
-                informs: false,
-            }],
-        )
+        let result = TriageResult::Unknown;
+        let check = TriageCheck { name: "Found", result, detail, accepted: false };
+        Self::new(reference, None, vec![check])
     }
 
-    /// What a person accepted, as comments for the script.
-    fn decisions(&self) -> Vec<String> {
-        let accepted = self.checks.iter().filter(|check| check.accepted);
-        accepted
-            .map(|TriageCheck { name, detail, .. }| {
-                format!("# Accepted with --accept-unknown: {name} ({})", text::printable(detail))
-            })
-            .collect()
-    }
-
-    fn new(id: &str, checks: Vec<TriageCheck>) -> Self {
-        let with = |outcome| -> Vec<_> {
-            checks
-                .iter()
-                .filter(|check| check.result == outcome && !check.informs && !check.accepted)
-                .map(|check| check.name)
-                .collect()
+    /// With the verdict of these deciding checks.
+    fn new(id: &str, network: Option<&NetworkRow>, checks: Vec<TriageCheck>) -> Self {
+        let with = |result| -> Vec<_> {
+            let open = checks.iter().filter(|check| check.result == result && !check.accepted);
+            open.map(|check| check.name).collect()
         };
         // Age and pattern are never merely INFO, so a safe verdict has both passed or accepted.
         let (verdict, because) = match (with(TriageResult::Fail), with(TriageResult::Unknown)) {
@@ -89,45 +91,34 @@ impl TriageReport {
             _ => (TriageVerdict::SafeToDelete, Vec::new()),
         };
         let accepted = checks.iter().filter(|check| check.accepted);
-        let accepted_unknown = accepted.map(|check| check.name).collect();
-        let (name, infra_id, provider, account, region, teardown) = Default::default();
         Self {
-            id: id.into(),
-            name,
-            infra_id,
-            provider,
-            account,
-            region,
-            managed_by: None,
+            id: network.map_or(id, |network| &network.id).into(),
+            name: network.and_then(|network| network.name.clone()),
+            infra_id: None,
+            provider: network.map(|network| network.provider),
+            account: network.map(|network| network.account.clone()),
+            region: network.map(|network| network.region.clone()),
+            managed_by: network.and_then(|network| network.ownership.managed_by.clone()),
             verdict,
             because,
-            accepted_unknown,
+            accepted_unknown: accepted.map(|check| check.name).collect(),
             checks,
-            teardown,
+            teardown: None,
         }
     }
 }
 
 pub fn judge(case: Case<'_>, now: Timestamp) -> TriageReport {
-    let Case { network, infra_id, .. } = case;
-    let report = TriageReport::new(
-        network.map_or(infra_id, |network| &network.id),
-        checks::all(&case, &case.scope.triage, now),
-    );
-    let teardown = match (report.verdict, case.evidence) {
-        (TriageVerdict::SafeToDelete, Ok(evidence)) => {
-            Some(report.decisions().into_iter().chain(evidence.teardown).collect())
-        }
-        _ => None,
-    };
-    TriageReport {
-        name: network.and_then(|network| network.name.clone()),
-        infra_id: Some(infra_id.into()),
-        provider: network.map(|network| network.provider),
-        account: network.map(|network| network.account.clone()),
-        region: network.map(|network| network.region.clone()),
-        managed_by: network.and_then(|network| network.ownership.managed_by.clone()),
-        teardown,
-        ..report
+    let mut report = TriageReport::new(case.infra_id, case.network, checks::deciding(&case, now));
+    report.infra_id = Some(case.infra_id.into());
+    let Ok(evidence) = case.evidence else { return report };
+    report.checks.extend(checks::describing(&evidence));
+    if report.verdict == TriageVerdict::SafeToDelete {
+        let accepted = report.checks.iter().filter(|check| check.accepted);
+        let comments = accepted.map(|TriageCheck { name, detail, .. }| {
+            format!("# Accepted with --accept-unknown: {name} ({})", text::printable(detail))
+        });
+        report.teardown = Some(comments.chain(evidence.teardown).collect());
     }
+    report
 }

@@ -18,22 +18,16 @@ pub(super) fn clusters(network: &Network) -> Vec<(&str, &str)> {
 
 /// A network's name, less the ending that installers give it.
 pub fn infra_id_in(name: &str) -> &str {
-    ["-vpc", "-vnet", "-network"]
-        .iter()
-        .find_map(|ending| name.strip_suffix(ending))
-        .unwrap_or(name)
+    let endings = ["-vpc", "-vnet", "-network"];
+    endings.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name)
 }
 
 pub fn infra_id(network: &Network) -> String {
     let clusters = clusters(network);
     let tagged = clusters.iter().find(|(_, value)| *value == "owned").or(clusters.first());
     let named = network.name.as_deref().map(infra_id_in);
-    tagged
-        .map(|(id, _)| *id)
-        .or(named)
-        .filter(|id| !id.is_empty())
-        .unwrap_or(&network.id)
-        .to_owned()
+    let id = tagged.map(|(id, _)| *id).or(named);
+    id.filter(|id| !id.is_empty()).unwrap_or(&network.id).to_owned()
 }
 
 /// The infra ids of every cluster that has a network, once for each network that it is in.
@@ -51,20 +45,16 @@ pub fn live_infra_ids(inventory: &Inventory) -> Vec<String> {
 pub fn references_in(text: &str, inventory: &Inventory, rules: &TriageRules) -> Vec<String> {
     // A plain word such as "prod" is a network's name too, and is more likely just a word.
     let is_distinct = |name: &String| name.contains(|c: char| c == '-' || c.is_ascii_digit());
-    let names = inventory
-        .networks
-        .iter()
-        .flat_map(|network| network.name.clone().into_iter().chain([infra_id(network)]));
-    let names: HashSet<_> = names.filter(is_distinct).collect();
+    let names_of = |it: &NetworkRow| it.name.clone().into_iter().chain([infra_id(it)]);
+    let names: HashSet<_> =
+        inventory.networks.iter().flat_map(names_of).filter(is_distinct).collect();
     let is_vpc_id = |word: &str| {
         word.strip_prefix("vpc-")
             .is_some_and(|hex| hex.len() >= 8 && hex.bytes().all(|b| b.is_ascii_hexdigit()))
     };
     let is_whole_match = |word: &str| {
-        rules
-            .ephemeral_patterns
-            .iter()
-            .any(|pattern| pattern.find(word).is_some_and(|found| found.as_str() == word))
+        let mut found = rules.ephemeral_patterns.iter().filter_map(|pattern| pattern.find(word));
+        found.any(|found| found.as_str() == word)
     };
     let paths = text.split(|c: char| !c.is_alphanumeric() && !"-_./:".contains(c));
     let mut found = BTreeSet::new();
@@ -73,11 +63,9 @@ pub fn references_in(text: &str, inventory: &Inventory, rules: &TriageRules) -> 
             found.insert(path);
         } else {
             let words = path.split(['/', ':', '.']).filter(|word| !word.is_empty());
-            found.extend(
-                words
-                    .filter(|word| names.contains(*word) || is_vpc_id(word) || is_whole_match(word))
-                    .map(Into::into),
-            );
+            let known =
+                words.filter(|it| names.contains(*it) || is_vpc_id(it) || is_whole_match(it));
+            found.extend(known.map(str::to_owned));
         }
     }
     found.into_iter().collect()

@@ -94,11 +94,8 @@ pub fn compare_triage(found: &mut Weakenings, before: &TriageRules, after: &Tria
     }
     let [old, new] = [before, after]
         .map(|rules| Vec::from_iter(rules.ephemeral_patterns.iter().map(|it| it.as_str())));
-    found.add_list(
-        SUBJECT,
-        "a network now counts as throw-away if it matches",
-        missing(&new, &old),
-    );
+    let added = missing(&new, &old);
+    found.add_list(SUBJECT, "a network now counts as throw-away if it matches", added);
 }
 
 fn protects(patterns: &Tags, key: &str, value: &str) -> bool {

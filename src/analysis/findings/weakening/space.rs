@@ -107,12 +107,8 @@ pub fn compare_pools(found: &mut Weakenings, before: &Scope, after: &Scope) {
         // Where neither has a quarantine of its own, the scope's speaks for both.
         if old.quarantine.is_some() || pool.quarantine.is_some() {
             let was = before.quarantine_of(Some(old_name.as_str()), None);
-            found.shortened(
-                &subject,
-                "its quarantine",
-                was,
-                after.quarantine_of(Some(name.as_str()), None),
-            );
+            let is = after.quarantine_of(Some(name.as_str()), None);
+            found.shortened(&subject, "its quarantine", was, is);
         }
     }
 }

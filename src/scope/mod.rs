@@ -61,7 +61,8 @@ pub struct Scope {
     pub ledger_kms_key: Option<String>,
     pub sandbox: Option<PathBuf>,
     pub quarantine: Duration,
-    pub clouds: ConfiguredClouds,
+    /// One for each provider, used or not.
+    pub clouds: [CloudSettings; Provider::ALL.len()],
     pub claims: BTreeMap<String, Claim>,
     pub leases: BTreeMap<String, Terms>,
     pub imports: Vec<Import>,
@@ -79,34 +80,13 @@ pub struct Scope {
     pub digest: String,
 }
 
-#[derive(Clone, Debug)]
-pub struct ConfiguredClouds {
-    aws: CloudSettings,
-    gcp: CloudSettings,
-    azure: CloudSettings,
-}
-
-impl ConfiguredClouds {
-    pub fn iter(&self) -> impl Iterator<Item = &CloudSettings> {
-        [&self.aws, &self.gcp, &self.azure].into_iter()
-    }
-}
-
 impl Scope {
     pub fn cloud(&self, provider: Provider) -> &CloudSettings {
-        match provider {
-            Provider::Aws => &self.clouds.aws,
-            Provider::Gcp => &self.clouds.gcp,
-            Provider::Azure => &self.clouds.azure,
-        }
+        self.clouds.iter().find(|it| it.provider == provider).expect("each has its settings")
     }
 
     pub fn cloud_mut(&mut self, provider: Provider) -> &mut CloudSettings {
-        match provider {
-            Provider::Aws => &mut self.clouds.aws,
-            Provider::Gcp => &mut self.clouds.gcp,
-            Provider::Azure => &mut self.clouds.azure,
-        }
+        self.clouds.iter_mut().find(|it| it.provider == provider).expect("each has its settings")
     }
 
     /// The clouds that the scope names an account in.

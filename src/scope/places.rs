@@ -11,7 +11,7 @@ impl Scope {
     /// Each listed account and organization, by region where the file names regions.
     pub fn places(&self) -> BTreeSet<Target> {
         let mut places = BTreeSet::new();
-        for cloud in self.clouds.iter() {
+        for cloud in &self.clouds {
             let listed = cloud.accounts.iter().map(|account| (account.id.as_str(), &**account));
             let members = cloud.directory.iter().map(|all| (Target::ORGANIZATION, &all.member));
             for (id, account) in listed.chain(members) {

@@ -3,12 +3,12 @@
 use serde_json::{Map, Value, json};
 
 use super::keys::declaration::ValueShape::*;
-use super::keys::declaration::{KeyDeclaration, KeySet, ValueShape};
+use super::keys::declaration::{KeyDeclaration, ValueShape};
 use super::keys::root;
 
 /// Accepts what the reader accepts in shape. The reader alone judges values.
 pub fn json_schema() -> Value {
-    let mut schema = object(root::Keys::ALL);
+    let mut schema = object(root::KEYS);
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema["title"] = json!("subnetctl scope file");
     schema
@@ -97,6 +97,6 @@ pub fn reference() -> String {
                    key of `subnetctl.toml`. [The scope file](scope.md) explains how they work \
                    together. A list with one item can be written as that item.\n"
         .to_owned();
-    describe(root::Keys::ALL, "", &mut out);
+    describe(root::KEYS, "", &mut out);
     out
 }

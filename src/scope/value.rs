@@ -44,8 +44,8 @@ impl TomlFile {
         errors.is_empty().then(|| root.into_inner())
     }
 
-    pub fn fault(&self, span: Range<usize>, Invalid { cause, hint }: Invalid) {
-        self.faults.borrow_mut().push(Fault { span, cause, help: hint });
+    pub fn fault(&self, span: Range<usize>, invalid: Invalid) {
+        self.faults.borrow_mut().push((span, invalid));
     }
 
     pub fn report_to(&self, diagnostics: &mut Diagnostics) {

@@ -55,31 +55,18 @@ impl ReadOnlyBuckets {
 #[derive(Clone)]
 pub struct ReadOnlyBucket(Arc<dyn ObjectStore>);
 
-pub struct Object {
-    pub key: String,
-    pub size: u64,
-    pub e_tag: Option<String>,
-}
-
-impl From<ObjectMeta> for Object {
-    fn from(meta: ObjectMeta) -> Self {
-        Self { key: meta.location.into(), size: meta.size, e_tag: meta.e_tag }
-    }
-}
-
 impl ReadOnlyBucket {
-    pub async fn find(&self, key: &str) -> Result<Option<Object>> {
-        let found = self.head(&key_path(key)?).await;
-        Ok(found.map_err(|error| refusal("read", &error))?.map(Object::from))
+    pub async fn find(&self, key: &str) -> Result<Option<ObjectMeta>> {
+        self.head(&key_path(key)?).await.map_err(|error| refusal("read", &error))
     }
 
     /// Every object under this folder, at any depth.
-    pub async fn list(&self, folder: &str) -> Result<Vec<Object>> {
+    pub async fn list(&self, folder: &str) -> Result<Vec<ObjectMeta>> {
         let folder = key_path(folder)?;
         let mut listing = self.0.list(Some(&folder));
         let mut objects = Vec::new();
         while let Some(meta) = listing.next().await {
-            objects.push(Object::from(meta.map_err(|error| refusal("list", &error))?));
+            objects.push(meta.map_err(|error| refusal("list", &error))?);
             if objects.len() > MAX_LISTED {
                 let cause = format!("it has more than {MAX_LISTED} objects");
                 return Err(Error::hinted(cause, "name a narrower prefix"));

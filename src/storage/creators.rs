@@ -40,10 +40,8 @@ impl KnownCreators {
         // A log runs behind, and an id that is made of a name can pass to a new resource.
         let is_final = creator.is_some() && !provider.rules().id_holds_name();
         let holds_for = SignedDuration::from_hours(if is_final { 365 * 24 } else { 1 });
-        self.resources.insert(
-            id,
-            CreatorLookup { creator, until: now.checked_add(holds_for).unwrap_or(now) },
-        );
+        let until = now.checked_add(holds_for).unwrap_or(now);
+        self.resources.insert(id, CreatorLookup { creator, until });
     }
 
     pub fn forget_expired(&mut self, now: Timestamp) {

@@ -15,7 +15,7 @@ use subnetctl_core::file;
 
 pub use self::creators::KnownCreators;
 pub use self::history::{Sample, UsageHistory};
-use self::versioned::Unreadable;
+use self::versioned::{Unreadable, Versioned};
 use crate::support::error::{Error, Result};
 use crate::support::files;
 
@@ -81,10 +81,7 @@ impl StateDir {
     }
 
     /// A damaged file is a warning and reads as absent. One from a newer release is an error.
-    pub fn load<T: DeserializeOwned + versioned::Versioned>(
-        &self,
-        name: &str,
-    ) -> Result<Option<T>> {
+    pub fn load<T: DeserializeOwned + Versioned>(&self, name: &str) -> Result<Option<T>> {
         self.load_with(name, |text| versioned::parse(text))
     }
 
@@ -97,10 +94,10 @@ impl StateDir {
         if !path.exists() {
             return Ok(None);
         }
-        let text = files::read_text(&path, MAX_FILE_MIB);
-        let parsed = text
-            .map_err(|error| Unreadable::Damaged(error.to_string()))
-            .and_then(|text| parse(&text));
+        let parsed = match files::read_text(&path, MAX_FILE_MIB) {
+            Ok(text) => parse(&text),
+            Err(error) => Err(Unreadable::Damaged(error.to_string())),
+        };
         match parsed {
             Ok(value) => Ok(Some(value)),
             Err(Unreadable::Newer(version)) => Err(versioned::too_new(path.display(), version)),
@@ -112,7 +109,7 @@ impl StateDir {
     }
 
     /// A failure to write is a warning, since no command depends on these files.
-    pub fn save<T: Serialize + versioned::Versioned>(&self, name: &str, value: &T) -> Result<()> {
+    pub fn save<T: Serialize + Versioned>(&self, name: &str, value: &T) -> Result<()> {
         let path = self.file(name);
         if let Some(version) = versioned::newer_on_disk::<T>(&path) {
             return Err(versioned::too_new(path.display(), version));

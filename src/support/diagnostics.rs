@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use subnetctl_core::Invalid;
 
 use crate::support::text::{self, printable};
 
@@ -17,12 +18,8 @@ pub struct Diagnostics {
     total: usize,
 }
 
-/// What is wrong with some bytes of a file.
-pub struct Fault {
-    pub span: Range<usize>,
-    pub cause: String,
-    pub help: Option<String>,
-}
+/// Some bytes of a file, and what is wrong with them.
+pub type Fault = (Range<usize>, Invalid);
 
 #[derive(Debug)]
 struct Diagnostic {
@@ -40,17 +37,18 @@ impl Diagnostics {
     }
 
     pub fn add(&mut self, path: &Path, text: &str, mut faults: Vec<Fault>) {
-        faults.sort_by_key(|fault| fault.span.start);
+        faults.sort_by_key(|(span, _)| span.start);
         self.total += faults.len();
-        for fault in faults.into_iter().take(MAX_SHOWN - self.shown.len()) {
-            let start = text.floor_char_boundary(fault.span.start);
+        for (span, Invalid { cause, hint }) in faults.into_iter().take(MAX_SHOWN - self.shown.len())
+        {
+            let start = text.floor_char_boundary(span.start);
             let before = &text[..start];
             let head = &before[before.rfind('\n').map_or(0, |at| at + 1)..];
             let tail = text[start..].lines().next().unwrap_or_default();
             // Only the surroundings of a fault in a very long line are kept.
             let head = &head[head.floor_char_boundary(head.len().saturating_sub(200))..];
             let tail = &tail[..tail.floor_char_boundary(200)];
-            let (marked, tail) = tail.split_at(tail.floor_char_boundary(fault.span.len()));
+            let (marked, tail) = tail.split_at(tail.floor_char_boundary(span.len()));
             let [head, marked, tail] = [head, marked, tail].map(|it| it.replace('\t', "    "));
             let [head, marked, tail] = [&head, &marked, &tail].map(|it| printable(it));
             self.shown.push(Diagnostic {
@@ -58,8 +56,8 @@ impl Diagnostics {
                 line_number: before.bytes().filter(|byte| *byte == b'\n').count() + 1,
                 line: format!("{head}{marked}{tail}"),
                 columns: head.len()..head.len() + marked.len(),
-                cause: printable(&fault.cause[..fault.cause.floor_char_boundary(500)]).into(),
-                help: fault.help.map(|help| printable(&help).into()),
+                cause: printable(&cause[..cause.floor_char_boundary(500)]).into(),
+                help: hint.map(|hint| printable(&hint).into()),
             });
         }
     }

@@ -38,18 +38,14 @@ fn workbook(rows: &[Vec<Cell>]) -> Result<Vec<u8>, XlsxError> {
     // Formatted as text, so that a value stays text when someone edits its cell.
     let plain = Format::new().set_num_format("@");
     for (row, cells) in (0..).zip(rows) {
+        let text_format = if row == 0 { &header } else { &plain };
         for (column, cell) in (0..).zip(cells) {
             match cell {
                 Cell::Unknown => continue,
                 Cell::Flag(flag) => tab.write_boolean(row, column, *flag),
                 Cell::Count(count) => tab.write_number(row, column, *count as f64),
                 Cell::Share(value) => tab.write_number_with_format(row, column, *value, &share),
-                Cell::Text(text) => tab.write_string_with_format(
-                    row,
-                    column,
-                    text,
-                    if row == 0 { &header } else { &plain },
-                ),
+                Cell::Text(text) => tab.write_string_with_format(row, column, text, text_format),
             }?;
         }
     }

@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt;
+
+use subnetctl_core::Invalid;
 
 use super::cells;
 use super::evidence::{RangeColumn, TableColumn};
@@ -17,7 +18,7 @@ use super::titles::{ColumnChoice, SheetField, bare};
 /// How many columns of ranges are weighed against each other.
 const WEIGHED_COLUMNS: usize = 16;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct TableLayout {
     columns: BTreeMap<SheetField, usize>,
     pub labels: BTreeMap<SheetField, String>,
@@ -38,7 +39,7 @@ impl TableLayout {
         table: &SheetTable<'_>,
         choices: &[ColumnChoice],
         known: &dyn KnownResources,
-    ) -> Result<Option<Self>, ColumnDoubt> {
+    ) -> Result<Option<Self>, Invalid> {
         let columns = TableColumn::all_of(table);
         let mut chooser = ColumnChooser::new(table, &columns, choices, known);
         chooser.choose_id()?;
@@ -57,10 +58,7 @@ impl TableLayout {
 
     /// For ranges outside the clouds: only the columns of ranges and names, so that no other can be
     /// in doubt.
-    pub fn of_ranges(
-        table: &SheetTable<'_>,
-        choices: &[ColumnChoice],
-    ) -> Result<Self, ColumnDoubt> {
+    pub fn of_ranges(table: &SheetTable<'_>, choices: &[ColumnChoice]) -> Result<Self, Invalid> {
         let columns = TableColumn::all_of(table);
         let mut chooser = ColumnChooser::new(table, &columns, choices, &NothingKnown);
         chooser.choose_ranges()?;
@@ -117,7 +115,7 @@ impl<'a> ColumnCandidate<'a> {
 fn clear_best(
     field: SheetField,
     mut candidates: Vec<ColumnCandidate<'_>>,
-) -> Result<Option<usize>, ColumnDoubt> {
+) -> Result<Option<usize>, Invalid> {
     candidates.sort_by_key(|it| Reverse((it.agreement, it.title)));
     let [best, others @ ..] = &candidates[..] else { return Ok(None) };
     let is_rival = |it: &&ColumnCandidate<'_>| {
@@ -130,27 +128,12 @@ fn clear_best(
 }
 
 /// Two columns that could each be a field.
-pub struct ColumnDoubt {
-    field: SheetField,
-    labels: [String; 2],
-}
-
-fn doubt(field: SheetField, first: &TableColumn<'_>, second: &TableColumn<'_>) -> ColumnDoubt {
-    ColumnDoubt { field, labels: [first.label.clone(), second.label.clone()] }
-}
-
-impl ColumnDoubt {
-    pub fn way_out(&self) -> String {
-        let (name, [first, second]) = (self.field.name(), &self.labels);
-        format!("choose with --column {name}={first:?} or --column {name}={second:?}")
-    }
-}
-
-impl fmt::Display for ColumnDoubt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [first, second] = &self.labels;
-        write!(f, "both {first:?} and {second:?} could be the {}", self.field.name())
-    }
+fn doubt(field: SheetField, first: &TableColumn<'_>, second: &TableColumn<'_>) -> Invalid {
+    let (name, first, second) = (field.name(), &first.label, &second.label);
+    Invalid::hinted(
+        format!("both {first:?} and {second:?} could be the {name}"),
+        format!("choose with --column {name}={first:?} or --column {name}={second:?}"),
+    )
 }
 
 struct ColumnChooser<'a> {
@@ -199,7 +182,7 @@ impl<'a> ColumnChooser<'a> {
         }
     }
 
-    fn choose_id(&mut self) -> Result<(), ColumnDoubt> {
+    fn choose_id(&mut self) -> Result<(), Invalid> {
         if self.layout.has(Id) {
             return Ok(());
         }
@@ -232,14 +215,11 @@ impl<'a> ColumnChooser<'a> {
         Ok(())
     }
 
-    fn choose_ranges(&mut self) -> Result<(), ColumnDoubt> {
+    fn choose_ranges(&mut self) -> Result<(), Invalid> {
         let chosen_mask = self.layout.columns.get(&Mask).copied();
         let all = RangeColumn::all_of(self.columns, chosen_mask, self.known);
-        let mut found: Vec<RangeColumn<'a>> = all
-            .iter()
-            .copied()
-            .filter(|it| self.is_free(it.column.at) && holds_ranges(it))
-            .collect();
+        let mut found = all.clone();
+        found.retain(|it| self.is_free(it.column.at) && holds_ranges(it));
         found.sort_by_key(|it| Reverse((it.column.title_score(Cidr), it.valid)));
         found.truncate(WEIGHED_COLUMNS);
         if self.layout.has(Cidr) || found.iter().any(|it| it.ipv4 > 0) {
@@ -279,10 +259,9 @@ impl<'a> ColumnChooser<'a> {
         }
         if found.is_empty() {
             // No cell can be read, and under this title each is reported.
-            let titled = self
-                .free()
-                .into_iter()
-                .find(|it| it.meaning.says(Cidr) || it.meaning.says(NetworkCidr));
+            let says_ranges =
+                |it: &&TableColumn<'_>| it.meaning.says(Cidr) || it.meaning.says(NetworkCidr);
+            let titled = self.free().into_iter().find(says_ranges);
             self.assign(Cidr, titled.map(|column| column.at));
         }
         let main = self.column(Cidr);
@@ -342,7 +321,7 @@ impl<'a> ColumnChooser<'a> {
         (answers.iter().filter(|agrees| **agrees).count(), answers.len())
     }
 
-    fn choose_by_agreement(&mut self, field: SheetField) -> Result<(), ColumnDoubt> {
+    fn choose_by_agreement(&mut self, field: SheetField) -> Result<(), Invalid> {
         if self.layout.has(field) {
             return Ok(());
         }
@@ -437,10 +416,7 @@ fn is_of_networks<'a>(ranges: &RangeColumn<'a>, others: &[RangeColumn<'a>]) -> b
 }
 
 /// `titles` is the field whose titles count. A column that repeats an earlier one is no rival.
-fn best_ranges(
-    titles: SheetField,
-    found: &[RangeColumn<'_>],
-) -> Result<Option<usize>, ColumnDoubt> {
+fn best_ranges(titles: SheetField, found: &[RangeColumn<'_>]) -> Result<Option<usize>, Invalid> {
     let mut candidates = Vec::new();
     for (position, it) in found.iter().enumerate() {
         if !found[..position].iter().any(|earlier| it.repeats(earlier)) {

@@ -125,12 +125,8 @@ fn fits(content: impl BufRead, limit: Count) -> Result<bool, Box<dyn Error>> {
                     }
                     OdsElement::Cell => {
                         let repeats = count(&element, "table:number-columns-repeated")?;
-                        cell = OdsCell {
-                            repeats,
-                            is_filled: is_filled(&element)?,
-                            start,
-                            spaces: Saturating(0),
-                        };
+                        let is_filled = is_filled(&element)?;
+                        cell = OdsCell { repeats, is_filled, start, spaces: Saturating(0) };
                     }
                 }
             }

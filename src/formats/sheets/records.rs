@@ -119,8 +119,9 @@ pub fn read_records(
         let mut layouts = Vec::new();
         for table in &tables {
             let layout = TableLayout::of(table, choices, known);
-            layouts.push(layout.map_err(|doubt| {
-                Invalid::hinted(format!("{}: {doubt}", start_of(tab, table)), doubt.way_out())
+            layouts.push(layout.map_err(|doubt| Invalid {
+                cause: format!("{}: {}", start_of(tab, table), doubt.cause),
+                ..doubt
             })?);
         }
         let mut body = tables.iter().flat_map(|table| &table.body);
@@ -141,10 +142,8 @@ pub fn read_records(
         all.reading.decorations.extend(places);
     }
     if all.reading.tables.iter().all(|table| table.columns.is_empty()) {
-        return Err(Invalid::hinted(
-            "no table has a column of ranges or subnet ids",
-            NAME_THE_COLUMN,
-        ));
+        let cause = "no table has a column of ranges or subnet ids";
+        return Err(Invalid::hinted(cause, NAME_THE_COLUMN));
     }
     match choices.iter().enumerate().find(|(position, _)| !used.contains(position)) {
         Some((_, choice)) => Err(Invalid::hinted(

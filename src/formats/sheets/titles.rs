@@ -132,7 +132,7 @@ pub fn bare(title: &str) -> String {
 }
 
 /// The fields that a title could stand for, each with its rank. The best is 0.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct TitleMeaning {
     ranks: Vec<(SheetField, usize)>,
     is_vague: bool,

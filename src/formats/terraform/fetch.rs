@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use futures::future::join_all;
 use glob::{MatchOptions, Pattern};
 use jiff::Timestamp;
+use object_store::ObjectMeta;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use url::Url;
@@ -13,10 +14,9 @@ use url::Url;
 use super::state_file::{self, ManagedResource};
 use super::states::{CachedState, StateStatus, States};
 use crate::scope::{Scope, StateLocation, globs};
-use crate::storage::buckets::{Object, ReadOnlyBucket, ReadOnlyBuckets};
+use crate::storage::buckets::{ReadOnlyBucket, ReadOnlyBuckets};
 use crate::support::error::{Error, Result};
-use crate::support::files;
-use crate::support::text;
+use crate::support::{files, text};
 
 const MAX_STATE_MIB: u64 = 128;
 /// Enough to keep the cores and a connection busy. Each is in memory whole while it is parsed.
@@ -26,7 +26,7 @@ const NOT_STATES: [&str; 3] = [".tflock", ".backup", ".lock.info"];
 
 enum StateSource {
     File(PathBuf),
-    Object(ReadOnlyBucket, Object),
+    Object(ReadOnlyBucket, ObjectMeta),
 }
 
 /// By source.
@@ -103,11 +103,8 @@ impl StateReader<'_> {
         match resources {
             Ok(resources) => {
                 let synced_at = Timestamp::from_second(Timestamp::now().as_second()).ok();
-                CachedState {
-                    status: StateStatus { source, error: None, remedy: None, synced_at },
-                    revision,
-                    resources,
-                }
+                let status = StateStatus { source, error: None, remedy: None, synced_at };
+                CachedState { status, revision, resources }
             }
             Err(error) => {
                 let (cause, remedy) = error.into_parts();
@@ -140,7 +137,7 @@ impl StateSource {
                 spawn_blocking(move || parse(files::read_bytes(&path, MAX_STATE_MIB)?))
             }
             Self::Object(bucket, object) => {
-                let bytes = bucket.read(&object.key, MAX_STATE_MIB).await?;
+                let bytes = bucket.read(object.location.as_ref(), MAX_STATE_MIB).await?;
                 spawn_blocking(move || parse(bytes))
             }
         };
@@ -190,25 +187,23 @@ async fn objects_matching(
             }
         })?;
         for object in objects {
-            found.insert(
-                format!("{url}{}", object.key),
-                StateSource::Object(bucket.clone(), object),
-            );
+            let source = format!("{url}{}", object.location);
+            found.insert(source, StateSource::Object(bucket.clone(), object));
         }
     }
     Ok(found)
 }
 
-async fn listed(bucket: &ReadOnlyBucket, pattern: &str) -> Result<Vec<Object>> {
+async fn listed(bucket: &ReadOnlyBucket, pattern: &str) -> Result<Vec<ObjectMeta>> {
     let Some(wildcard) = pattern.find(['*', '?', '[']) else {
-        let object = bucket.find(pattern).await?;
-        return Ok(Vec::from_iter(object));
+        return Ok(Vec::from_iter(bucket.find(pattern).await?));
     };
     let prefix = pattern[..wildcard].rsplit_once('/').map_or("", |(prefix, _)| prefix);
     let mut objects = bucket.list(prefix).await?;
     let glob = Pattern::new(pattern).map_err(Error::new)?;
     let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
     // A console makes an empty object for each folder.
-    objects.retain(|object| object.size > 0 && glob.matches_with(&object.key, options));
+    objects
+        .retain(|object| object.size > 0 && glob.matches_with(object.location.as_ref(), options));
     Ok(objects)
 }

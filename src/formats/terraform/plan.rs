@@ -13,8 +13,7 @@ use subnetctl_core::{Provider, tags};
 use super::place::{Located, Placement, ProviderBlock};
 use super::resources::{Attributes, Described, describe, is_known, range_attributes};
 use crate::support::error::{Error, Result};
-use crate::support::files;
-use crate::support::text;
+use crate::support::{files, text};
 
 const MAX_MIB: u64 = 512;
 /// The keys that lead to a range inside a nested attribute.
@@ -163,8 +162,9 @@ impl ChangeRecord<'_> {
             return Ok(Vec::new());
         }
         let before = if does("forget") { None } else { self.change.before };
-        let (before, subnets_before) = self.described(before)?;
-        let (after, subnets_after) = self.described(self.change.after)?;
+        let (before, subnets_before) = self.described(typed(before)?.as_ref());
+        let values: Option<Attributes> = typed(self.change.after)?;
+        let (after, subnets_after) = self.described(values.as_ref());
         let marks: Marks = typed(self.change.after)?.unwrap_or_default();
         let located: Located = typed(self.change.after)?.unwrap_or_default();
         let unknown: Value = typed(self.change.after_unknown)?.unwrap_or_default();
@@ -180,7 +180,6 @@ impl ChangeRecord<'_> {
         let lacks_all = creates && has_none && !attributes.is_empty();
         let lacks_subnets = unknown["subnet"] == true;
         // The cloud chooses the ranges of the subnets that it makes by itself.
-        let values: Option<Attributes> = typed(self.change.after)?;
         let is_automatic = creates && values.is_some_and(|it| it.automatic_block().is_some());
         let has_unknown_range = lacks_all
             || is_automatic
@@ -204,17 +203,15 @@ impl ChangeRecord<'_> {
     }
 
     /// The resource, and the subnets that are written inside it.
-    fn described(
-        &self,
-        values: Option<&RawValue>,
-    ) -> serde_json::Result<(Option<Described>, Vec<Described>)> {
-        let Some(attributes) = typed::<Attributes>(values)? else { return Ok(Default::default()) };
-        let resource = describe(&self.resource_type, &attributes);
-        let subnets = resource.iter().flat_map(|network| {
-            [attributes.listed_subnets(network), attributes.requested_subnets(network)].concat()
-        });
-        let subnets = subnets.collect();
-        Ok((resource, subnets))
+    fn described(&self, values: Option<&Attributes>) -> (Option<Described>, Vec<Described>) {
+        if let Some(values) = values
+            && let Some(resource) = describe(&self.resource_type, values)
+        {
+            let mut subnets = values.listed_subnets(&resource);
+            subnets.extend(values.requested_subnets(&resource));
+            return (Some(resource), subnets);
+        }
+        (None, Vec::new())
     }
 }
 

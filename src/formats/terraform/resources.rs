@@ -68,7 +68,7 @@ const AZAPI_TYPES: &[(&str, Kind)] = &[
 
 /// All that is kept of a resource's values. Other types use the same names for other things, so
 /// a value of the wrong shape counts as absent, and is never quoted in an error.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Attributes {
     id: Loose<String>,
@@ -99,7 +99,6 @@ pub struct Attributes {
     subnet: Loose<Vec<InlineSubnet>>,
 }
 
-#[derive(Clone, Debug)]
 struct Loose<T>(Option<T>);
 
 impl<T> Default for Loose<T> {
@@ -129,19 +128,19 @@ impl RangeList {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Deserialize)]
 struct NameTag {
     #[serde(rename = "Name")]
     name: String,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Deserialize)]
 struct SecondaryRange {
     #[serde(default)]
     ip_cidr_range: Loose<IpNet>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default)]
 struct InlineSubnet {
     name: Loose<String>,
@@ -151,7 +150,7 @@ struct InlineSubnet {
 }
 
 /// What is kept of the request that `azapi_resource` sends.
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 struct Body {
     ranges: Vec<IpNet>,
     /// The name and the ranges of each.

@@ -105,13 +105,8 @@ impl States {
         let mut fitted = BTreeMap::new();
         for location in locations {
             let never_read = || {
-                let remedy = Some("run once without --cached");
-                vec![CachedState::failed(
-                    &location.written,
-                    "it has not been read yet",
-                    remedy,
-                    None,
-                )]
+                let (error, remedy) = ("it has not been read yet", "run once without --cached");
+                vec![CachedState::failed(&location.written, error, Some(remedy), None)]
             };
             fitted
                 .entry(key_of(location))

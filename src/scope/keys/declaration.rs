@@ -27,21 +27,16 @@ pub enum ValueShape {
     Named(&'static [KeyDeclaration]),
 }
 
-pub trait Shaped {
-    const SHAPE: ValueShape;
-}
-
-pub trait ValueKind: Shaped {
+pub trait ValueKind {
     type Output;
+    const SHAPE: ValueShape;
 
     /// Reports a wrong value, and gives `None` for it.
     fn read(value: TomlValue<'_>) -> Option<Self::Output>;
 }
 
-/// The keys of one table.
-pub trait KeySet {
-    const ALL: &[KeyDeclaration];
-}
+/// Stands in place of a kind for a key that holds tables, whose keys are read one by one.
+pub enum Nested {}
 
 #[derive(Clone, Copy)]
 pub struct KeyDeclaration {
@@ -58,6 +53,14 @@ impl KeyDeclaration {
         self.about.replace("{default}", self.default.unwrap_or_default())
     }
 
+    /// The keys of the tables that this key holds.
+    pub fn nested_keys(&self) -> &'static [Self] {
+        match self.shape {
+            ValueShape::Table(keys) | ValueShape::Tables(keys) | ValueShape::Named(keys) => keys,
+            _ => &[],
+        }
+    }
+
     pub const fn reworded(self, about: &'static str) -> Self {
         Self { about, ..self }
     }
@@ -66,11 +69,9 @@ impl KeyDeclaration {
 /// A key whose value is of the kind `K`.
 pub struct ScopeKey<K>(pub KeyDeclaration, PhantomData<K>);
 
-impl<K: Shaped> ScopeKey<K> {
-    pub const fn new(name: &'static str, about: &'static str) -> Self {
-        let key =
-            KeyDeclaration { name, shape: K::SHAPE, is_required: false, default: None, about };
-        Self(key, PhantomData)
+impl<K> ScopeKey<K> {
+    pub const fn new(name: &'static str, shape: ValueShape, about: &'static str) -> Self {
+        Self(KeyDeclaration { name, shape, is_required: false, default: None, about }, PhantomData)
     }
 
     pub const fn required(mut self) -> Self {

@@ -8,7 +8,7 @@ use ipnet::IpNet;
 use jiff::civil::Date;
 use subnetctl_core::{AzureEnvironment, Invalid, Tags, cidr};
 
-use super::declaration::{KeySet, Shaped, ValueKind, ValueShape};
+use super::declaration::{ValueKind, ValueShape};
 use crate::scope::value::{TomlValue, parse_duration};
 use crate::scope::{
     AutoImportMode, Mode, NetworkName, RULES, Size, account_of_any_cloud, check_settable, ids,
@@ -20,12 +20,9 @@ macro_rules! kinds {
         $(#[$doc])*
         pub enum $kind {}
 
-        impl Shaped for $kind {
-            const SHAPE: ValueShape = { use ValueShape::*; $shape };
-        }
-
         impl ValueKind for $kind {
             type Output = $output;
+            const SHAPE: ValueShape = { use ValueShape::*; $shape };
 
             fn read(value: TomlValue<'_>) -> Option<$output> {
                 let read: fn(TomlValue<'_>) -> Option<$output> = $read;
@@ -102,12 +99,9 @@ pub trait ListKind {
     fn items<T>(value: TomlValue<'_>, read: impl Fn(TomlValue<'_>) -> Option<T>) -> Option<Vec<T>>;
 }
 
-impl<L: ListKind> Shaped for L {
-    const SHAPE: ValueShape = ValueShape::List;
-}
-
 impl<L: ListKind> ValueKind for L {
     type Output = Vec<<L::Item as ValueKind>::Output>;
+    const SHAPE: ValueShape = ValueShape::List;
 
     fn read(value: TomlValue<'_>) -> Option<Self::Output> {
         L::items(value, L::Item::read)
@@ -131,11 +125,8 @@ impl<K: ValueKind> ListKind for NonEmpty<K> {
     type Item = K;
 
     fn items<T>(value: TomlValue<'_>, read: impl Fn(TomlValue<'_>) -> Option<T>) -> Option<Vec<T>> {
-        value.expect(
-            value.items().next(),
-            "at least one item",
-            "[\"a\", \"b\"], or leave it out",
-        )?;
+        let example = "[\"a\", \"b\"], or leave it out";
+        value.expect(value.items().next(), "at least one item", example)?;
         ListOf::<K>::items(value, read).filter(|items| !items.is_empty())
     }
 }
@@ -150,25 +141,6 @@ impl<K: ValueKind> ListKind for AllOr<K> {
         let is_all = value.items().count() == 1 && value.items().all(|only| only.says("all"));
         (!is_all).then(|| NonEmpty::<K>::items(value, read).unwrap_or_default())
     }
-}
-
-/// `[key]`.
-pub struct OneTable<S>(PhantomData<S>);
-/// `[[key]]`.
-pub struct ManyTables<S>(PhantomData<S>);
-/// `[key.NAME]`.
-pub struct NamedTables<S>(PhantomData<S>);
-
-impl<S: KeySet> Shaped for OneTable<S> {
-    const SHAPE: ValueShape = ValueShape::Table(S::ALL);
-}
-
-impl<S: KeySet> Shaped for ManyTables<S> {
-    const SHAPE: ValueShape = ValueShape::Tables(S::ALL);
-}
-
-impl<S: KeySet> Shaped for NamedTables<S> {
-    const SHAPE: ValueShape = ValueShape::Named(S::ALL);
 }
 
 fn length(text: &str) -> Option<u8> {

@@ -3,20 +3,23 @@
 //!
 //! - `key: Kind, "meaning";` declares the constant `table::key`. The kind may be followed by
 //!   `[required]`, or by `= "default"`, which the meaning quotes as `{default}`.
+//! - `key as Table(other), "meaning";` declares `[key]`, which has the keys of `other`. `Tables`
+//!   declares `[[key]]`, and `Named` declares `[key.NAME]`.
 //! - `key in other;` takes a key of another table, with a meaning of its own if one follows. Both
 //!   tables are then read with `other::key`.
 
 pub mod declaration;
 pub mod kinds;
 
-use self::declaration::{KeyDeclaration, KeySet, ScopeKey};
+use self::declaration::{KeyDeclaration, Nested, ScopeKey, ValueKind, ValueShape};
 use self::kinds::*;
 
-/// Makes a module of each table, with a constant for each key and the [`KeySet`] `Keys`.
+/// Makes a module of each table, with a constant for each key and the list `KEYS` of them all.
 macro_rules! tables {
     ($($(#[$attribute:meta])* $table:ident {$(
         $name:ident
         $(in $other:ident $(, $reworded:literal)?)?
+        $(as $shape:ident($nested:ident), $nested_about:literal)?
         $(: $kind:ty $([$required:ident])? $(= $default:literal)?, $about:literal)?;
     )*})*) => {$(
         $(#[$attribute])*
@@ -25,14 +28,14 @@ macro_rules! tables {
             use super::*;
 
             $($(pub const $name: &ScopeKey<$kind> =
-                &ScopeKey::new(stringify!($name), $about) $(.$required())? $(.or($default))?;)?)*
+                &ScopeKey::new(stringify!($name), <$kind>::SHAPE, $about)
+                    $(.$required())? $(.or($default))?;)?)*
 
-            pub enum Keys {}
+            $($(pub const $name: &ScopeKey<Nested> =
+                &ScopeKey::new(stringify!($name), ValueShape::$shape($nested::KEYS), $nested_about);)?)*
 
-            impl KeySet for Keys {
-                const ALL: &[KeyDeclaration] =
-                    &[$($($other::)? $name.0 $($(.reworded($reworded))?)?),*];
-            }
+            pub const KEYS: &[KeyDeclaration] =
+                &[$($($other::)? $name.0 $($(.reworded($reworded))?)?),*];
         }
     )*};
 }
@@ -45,22 +48,22 @@ tables! {
         ledger_kms_key: Word, "The id or ARN of a KMS key for a ledger in S3, if the bucket's policy requires one.";
         quarantine: TimeSpan = "7d", "How long before other claims may reuse a released range. Default: `\"{default}\"`.";
         sandbox: Word, "An `inventory --json` document to use instead of the clouds.";
-        aws: OneTable<aws::Keys>, "AWS.";
-        gcp: OneTable<gcp::Keys>, "Google Cloud.";
-        azure: OneTable<azure::Keys>, "Azure.";
-        claims: NamedTables<claim::Keys>, "Requests for address ranges, by name.";
-        imports: ManyTables<import::Keys>, "Tags to set on an existing network or subnet.";
-        leases: NamedTables<lease::Keys>, "Kinds of short-lived range for `subnetctl lease take`, by name.";
-        include: ManyTables<include::Keys>, "Teams' own files of claims and imports, and what they may touch.";
-        pools: NamedTables<pool::Keys>, "Address space to draw new networks from, by name.";
-        external: ManyTables<external::Keys>, "Ranges in use outside the clouds: on-premises, VPNs, partners.";
-        checks: OneTable<checks::Keys>, "Thresholds of `check`.";
-        auto_import: OneTable<auto_import::Keys>, "Rules that tag resources that have no owner.";
-        terraform: ManyTables<terraform::Keys>, "Terraform or OpenTofu states, read to learn what they manage.";
-        owners: ManyTables<owner_rule::Keys>, "Owners for resources with no owner tag. The first match wins, and no tag is written.";
-        export: OneTable<export::Keys>, "Exports.";
-        serve: OneTable<serve::Keys>, "Settings of `serve`.";
-        triage: OneTable<triage::Keys>, "Rules of `triage`.";
+        aws as Table(aws), "AWS.";
+        gcp as Table(gcp), "Google Cloud.";
+        azure as Table(azure), "Azure.";
+        claims as Named(claim), "Requests for address ranges, by name.";
+        imports as Tables(import), "Tags to set on an existing network or subnet.";
+        leases as Named(lease), "Kinds of short-lived range for `subnetctl lease take`, by name.";
+        include as Tables(include), "Teams' own files of claims and imports, and what they may touch.";
+        pools as Named(pool), "Address space to draw new networks from, by name.";
+        external as Tables(external), "Ranges in use outside the clouds: on-premises, VPNs, partners.";
+        checks as Table(checks), "Thresholds of `check`.";
+        auto_import as Table(auto_import), "Rules that tag resources that have no owner.";
+        terraform as Tables(terraform), "Terraform or OpenTofu states, read to learn what they manage.";
+        owners as Tables(owner_rule), "Owners for resources with no owner tag. The first match wins, and no tag is written.";
+        export as Table(export), "Exports.";
+        serve as Table(serve), "Settings of `serve`.";
+        triage as Table(triage), "Rules of `triage`.";
     }
     included {
         claims in root;
@@ -75,8 +78,8 @@ tables! {
         regions in cloud, "The regions to read, or `\"all\"`, the default: every region that an account has enabled.";
         select in cloud;
         tag_keys in cloud;
-        accounts: ManyTables<aws_account::Keys>, "An account. Its settings override the organization's.";
-        organization: OneTable<aws_organization::Keys>, "Every active account of the organization.";
+        accounts as Tables(aws_account), "An account. Its settings override the organization's.";
+        organization as Table(aws_organization), "Every active account of the organization.";
     }
     aws_account {
         id: ScalarWord [required], "Twelve digits. The credentials must belong to this account.";
@@ -103,8 +106,8 @@ tables! {
         regions in cloud;
         select in cloud;
         tag_keys in cloud;
-        projects: ManyTables<gcp_project::Keys>, "A project. Its settings override the organization's.";
-        organization: OneTable<gcp_organization::Keys>, "Every active project under an organization or folders.";
+        projects as Tables(gcp_project), "A project. Its settings override the organization's.";
+        organization as Table(gcp_organization), "Every active project under an organization or folders.";
     }
     gcp_project {
         id: Word [required], "The project's id, not its number.";
@@ -127,8 +130,8 @@ tables! {
         select in cloud;
         tag_keys in cloud;
         cloud: AzureCloudChoice = "public", "Default: `{default}`.";
-        subscriptions: ManyTables<azure_subscription::Keys>, "A subscription. Its settings override the tenant's.";
-        tenant: OneTable<azure_tenant::Keys>, "Every enabled subscription that the identity can see.";
+        subscriptions as Tables(azure_subscription), "A subscription. Its settings override the tenant's.";
+        tenant as Table(azure_tenant), "Every enabled subscription that the identity can see.";
     }
     azure_subscription {
         id: Word [required], "The subscription's id.";
@@ -236,7 +239,7 @@ tables! {
         subnet_filling: TimeSpan = "30d", "How far ahead to warn of a subnet that runs out. Default: `\"{default}\"`.";
         tag_budget_low: Positive = "45", "How many of an Azure network's 50 tags may be in use. Default: {default}.";
         reused_ranges: ListOf<CidrBlock> = "100.64.0.0/10", "Ranges that overlap on purpose. Default: `[\"{default}\"]`.";
-        ignore: ManyTables<ignore::Keys>, "A finding to ignore.";
+        ignore as Tables(ignore), "A finding to ignore.";
     }
     ignore {
         rule: RuleName [required], "The rule.";
@@ -251,9 +254,9 @@ tables! {
         inherit_from_network: ListOf<Word>, "Tags that a subnet takes from its network.";
         unknown_creator: SkipChoice = "continue", "What to do with a resource that is older than the cloud's log. Default: `{default}`.";
         skip_terraform: Boolean = "true", "Leaves alone what Terraform, OpenTofu, CloudFormation, eksctl, Crossplane or Pulumi made or manages. Default: `{default}`.";
-        skip: ManyTables<skip::Keys>, "Resources to leave alone. All given keys must match.";
-        from_creator: ManyTables<from_creator::Keys>, "Tags by who made the resource.";
-        account_defaults: ManyTables<account_defaults::Keys>, "Tags by account, as the last resort.";
+        skip as Tables(skip), "Resources to leave alone. All given keys must match.";
+        from_creator as Tables(from_creator), "Tags by who made the resource.";
+        account_defaults as Tables(account_defaults), "Tags by account, as the last resort.";
     }
     skip {
         tag_key: Word, "The resource has this tag.";
@@ -280,7 +283,7 @@ tables! {
         env: ScalarWord, "The env, where no tag gives one.";
     }
     export {
-        sheet: OneTable<sheet::Keys>, "The Google Sheet that `export sheet` and `serve` rewrite.";
+        sheet as Table(sheet), "The Google Sheet that `export sheet` and `serve` rewrite.";
     }
     sheet {
         spreadsheet_id: Word [required], "The id in the spreadsheet's URL.";
@@ -313,7 +316,7 @@ tables! {
     cloud {
         regions: AllOr<Word>, "The regions to list. Default: `\"all\"`.";
         select: SettableTags, "The tags that make a network managed. Default: all networks are.";
-        tag_keys: OneTable<tag_keys::Keys>, "Which tags mean owner, env and tier.";
+        tag_keys as Table(tag_keys), "Which tags mean owner, env and tier.";
     }
     #[allow(dead_code)]
     account {

@@ -41,8 +41,9 @@ pub fn claim(name: &str, table: &TomlTable<'_>, pools: &BTreeMap<String, Pool>) 
         limits: None,
     };
     if is_whole {
-        check_size(&claim, table);
-        check_names(&claim, table);
+        let needed = claim.subnets().map_or(1, |subnets| subnets.zones.len().max(1));
+        check_size(&claim, needed, table);
+        check_names(&claim, needed, table);
     }
     claim
 }
@@ -162,10 +163,9 @@ impl Subnets {
     }
 }
 
-fn check_names(claim: &Claim, table: &TomlTable<'_>) {
+fn check_names(claim: &Claim, needed: usize, table: &TomlTable<'_>) {
     table.at_most_one_of(&[claim::name_prefix, claim::names]);
     let (names, noun) = (&claim.names, if table.has(claim::network) { "subnet" } else { "range" });
-    let needed = claim.subnets().map_or(1, |subnets| subnets.zones.len().max(1));
     if !names.is_empty() && names.len() != needed {
         let cause =
             format!("{} for {}", text::count(names.len(), "name"), text::count(needed, noun));
@@ -176,7 +176,7 @@ fn check_names(claim: &Claim, table: &TomlTable<'_>) {
     }
 }
 
-fn check_size(claim: &Claim, table: &TomlTable<'_>) {
+fn check_size(claim: &Claim, needed: usize, table: &TomlTable<'_>) {
     let in_network = table.has(claim::network);
     let cidrs = match &claim.size {
         Size::PrefixLength(33..) if in_network => {
@@ -188,9 +188,8 @@ fn check_size(claim: &Claim, table: &TomlTable<'_>) {
         _ => return,
     };
     let report = |cause: String, help| table.error_at(claim::cidrs, cause, help);
-    let subnets = claim.subnets().map_or(1, |subnets| subnets.zones.len().max(1));
-    if cidrs.len() != subnets {
-        let (given, needed) = (text::count(cidrs.len(), "range"), text::count(subnets, "subnet"));
+    if cidrs.len() != needed {
+        let (given, needed) = (text::count(cidrs.len(), "range"), text::count(needed, "subnet"));
         let cause = format!("{given} for {needed}");
         return report(cause, "give one range for each zone, in their order");
     }

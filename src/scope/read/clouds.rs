@@ -11,11 +11,17 @@ use crate::scope::keys::declaration::{ScopeKey, ValueKind};
 use crate::scope::keys::kinds::{AllOr, Word};
 use crate::scope::keys::{
     account, aws, aws_account, aws_organization, azure, azure_subscription, azure_tenant, cloud,
-    gcp, gcp_organization, gcp_project, identity, tag_keys,
+    gcp, gcp_organization, gcp_project, identity, root, tag_keys,
 };
 use crate::scope::{account_of_any_cloud, check_settable, region_of_any_cloud};
 
-pub fn settings(table: &TomlTable<'_>, provider: Provider) -> CloudSettings {
+pub fn settings(top: &TomlTable<'_>, provider: Provider) -> CloudSettings {
+    let (own_key, accounts_key, directory_key) = match provider {
+        Provider::Aws => (root::aws, aws::accounts, aws::organization),
+        Provider::Gcp => (root::gcp, gcp::projects, gcp::organization),
+        Provider::Azure => (root::azure, azure::subscriptions, azure::tenant),
+    };
+    let table = top.table(own_key);
     let mut settings = CloudSettings::new(provider);
     settings.select = table.or_default(cloud::select);
     settings.azure_environment = table.get(azure::cloud).unwrap_or(settings.azure_environment);
@@ -35,22 +41,15 @@ pub fn settings(table: &TomlTable<'_>, provider: Provider) -> CloudSettings {
         }
     }
 
-    let regions = regions(table, cloud::regions, provider);
+    let regions = regions(&table, cloud::regions, provider);
     let template = Account { provider, regions, ..Account::default() };
-    let (accounts, members) = match provider {
-        Provider::Aws => (
-            accounts(&table.tables(aws::accounts), aws_account::id, &template),
-            table.table(aws::organization),
-        ),
-        Provider::Gcp => (
-            accounts(&table.tables(gcp::projects), gcp_project::id, &template),
-            table.table(gcp::organization),
-        ),
-        Provider::Azure => (
-            accounts(&table.tables(azure::subscriptions), azure_subscription::id, &template),
-            table.table(azure::tenant),
-        ),
+    let listed = table.tables(accounts_key);
+    let accounts = match provider {
+        Provider::Aws => accounts(&listed, aws_account::id, &template),
+        Provider::Gcp => accounts(&listed, gcp_project::id, &template),
+        Provider::Azure => accounts(&listed, azure_subscription::id, &template),
     };
+    let members = table.table(directory_key);
     let directory = members.exists().then(|| directory(&members, template));
     CloudSettings { accounts, directory, ..settings }
 }
@@ -245,17 +244,15 @@ fn account_id(provider: Provider, text: &str) -> Result<String, Invalid> {
     let id = account_of_any_cloud(text);
     match provider {
         Provider::Aws if is_aws_account(&id) => Ok(id),
-        Provider::Aws => Err(is_not(
-            text,
-            "an AWS account id",
-            "write all 12 digits in quotes, leading zeros too",
-        )),
+        Provider::Aws => {
+            let hint = "write all 12 digits in quotes, leading zeros too";
+            Err(is_not(text, "an AWS account id", hint))
+        }
         Provider::Gcp if made_of(&id, "-.:") && id.starts_with(char::is_alphabetic) => Ok(id),
-        Provider::Gcp => Err(is_not(
-            text,
-            "a project id",
-            "use the id, such as acme-prod, and not the name or number",
-        )),
+        Provider::Gcp => {
+            let hint = "use the id, such as acme-prod, and not the name or number";
+            Err(is_not(text, "a project id", hint))
+        }
         Provider::Azure => guid(&id),
     }
 }

@@ -19,9 +19,7 @@ use subnetctl_core::Provider;
 use self::table::TomlTable;
 use super::keys::{self, claim, export, included, root, terraform};
 use super::value::TomlFile;
-use super::{
-    Claim, ConfiguredClouds, Import, LedgerLocation, Limits, Scope, StateLocation, carving,
-};
+use super::{Claim, Import, LedgerLocation, Limits, Scope, StateLocation, carving};
 use crate::support::diagnostics::Diagnostics;
 use crate::support::error::{Error, Result};
 use crate::support::{files, hash};
@@ -59,15 +57,15 @@ impl Base {
     pub fn parse(path: &Path, text: String) -> Self {
         let (file, mut diagnostics) = (TomlFile::new(path, text), Diagnostics::default());
         let scope = file.parse().map(|entries| {
-            let top = TomlTable::top::<root::Keys>(&file, &entries);
+            let top = TomlTable::top(&file, &entries, root::KEYS);
             let mut scope = settings(&top);
             for table in top.tables(root::include) {
                 scope.includes.push(include::entry(&table, &scope.pools));
             }
             for (name, table) in top.named(root::leases) {
-                scope
-                    .leases
-                    .extend(claims::terms(&name, &table, &scope.pools).map(|it| (name, it)));
+                if let Some(terms) = claims::terms(&name, &table, &scope.pools) {
+                    scope.leases.insert(name, terms);
+                }
             }
             scope
         });
@@ -87,7 +85,7 @@ impl ScopeReader {
     /// Adds the faults of the included files to `diagnostics`. The scope file keeps its own.
     fn read(file: &Rc<TomlFile>, diagnostics: &mut Diagnostics) -> Option<Scope> {
         let entries = file.parse()?;
-        let top = TomlTable::top::<root::Keys>(file, &entries);
+        let top = TomlTable::top(file, &entries, root::KEYS);
         let mut reader =
             Self { scope: settings(&top), positions: HashMap::new(), included: Vec::new() };
         reader.add_claims_and_imports(file, &top, None);
@@ -124,11 +122,8 @@ impl ScopeReader {
             match files::read_text(&path, MAX_FILE_MIB) {
                 Ok(text) => self.add_file(Rc::new(TomlFile::new(&path, text)), &include.limits),
                 Err(error) => {
-                    table.error_at(
-                        keys::include::files,
-                        error.to_string(),
-                        "mend or move that file",
-                    );
+                    let help = "mend or move that file";
+                    table.error_at(keys::include::files, error.to_string(), help);
                 }
             }
         }
@@ -138,7 +133,7 @@ impl ScopeReader {
     fn add_file(&mut self, file: Rc<TomlFile>, limits: &Arc<Limits>) {
         self.scope.digest = hash::digest(format!("{}{}", self.scope.digest, file.text).as_bytes());
         if let Some(entries) = file.parse() {
-            let top = TomlTable::top::<included::Keys>(&file, &entries);
+            let top = TomlTable::top(&file, &entries, included::KEYS);
             self.add_claims_and_imports(&file, &top, Some(limits));
         }
         self.included.push(file);
@@ -183,11 +178,7 @@ fn settings(top: &TomlTable<'_>) -> Scope {
         ledger_kms_key: top.get(root::ledger_kms_key),
         sandbox: top.get(root::sandbox).map(|path| directory.join(path)),
         quarantine: top.or_default(root::quarantine),
-        clouds: ConfiguredClouds {
-            aws: clouds::settings(&top.table(root::aws), Provider::Aws),
-            gcp: clouds::settings(&top.table(root::gcp), Provider::Gcp),
-            azure: clouds::settings(&top.table(root::azure), Provider::Azure),
-        },
+        clouds: Provider::ALL.map(|provider| clouds::settings(top, provider)),
         claims: BTreeMap::new(),
         leases: BTreeMap::new(),
         imports: Vec::new(),

@@ -59,12 +59,8 @@ fn sqs_url(text: &str) -> Result<String, Invalid> {
         matches!(labels, ["sqs", region, "amazonaws", "com" | "eu"] | ["sqs", region, "amazonaws", "com", "cn"]
             if !region.starts_with("s3"))
     };
-    queue_url(
-        text,
-        is_own,
-        &["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_SQS"],
-        "https://sqs.REGION.amazonaws.com/ACCOUNT/NAME",
-    )
+    let variables = ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_SQS"];
+    queue_url(text, is_own, &variables, "https://sqs.REGION.amazonaws.com/ACCOUNT/NAME")
 }
 
 fn azure_queue_url(text: &str) -> Result<String, Invalid> {

@@ -7,8 +7,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::scope::ids::valid_name;
-use crate::scope::keys::declaration::{KeyDeclaration, KeySet, ScopeKey, ValueKind};
-use crate::scope::keys::kinds::{ListKind, ManyTables, NamedTables, OneTable, Word};
+use crate::scope::keys::declaration::{KeyDeclaration, Nested, ScopeKey, ValueKind};
+use crate::scope::keys::kinds::{ListKind, Word};
 use crate::scope::value::{TomlFile, TomlValue};
 use crate::support::text;
 
@@ -22,8 +22,12 @@ pub struct TomlTable<'a> {
 }
 
 impl<'a> TomlTable<'a> {
-    pub fn top<S: KeySet>(file: &'a TomlFile, entries: &'a DeTable<'a>) -> Self {
-        let known = || S::ALL.iter().map(|key| key.name);
+    pub fn top(
+        file: &'a TomlFile,
+        entries: &'a DeTable<'a>,
+        keys: &'static [KeyDeclaration],
+    ) -> Self {
+        let known = || keys.iter().map(|key| key.name);
         for key in entries.keys() {
             let name: &str = key.get_ref();
             if !known().any(|known| known == name) {
@@ -32,31 +36,31 @@ impl<'a> TomlTable<'a> {
                 file.fault(key.span(), Invalid::hinted(format!("unknown key `{name}`"), help));
             }
         }
-        Self { file, entries: Some(entries), span: 0..0, keys: S::ALL }
+        Self { file, entries: Some(entries), span: 0..0, keys }
     }
 
     /// Errors about the table as a whole point at `span`.
-    fn nested<S: KeySet>(value: TomlValue<'a>, span: Range<usize>) -> Option<Self> {
+    fn nested(key: &KeyDeclaration, value: TomlValue<'a>, span: Range<usize>) -> Option<Self> {
         let entries = value.value.get_ref().as_table();
         let entries = value.expect(entries, "a table", "`[name]`, with its keys below")?;
-        Some(Self { span, ..Self::top::<S>(value.file, entries) })
+        Some(Self { span, ..Self::top(value.file, entries, key.nested_keys()) })
     }
 
-    pub fn table<S: KeySet>(&self, key: &ScopeKey<OneTable<S>>) -> Self {
+    pub fn table(&self, key: &ScopeKey<Nested>) -> Self {
         // A header is one line, and so is the place to point at; an inline table can be many.
-        let table = self.find(key).and_then(|value| Self::nested::<S>(value, value.key.span()));
+        let table = self.find(key).and_then(|value| Self::nested(key, value, value.key.span()));
         table.unwrap_or(Self { file: self.file, entries: None, span: 0..0, keys: &[] })
     }
 
     /// The tables of `[[key]]`. A lone `[key]` has one meaning, and is taken as one of them.
-    pub fn tables<S: KeySet>(&self, key: &ScopeKey<ManyTables<S>>) -> Vec<Self> {
+    pub fn tables(&self, key: &ScopeKey<Nested>) -> Vec<Self> {
         let items = self.find(key).into_iter().flat_map(TomlValue::items);
-        items.filter_map(|item| Self::nested::<S>(item, item.value.span())).collect()
+        items.filter_map(|item| Self::nested(key, item, item.value.span())).collect()
     }
 
-    pub fn named<S: KeySet>(&self, key: &ScopeKey<NamedTables<S>>) -> Vec<(String, Self)> {
+    pub fn named(&self, key: &ScopeKey<Nested>) -> Vec<(String, Self)> {
         let read = |value: TomlValue<'a>| {
-            let table = Self::nested::<S>(value, value.key.span())?;
+            let table = Self::nested(key, value, value.key.span())?;
             if let Err(invalid) = valid_name(value.key()) {
                 self.file.fault(value.key.span(), invalid);
             }
@@ -147,10 +151,10 @@ impl<'a> TomlTable<'a> {
     }
 
     pub fn error(&self, cause: impl Into<String>, help: impl Into<String>) {
-        self.file.fault(self.span.clone(), Invalid::hinted(cause.into(), help.into()));
+        self.file.fault(self.span.clone(), Invalid::hinted(cause, help));
     }
 
     pub fn error_at(&self, key: &KeyDeclaration, cause: impl Into<String>, help: &str) {
-        self.file.fault(self.span_of(key), Invalid::hinted(cause.into(), help));
+        self.file.fault(self.span_of(key), Invalid::hinted(cause, help));
     }
 }

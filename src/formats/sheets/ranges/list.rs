@@ -2,9 +2,9 @@
 
 use std::net::IpAddr;
 
-use subnetctl_core::cidr;
+use subnetctl_core::{Invalid, cidr};
 
-use super::listing::{RangeFileError, RangeListing};
+use super::listing::{RangeListing, in_row};
 
 fn is_separator(c: char) -> bool {
     c.is_whitespace() || ",;\"".contains(c)
@@ -35,14 +35,14 @@ pub fn before_comment(line: &str) -> &str {
     split_word(line).and(line.split("# ").next()).unwrap_or_default()
 }
 
-pub fn read(row: usize, line: &str, listing: &mut RangeListing) -> Result<(), RangeFileError> {
+pub fn read(row: usize, line: &str, listing: &mut RangeListing) -> Result<(), Invalid> {
     let (mut cidrs, mut rest) = (Vec::new(), line);
     while let Some((word, after)) = split_word(rest) {
         let is_further_range = word.contains('/') && is_like_a_range(word);
         if !cidrs.is_empty() && !is_further_range {
             break;
         }
-        cidrs.push(cidr::parse(word).map_err(|detail| RangeFileError::in_row(row, detail))?);
+        cidrs.push(cidr::parse(word).map_err(|hint| in_row(row, hint))?);
         rest = after;
     }
     let description = rest.trim_matches(|c: char| is_separator(c) || c == '#');

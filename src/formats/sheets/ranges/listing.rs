@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use ipnet::IpNet;
+use subnetctl_core::Invalid;
 
 use crate::formats::scan;
 
@@ -12,27 +13,13 @@ pub struct OutsideRange {
     pub description: Option<String>,
 }
 
-#[derive(Debug)]
-pub struct RangeFileError {
-    /// Holds nothing of the file's text.
-    pub cause: String,
-    /// Can quote the file.
-    pub detail: Option<String>,
+pub fn in_row(number: usize, hint: impl Into<String>) -> Invalid {
+    Invalid::hinted(format!("row {number} cannot be read"), hint)
 }
 
-impl RangeFileError {
-    pub fn new(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), detail: None }
-    }
-
-    pub fn in_row(number: usize, detail: impl Into<String>) -> Self {
-        Self { cause: format!("row {number} cannot be read"), detail: Some(detail.into()) }
-    }
-
-    pub fn in_tab(self, name: Option<&str>) -> Self {
-        let tab = name.map(|name| format!("in the tab {name}, ")).unwrap_or_default();
-        Self { detail: self.detail.map(|detail| tab + &detail), ..self }
-    }
+pub fn in_tab(name: Option<&str>, invalid: Invalid) -> Invalid {
+    let tab = name.map(|name| format!("in the tab {name}, ")).unwrap_or_default();
+    Invalid { hint: invalid.hint.map(|hint| tab + &hint), ..invalid }
 }
 
 #[derive(Default)]

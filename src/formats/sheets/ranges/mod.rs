@@ -1,5 +1,7 @@
 //! The file of an `[[external]]` entry. A range that was passed over would look free, so a file is
 //! read whole or not at all: whatever its form, what was read is held against a scan of its text.
+//!
+//! The cause of an error holds nothing of the file's text. Only its hint may quote the file.
 
 mod list;
 mod listing;
@@ -10,8 +12,10 @@ mod tests;
 
 use std::path::Path;
 
+use subnetctl_core::Invalid;
+
 pub use self::listing::OutsideRange;
-use self::listing::{RangeFileError, RangeListing};
+use self::listing::{RangeListing, in_row, in_tab};
 use super::read::{self, SheetFile};
 use super::rows::Tab;
 use crate::support::error::{Error, Result};
@@ -33,16 +37,16 @@ pub fn read_ranges(path: &Path, directory: &Path) -> Result<Vec<OutsideRange>> {
         SheetFile::Workbook(tabs) => from_workbook(&tabs),
         SheetFile::Text(text) => from_text(&text.replace("\r\n", "\n").replace('\r', "\n")),
     };
-    listing.map(|listing| listing.taken).map_err(|RangeFileError { cause, detail }| {
+    listing.map(|listing| listing.taken).map_err(|Invalid { cause, hint }| {
         let cause = format!("{}: {cause}", path.display());
-        match detail {
-            Some(detail) if lies_in(directory) => Error::hinted(cause, text::printable(&detail)),
+        match hint {
+            Some(hint) if lies_in(directory) => Error::hinted(cause, text::printable(&hint)),
             _ => Error::hinted(cause, "correct the file, or export it again"),
         }
     })
 }
 
-fn from_text(text: &str) -> Result<RangeListing, RangeFileError> {
+fn from_text(text: &str) -> Result<RangeListing, Invalid> {
     let is_list = list::is_one(text.lines());
     let mut listing = RangeListing::default();
     if text.trim_start().starts_with(['{', '[']) {
@@ -50,26 +54,23 @@ fn from_text(text: &str) -> Result<RangeListing, RangeFileError> {
     } else if is_list {
         (1..).zip(text.lines()).try_for_each(|(row, line)| list::read(row, line, &mut listing))?;
     } else {
-        table::read(&[read::plain(text).map_err(RangeFileError::new)?], &mut listing)?;
+        table::read(&[read::plain(text).map_err(Invalid::new)?], &mut listing)?;
     }
     let lines = text.lines().map(|line| if is_list { list::before_comment(line) } else { line });
     match listing.first_lost((1_usize..).zip(lines)) {
-        Some((line, advice)) => Err(RangeFileError {
-            cause: format!("line {line} cannot be read"),
-            detail: Some(advice),
-        }),
+        Some((line, advice)) => Err(Invalid::hinted(format!("line {line} cannot be read"), advice)),
         None => Ok(listing),
     }
 }
 
-fn from_workbook(tabs: &[Tab]) -> Result<RangeListing, RangeFileError> {
+fn from_workbook(tabs: &[Tab]) -> Result<RangeListing, Invalid> {
     let mut listing = RangeListing::default();
     table::read(tabs, &mut listing)?;
     let rows = tabs.iter().flat_map(|tab| {
         tab.rows.iter().map(|row| ((tab.name.as_deref(), row.number), row.cells.join(" ")))
     });
     match listing.first_lost(rows) {
-        Some(((tab, row), advice)) => Err(RangeFileError::in_row(row, advice).in_tab(tab)),
+        Some(((tab, row), advice)) => Err(in_tab(tab, in_row(row, advice))),
         None => Ok(listing),
     }
 }

@@ -5,7 +5,6 @@ use serde::Serialize;
 use super::{Medium, Page, Tone};
 use crate::engine::apply::{ApplyReport, Outcome, Status};
 use crate::plan::ActionRecord;
-use crate::support::text;
 
 #[derive(Serialize)]
 pub struct Body<'a> {
@@ -39,11 +38,8 @@ pub fn render(report: &ApplyReport, blocked: usize, medium: Medium) -> String {
         let id = outcome.resource_id().filter(|id| *id != action.label() && !id.contains('/'));
         let range = action.allocation().map(|allocation| allocation.ranges.cidr.to_string());
         let parts = [Some(action.label()), range.as_deref(), id];
-        let what = format!(
-            "{:7} {}",
-            action.kind().verb(),
-            parts.into_iter().flatten().collect::<Vec<_>>().join("  ")
-        );
+        let parts = Vec::from_iter(parts.into_iter().flatten()).join("  ");
+        let what = format!("{:7} {parts}", action.kind().verb());
         match status {
             Status::Done => page.line(Tone::Good, "  done         ", &what),
             Status::AlreadyDone => page.line(Tone::Plain, "  done before  ", &what),
@@ -58,17 +54,15 @@ pub fn render(report: &ApplyReport, blocked: usize, medium: Medium) -> String {
         (report.count(Status::NotStarted), "not started"),
         (blocked, "blocked"),
     ];
-    let rest = counts
-        .into_iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!("{count} {what}"));
-    let counts =
-        text::join(std::iter::once(format!("{} done", report.count(Status::Done))).chain(rest));
+    let mut tally = format!("{} done", report.count(Status::Done));
+    for (count, what) in counts.into_iter().filter(|(count, _)| *count > 0) {
+        tally += &format!(", {count} {what}");
+    }
     match report.succeeded() {
-        true => page.say(Tone::Strong, &format!("Applied: {counts}.")),
+        true => page.say(Tone::Strong, &format!("Applied: {tally}.")),
         false => page.say(
             Tone::Bad,
-            &format!("Applied in part: {counts}. Run apply again to do what is left."),
+            &format!("Applied in part: {tally}. Run apply again to do what is left."),
         ),
     }
     page.finish()

@@ -112,13 +112,10 @@ fn by_rule(page: &mut Page, decisions: &[&Decision]) {
 
 fn tally_of_defaults(decisions: &[&Decision]) -> String {
     let of_kind = |kind: &str| count(decisions.iter().filter(|it| it.kind == kind).count(), kind);
-    let verdicts = UNWRITTEN
-        .into_iter()
-        .map(|(verdict, .., word)| {
-            (decisions.iter().filter(|it| it.result == verdict).count(), word)
-        })
-        .filter(|(number, _)| *number > 0)
-        .map(|(number, word)| format!("{number} {word}"));
+    let verdicts = UNWRITTEN.into_iter().filter_map(|(verdict, .., word)| {
+        let number = decisions.iter().filter(|it| it.result == verdict).count();
+        (number > 0).then(|| format!("{number} {word}"))
+    });
     let (networks, subnets) = (of_kind("network"), of_kind("subnet"));
     format!("Default networks: {networks}, {subnets} ({}).", text::join(verdicts))
 }

@@ -14,24 +14,18 @@ pub fn render(comparison: &Comparison, medium: Medium) -> String {
         reading,
     } = comparison;
     let mut page = Page::new(medium);
-    let mut section = |title: &str, tone, mark, lines: Vec<String>| {
-        if !lines.is_empty() {
-            page.say(Tone::Strong, title);
-            lines.iter().for_each(|line| page.wrapped(tone, mark, line));
-        }
-    };
-    section("How the sheet was read", Tone::Plain, "    ", how_it_was_read(reading));
+    page.section("How the sheet was read", Tone::Plain, "    ", how_it_was_read(reading));
     let gone = missing_in_cloud.iter().map(|row| {
         let names = [row.id.clone(), row.name.clone(), row.cidr.map(|range| range.to_string())];
         format!("{}: {}", row.place, text::join(names.into_iter().flatten()))
     });
-    section("In the sheet, but not in the cloud", Tone::Bad, "  - ", gone.collect());
+    page.section("In the sheet, but not in the cloud", Tone::Bad, "  - ", gone);
     let unlisted = missing_in_sheet.iter().map(|row| {
         let owner = row.owner.clone().or(Some("no owner".into()));
         let details = [row.name.clone(), row.cidr.map(|range| range.to_string()), owner];
         format!("{}: {}", row.id, text::join(details.into_iter().flatten()))
     });
-    section("In the cloud, but not in the sheet", Tone::Good, "  + ", unlisted.collect());
+    page.section("In the cloud, but not in the sheet", Tone::Good, "  + ", unlisted);
     let differences = different.iter().flat_map(|row| {
         row.differences.iter().map(move |it| {
             let cloud = it.cloud.as_deref().unwrap_or("nothing");
@@ -41,7 +35,7 @@ pub fn render(comparison: &Comparison, medium: Medium) -> String {
             )
         })
     });
-    section("Different", Tone::Caution, "  ~ ", differences.collect());
+    page.section("Different", Tone::Caution, "  ~ ", differences);
     let space = address_space.iter().map(|row| {
         let what = match row.kind {
             "pool" => "a pool",
@@ -51,14 +45,12 @@ pub fn render(comparison: &Comparison, medium: Medium) -> String {
         let range = row.cidr.map_or("it".to_owned(), |range| range.to_string());
         format!("{}: {range} is {what}", row.place)
     });
-    section("Address space, with no resource of its own", Tone::Plain, "    ", space.collect());
-    let problems =
-        unreadable.iter().map(|problem| format!("{}: {}", problem.place, problem.message));
+    page.section("Address space, with no resource of its own", Tone::Plain, "    ", space);
     let tabs = reading
         .skipped_tabs
         .iter()
         .map(|tab| format!("the tab {tab} has no column of ranges or subnet ids"));
-    section("Not compared", Tone::Caution, "  ? ", problems.chain(tabs).collect());
+    page.section("Not compared", Tone::Caution, "  ? ", problems(comparison).chain(tabs));
     let space = match address_space.len() {
         0 => String::new(),
         rows => format!(", {} of address space", count(rows, "row")),
@@ -73,6 +65,11 @@ pub fn render(comparison: &Comparison, medium: Medium) -> String {
     );
     page.say(Tone::Strong, &summary);
     page.finish()
+}
+
+/// A line for each row that could not be read.
+pub fn problems(comparison: &Comparison) -> impl Iterator<Item = String> {
+    comparison.unreadable.iter().map(|problem| format!("{}: {}", problem.place, problem.message))
 }
 
 /// A line for each table, and one for the rows that are in none.
@@ -112,9 +109,8 @@ fn table_line(table: &TableReading) -> String {
 /// A block for each owner that only the sheet knows.
 pub fn imports(comparison: &Comparison, file: &str) -> String {
     let mut out = String::new();
-    for (row, import) in
-        comparison.different.iter().filter_map(|row| Some((row, row.import.as_ref()?)))
-    {
+    for row in &comparison.different {
+        let Some(import) = &row.import else { continue };
         let source = format!("{file}, {}", row.place);
         let lines = import_block([
             ("resource", row.id.as_str()),

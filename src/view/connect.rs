@@ -17,10 +17,7 @@ pub fn render(answer: &Joining<'_>, medium: Medium) -> String {
         page.say(Tone::Strong, "Would collide");
         collisions(&mut page, &answer.collisions);
     }
-    if !answer.unknown.is_empty() {
-        page.say(Tone::Strong, "Unknown");
-        answer.unknown.iter().for_each(|gap| page.wrapped(Tone::Caution, "  ? ", gap));
-    }
+    page.section("Unknown", Tone::Caution, "  ? ", answer.unknown.clone());
     page.say(Tone::Strong, &summary(answer));
     page.finish()
 }

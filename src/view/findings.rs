@@ -1,7 +1,7 @@
-use super::{Medium, Page, Tone};
+use super::{Medium, Page, Tone, nonzero_counts};
 use crate::analysis::findings::{Finding, Report, Severity};
 use crate::support::error::Hint;
-use crate::support::text::{self, count};
+use crate::support::text::count;
 
 pub fn render(report: &Report, medium: Medium) -> String {
     let mut page = Page::new(medium);
@@ -19,11 +19,8 @@ pub fn render(report: &Report, medium: Medium) -> String {
                 Hint::split(&found.remedy).0.into(),
             ]
         };
-        page.table(
-            &["Severity", "Rule", "Finding", "What to do"],
-            &report.findings.iter().map(row).collect::<Vec<_>>(),
-            false,
-        );
+        let rows: Vec<_> = report.findings.iter().map(row).collect();
+        page.table(&["Severity", "Rule", "Finding", "What to do"], &rows, false);
     } else {
         for group in report.findings.chunk_by(|a, b| (a.severity, a.rule) == (b.severity, b.rule)) {
             let (tone, severity) = words(group[0].severity);
@@ -47,14 +44,11 @@ pub fn render(report: &Report, medium: Medium) -> String {
             with(Severity::Info)
         ),
     };
-    let aside = [
+    let aside = nonzero_counts(&[
         (report.set_aside.default_networks, "default network"),
         (report.set_aside.reused_ranges, "reused range"),
         (report.ignored, "ignored finding"),
-    ];
-    let aside = text::join(
-        aside.iter().filter(|(number, _)| *number > 0).map(|(number, what)| count(*number, what)),
-    );
+    ]);
     if !aside.is_empty() {
         summary += &format!(" Set aside: {aside}.");
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::ledger::{self, Row};
+use super::ledger::Row;
 use super::{Medium, Page, Tone};
 use crate::support::text::{self, count};
 
@@ -11,12 +11,11 @@ use crate::support::text::{self, count};
 pub struct Item<'a> {
     expired: bool,
     #[serde(flatten)]
-    allocation: ledger::Item<'a>,
+    allocation: &'a Row<'a>,
 }
 
-pub fn items<'a>(rows: &[Row<'a>], now: Timestamp) -> Vec<Item<'a>> {
-    let item = |row: &Row<'a>| Item { expired: row.entry.has_expired(now), allocation: row.item() };
-    rows.iter().map(item).collect()
+pub fn items<'a>(rows: &'a [Row<'a>], now: Timestamp) -> Vec<Item<'a>> {
+    rows.iter().map(|row| Item { expired: row.entry.has_expired(now), allocation: row }).collect()
 }
 
 pub fn render(rows: &[Row<'_>], now: Timestamp, medium: Medium) -> String {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ipnet::IpNet;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use subnetctl_core::Tags;
 
 use super::{Medium, Page, Tone};
@@ -13,19 +13,17 @@ use crate::space::Space;
 use crate::support::text::{self, count};
 
 /// An entry, and what the last inventory shows on its range.
+#[derive(Serialize)]
 pub struct Row<'a> {
+    #[serde(flatten, serialize_with = "as_record")]
     pub entry: &'a Entry,
     /// `None` if that is not known.
     pub built: Option<bool>,
     pub resource_id: Option<&'a str>,
 }
 
-#[derive(Serialize)]
-pub struct Item<'a> {
-    #[serde(flatten)]
-    entry: EntryRecord,
-    built: Option<bool>,
-    resource_id: Option<&'a str>,
+fn as_record<S: Serializer>(entry: &Entry, serializer: S) -> Result<S::Ok, S::Error> {
+    EntryRecord::from(entry).serialize(serializer)
 }
 
 impl<'a> Row<'a> {
@@ -45,10 +43,6 @@ impl<'a> Row<'a> {
             }
             None => Self::new(entry),
         }
-    }
-
-    pub fn item(&self) -> Item<'a> {
-        Item { entry: self.entry.into(), built: self.built, resource_id: self.resource_id }
     }
 }
 
@@ -107,7 +101,7 @@ pub struct Variable<'a> {
 }
 
 /// Keyed by claim and zone id, so that the keys of a `for_each` never shift.
-pub fn tfvars<'a>(entries: &[&'a Entry]) -> BTreeMap<&'a str, BTreeMap<&'a str, Variable<'a>>> {
+pub fn tfvars(entries: &[Entry]) -> BTreeMap<&str, BTreeMap<&str, Variable<'_>>> {
     let mut claims = BTreeMap::<_, BTreeMap<_, _>>::new();
     for entry in entries {
         let (Allocation { key, name, ranges, .. }, tags) = (&entry.allocation, &entry.tags);
@@ -115,10 +109,8 @@ pub fn tfvars<'a>(entries: &[&'a Entry]) -> BTreeMap<&'a str, BTreeMap<&'a str, 
             (ranges.cidr, ranges.ipv6_cidr, &ranges.secondary_ranges);
         let variable =
             Variable { name, zone: entry.zone(), cidr, ipv6_cidr, secondary_ranges, tags };
-        claims
-            .entry(key.claim.as_str())
-            .or_default()
-            .insert(key.zone_id.as_deref().unwrap_or("default"), variable);
+        let zone = key.zone_id.as_deref().unwrap_or("default");
+        claims.entry(key.claim.as_str()).or_default().insert(zone, variable);
     }
     claims
 }

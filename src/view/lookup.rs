@@ -6,6 +6,7 @@ use subnetctl_core::sheet::Cell;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Medium, Page, Tone, space};
+use crate::analysis::usage::DeepLookup;
 use crate::inventory::matches::{Answer, Match};
 use crate::support::text::{count, printable};
 
@@ -14,6 +15,8 @@ pub struct Body<'a> {
     at: Option<Timestamp>,
     matches: Vec<Item<'a>>,
     unmatched: Vec<&'a str>,
+    #[serde(flatten)]
+    deep: Option<&'a DeepLookup>,
 }
 
 #[derive(Serialize)]
@@ -24,7 +27,7 @@ struct Item<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub fn new(answers: &'a [Answer], at: Option<Timestamp>) -> Self {
+    pub fn new(answers: &'a [Answer], at: Option<Timestamp>, deep: Option<&'a DeepLookup>) -> Self {
         let (mut matches, mut unmatched) = (Vec::new(), Vec::new());
         for answer in answers {
             let query = answer.query.as_str();
@@ -33,7 +36,7 @@ impl<'a> Body<'a> {
                 unmatched.push(query);
             }
         }
-        Self { at, matches, unmatched }
+        Self { at, matches, unmatched, deep }
     }
 }
 
@@ -92,10 +95,8 @@ pub fn render(answers: &[Answer], at: Option<Timestamp>, complete: bool, medium:
         _ => {
             table(&mut page, &Vec::from_iter(answers.iter().map(|it| row(it, complete))));
             let matched = answers.iter().filter(|answer| !answer.matches.is_empty()).count();
-            page.say(
-                Tone::Strong,
-                &format!("{matched} of {} matched.", count(answers.len(), "query")),
-            );
+            let queries = count(answers.len(), "query");
+            page.say(Tone::Strong, &format!("{matched} of {queries} matched."));
         }
     }
     page.finish()

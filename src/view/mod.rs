@@ -20,7 +20,6 @@ pub mod space;
 mod tag_changes;
 pub mod triage;
 pub mod usage;
-mod weakenings;
 
 pub use self::page::{Medium, Page, Tone};
 use crate::inventory::TargetState;
@@ -50,6 +49,12 @@ fn short_id(id: &str) -> String {
         ["projects", .., name] => (*name).to_owned(),
         _ => id.to_owned(),
     }
+}
+
+/// `2 claims, 1 pool`, without the nouns of which there are none.
+pub fn nonzero_counts(counts: &[(usize, &str)]) -> String {
+    let nonzero = counts.iter().filter(|(number, _)| *number > 0);
+    text::join(nonzero.map(|(number, noun)| text::count(*number, noun)))
 }
 
 /// One line for each cause, however many targets it struck.

@@ -1,9 +1,8 @@
 //! A page for a terminal or for Markdown. Whatever is put on it stays text: this is the one place
 //! that writes an escape sequence or markup.
 
-use std::sync::LazyLock;
-
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
@@ -114,6 +113,22 @@ impl Page {
             .word_splitter(WordSplitter::NoHyphenation)
             .break_words(false);
         textwrap::wrap(&printable(text), options).iter().for_each(|line| self.line(tone, "", line));
+    }
+
+    /// A title over sentences that have the same mark, or nothing if there are none.
+    pub fn section(
+        &mut self,
+        title: &str,
+        tone: Tone,
+        mark: &str,
+        lines: impl IntoIterator<Item = String>,
+    ) {
+        for (at, line) in lines.into_iter().enumerate() {
+            if at == 0 {
+                self.say(Tone::Strong, title);
+            }
+            self.wrapped(tone, mark, &line);
+        }
     }
 
     /// One line in several tones, for a terminal only.

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use subnetctl_core::{AddressSet, Provider, cidr};
 
 use super::tag_changes::{tag_change, tags};
-use super::{Medium, Page, SANDBOX, Tone, account_label, auto_import, short_id, weakenings};
+use super::{Medium, Page, SANDBOX, Tone, account_label, auto_import, short_id};
 use crate::inventory::TargetState;
 use crate::ledger::{Allocation, NetworkRef, Purpose};
 use crate::plan::{
@@ -17,7 +17,9 @@ use crate::support::text::{self, count};
 pub fn render(plan: &Plan, medium: Medium) -> String {
     let mut page = Page::new(medium);
     let targets = &plan.targets[..];
-    weakenings::list(&mut page, plan);
+    let weakened = plan.warnings.iter().filter(|notice| notice.reason == Reason::Weakened);
+    let weakened = Vec::from_iter(weakened.map(|it| format!("{}: {}", it.subject, it.message)));
+    page.section("This change lowers safety", Tone::Bad, "  ! ", weakened.clone());
     // In a terminal the command has said so already; a pasted plan must say it itself.
     if plan.sandbox && medium == Medium::Markdown {
         page.say(Tone::Caution, SANDBOX);
@@ -52,7 +54,12 @@ pub fn render(plan: &Plan, medium: Medium) -> String {
         }
         page.snippets(plan.blocked.iter().filter_map(|notice| Hint::split(&notice.message).1));
     }
-    page.say(Tone::Strong, &format!("{}{}", summary(plan), weakenings::tally(plan)));
+    let mut summary = summary(plan);
+    // Without this, the summary can read as if nothing had changed.
+    if !weakened.is_empty() {
+        summary += &format!(" {} weakened.", count(weakened.len(), "safeguard"));
+    }
+    page.say(Tone::Strong, &summary);
     page.finish()
 }
 
@@ -86,20 +93,16 @@ fn cloud_change(page: &mut Page, found: &CloudChange, targets: &[TargetState]) {
     let ranges = text::join(&found.cidrs);
     let place = format!("{id}  {ranges}  {provider} {account} {region}");
     match found.change {
-        CloudChangeKind::Added => page.wrapped(
-            Tone::Plain,
-            "  + ",
-            &format!("{place}  {}", found.owner.as_deref().unwrap_or("no owner")),
-        ),
+        CloudChangeKind::Added => {
+            let owner = found.owner.as_deref().unwrap_or("no owner");
+            page.wrapped(Tone::Plain, "  + ", &format!("{place}  {owner}"));
+        }
         CloudChangeKind::Removed => page.wrapped(Tone::Plain, "  - ", &place),
         CloudChangeKind::Changed => {
-            let moved = found
-                .cidrs_before
-                .iter()
-                .map(|before| format!("{} -> {ranges}", text::join(before)));
-            for change in
-                moved.chain(found.tags.iter().map(|(key, change)| tag_change(key, change)))
-            {
+            let moved =
+                found.cidrs_before.iter().map(|it| format!("{} -> {ranges}", text::join(it)));
+            let tags = found.tags.iter().map(|(key, change)| tag_change(key, change));
+            for change in moved.chain(tags) {
                 page.wrapped(Tone::Plain, "  ~ ", &format!("{id}  {change}"));
             }
         }
@@ -201,11 +204,8 @@ fn subject_lines(page: &mut Page, actions: &[Action], indent: &str) {
                 line(Tone::Plain, "  = ", &format!("{verb:7} {}", allocation(action)))
             }
             Operation::AttachRouteTable(attachment) => {
-                line(
-                    Tone::Good,
-                    "  + ",
-                    &format!("{verb:7} {label}  to {}", short_id(&attachment.route_table)),
-                );
+                let table = short_id(&attachment.route_table);
+                line(Tone::Good, "  + ", &format!("{verb:7} {label}  to {table}"));
             }
             Operation::Tag(tagging) => {
                 let is_in_heading = action.subject.to_string().ends_with(action.label());
@@ -265,14 +265,9 @@ fn extras(action: &Action) -> Vec<String> {
         extras.push("IPv6 assigned by the cloud".into());
     }
     if let Operation::CreateSubnet(creation) = &action.operation {
-        extras
-            .extend(creation.route_table.iter().map(|id| format!("route table {}", short_id(id))));
-        extras.extend(
-            creation
-                .network_security_group
-                .iter()
-                .map(|id| format!("security group {}", short_id(id))),
-        );
+        let (table, group) = (&creation.route_table, &creation.network_security_group);
+        extras.extend(table.iter().map(|id| format!("route table {}", short_id(id))));
+        extras.extend(group.iter().map(|id| format!("security group {}", short_id(id))));
         extras.extend(creation.delegation.iter().map(|service| format!("delegation {service}")));
         if creation.default_outbound_access == Some(true) {
             extras.push("default outbound access allowed".into());
@@ -293,9 +288,6 @@ fn warnings(page: &mut Page, plan: &Plan) {
     let own = plan.warnings.iter().filter(|notice| !is_shown_already(notice));
     let own = auto_import::merge(own, plan).into_iter();
     let own = own.map(|(subject, notice)| format!("{subject}: {}", notice.message));
-    let lines: Vec<_> = super::unreadable(&plan.targets).into_iter().chain(own).collect();
-    if !lines.is_empty() {
-        page.say(Tone::Strong, "Warnings");
-        lines.iter().for_each(|line| page.wrapped(Tone::Caution, "  ! ", line));
-    }
+    let lines = super::unreadable(&plan.targets).into_iter().chain(own);
+    page.section("Warnings", Tone::Caution, "  ! ", lines);
 }

@@ -96,12 +96,9 @@ fn bar(range: IpNet, blocks: &[&Block]) -> Vec<(Tone, String)> {
         let has = |state| {
             blocks.iter().any(|block| block.state == state && cidr::overlap(block.cidr, cell))
         };
-        let (tone, glyph, _) = look(
-            [BlockState::Used, BlockState::Reserved, BlockState::Planned]
-                .into_iter()
-                .find(|state| has(*state))
-                .unwrap_or(BlockState::Free),
-        );
+        let taken = [BlockState::Used, BlockState::Reserved, BlockState::Planned];
+        let state = taken.into_iter().find(|state| has(*state)).unwrap_or(BlockState::Free);
+        let (tone, glyph, _) = look(state);
         (tone, glyph.to_owned())
     });
     cells.collect()
@@ -117,14 +114,10 @@ pub fn render_matches(matches: &[Match], query: &str, medium: Medium) -> String 
         let range = found.cidr.map_or("-".into(), |range| range.to_string());
         let label = with_name(&found.id, found.name.as_deref());
         page.line(Tone::Strong, "", &format!("{kind:11}  {range:18}  {label}"));
-        let place = found
-            .provider
-            .map(|provider| provider.to_string())
-            .into_iter()
-            .chain(
-                found.account.as_deref().map(|id| account_label(id, found.account_name.as_deref())),
-            )
-            .chain(found.region.clone());
+        let provider = found.provider.map(|provider| provider.to_string());
+        let account =
+            found.account.as_deref().map(|id| account_label(id, found.account_name.as_deref()));
+        let place = [provider, account, found.region.clone()].into_iter().flatten();
         let by_rule = if found.owner_source == Some(OwnerSource::Rule) { " (by rule)" } else { "" };
         let details = [
             found.owner.as_ref().map(|owner| format!("owner {owner}{by_rule}")),

@@ -25,19 +25,14 @@ pub fn render(reports: &[TriageReport], teardown: bool, medium: Medium) -> Strin
 fn tables(reports: &[TriageReport], medium: Medium) -> Page {
     let mut page = Page::new(medium);
     for report in reports {
-        let place = report.provider.map(|provider| provider.to_string()).into_iter();
-        let place = place
-            .chain(report.account.clone())
-            .chain(report.region.clone())
-            .collect::<Vec<_>>()
-            .join(" ");
+        let provider = report.provider.map(|provider| provider.to_string());
+        let place = [provider, report.account.clone(), report.region.clone()];
+        let place = Vec::from_iter(place.into_iter().flatten()).join(" ");
         let label = with_name(&report.id, report.name.as_deref());
         page.say(Tone::Strong, format!("{label}  {place}").trim_end());
         if let Some(manager) = &report.managed_by {
-            page.say(
-                Tone::Caution,
-                &format!("Managed by {manager}. If it is to go, remove it there."),
-            );
+            let remark = format!("Managed by {manager}. If it is to go, remove it there.");
+            page.say(Tone::Caution, &remark);
         }
         let rows = report.checks.iter().map(|check| {
             let mut result = format!("{:?}", check.result).to_uppercase();
@@ -49,18 +44,17 @@ fn tables(reports: &[TriageReport], medium: Medium) -> Page {
         page.table(&["Check", "Result", "Evidence"], &rows.collect::<Vec<_>>(), true);
         let because = text::join(&report.because);
         let accepted = text::join(&report.accepted_unknown);
-        match report.verdict {
-            TriageVerdict::SafeToDelete if !accepted.is_empty() => page.say(
-                Tone::Caution,
-                &format!("Verdict: safe to delete, on a person's decision ({accepted})."),
-            ),
-            TriageVerdict::SafeToDelete => page.say(Tone::Good, "Verdict: safe to delete."),
-            TriageVerdict::DoNotDelete => {
-                page.say(Tone::Bad, &format!("Verdict: do not delete ({because})."))
+        let (tone, verdict) = match report.verdict {
+            TriageVerdict::SafeToDelete if !accepted.is_empty() => {
+                (Tone::Caution, format!("safe to delete, on a person's decision ({accepted})"))
             }
-            TriageVerdict::Uncertain => page
-                .say(Tone::Caution, &format!("Verdict: uncertain ({because}). A person decides.")),
-        }
+            TriageVerdict::SafeToDelete => (Tone::Good, "safe to delete".into()),
+            TriageVerdict::DoNotDelete => (Tone::Bad, format!("do not delete ({because})")),
+            TriageVerdict::Uncertain => {
+                (Tone::Caution, format!("uncertain ({because}). A person decides"))
+            }
+        };
+        page.say(tone, &format!("Verdict: {verdict}."));
     }
     if reports.is_empty() {
         page.say(Tone::Plain, "There is no network to triage.");
@@ -71,9 +65,8 @@ fn tables(reports: &[TriageReport], medium: Medium) -> Page {
 fn commands(reports: &[TriageReport]) -> Vec<String> {
     let mut lines =
         vec!["# subnetctl has run none of this. Read it first.".to_owned(), "set -eu".into()];
-    for (report, commands) in
-        reports.iter().filter_map(|report| Some((report, report.teardown.as_ref()?)))
-    {
+    for report in reports {
+        let Some(commands) = &report.teardown else { continue };
         lines.extend([String::new(), format!("# {}", report.id)]);
         lines.extend(commands.iter().cloned());
         if commands.iter().all(|line| line.starts_with('#')) {

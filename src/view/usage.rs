@@ -1,6 +1,5 @@
 //! `usage`, and what `lookup --deep` adds.
 
-use serde::Serialize;
 use subnetctl_core::ConsumerKind;
 
 use super::{Medium, Page, Tone, with_name};
@@ -100,32 +99,19 @@ fn remarks(page: &mut Page, usage: &AddressUsage) {
     for range in usage.ranges.iter().filter(|range| !range.delegations.is_empty()) {
         let name = range.name.as_deref().unwrap_or(&range.subnet_id);
         let services = text::join(&range.delegations);
-        page.say(
-            Tone::Plain,
-            &format!("{name} is delegated to {services}, which may not list what it holds."),
-        );
+        let remark =
+            format!("{name} is delegated to {services}, which may not list what it holds.");
+        page.say(Tone::Plain, &remark);
     }
     if usage.uncounted_ips > 0 {
         let addresses = count(usage.uncounted_ips as usize, "address");
-        page.say(
-            Tone::Caution,
-            &format!("The groups exceed the cloud's own count by {addresses}."),
-        );
+        let remark = format!("The groups exceed the cloud's own count by {addresses}.");
+        page.say(Tone::Caution, &remark);
     }
 }
 
-/// The body of `lookup`'s document, with the fields of `--deep` if that was given.
-#[derive(Serialize)]
-pub struct DeepBody<'a, T> {
-    #[serde(flatten)]
-    pub body: T,
-    #[serde(flatten)]
-    pub deep: Option<&'a DeepLookup>,
-}
-
-/// Lines in the columns of `lookup`'s matches, to stand before them. None without `--deep`.
-pub fn render_located(located: Option<&DeepLookup>, medium: Medium) -> String {
-    let Some(located) = located else { return String::new() };
+/// Lines in the columns of `lookup`'s matches, to stand before them.
+pub fn render_located(located: &DeepLookup, medium: Medium) -> String {
     let mut page = Page::new(medium);
     for found in &located.interfaces {
         let range = found.cidr.to_string();
@@ -138,11 +124,8 @@ pub fn render_located(located: Option<&DeepLookup>, medium: Medium) -> String {
     }
     if !located.candidates.is_empty() {
         let ids = text::some_of(&located.candidates);
-        page.wrapped(
-            Tone::Caution,
-            "",
-            &format!("It could be held by {ids}, whose addresses are not listed."),
-        );
+        let remark = format!("It could be held by {ids}, whose addresses are not listed.");
+        page.wrapped(Tone::Caution, "", &remark);
     } else if located.interfaces.is_empty() && located.failures.is_empty() {
         page.wrapped(Tone::Plain, "", "No interface that the cloud lists has it.");
     }

@@ -48,7 +48,7 @@ impl Args {
             Some(path) => saved_plan(show::load(path)?)?,
             None => {
                 let planning = applier.engine.plan(&options).await?;
-                planning.snapshot.inventory.notes.iter().for_each(|note| console::warn(note));
+                console::warn_each(&planning.snapshot.inventory.notes);
                 require_any_read(&planning.plan.targets)?;
                 self.show(&planning.plan)?;
                 planning.plan

@@ -63,7 +63,7 @@ impl Args {
         };
         let inventory = &snapshot.inventory;
         require_any_read(&inventory.targets)?;
-        inventory.notes.iter().for_each(|note| console::warn(note));
+        console::warn_each(&inventory.notes);
         if let [first, second] = &self.connect[..] {
             let answer = engine.connect(&snapshot, [first, second]).await?;
             let (is_certain, collides) = (answer.unknown.is_empty(), !answer.collisions.is_empty());
@@ -78,7 +78,7 @@ impl Args {
                 filter.check_accounts(inventory).map_err(Error::new)?;
                 let targets =
                     || inventory.targets.iter().map(|state| state.target.clone()).collect();
-                filter.misses(inventory, targets).iter().for_each(|miss| console::warn(miss));
+                console::warn_each(filter.misses(inventory, targets));
                 let occupancies = if self.deep {
                     engine.occupancies(&snapshot).await
                 } else {

@@ -40,29 +40,25 @@ impl Args {
         let discovered = engine.read_or_recall(&Part::everything(), self.cached).await?;
         let inventory = &discovered.inventory;
         console::account_for(inventory)?;
-        let mut comparison = compare(&tabs, &self.column, &engine.scope, inventory).map_err(
-            |Invalid { cause, hint }| Invalid {
-                cause: format!("{}: {cause}", self.file.display()),
-                hint,
-            },
-        )?;
+        let in_file = |Invalid { cause, hint }| Invalid {
+            cause: format!("{}: {cause}", self.file.display()),
+            hint,
+        };
+        let mut comparison =
+            compare(&tabs, &self.column, &engine.scope, inventory).map_err(in_file)?;
         if self.emit_imports {
             let to_look_up =
                 if self.cached { Vec::new() } else { comparison.to_import().collect() };
             let creators = engine.creators(&discovered, to_look_up.into_iter()).await?;
             comparison.spare_terraform(&creators);
-            console::print(&view::compare::imports(
-                &comparison,
-                &self.file.file_name().unwrap_or_default().to_string_lossy(),
-            ))?;
+            let file = self.file.file_name().unwrap_or_default().to_string_lossy();
+            console::print(&view::compare::imports(&comparison, &file))?;
             for line in view::compare::how_it_was_read(&comparison.reading) {
                 console::note(&line);
             }
             let imports = comparison.to_import().count();
             console::note(&format!("The sheet alone knows {}.", count(imports, "owner")));
-            comparison.unreadable.iter().for_each(|problem| {
-                console::warn(&format!("{}: {}", problem.place, problem.message))
-            });
+            console::warn_each(view::compare::problems(&comparison));
         } else {
             let document = view::json::document(&engine, inventory.is_complete(), &comparison);
             self.format.print(&document, |medium| view::compare::render(&comparison, medium))?;

@@ -134,6 +134,10 @@ pub fn warn(text: &str) {
     labelled(Tone::Caution, "warning: ", text);
 }
 
+pub fn warn_each(texts: impl IntoIterator<Item = impl AsRef<str>>) {
+    texts.into_iter().for_each(|text| warn(text.as_ref()));
+}
+
 pub fn error(error: &Error) {
     match error {
         Error::Failed { cause, hint, .. } => {
@@ -165,7 +169,8 @@ pub fn read_stdin(limit_mib: u64) -> Result<String> {
 /// Says what an inventory lacks, and fails if it is everything.
 pub fn account_for(inventory: &Inventory) -> Result<()> {
     require_any_read(&inventory.targets)?;
-    inventory.notes.iter().chain(&view::unreadable(&inventory.targets)).for_each(|line| warn(line));
+    warn_each(&inventory.notes);
+    warn_each(view::unreadable(&inventory.targets));
     Ok(())
 }
 
@@ -174,12 +179,9 @@ pub fn progress(label: &'static str) -> Box<dyn Progress> {
         return Box::new(Silent);
     }
     let style = ProgressStyle::with_template("{spinner} {msg} [{bar:30}] {pos}/{len}")
-        .map(|style| style.progress_chars("=> "));
-    let bar = BARS.add(
-        ProgressBar::new(0)
-            .with_message(label)
-            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())),
-    );
+        .expect("the template is valid")
+        .progress_chars("=> ");
+    let bar = BARS.add(ProgressBar::new(0).with_message(label).with_style(style));
     bar.enable_steady_tick(Duration::from_millis(100));
     Box::new(Bar(bar))
 }

@@ -27,13 +27,10 @@ enum Command {
 impl Args {
     pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
         let (Command::Sheet { cached }, engine) = (self.command, invocation.engine()?);
-        let missing = || {
-            Error::hinted(
-                "the scope file names no sheet",
-                "add [export.sheet] with a `spreadsheet_id`",
-            )
+        let Some(settings) = &engine.scope.sheet else {
+            let hint = "add [export.sheet] with a `spreadsheet_id`";
+            return Err(Error::hinted("the scope file names no sheet", hint));
         };
-        let settings = engine.scope.sheet.as_ref().ok_or_else(missing)?;
         let inventory = engine.inventory(&Part::everything(), cached).await?;
         console::account_for(&inventory)?;
         let (subnets, tab) = (count(inventory.subnets.len(), "subnet"), printable(&settings.tab));

@@ -6,7 +6,7 @@ use crate::inventory::Gap;
 use crate::space::Space;
 use crate::support::error::Result;
 use crate::view;
-use crate::view::json::FreeBody;
+use crate::view::json::{self, FreeBody};
 
 /// Show the used and free space of a network, reservation or pool
 #[derive(clap::Args)]
@@ -31,11 +31,8 @@ pub struct Args {
 }
 
 fn prefix_length(text: &str) -> Result<u8, &'static str> {
-    text.trim_start_matches('/')
-        .parse()
-        .ok()
-        .filter(|length| *length <= 128)
-        .ok_or("write it like 24")
+    let length = text.trim_start_matches('/').parse().ok();
+    length.filter(|length| *length <= 128).ok_or("write it like 24")
 }
 
 impl Args {
@@ -47,7 +44,7 @@ impl Args {
             Some(name) => {
                 let FreeSpace { today, after_plan } = engine.free(&snapshot, name).await?;
                 let body = FreeBody::new(&today, after_plan.as_ref(), length);
-                let document = view::json::document(&engine, today.doubt.is_none(), body);
+                let document = json::document(&engine, today.doubt.is_none(), body);
                 let shown = after_plan.as_ref().unwrap_or(&today);
                 self.format
                     .print(&document, |medium| view::space::render_map(shown, length, medium))?;
@@ -56,11 +53,8 @@ impl Args {
             None => {
                 let space = Space::new(&snapshot);
                 let (pools, gaps) = (pool_usage(&space, length), space.company_gaps());
-                let document = view::json::document(
-                    &engine,
-                    gaps.is_empty(),
-                    view::json::list("pools", &pools),
-                );
+                let document =
+                    json::document(&engine, gaps.is_empty(), json::list("pools", &pools));
                 self.format
                     .print(&document, |medium| view::space::render_pools(&pools, length, medium))?;
                 Gap::doubt(&gaps)

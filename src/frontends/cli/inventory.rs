@@ -142,8 +142,7 @@ impl Args {
         filter.check_accounts(&inventory).map_err(Error::new)?;
         let accounted_for = console::account_for(&inventory);
         if accounted_for.is_ok() {
-            let misses = filter.misses(&inventory, || known_targets(&engine));
-            misses.iter().for_each(|miss| console::warn(miss));
+            console::warn_each(filter.misses(&inventory, || known_targets(&engine)));
         }
         if self.format() == Format::Cidrs {
             let ranges = covering(&inventory, self.wanted(&inventory, &filter));
@@ -182,20 +181,21 @@ impl Args {
             return Ok(());
         }
         let lines = ranges.iter().map(|range| range.to_string() + "\n").collect::<String>();
+        self.write(lines.as_bytes())
+    }
+
+    fn write(&self, bytes: &[u8]) -> Result<()> {
         match &self.out {
-            Some(path) => console::save(path, |out| out.write_all(lines.as_bytes())),
-            None => console::print_bytes(lines.as_bytes()),
+            Some(path) => console::save(path, |out| out.write_all(bytes)),
+            None => console::print_bytes(bytes),
         }
     }
 
     fn show(&self, engine: &Engine, inventory: &Inventory, filter: &Filter) -> Result<()> {
         let format = self.format();
         if format == Format::Json {
-            let document = json::document(
-                engine,
-                inventory.is_complete(),
-                InventoryBody::new(inventory, filter),
-            );
+            let body = InventoryBody::new(inventory, filter);
+            let document = json::document(engine, inventory.is_complete(), body);
             return match &self.out {
                 Some(path) => console::save(path, |out| console::write_json(out, &document)),
                 None => console::print_json(&document),
@@ -212,14 +212,8 @@ impl Args {
         columns.extend(self.tag_columns.iter().map(|key| Column::tag(key)));
         let sheet = Sheet::new(inventory, wanted, columns, &self.sort);
         let noun = if self.networks { "network" } else { "subnet" };
-        let page = |medium| {
-            view::inventory::render(
-                &sheet,
-                noun,
-                !self.columns.is_empty() || medium == Medium::Markdown,
-                medium,
-            )
-        };
+        let keeps_columns = !self.columns.is_empty() || format == Format::Markdown;
+        let page = |medium| view::inventory::render(&sheet, noun, keeps_columns, medium);
         let bytes = match (format, &self.out) {
             (Format::Csv, _) => export::csv(sheet.into_cells())?,
             (Format::Xlsx, _) => export::xlsx(&sheet.into_cells())?,
@@ -229,10 +223,7 @@ impl Args {
             }
             (_, None) => return console::print(&page(console::terminal())),
         };
-        match &self.out {
-            Some(path) => console::save(path, |out| out.write_all(&bytes)),
-            None => console::print_bytes(&bytes),
-        }
+        self.write(&bytes)
     }
 }
 

@@ -22,10 +22,8 @@ impl Args {
     pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
         check_question(&self.question)?;
         let model = Model::from_environment()?;
-        let engine = invocation.open_with(
-            invocation.scope()?,
-            &Settings { reach: Reach::Narrowed, ..invocation.settings.clone() },
-        )?;
+        let settings = Settings { reach: Reach::Narrowed, ..invocation.settings.clone() };
+        let engine = invocation.open_with(invocation.scope()?, &settings)?;
         let (sender, mut receiver) = mpsc::channel::<String>(64);
         let work = async move { investigate(&engine, &model, &self.question, &sender).await };
         let print = async move {

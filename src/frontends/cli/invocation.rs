@@ -144,7 +144,7 @@ impl Invocation {
         if engine.sandbox {
             console::note(view::SANDBOX);
         }
-        engine.warnings.iter().for_each(|warning| console::warn(warning));
+        console::warn_each(&engine.warnings);
         match &self.options.audit_log {
             Some(log) if self.is_own_file(engine, log) => {
                 Err(would_damage("--audit-log would append to", log))

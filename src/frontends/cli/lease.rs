@@ -82,7 +82,7 @@ async fn take(
 ) -> Result<Exit> {
     let mut applier = invocation.applier()?;
     let (entries, warnings) = applier.take_lease(&named.name, &named.holder, ttl).await?;
-    warnings.iter().for_each(|warning| console::warn(warning));
+    console::warn_each(&warnings);
     output::print(&applier.engine, &entries, format).map(|()| Exit::Done)
 }
 
@@ -110,7 +110,7 @@ async fn list(
     if let (Some(name), []) = (&name, &entries[..]) {
         engine.scope.terms(name)?;
     }
-    view::unreadable(&snapshot.inventory.targets).iter().for_each(|line| console::warn(line));
+    console::warn_each(view::unreadable(&snapshot.inventory.targets));
     let space = Space::new(&snapshot);
     let rows: Vec<_> = entries.into_iter().map(|entry| Row::seen(entry, &space)).collect();
     let (now, complete) = (snapshot.now, snapshot.is_complete());

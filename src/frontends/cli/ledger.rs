@@ -91,7 +91,7 @@ async fn list(engine: &Engine, refresh: bool, format: &FormatArgs<TextOrJson>) -
     let quarantine: Vec<_> = ledger.quarantined(engine.clock.now()).collect();
     let body = json!({
         "id": ledger.id,
-        "allocations": Vec::from_iter(rows.iter().map(Row::item)),
+        "allocations": rows,
         "quarantine": Vec::from_iter(quarantine.iter().copied().map(QuarantineRecord::from)),
     });
     let is_partial = refresh && !snapshot.is_complete();

@@ -1,8 +1,9 @@
 use clap::ValueEnum;
+use ipnet::IpNet;
 use jiff::Timestamp;
 
 use super::console::{self, FormatArgs};
-use super::{Exit, Invocation, usage};
+use super::{Exit, Invocation};
 use crate::analysis::usage::DeepLookup;
 use crate::engine::{Engine, Lookups};
 use crate::formats::scan;
@@ -11,9 +12,7 @@ use crate::inventory::matches::{Answer, Query};
 use crate::support::calendar;
 use crate::support::error::{Error, Result};
 use crate::support::text;
-use crate::view;
-use crate::view::json;
-use crate::view::usage::DeepBody;
+use crate::view::{self, json};
 
 const MAX_INPUT_MIB: u64 = 1024;
 
@@ -65,7 +64,9 @@ impl Args {
         let snapshot = engine.snapshot_for(&queries, self.cached).await?;
         let mut deep = None;
         if self.deep {
-            deep = Some(usage::locate(&engine, &snapshot, queries.iter().map(|it| &it.1)).await?);
+            let located = engine.locate(&snapshot, &ranges_of(&queries)?).await;
+            console::warn_each(&located.failures);
+            deep = Some(located);
         }
         // During an incident, what is known is worth more than an error.
         let read = console::account_for(&snapshot.inventory);
@@ -76,7 +77,7 @@ impl Args {
             Some(at) => engine.lookup_at(&snapshot.inventory, queries, at)?,
             None => engine.lookup(&snapshot, queries)?,
         };
-        doubt.iter().for_each(|doubt| console::warn(doubt));
+        console::warn_each(&doubt);
         let complete = doubt.is_none() && deep.as_ref().is_none_or(|it| it.failures.is_empty());
         self.show(&engine, &answers, deep.as_ref(), complete)?;
         read.map(|()| Exit::of(!complete, answers.iter().any(|answer| answer.matches.is_empty())))
@@ -102,17 +103,15 @@ impl Args {
     ) -> Result<()> {
         match self.format.format {
             Format::Text => {
-                console::print(&view::usage::render_located(deep, console::terminal()))?;
-                console::print(&view::lookup::render(
-                    answers,
-                    self.at,
-                    complete,
-                    console::terminal(),
-                ))
+                let medium = console::terminal();
+                if let Some(deep) = deep {
+                    console::print(&view::usage::render_located(deep, medium))?;
+                }
+                console::print(&view::lookup::render(answers, self.at, complete, medium))
             }
             Format::Json => {
-                let body = view::lookup::Body::new(answers, self.at);
-                console::print_json(&json::document(engine, complete, DeepBody { body, deep }))
+                let body = view::lookup::Body::new(answers, self.at, deep);
+                console::print_json(&json::document(engine, complete, body))
             }
             Format::Csv if deep.is_some() => {
                 Err(Error::hinted("CSV has no columns for --deep", "use --json"))
@@ -122,14 +121,23 @@ impl Args {
     }
 }
 
+fn ranges_of(queries: &Queries) -> Result<Vec<IpNet>> {
+    let ranges = queries.iter().map(|(_, query)| match query {
+        Query::Range(range) => Ok(*range),
+        Query::Name(name) => Err(Error::hinted(
+            format!("--deep needs an address or a range, and {name} is neither"),
+            "`subnetctl usage` shows what is in a subnet or network",
+        )),
+    });
+    ranges.collect()
+}
+
 fn queries_in(input: &str) -> Result<Queries> {
     let found = scan::addresses(input);
     // A log can hold such numbers for other reasons, as a browser's version is one.
     if !found.malformed.is_empty() {
-        console::warn(&format!(
-            "not an address, and left out: {}",
-            text::some_of(&found.malformed)
-        ));
+        let malformed = text::some_of(&found.malformed);
+        console::warn(&format!("not an address, and left out: {malformed}"));
     }
     if found.ranges.is_empty() {
         let hint = "pass plain text, not a compressed file; ids and names go on the command line";

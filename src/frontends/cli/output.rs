@@ -8,9 +8,8 @@ use crate::engine::Engine;
 use crate::ledger::Entry;
 use crate::scope::{LedgerLocation, Scope};
 use crate::support::error::{Error, Result};
-use crate::view;
-use crate::view::json;
 use crate::view::ledger::Row;
+use crate::view::{self, json};
 
 /// Show the ranges, tags and subnets that each claim was given
 #[derive(clap::Args)]
@@ -53,7 +52,7 @@ impl Args {
             None => invocation.engine()?,
         };
         let output = engine.output(&self.claims, self.ledger.is_some()).await?;
-        output.warnings.iter().for_each(|warning| console::warn(warning));
+        console::warn_each(&output.warnings);
         print(&engine, &output.entries, self.format.format).map(|()| Exit::Done)
     }
 }
@@ -63,12 +62,10 @@ pub fn print(engine: &Engine, entries: &[Entry], format: Format) -> Result<()> {
     match format {
         Format::Text => console::print(&view::ledger::render(&rows, &[], console::terminal())),
         Format::Json => {
-            let items = Vec::from_iter(rows.iter().map(Row::item));
-            console::print_json(&json::document(engine, true, json::list("allocations", items)))
+            console::print_json(&json::document(engine, true, json::list("allocations", rows)))
         }
-        Format::Tfvars => console::print_json(&json::list(
-            "subnetctl",
-            view::ledger::tfvars(&Vec::from_iter(entries)),
-        )),
+        Format::Tfvars => {
+            console::print_json(&json::list("subnetctl", view::ledger::tfvars(entries)))
+        }
     }
 }

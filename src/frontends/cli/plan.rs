@@ -67,7 +67,7 @@ impl Args {
             None => Vec::new(),
         };
         let Planning { mut plan, snapshot, .. } = engine.plan(&self.selection.options()).await?;
-        snapshot.inventory.notes.iter().for_each(|note| console::warn(note));
+        console::warn_each(&snapshot.inventory.notes);
         plan.warnings.splice(..0, weakened);
         let read = require_any_read(&plan.targets);
         let document = PlanDocument::from(&plan);

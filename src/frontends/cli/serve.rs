@@ -2,12 +2,10 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use subnetctl_core::events::EventSource;
-use subnetctl_core::sheet::Spreadsheets;
-use subnetctl_core::{Calls, Provider};
+use subnetctl_core::Calls;
 
 use super::{Exit, Invocation, signals};
-use crate::engine::{Engine, Reach, RealClouds, Settings};
+use crate::engine::{Engine, Reach, Settings};
 use crate::frontends::serve::{Access, Host, serve};
 use crate::scope::Scope;
 use crate::support::error::Result;
@@ -42,12 +40,6 @@ impl Args {
     }
 }
 
-impl Invocation {
-    fn without_bars(&self, scope: Scope, reach: Reach) -> Result<Engine> {
-        self.open_with(scope, &Settings { reach, progress: Silent::START, ..self.settings.clone() })
-    }
-}
-
 impl Host for Invocation {
     fn scope_path(&self) -> PathBuf {
         Invocation::scope_path(self)
@@ -57,28 +49,11 @@ impl Host for Invocation {
         self.scope()
     }
 
-    fn engine(&self, scope: Scope) -> Result<Engine> {
-        self.without_bars(scope, Reach::Usual)
+    fn engine(&self, scope: Scope, reach: Reach) -> Result<Engine> {
+        self.open_with(scope, &Settings { reach, progress: Silent::START, ..self.settings.clone() })
     }
 
-    fn narrowed_engine(&self, scope: Scope) -> Result<Engine> {
-        self.without_bars(scope, Reach::Narrowed)
-    }
-
-    fn event_source(
-        &self,
-        scope: &Scope,
-        provider: Provider,
-        queue: &str,
-    ) -> Result<Arc<dyn EventSource>> {
-        RealClouds::new(scope, &self.settings.calls, Reach::Usual).event_source(provider, queue)
-    }
-
-    fn spreadsheets(&self, scope: &Scope) -> Result<Arc<dyn Spreadsheets>> {
-        RealClouds::new(scope, &self.settings.calls, Reach::Usual).spreadsheets(scope)
-    }
-
-    fn calls(&self) -> &Calls {
+    fn calls(&self) -> &Arc<Calls> {
         &self.settings.calls
     }
 }

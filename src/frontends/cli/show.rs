@@ -21,15 +21,14 @@ pub struct Args {
 }
 
 pub fn load(path: &Path) -> Result<PlanDocument> {
-    versioned::parse(&files::read_text(path, MAX_PLAN_MIB)?).map_err(
-        |unreadable| match unreadable {
-            Unreadable::Newer(version) => versioned::too_new(path.display(), version),
-            Unreadable::Damaged(cause) => Error::hinted(
-                format!("{} is not a saved plan: {cause}", path.display()),
-                "make one with `subnetctl plan --out FILE`",
-            ),
-        },
-    )
+    let text = files::read_text(path, MAX_PLAN_MIB)?;
+    versioned::parse(&text).map_err(|unreadable| match unreadable {
+        Unreadable::Newer(version) => versioned::too_new(path.display(), version),
+        Unreadable::Damaged(cause) => Error::hinted(
+            format!("{} is not a saved plan: {cause}", path.display()),
+            "make one with `subnetctl plan --out FILE`",
+        ),
+    })
 }
 
 impl Args {

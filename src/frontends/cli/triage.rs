@@ -2,8 +2,7 @@ use super::console::{self, Format, FormatArgs};
 use super::{Exit, Invocation};
 use crate::analysis::triage::{TriageVerdict, check_named, references_in};
 use crate::support::error::{Error, Result};
-use crate::view;
-use crate::view::json;
+use crate::view::{self, json};
 
 const MAX_PASTED_MIB: u64 = 16;
 
@@ -61,10 +60,7 @@ impl Args {
         self.format
             .print(&document, |medium| view::triage::render(&reports, self.teardown, medium))?;
         let missed_some = self.all && !inventory.is_complete();
-        Ok(Exit::of(
-            false,
-            missed_some
-                || reports.iter().any(|report| report.verdict != TriageVerdict::SafeToDelete),
-        ))
+        let all_safe = reports.iter().all(|report| report.verdict == TriageVerdict::SafeToDelete);
+        Ok(Exit::of(false, missed_some || !all_safe))
     }
 }

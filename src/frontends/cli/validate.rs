@@ -1,6 +1,7 @@
 use super::{Exit, Invocation, console};
 use crate::support::error::Result;
-use crate::support::text::{count, printable};
+use crate::support::text::printable;
+use crate::view;
 
 /// Check the scope file without calling a cloud
 #[derive(clap::Args)]
@@ -23,17 +24,10 @@ impl Args {
             (scope.imports.len(), "import"),
             (scope.pools.len(), "pool"),
         ];
-        let counts: String = counts
-            .iter()
-            .filter(|(number, _)| *number > 0)
-            .map(|(number, noun)| format!(", {}", count(*number, noun)))
-            .collect();
-        let path = invocation.scope_path();
-        console::print(&format!(
-            "{} is valid{}.\n",
-            printable(&path.to_string_lossy()),
-            counts.replacen(',', ":", 1)
-        ))?;
+        let counts = view::nonzero_counts(&counts);
+        let colon = if counts.is_empty() { "" } else { ": " };
+        let path = invocation.scope_path().display().to_string();
+        console::print(&format!("{} is valid{colon}{counts}.\n", printable(&path)))?;
         Ok(Exit::Done)
     }
 }

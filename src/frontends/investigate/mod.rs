@@ -84,13 +84,10 @@ async fn converse(
                 _ => Err(Error::new(format!("at most {MAX_CALLS_A_TURN} tools are run a turn"))),
             };
             // A failure goes back to the model, which can mend its call.
-            let (outcome, content) = match result {
-                Ok((summary, content)) => (summary, content),
-                Err(error) => (
-                    format!("failed: {error}"),
-                    json!({"error": error.to_string(), "kind": error.kind()}).to_string(),
-                ),
-            };
+            let (outcome, content) = result.unwrap_or_else(|error| {
+                let content = json!({"error": error.to_string(), "kind": error.kind()});
+                (format!("failed: {error}"), content.to_string())
+            });
             let shown: String =
                 format!("{} {}", call.name, call.arguments).chars().take(300).collect();
             say(format!("[tool] {} -> {}\n", printable(shown.trim_end()), printable(&outcome)))

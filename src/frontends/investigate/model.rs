@@ -32,6 +32,7 @@ pub struct Reply {
 
 #[derive(Default)]
 pub struct ToolCall {
+    index: u64,
     pub id: String,
     pub name: String,
     pub arguments: String,
@@ -88,33 +89,17 @@ impl Model {
             self.without_reasoning.fetch_or(started.is_ok(), Ordering::Relaxed);
         }
         let mut stream = started.map_err(|error| self.failure(&root_cause(&error)))?;
-        let (mut reply, mut calls, mut size) = (Reply::default(), Vec::<(u64, ToolCall)>::new(), 0);
+        let (mut reply, mut size) = (Reply::default(), 0);
         while let Some(chunk) = stream.next().await {
             let chunk = chunk.map_err(|error| self.failure(&root_cause(&error)))?;
             if let Some(error) = chunk.get("error").filter(|error| !error.is_null()) {
                 return Err(self.failure(&error.get("message").unwrap_or(error).to_string()));
             }
-            let (choice, text_of) = (&chunk["choices"][0], |value: &Value| {
-                value.as_str().unwrap_or_default().to_owned()
-            });
+            let choice = &chunk["choices"][0];
             let text = text_of(&choice["delta"]["content"]);
-            for (position, part) in
-                (0..).zip(choice["delta"]["tool_calls"].as_array().into_iter().flatten())
-            {
-                let (index, id) =
-                    (part["index"].as_u64().unwrap_or(position), text_of(&part["id"]));
-                // Some servers give every call the index 0, and tell them apart by id alone.
-                let continued = calls
-                    .iter()
-                    .rposition(|(at, call)| *at == index && (id.is_empty() || call.id == id));
-                let at = continued.unwrap_or_else(|| {
-                    calls.push((index, ToolCall { id, ..ToolCall::default() }));
-                    calls.len() - 1
-                });
-                let (call, arguments) = (&mut calls[at].1, &part["function"]["arguments"]);
-                call.name += &text_of(&part["function"]["name"]);
-                call.arguments +=
-                    &if arguments.is_object() { arguments.to_string() } else { text_of(arguments) };
+            let parts = choice["delta"]["tool_calls"].as_array().into_iter().flatten();
+            for (position, part) in (0..).zip(parts) {
+                reply.add_to_call(part, position);
                 size += part.to_string().len();
             }
             size += text.len();
@@ -125,8 +110,8 @@ impl Model {
                 let lines: Vec<_> = text.split('\n').map(printable).collect();
                 out.send(lines.join("\n")).await.map_err(|_| Error::ClosedPipe)?;
             }
-            reply.text += &text;
-            reply.finish_reason += &text_of(&choice["finish_reason"]);
+            reply.text += text;
+            reply.finish_reason += text_of(&choice["finish_reason"]);
         }
         if reply.finish_reason.is_empty() {
             return Err(Error::hinted(
@@ -134,11 +119,10 @@ impl Model {
                 "ask again",
             ));
         }
-        let with_id = |(index, call): (u64, ToolCall)| match call.id.is_empty() {
-            true => ToolCall { id: format!("call_{index}"), ..call },
-            false => call,
-        };
-        Ok(Reply { calls: calls.into_iter().map(with_id).collect(), ..reply })
+        for call in reply.calls.iter_mut().filter(|call| call.id.is_empty()) {
+            call.id = format!("call_{}", call.index);
+        }
+        Ok(reply)
     }
 
     fn failure(&self, cause: &str) -> Error {
@@ -154,7 +138,29 @@ impl Model {
     }
 }
 
+fn text_of(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
 impl Reply {
+    /// A call comes in parts, over several chunks.
+    fn add_to_call(&mut self, part: &Value, position: u64) {
+        let (index, id) = (part["index"].as_u64().unwrap_or(position), text_of(&part["id"]));
+        // Some servers give every call the index 0, and tell them apart by id alone.
+        let is_continued =
+            |call: &ToolCall| call.index == index && (id.is_empty() || call.id == id);
+        let at = self.calls.iter().rposition(is_continued).unwrap_or_else(|| {
+            self.calls.push(ToolCall { index, id: id.into(), ..ToolCall::default() });
+            self.calls.len() - 1
+        });
+        let call = &mut self.calls[at];
+        call.name += text_of(&part["function"]["name"]);
+        match &part["function"]["arguments"] {
+            object @ Value::Object(_) => call.arguments += &object.to_string(),
+            other => call.arguments += text_of(other),
+        }
+    }
+
     pub fn as_message(&self) -> Value {
         let calls = self.calls.iter().map(|call| {
             // Servers refuse a history that holds arguments which are not JSON.

@@ -8,9 +8,9 @@ use tokio::sync::OnceCell;
 
 use crate::analysis::findings::Occupancies;
 use crate::analysis::usage::AddressUsage;
-use crate::engine::{Discovered, Engine, FreeSpace, Lookups};
+use crate::engine::{Engine, FreeSpace, Lookups};
 use crate::inventory::matches::Query;
-use crate::inventory::{Filter, Resource};
+use crate::inventory::{Filter, Inventory, Resource};
 use crate::space::Snapshot;
 use crate::space::map::largest_free_block;
 use crate::storage::audit;
@@ -169,17 +169,12 @@ impl<'a> Tools<'a> {
         Ok(match name {
             "subnets" | "networks" => {
                 let filter = parse(arguments)?;
-                resources(self.snapshot().await?, &filter, name == "networks")
+                resources(&self.snapshot().await?.inventory, &filter, name == "networks")
             }
             "findings" => {
                 let rule = optional()?;
                 let report = engine.findings(self.snapshot().await?, &Occupancies::new())?;
-                values(
-                    report
-                        .findings
-                        .iter()
-                        .filter(|finding| rule.is_empty() || finding.rule == rule),
-                )
+                values(report.findings.iter().filter(|it| rule.is_empty() || it.rule == rule))
             }
             "free" => {
                 let name = required()?;
@@ -222,29 +217,25 @@ impl<'a> Tools<'a> {
                     })
                 });
                 let blocked = plan.blocked.iter().map(|notice| json!({"blocked": notice}));
-                blocked
-                    .chain(actions)
-                    .chain(plan.warnings.iter().map(|notice| json!({"warning": notice})))
-                    .collect()
+                let warnings = plan.warnings.iter().map(|notice| json!({"warning": notice}));
+                blocked.chain(actions).chain(warnings).collect()
             }
             "triage" => {
                 let references = [required()?];
                 let reports = engine.triage(self.snapshot().await?, &references, &[]).await?;
-                let rows = reports.iter().flat_map(|it| {
-                    [json!({"id": it.id, "verdict": it.verdict})]
-                        .into_iter()
-                        .chain(values(&it.checks))
-                });
-                rows.collect()
+                let mut items = Vec::new();
+                for report in reports {
+                    items.push(json!({"id": report.id, "verdict": report.verdict}));
+                    items.extend(values(&report.checks));
+                }
+                items
             }
             "audit_log" => {
                 audit::search(&engine.audit_log, &optional()?)?.into_iter().rev().collect()
             }
             _ => {
-                return Err(Error::new(format!(
-                    "there is no such tool; the tools are {}",
-                    text::join(TOOLS.map(|(name, ..)| name))
-                )));
+                let tools = text::join(TOOLS.map(|(name, ..)| name));
+                return Err(Error::new(format!("there is no such tool; the tools are {tools}")));
             }
         })
     }
@@ -274,11 +265,7 @@ fn usage_items(usage: &AddressUsage) -> Vec<Value> {
     items
 }
 
-fn resources(
-    Discovered { inventory, .. }: &Discovered,
-    filter: &Filter,
-    networks: bool,
-) -> Vec<Value> {
+fn resources(inventory: &Inventory, filter: &Filter, networks: bool) -> Vec<Value> {
     let wanted = inventory
         .resources()
         .filter(|it| it.network().is_some() == networks && filter.matches(*it, inventory));
@@ -290,23 +277,6 @@ fn resources(
     };
     wanted.sort_by(|a, b| fullness(b).total_cmp(&fullness(a)));
     let item = |resource: Resource<'_>| {
-        let details = match resource {
-            Resource::Subnet(row) => {
-                json!({
-                    "network_id": row.network_id,
-                    "zone": row.zone,
-                    "total_ips": row.total_ips,
-                    "available_ips": row.available_ips,
-                    "secondary_ranges": Vec::from_iter(row.secondary_ranges.iter().map(secondary_range)),
-                })
-            }
-            Resource::Network(row) => {
-                json!({
-                    "peers": row.peers,
-                    "largest_free_block": largest_free_block(inventory, row),
-                })
-            }
-        };
         let mut item = json!({
             "id": resource.id(), "name": resource.name(),
             "account": resource.account(), "account_name": resource.account_name(),
@@ -314,8 +284,19 @@ fn resources(
             "cidrs": resource.cidrs(),
             "owner": resource.ownership().owner, "env": resource.ownership().env,
         });
-        if let (Value::Object(item), Value::Object(details)) = (&mut item, details) {
-            item.extend(details);
+        match resource {
+            Resource::Subnet(row) => {
+                item["network_id"] = json!(row.network_id);
+                item["zone"] = json!(row.zone);
+                item["total_ips"] = json!(row.total_ips);
+                item["available_ips"] = json!(row.available_ips);
+                item["secondary_ranges"] =
+                    row.secondary_ranges.iter().map(secondary_range).collect();
+            }
+            Resource::Network(row) => {
+                item["peers"] = json!(row.peers);
+                item["largest_free_block"] = json!(largest_free_block(inventory, row));
+            }
         }
         item
     };

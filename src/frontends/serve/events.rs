@@ -6,9 +6,9 @@ use subnetctl_core::events::{self, Event, EventSource};
 use subnetctl_core::{Calls, Creator, Provider, Target};
 use tokio::sync::mpsc::Sender;
 
-use super::Host;
-use super::metrics::Counters;
-use crate::engine::Engine;
+use super::shared::Shared;
+use crate::engine::{Reach, RealClouds};
+use crate::scope::Scope;
 use crate::support::error::Result;
 
 pub struct Notification {
@@ -17,9 +17,8 @@ pub struct Notification {
 }
 
 pub struct Listener {
-    pub host: Arc<dyn Host>,
-    pub engine: Arc<Engine>,
-    pub counters: Arc<Counters>,
+    pub shared: Arc<Shared>,
+    pub scope: Arc<Scope>,
     pub changes: Sender<Notification>,
     pub provider: Provider,
     pub queue: String,
@@ -34,7 +33,7 @@ impl Listener {
                 Ok(()) => failures = 0,
                 Err(error) => {
                     failures += 1;
-                    self.counters.event_error(self.provider);
+                    self.shared.counters.event_error(self.provider);
                     if failures == 1 {
                         tracing::warn!("the events of {} cannot be read: {error}", self.provider);
                     }
@@ -47,11 +46,10 @@ impl Listener {
     async fn poll(&self, source: &mut Option<Arc<dyn EventSource>>) -> Result<()> {
         let source = match source {
             Some(source) => source,
-            None => source.insert(self.host.event_source(
-                &self.engine.scope,
-                self.provider,
-                &self.queue,
-            )?),
+            None => {
+                let clouds = RealClouds::new(&self.scope, self.shared.host.calls(), Reach::Usual);
+                source.insert(clouds.event_source(self.provider, &self.queue)?)
+            }
         };
         let messages = source.receive().await?;
         if messages.is_empty() {
@@ -65,8 +63,8 @@ impl Listener {
                 Event::Changed { target, created } => {
                     _ = self.changes.send(Notification { target, created }).await
                 }
-                Event::Ignored => self.counters.event(self.provider, "ignored"),
-                Event::Malformed => self.counters.event(self.provider, "malformed"),
+                Event::Ignored => self.shared.counters.event(self.provider, "ignored"),
+                Event::Malformed => self.shared.counters.event(self.provider, "malformed"),
             }
         }
         Ok(source.acknowledge(&messages).await?)

@@ -6,21 +6,13 @@ use jiff::Timestamp;
 use prometheus::{IntGaugeVec, Opts, Registry, Result, TextEncoder};
 use subnetctl_core::{Provider, TagStorage};
 
-use super::metrics::{TARGET, labels};
+use super::metrics::{TARGET, labels, target_and};
 use crate::analysis::findings::{orphaned_entries, overlaps_by_network};
-use crate::inventory::{Index, Inventory, ReadStatus};
+use crate::inventory::{Index, Inventory, Ownership, ReadStatus};
 use crate::ledger::Ledger;
 use crate::plan::Plan;
 use crate::scope::{Mode, Scope};
 use crate::storage::KnownCreators;
-
-pub struct GaugeInputs<'a> {
-    pub scope: &'a Scope,
-    pub inventory: &'a Inventory,
-    pub planned: Option<(&'a Ledger, &'a Plan)>,
-    pub creators: &'a KnownCreators,
-    pub last_read: Option<Timestamp>,
-}
 
 struct Gauges(Registry);
 
@@ -46,21 +38,29 @@ fn text(value: &Option<String>) -> &str {
     value.as_deref().unwrap_or_default()
 }
 
-pub fn render(inputs: &GaugeInputs<'_>) -> Result<String> {
+pub fn render(
+    scope: &Scope,
+    inventory: &Inventory,
+    planned: Option<(&Ledger, &Plan)>,
+    creators: &KnownCreators,
+    last_read: Option<Timestamp>,
+) -> Result<String> {
     let gauges = Gauges(Registry::new());
-    targets(&gauges, inputs)?;
-    networks(&gauges, inputs)?;
-    subnets(&gauges, inputs)?;
-    unmanaged(&gauges, inputs)?;
-    if let Some((ledger, plan)) = inputs.planned {
-        readiness(&gauges, inputs, ledger, plan)?;
+    targets(&gauges, scope, inventory, last_read)?;
+    networks(&gauges, scope, inventory)?;
+    subnets(&gauges, scope, inventory)?;
+    unmanaged(&gauges, scope, inventory, creators)?;
+    if let Some((ledger, plan)) = planned {
+        readiness(&gauges, scope, inventory, ledger, plan)?;
     }
     TextEncoder::new().encode_to_string(&gauges.0.gather())
 }
 
 fn targets(
     gauges: &Gauges,
-    GaugeInputs { scope, inventory, last_read, .. }: &GaugeInputs<'_>,
+    scope: &Scope,
+    inventory: &Inventory,
+    last_read: Option<Timestamp>,
 ) -> Result<()> {
     let up = gauges.add(
         "hs_target_up",
@@ -85,8 +85,8 @@ fn targets(
     Ok(())
 }
 
-fn networks(gauges: &Gauges, GaugeInputs { scope, inventory, .. }: &GaugeInputs<'_>) -> Result<()> {
-    let names = [&TARGET[..], &["network_id", "name", "owner", "env"]].concat();
+fn networks(gauges: &Gauges, scope: &Scope, inventory: &Inventory) -> Result<()> {
+    let names = target_and(&["network_id", "name", "owner", "env"]);
     let overlaps =
         gauges.add("hs_network_cidr_overlaps", "Networks that overlap this one.", &names)?;
     let peered = gauges.add(
@@ -103,17 +103,9 @@ fn networks(gauges: &Gauges, GaugeInputs { scope, inventory, .. }: &GaugeInputs<
     for (row, (overlapping, overlapping_peers)) in
         inventory.networks.iter().zip(overlaps_by_network(scope, inventory))
     {
-        let (owner, env) = (text(&row.ownership.owner), text(&row.ownership.env));
-        let labels = [
-            row.provider.as_str(),
-            scope.ledger_name(),
-            &row.account,
-            &row.region,
-            &row.id,
-            text(&row.name),
-            owner,
-            env,
-        ];
+        let place = [row.provider.as_str(), scope.ledger_name(), &row.account, &row.region];
+        let about = [&row.name, &row.ownership.owner, &row.ownership.env].map(text);
+        let labels = [&place[..], &[&row.id], &about].concat();
         overlaps.set(&labels, Some(overlapping));
         peered.set(&labels, row.peers.as_ref().map(|_| overlapping_peers));
         if row.provider.rules().tag_storage == TagStorage::NetworkEntry
@@ -126,12 +118,18 @@ fn networks(gauges: &Gauges, GaugeInputs { scope, inventory, .. }: &GaugeInputs<
     Ok(())
 }
 
-fn subnets(gauges: &Gauges, GaugeInputs { scope, inventory, .. }: &GaugeInputs<'_>) -> Result<()> {
-    let names = [
-        &TARGET[..],
-        &["network_id", "subnet_id", "name", "cidr", "zone", "owner", "env", "tier", "public"],
-    ]
-    .concat();
+fn subnets(gauges: &Gauges, scope: &Scope, inventory: &Inventory) -> Result<()> {
+    let names = target_and(&[
+        "network_id",
+        "subnet_id",
+        "name",
+        "cidr",
+        "zone",
+        "owner",
+        "env",
+        "tier",
+        "public",
+    ]);
     let available = gauges.add("hs_subnet_available_ips", "Free IPv4 addresses.", &names)?;
     let total = gauges.add("hs_subnet_total_ips", "Usable IPv4 addresses.", &names)?;
     let missing = gauges.add(
@@ -140,47 +138,31 @@ fn subnets(gauges: &Gauges, GaugeInputs { scope, inventory, .. }: &GaugeInputs<'
         &names,
     )?;
     for row in &inventory.subnets {
-        let (cidr, public) = (
-            row.cidr().or(row.cidrs.first().copied()).map(|it| it.to_string()),
-            row.public.map(|it| it.to_string()),
-        );
-        let place = [
-            row.provider.as_str(),
-            scope.ledger_name(),
-            &row.account,
-            &row.region,
-            &row.network_id,
-            &row.id,
-        ];
-        let ownership = &row.ownership;
-        let about = [
-            &row.name,
-            &cidr,
-            &row.zone,
-            &ownership.owner,
-            &ownership.env,
-            &ownership.tier,
-            &public,
-        ]
-        .map(text);
-        let labels = [&place[..], &about].concat();
+        let cidr = row.cidr().or(row.cidrs.first().copied()).map(|it| it.to_string());
+        let public = row.public.map(|it| it.to_string());
+        let Ownership { owner, env, tier, missing_tags, .. } = &row.ownership;
+        let place = [row.provider.as_str(), scope.ledger_name(), &row.account, &row.region];
+        let about = [&row.name, &cidr, &row.zone, owner, env, tier, &public].map(text);
+        let labels = [&place[..], &[&row.network_id, &row.id], &about].concat();
         available.set(&labels, row.available_ips);
         total.set(&labels, row.total_ips);
-        missing.set(&labels, ownership.missing_tags.as_ref().map(Vec::len));
+        missing.set(&labels, missing_tags.as_ref().map(Vec::len));
     }
     Ok(())
 }
 
 fn unmanaged(
     gauges: &Gauges,
-    GaugeInputs { scope, inventory, creators, .. }: &GaugeInputs<'_>,
+    scope: &Scope,
+    inventory: &Inventory,
+    creators: &KnownCreators,
 ) -> Result<()> {
     let count = gauges.add(
         "hs_unmanaged_resources",
         "Resources that are unmanaged now.",
-        &[&TARGET[..], &["kind"]].concat(),
+        &target_and(&["kind"]),
     )?;
-    let names = [&TARGET[..], &["kind", "resource_id", "created_by"]].concat();
+    let names = target_and(&["kind", "resource_id", "created_by"]);
     let info = gauges.add(
         "hs_unmanaged_resource_info",
         "An unmanaged resource, and who made it.",
@@ -194,12 +176,10 @@ fn unmanaged(
     for resource in
         inventory.resources().filter(|resource| resource.ownership().managed == Some(false))
     {
-        let (target, creator) = (resource.target(), creators.of(resource.id()).flatten());
-        let labels = labels(
-            scope.ledger_name(),
-            &target,
-            &[resource.kind(), resource.id(), creator.map_or("", |it| &it.principal)],
-        );
+        let creator = creators.of(resource.id()).flatten().map_or("", |it| &it.principal);
+        let target = resource.target();
+        let labels =
+            labels(scope.ledger_name(), &target, &[resource.kind(), resource.id(), creator]);
         count.0.with_label_values(&labels[..=TARGET.len()]).inc();
         info.set(&labels, Some(1));
     }
@@ -208,7 +188,8 @@ fn unmanaged(
 
 fn readiness(
     gauges: &Gauges,
-    GaugeInputs { scope, inventory, .. }: &GaugeInputs<'_>,
+    scope: &Scope,
+    inventory: &Inventory,
     ledger: &Ledger,
     plan: &Plan,
 ) -> Result<()> {

@@ -3,11 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use subnetctl_core::events::EventSource;
-use subnetctl_core::sheet::Spreadsheets;
-use subnetctl_core::{Calls, Provider};
+use subnetctl_core::Calls;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Reach};
 use crate::scope::Scope;
 use crate::support::error::Result;
 
@@ -16,19 +14,7 @@ pub trait Host: Send + Sync {
 
     fn load_scope(&self) -> Result<Scope>;
 
-    fn engine(&self, scope: Scope) -> Result<Engine>;
+    fn engine(&self, scope: Scope, reach: Reach) -> Result<Engine>;
 
-    /// An engine whose credentials are as short-lived and narrow as each cloud can make them.
-    fn narrowed_engine(&self, scope: Scope) -> Result<Engine>;
-
-    fn event_source(
-        &self,
-        scope: &Scope,
-        provider: Provider,
-        queue: &str,
-    ) -> Result<Arc<dyn EventSource>>;
-
-    fn spreadsheets(&self, scope: &Scope) -> Result<Arc<dyn Spreadsheets>>;
-
-    fn calls(&self) -> &Calls;
+    fn calls(&self) -> &Arc<Calls>;
 }

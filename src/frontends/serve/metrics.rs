@@ -17,6 +17,11 @@ pub fn labels<'a>(scope: &'a str, target: &'a Target, further: &[&'a str]) -> Ve
     [&[target.provider.as_str(), scope, &target.account, region], further].concat()
 }
 
+/// The names of [`TARGET`], and further ones.
+pub fn target_and<'a>(further: &[&'a str]) -> Vec<&'a str> {
+    [&TARGET, further].concat()
+}
+
 pub struct Counters {
     registry: Registry,
     sync_errors: IntCounterVec,
@@ -40,8 +45,8 @@ struct Seen {
 impl Counters {
     pub fn new() -> prometheus::Result<Self> {
         let registry = Registry::new();
-        let counter = |name, help, base: &[&str], further: &[&str]| {
-            let counter = IntCounterVec::new(Opts::new(name, help), &[base, further].concat())?;
+        let counter = |name, help, labels: &[&str]| {
+            let counter = IntCounterVec::new(Opts::new(name, help), labels)?;
             registry.register(Box::new(counter.clone())).map(|()| counter)
         };
         Ok(Self {
@@ -49,37 +54,31 @@ impl Counters {
                 "hs_target_sync_errors_total",
                 "Failed reads, not counting throttled ones.",
                 &TARGET,
-                &[],
             )?,
             throttled: counter(
                 "hs_api_throttled_total",
                 "Throttled attempts, retried ones too.",
-                &TARGET,
-                &["operation"],
+                &target_and(&["operation"]),
             )?,
             unmanaged: counter(
                 "hs_unmanaged_resources_total",
                 "Unmanaged resources seen for the first time.",
-                &TARGET,
-                &["kind"],
+                &target_and(&["kind"]),
             )?,
             auto_imports: counter(
                 "hs_auto_imports_total",
                 "Decisions of the auto-import policy.",
-                &TARGET,
-                &["result"],
+                &target_and(&["result"]),
             )?,
             events: counter(
                 "hs_change_events_total",
                 "Change events read.",
-                &["provider"],
-                &["result"],
+                &["provider", "result"],
             )?,
             event_errors: counter(
                 "hs_change_event_errors_total",
                 "Failed reads of the event source.",
                 &["provider"],
-                &[],
             )?,
             registry,
             seen: Mutex::default(),
@@ -102,12 +101,10 @@ impl Counters {
     }
 
     pub fn note_reads(&self, scope: &str, readings: &[Reading]) {
-        for state in readings
-            .iter()
-            .map(|reading| &reading.state)
-            .filter(|state| state.status == ReadStatus::Unreachable)
-        {
-            self.sync_errors.with_label_values(&labels(scope, &state.target, &[])).inc();
+        for Reading { state, .. } in readings {
+            if state.status == ReadStatus::Unreachable {
+                self.sync_errors.with_label_values(&labels(scope, &state.target, &[])).inc();
+            }
         }
     }
 
@@ -115,11 +112,8 @@ impl Counters {
         for target in inventory.targets.iter().map(|state| &state.target) {
             self.listen_to(target.provider);
             self.sync_errors.with_label_values(&labels(scope, target, &[]));
-            self.throttled.with_label_values(&labels(
-                scope,
-                target,
-                &[target.provider.rules().listing_operation],
-            ));
+            let listing = target.provider.rules().listing_operation;
+            self.throttled.with_label_values(&labels(scope, target, &[listing]));
             for kind in ["network", "subnet"] {
                 self.unmanaged.with_label_values(&labels(scope, target, &[kind]));
             }
@@ -133,10 +127,9 @@ impl Counters {
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
         seen.unmanaged.retain(|id| inventory.resource(id).is_some());
         seen.decisions.retain(|(id, _)| inventory.resource(id).is_some());
-        for resource in
-            inventory.resources().filter(|resource| resource.ownership().managed == Some(false))
-        {
-            if seen.unmanaged.insert(resource.id().into()) {
+        for resource in inventory.resources() {
+            let is_unmanaged = resource.ownership().managed == Some(false);
+            if is_unmanaged && seen.unmanaged.insert(resource.id().into()) {
                 count(&self.unmanaged, resource, resource.kind());
             }
         }
@@ -173,10 +166,10 @@ impl Counters {
     pub fn render(&self, scope: Option<&str>, calls: &Calls) -> String {
         // Held so that two scrapes at once do not both catch the counter up.
         let _seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        for ((target, operation), total) in calls.throttled() {
-            if let Some(counter) = scope.map(|scope| {
-                self.throttled.with_label_values(&labels(scope, &target, &[operation]))
-            }) {
+        if let Some(scope) = scope {
+            for ((target, operation), total) in calls.throttled() {
+                let counter =
+                    self.throttled.with_label_values(&labels(scope, &target, &[operation]));
                 counter.inc_by(total.saturating_sub(counter.get()));
             }
         }

@@ -13,9 +13,9 @@ pub(super) mod published;
 mod reload;
 mod routes;
 mod schedule;
+mod shared;
 mod status;
 mod sync;
-mod watcher;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -28,6 +28,7 @@ pub use self::access::Access;
 pub use self::host::Host;
 use self::metrics::Counters;
 use self::reload::ScopeFile;
+use self::shared::Shared;
 use self::status::Monitor;
 use self::sync::Synchronizer;
 use crate::support::error::{Error, Result};
@@ -43,26 +44,20 @@ pub async fn serve(
     let (scope_file, engine) = ScopeFile::open(Arc::clone(&host))?;
     let listener = TcpListener::bind(address).await;
     let listener = listener.map_err(|error| {
-        Error::hinted(
-            format!("cannot listen on {address}: {error}"),
-            "choose another with --listen",
-        )
+        let cause = format!("cannot listen on {address}: {error}");
+        Error::hinted(cause, "choose another with --listen")
     })?;
     let address = listener.local_addr().unwrap_or(address);
     tracing::info!(target: "subnetctl::notice", "listening on http://{address}");
 
-    let (publisher, published) = watch::channel(None);
-    let counters = Arc::new(Counters::new().map_err(Error::new)?);
-    let monitor = Arc::new(Monitor::new());
-    let synchronizer = Synchronizer::new(
-        Arc::clone(&host),
-        scope_file,
-        engine,
-        Arc::clone(&counters),
-        Arc::clone(&monitor),
-        publisher,
-    )?;
-    let router = routes::router(Page::live()?, host, published, counters, monitor, access);
+    let shared = Arc::new(Shared {
+        host,
+        counters: Counters::new().map_err(Error::new)?,
+        monitor: Monitor::new(),
+        published: watch::Sender::new(None),
+    });
+    let synchronizer = Synchronizer::new(Arc::clone(&shared), scope_file, engine)?;
+    let router = routes::router(Page::live()?, shared, access);
     // A task of its own, so that no answer waits while a large inventory is worked through.
     let server = tokio::spawn(connections::accept(listener, router, stop.clone()));
     stop.run_until_cancelled(synchronizer.run()).await;

@@ -70,15 +70,12 @@ impl Documents {
                 space.company_gaps().is_empty() && maps.iter().all(|it| it.doubt.is_none());
             json::document(engine, is_certain, SpaceBody::new(maps, &history, creators))
         });
+        let rows = InventoryBody::new(inventory, &Filter::default());
+        let findings =
+            findings.map(|report| json::document(engine, snapshot.is_complete(), report));
         Self {
-            inventory: document(Ok(json::document(
-                engine,
-                inventory.is_complete(),
-                InventoryBody::new(inventory, &Filter::default()),
-            ))),
-            findings: document(
-                findings.map(|report| json::document(engine, snapshot.is_complete(), report)),
-            ),
+            inventory: document(Ok(json::document(engine, inventory.is_complete(), rows))),
+            findings: document(findings),
             plan: document(plan.as_ref().map(PlanDocument::from).map_err(String::clone)),
             space: document(space),
             dashboard,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::Host;
-use crate::engine::Engine;
+use crate::engine::{Engine, Reach};
 use crate::scope::Scope;
 use crate::support::error::{Error, Result};
 use crate::support::hash;
@@ -101,7 +101,7 @@ impl ScopeFile {
 
     fn take(&mut self, scope: Scope) -> Result<Engine> {
         let (digest, names_accounts) = (scope.digest.clone(), names_accounts(&scope));
-        let engine = self.host.engine(scope)?;
+        let engine = self.host.engine(scope, Reach::Usual)?;
         engine.require_accounts()?;
         (self.in_use, self.names_accounts) = (digest, names_accounts);
         Ok(engine)
@@ -119,11 +119,8 @@ impl ScopeError {
             let fault = |(file, line, message)| ScopeFault { file, line: Some(line), message };
             diagnostics.located().map(fault).collect()
         } else {
-            vec![ScopeFault {
-                file: path.display().to_string(),
-                line: None,
-                message: message.clone(),
-            }]
+            let file = path.display().to_string();
+            vec![ScopeFault { file, line: None, message: message.clone() }]
         };
         Self { message, faults }
     }

@@ -15,15 +15,14 @@ use axum::{Json, Router};
 use futures::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::Host;
 use super::access::{Access, is_cross_site};
 use super::connections::READ_TIME;
-use super::metrics::Counters;
 use super::published::{Document, Documents, FIRST_READ, Published};
-use super::status::Monitor;
+use super::shared::Shared;
+use crate::engine::Reach;
 use crate::frontends::investigate::{self, Model};
 use crate::support::text::printable;
 use crate::view::dashboard::html::Page;
@@ -33,10 +32,7 @@ const MAX_BODY_BYTES: usize = 16 << 10;
 #[derive(Clone)]
 struct App {
     page: Arc<Page>,
-    host: Arc<dyn Host>,
-    published: watch::Receiver<Option<Arc<Published>>>,
-    counters: Arc<Counters>,
-    monitor: Arc<Monitor>,
+    shared: Arc<Shared>,
     access: Access,
     investigations: Arc<AtomicUsize>,
 }
@@ -55,23 +51,13 @@ fn refuse(status: StatusCode, message: impl ToString) -> Refusal {
 
 impl App {
     fn published(&self) -> Result<Arc<Published>, Refusal> {
-        self.published
-            .borrow()
-            .clone()
-            .ok_or_else(|| refuse(StatusCode::SERVICE_UNAVAILABLE, FIRST_READ))
+        let published = self.shared.published.borrow().clone();
+        published.ok_or_else(|| refuse(StatusCode::SERVICE_UNAVAILABLE, FIRST_READ))
     }
 }
 
-pub fn router(
-    page: Page,
-    host: Arc<dyn Host>,
-    published: watch::Receiver<Option<Arc<Published>>>,
-    counters: Arc<Counters>,
-    monitor: Arc<Monitor>,
-    access: Access,
-) -> Router {
-    let (page, investigations) = (Arc::new(page), Arc::default());
-    let app = App { page, host, published, counters, monitor, access, investigations };
+pub fn router(page: Page, shared: Arc<Shared>, access: Access) -> Router {
+    let app = App { page: Arc::new(page), shared, access, investigations: Arc::default() };
     let document = |choose: fn(&Documents) -> &Document| {
         get(move |State(app): State<App>, headers: HeaderMap| async move {
             send(choose(&app.published()?.documents), &headers)
@@ -83,7 +69,7 @@ pub fn router(
         .route("/api/findings", document(|all| &all.findings))
         .route("/api/plan", document(|all| &all.plan))
         .route("/api/space", document(|all| &all.space))
-        .route("/api/status", get(async |State(app): State<App>| Json(app.monitor.status())))
+        .route("/api/status", get(async |State(app): State<App>| Json(app.shared.monitor.status())))
         .route("/api/read", post(read_now))
         .route("/api/investigate", post(ask))
         .route("/metrics", get(metrics))
@@ -98,13 +84,11 @@ pub fn router(
 }
 
 async fn guard(State(app): State<App>, request: Request, next: Next) -> Response {
-    let mut response = match app.access.accepts_host(request.headers()) {
-        true => next.run(request).await,
-        false => refuse(
-            StatusCode::FORBIDDEN,
-            "on loopback, the Host must be localhost or a loopback address",
-        )
-        .into_response(),
+    let mut response = if app.access.accepts_host(request.headers()) {
+        next.run(request).await
+    } else {
+        let message = "on loopback, the Host must be localhost or a loopback address";
+        refuse(StatusCode::FORBIDDEN, message).into_response()
     };
     let policy = format!("{}; frame-ancestors 'none'", app.page.content_security_policy);
     let headers = response.headers_mut();
@@ -138,8 +122,8 @@ fn send(document: &Document, request: &HeaderMap) -> Result<Response, Refusal> {
 
 async fn read_now(State(app): State<App>, headers: HeaderMap) -> Result<Response, Refusal> {
     refuse_other_sites(&headers)?;
-    let Err(seconds) = app.monitor.request_read() else {
-        return Ok((StatusCode::ACCEPTED, Json(app.monitor.status())).into_response());
+    let Err(seconds) = app.shared.monitor.request_read() else {
+        return Ok((StatusCode::ACCEPTED, Json(app.shared.monitor.status())).into_response());
     };
     let error = format!("a read was asked for a moment ago; try again in {seconds} s");
     let body = Json(json!({"error": error, "retry_after_seconds": seconds}));
@@ -156,9 +140,8 @@ fn refuse_other_sites(headers: &HeaderMap) -> Result<(), Refusal> {
 
 async fn metrics(State(app): State<App>) -> Response {
     let published = app.published().ok();
-    let counters = app
-        .counters
-        .render(published.as_ref().map(|it| it.engine.scope.ledger_name()), app.host.calls());
+    let scope = published.as_ref().map(|it| it.engine.scope.ledger_name());
+    let counters = app.shared.counters.render(scope, app.shared.host.calls());
     let parts = [published.map(|it| it.gauges.clone()).unwrap_or_default(), Bytes::from(counters)];
     let body = Body::from_stream(stream::iter(parts).map(Ok::<_, Infallible>));
     ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], body).into_response()
@@ -199,24 +182,18 @@ async fn ask(State(app): State<App>, request: Request) -> Result<Response, Refus
     let under_way = app.investigations.fetch_add(1, Ordering::Relaxed);
     let slot = Permit(Arc::clone(&app.investigations));
     if under_way >= scope.serve.max_investigations {
-        return Err(refuse(
-            StatusCode::TOO_MANY_REQUESTS,
-            "too many questions are under way; ask again in a moment",
-        ));
+        let message = "too many questions are under way; ask again in a moment";
+        return Err(refuse(StatusCode::TOO_MANY_REQUESTS, message));
     }
-    let engine = app
-        .host
-        .narrowed_engine(Arc::unwrap_or_clone(scope))
-        .map_err(|error| refuse(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    let engine = app.shared.host.engine(Arc::unwrap_or_clone(scope), Reach::Narrowed);
+    let engine = engine.map_err(|error| refuse(StatusCode::INTERNAL_SERVER_ERROR, error))?;
 
     // A client that leaves drops the receiver, which ends the work.
     let (sender, mut receiver) = mpsc::channel(64);
     let work = tokio::spawn(async move {
         let _slot = slot;
-        investigate::investigate(&engine, &model, &question, &sender)
-            .await
-            .err()
-            .map(|error| error.to_string())
+        let ended = investigate::investigate(&engine, &model, &question, &sender).await;
+        ended.err().map(|error| error.to_string())
     });
     let Some(first) = receiver.recv().await else {
         return Err(refuse(StatusCode::BAD_GATEWAY, work.await.ok().flatten().unwrap_or_default()));
@@ -226,9 +203,6 @@ async fn ask(State(app): State<App>, request: Request) -> Result<Response, Refus
     let text = stream::iter([first])
         .chain(stream::poll_fn(move |context| receiver.poll_recv(context)))
         .chain(failure);
-    Ok((
-        [(header::CONTENT_TYPE, "text/plain; charset=utf-8")],
-        Body::from_stream(text.map(Ok::<_, Infallible>)),
-    )
-        .into_response())
+    let body = Body::from_stream(text.map(Ok::<_, Infallible>));
+    Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], body).into_response())
 }

@@ -175,18 +175,12 @@ impl Schedule {
     pub fn pause_the_throttled(&mut self, fresh: &[Reading], resting: &[Target]) {
         let mut due = self.paused.clone();
         self.paused.retain(|target, _| resting.contains(target));
-        for state in fresh
-            .iter()
-            .map(|reading| &reading.state)
-            .filter(|state| !resting.contains(&state.target))
-        {
-            if state.status == ReadStatus::Throttled {
+        for Reading { state, .. } in fresh {
+            if state.status == ReadStatus::Throttled && !resting.contains(&state.target) {
                 let times = due.remove(&state.target).map_or(0, |(times, _)| times + 1);
                 let pause = FIRST_PAUSE.saturating_mul(1 << times.min(10)).min(LONGEST_PAUSE);
-                self.paused.insert(
-                    state.target.clone(),
-                    (times, Instant::now() + pause.mul_f64(0.75 + fastrand::f64() / 2.0)),
-                );
+                let until = Instant::now() + pause.mul_f64(0.75 + fastrand::f64() / 2.0);
+                self.paused.insert(state.target.clone(), (times, until));
             }
         }
     }

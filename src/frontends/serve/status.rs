@@ -124,20 +124,15 @@ impl Monitor {
         self.requests.notified().await;
     }
 
-    pub fn status(&self) -> ServerStatus {
-        self.known().status()
-    }
-}
-
-impl Known {
     /// A stall is judged here, by whoever asks, since a loop that hangs cannot report it.
-    fn status(&self) -> ServerStatus {
-        let report = self.report.clone();
+    pub fn status(&self) -> ServerStatus {
+        let known = self.known();
+        let report = known.report.clone();
         let patience = match report.reading {
             Some(_) => report.resync_interval.clamp(LONGEST_SILENCE, LONGEST_READ),
             None => LONGEST_SILENCE,
         };
-        let is_stalled = self.reported_at.elapsed() > patience;
+        let is_stalled = known.reported_at.elapsed() > patience;
         let state = match (report.last_read_at, &report.reading) {
             _ if is_stalled => State::Stalled,
             (None, _) => State::Starting,
@@ -152,14 +147,14 @@ impl Known {
                 && !report.is_behind
                 && !has_error,
             state,
-            revision: self.revision.clone(),
+            revision: known.revision.clone(),
             reading: report.reading,
-            stalled_since: if is_stalled { on_the_clock(self.reported_at) } else { None },
+            stalled_since: if is_stalled { on_the_clock(known.reported_at) } else { None },
             last_read_at: report.last_read_at,
             last_full_read_at: report.last_full_read_at,
             next_read_at: report.next_read_at.and_then(on_the_clock),
             next_full_read_at: report.next_full_read_at.and_then(on_the_clock),
-            read_now_in_seconds: seconds_until(self.may_request_at),
+            read_now_in_seconds: seconds_until(known.may_request_at),
             scope_error: report.scope_error,
             ledger_error: report.ledger_error,
         }

@@ -1,6 +1,7 @@
 //! The one loop that reads: on a timer, on request, and after a change of any kind.
 
 use std::collections::HashSet;
+use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,29 +9,27 @@ use futures::FutureExt;
 use jiff::Timestamp;
 use subnetctl_core::Target;
 use subnetctl_core::sheet::Cell;
-use tokio::sync::{Notify, mpsc, watch};
+use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::applies::Applies;
 use super::events::{Listener, Notification};
+use super::gauges;
 use super::ledger::{self, KnownLedger};
-use super::metrics::Counters;
 use super::published::{Documents, FIRST_READ, Published};
 use super::reload::ScopeFile;
 use super::schedule::{FILE_POLL, Schedule, Trigger};
-use super::status::{LoopStatus, Monitor, ReadUnderWay};
-use super::watcher::Watcher;
-use super::{Host, gauges};
+use super::shared::Shared;
+use super::status::{LoopStatus, ReadUnderWay};
 use crate::analysis::columns::{Column, Sheet};
-use crate::engine::{Discovered, Engine, require_any_read};
+use crate::engine::{Discovered, Engine, Reach, RealClouds, require_any_read};
 use crate::formats::terraform::States;
 use crate::inventory::discovery::{Accounts, Discovery, Part};
 use crate::inventory::{Inventory, Readings};
 use crate::plan::{Facts, Plan};
 use crate::space::Snapshot;
-use crate::storage;
-use crate::storage::KnownCreators;
+use crate::storage::{self, KnownCreators};
 use crate::support::error::Result;
 use crate::support::hash;
 use crate::support::progress::Silent;
@@ -38,11 +37,8 @@ use crate::support::progress::Silent;
 const PLAN_TIME: Duration = Duration::from_secs(1);
 
 pub struct Synchronizer {
-    host: Arc<dyn Host>,
+    shared: Arc<Shared>,
     engine: Arc<Engine>,
-    counters: Arc<Counters>,
-    monitor: Arc<Monitor>,
-    publisher: watch::Sender<Option<Arc<Published>>>,
     scope_file: ScopeFile,
     applies: Applies,
     ledger: KnownLedger,
@@ -60,19 +56,9 @@ pub struct Synchronizer {
 }
 
 impl Synchronizer {
-    pub fn new(
-        host: Arc<dyn Host>,
-        scope_file: ScopeFile,
-        engine: Engine,
-        counters: Arc<Counters>,
-        monitor: Arc<Monitor>,
-        publisher: watch::Sender<Option<Arc<Published>>>,
-    ) -> Result<Self> {
+    pub fn new(shared: Arc<Shared>, scope_file: ScopeFile, engine: Engine) -> Result<Self> {
         Ok(Self {
-            host,
-            counters,
-            monitor,
-            publisher,
+            shared,
             scope_file,
             applies: Applies::new(&engine),
             ledger: KnownLedger::new(),
@@ -114,7 +100,7 @@ impl Synchronizer {
             while let Ok(change) = changes.try_recv() {
                 self.note(change);
             }
-            if self.monitor.read_requested().now_or_never().is_some() {
+            if self.shared.monitor.read_requested().now_or_never().is_some() {
                 self.schedule.note_request();
             }
             let (read_at, cause) = self.schedule.next();
@@ -129,7 +115,7 @@ impl Synchronizer {
             self.report(None);
             tokio::select! {
                 () = sleep_until(read_at.min(poll_at)) => {}
-                () = self.monitor.read_requested() => self.schedule.note_request(),
+                () = self.shared.monitor.read_requested() => self.schedule.note_request(),
                 () = self.ledger_may_have_changed.notified() => self.follow_ledger().await,
                 Some(change) = changes.recv() => self.note(change),
             }
@@ -137,25 +123,19 @@ impl Synchronizer {
     }
 
     fn report(&self, reading: Option<ReadUnderWay>) {
-        let mut report = LoopStatus {
+        // When the next read is due depends on how the present one ends.
+        let is_reading_all = reading.as_ref().is_some_and(|read| read.targets.is_none());
+        self.shared.monitor.report(LoopStatus {
             is_behind: self.schedule.has_unread_changes() || self.scope_file.is_settling(),
             last_read_at: self.last_read,
             last_full_read_at: self.last_full_read,
-            next_read_at: None,
-            next_full_read_at: None,
+            next_read_at: reading.is_none().then(|| self.schedule.next().0),
+            next_full_read_at: (!is_reading_all).then_some(self.schedule.full_read_at),
             resync_interval: self.engine.scope.serve.resync_interval,
             scope_error: self.scope_file.error.clone(),
             ledger_error: self.ledger.error(),
             reading,
-        };
-        // When the next read is due depends on how the present one ends.
-        if report.reading.is_none() {
-            report.next_read_at = Some(self.schedule.next().0);
-        }
-        if report.reading.as_ref().is_none_or(|read| read.targets.is_some()) {
-            report.next_full_read_at = Some(self.schedule.full_read_at);
-        }
-        self.monitor.report(report);
+        });
     }
 
     fn listen(&self, changes: &mpsc::Sender<Notification>) -> JoinSet<()> {
@@ -163,12 +143,11 @@ impl Synchronizer {
         // A sandbox must not take real events off their queues.
         if !self.engine.sandbox {
             for (provider, queue) in self.engine.scope.serve.queues.iter().cloned() {
-                let (host, engine, counters) =
-                    (self.host.clone(), self.engine.clone(), self.counters.clone());
-                counters.listen_to(provider);
-                let changes = changes.clone();
-                listeners
-                    .spawn(Listener { host, engine, counters, changes, provider, queue }.run());
+                self.shared.counters.listen_to(provider);
+                let (shared, scope) = (self.shared.clone(), self.engine.scope.clone());
+                let listener =
+                    Listener { shared, scope, changes: changes.clone(), provider, queue };
+                listeners.spawn(listener.run());
             }
         }
         let may_have_changed = Arc::clone(&self.ledger_may_have_changed);
@@ -178,7 +157,7 @@ impl Synchronizer {
 
     fn note(&mut self, Notification { target, created }: Notification) {
         let is_in_scope = self.known.readings.iter().any(|reading| reading.state.target == target);
-        self.counters.event(target.provider, if is_in_scope { "resync" } else { "ignored" });
+        self.shared.counters.event(target.provider, if is_in_scope { "resync" } else { "ignored" });
         if !is_in_scope {
             return;
         }
@@ -229,16 +208,38 @@ impl Synchronizer {
         let targets = self.schedule.take_due();
         let since = Timestamp::now();
         self.report(Some(ReadUnderWay { since, cause, targets: targets.clone() }));
-        let watcher = Watcher {
-            applies: self.applies.clone(),
-            scope_file: self.scope_file.clone(),
-            ledger_may_have_changed: Arc::clone(&self.ledger_may_have_changed),
-            events,
-            monitor: Arc::clone(&self.monitor),
-        };
+        let watcher = self.watch_for_changes(events);
         tokio::select! {
             () = self.read_and_publish(targets.as_deref()) => {}
-            () = watcher.watch() => {}
+            () = watcher => {}
+        }
+    }
+
+    /// Reports a change that comes during a read, which can take minutes, and never ends. It works
+    /// on copies and takes nothing, so the loop finds the same signs once the read is over.
+    fn watch_for_changes<'a>(
+        &self,
+        events: &'a mpsc::Receiver<Notification>,
+    ) -> impl Future<Output = ()> + use<'a> {
+        let (mut applies, scope_file) = (self.applies.clone(), self.scope_file.clone());
+        let (ledger_changed, shared) = (self.ledger_may_have_changed.clone(), self.shared.clone());
+        async move {
+            loop {
+                sleep(FILE_POLL).await;
+                if ledger_changed.notified().now_or_never().is_some() {
+                    ledger_changed.notify_one();
+                    break;
+                }
+                if !events.is_empty()
+                    || !applies.new_writes().is_empty()
+                    || applies.one_has_ended()
+                    || scope_file.differs()
+                {
+                    break;
+                }
+            }
+            shared.monitor.note_unread_change();
+            pending().await
         }
     }
 
@@ -266,7 +267,7 @@ impl Synchronizer {
         let (accounts, fresh) =
             Discovery { resting: &resting, ..self.engine.discovery(parts, &Silent) }.run().await;
         self.schedule.pause_the_throttled(&fresh, &resting);
-        self.counters.note_reads(self.engine.scope.ledger_name(), &fresh);
+        self.shared.counters.note_reads(self.engine.scope.ledger_name(), &fresh);
         if whole {
             match self.engine.read_states().await {
                 Ok(states) => self.states = states,
@@ -323,23 +324,14 @@ impl Synchronizer {
     fn show(&self, snapshot: &Snapshot, creators: &KnownCreators) {
         let inventory = &snapshot.inventory;
         let (engine, plan) = (Arc::clone(&self.engine), self.plan.as_ref().ok());
-        self.counters.note_inventory(engine.scope.ledger_name(), inventory, plan);
-        let ledger = &self.ledger.latest;
-        let planned = ledger.as_ref().ok().zip(plan);
-        let inputs = gauges::GaugeInputs {
-            scope: &engine.scope,
-            inventory,
-            planned,
-            creators,
-            last_read: self.last_read,
-        };
-        let gauges = gauges::render(&inputs)
-            .inspect_err(|error| tracing::warn!("{error}"))
-            .unwrap_or_default()
-            .into();
+        self.shared.counters.note_inventory(engine.scope.ledger_name(), inventory, plan);
+        let planned = self.ledger.latest.as_ref().ok().zip(plan);
+        let gauges = gauges::render(&engine.scope, inventory, planned, creators, self.last_read);
+        let gauges =
+            gauges.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default().into();
         let documents = Documents::new(&engine, snapshot, &self.plan, creators);
-        self.publisher.send_replace(Some(Arc::new(Published { engine, documents, gauges })));
-        self.monitor.note_new_documents();
+        self.shared.published.send_replace(Some(Arc::new(Published { engine, documents, gauges })));
+        self.shared.monitor.note_new_documents();
     }
 
     async fn export(&mut self, inventory: &Inventory) -> Result<()> {
@@ -358,8 +350,10 @@ impl Synchronizer {
             .collect();
         let digest = Some(hash::digest(format!("{settings:?}{content:?}").as_bytes()));
         if digest != self.exported {
-            self.host
-                .spreadsheets(&self.engine.scope)?
+            let scope = &self.engine.scope;
+            let sheets = RealClouds::new(scope, self.shared.host.calls(), Reach::Usual)
+                .spreadsheets(scope)?;
+            sheets
                 .rewrite_tab(&settings.spreadsheet_id, &settings.tab, &sheet.into_cells())
                 .await?;
             self.exported = digest;

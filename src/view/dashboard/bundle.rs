@@ -4,8 +4,6 @@
 //! That means the same as long as the modules form no cycle and keep to the two forms below.
 //! ESLint refuses the other forms.
 
-use std::fmt::Write;
-
 use regex::{Captures, Regex};
 
 /// `import { a, b as c } from "./name.js";`
@@ -60,11 +58,9 @@ impl<'a> Bundler<'a> {
         });
         let body = self.export.replace_all(&body, "$1");
         self.added.push(name);
-        writeln!(
-            self.script,
-            "modules[{name:?}] = (() => {{\n{body}return {{ {exports} }};\n}})();"
-        )
-        .map_err(|error| error.to_string())
+        self.script +=
+            &format!("modules[{name:?}] = (() => {{\n{body}return {{ {exports} }};\n}})();\n");
+        Ok(())
     }
 }
 

@@ -212,14 +212,14 @@ async fn examine(
     doctor: Option<&Arc<dyn Doctor>>,
     reading: Reading,
 ) -> Examined {
-    let Reading { state, snapshot, failure, .. } = &reading;
+    let Reading { state, listing, failure, .. } = &reading;
     let target = &state.target;
     let mut checks = Vec::new();
     // Under a policy's denial every probe would fail, whatever the role is granted.
     if let Some((doctor, site)) = doctor.zip(accounts.site(target))
         && !reading.is_denied_by_policy()
     {
-        let claim_tags = claim_tags(scope, target.provider, snapshot);
+        let claim_tags = claim_tags(scope, target.provider, listing);
         let needs = Needs {
             creators: scope.auto_import.mode != AutoImportMode::Off,
             triage: !scope.triage.ephemeral_patterns.is_empty(),
@@ -227,7 +227,7 @@ async fn examine(
             creation: creating_claims(scope).next().is_some(),
             claim_tags: claim_tags.as_ref(),
         };
-        let probes = doctor.probe(&site, snapshot, needs).await;
+        let probes = doctor.probe(&site, listing, needs).await;
         checks.extend(probes.into_iter().map(|probe| Check::of_probe(target, probe)));
     }
     // The read itself counts too, unless a probe has named what it lacks.

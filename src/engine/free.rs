@@ -1,7 +1,8 @@
 //! What is used and what is free in a pool, a network or a reservation.
 
 use super::Engine;
-use crate::inventory::{Inventory, NetworkRow, Resource};
+use crate::analysis::findings::{PoolUsage, pool_usage};
+use crate::inventory::{Gap, Inventory, NetworkRow, Resource};
 use crate::plan::{Facts, Options};
 use crate::scope::Subject;
 use crate::space::map::Map;
@@ -17,6 +18,16 @@ pub struct FreeSpace {
 }
 
 impl Engine {
+    /// How full each pool is, and why any could be fuller.
+    pub fn pools<'a>(
+        &self,
+        snapshot: &'a Snapshot,
+        length: Option<u8>,
+    ) -> (Vec<PoolUsage<'a>>, Option<String>) {
+        let space = Space::new(snapshot);
+        (pool_usage(&space, length), Gap::doubt(&space.company_gaps()))
+    }
+
     pub async fn free(&self, snapshot: &Snapshot, reference: &str) -> Result<FreeSpace> {
         let today = map(&Space::new(snapshot), reference)?;
         if !snapshot.is_whole {

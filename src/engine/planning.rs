@@ -72,16 +72,14 @@ impl Engine {
     ) -> Result<Planning> {
         let (mut accounts, mut readings) = self.readings(parts).await?;
         // Where peers share one address space, a network cannot be planned on its own.
-        let networks = readings.iter().flat_map(|reading| &reading.snapshot.networks);
+        let networks = readings.iter().flat_map(|reading| &reading.listing.networks);
         let peered = networks.filter(|network| !network.shares_space_with().is_empty());
         let wider: HashSet<_> = peered.map(|network| Part::of_cloud(network.provider)).collect();
         if !parts.contains(&Part::default()) && !wider.is_empty() {
             (accounts, readings) = self.readings(&[parts, &Vec::from_iter(wider)].concat()).await?;
         }
-        let may_lag = readings
-            .iter()
-            .flat_map(|it| &it.snapshot.networks)
-            .any(|network| network.tags_may_lag);
+        let may_lag =
+            readings.iter().flat_map(|it| &it.listing.networks).any(|network| network.tags_may_lag);
         let mut known = Readings::of(if may_lag { readings.clone() } else { Vec::new() });
         let (states, mut facts) = (self.states_for(options).await?, self.known_facts()?);
         let inventory = self.inventory_of(readings, &states, &facts.creators);
@@ -205,7 +203,7 @@ impl Engine {
                 // guard.
                 Fetched::Network(id, read) => {
                     facts.networks_read_again.insert(id.clone());
-                    refreshed.extend(read.map(|(site, snapshot)| (site, id, snapshot)));
+                    refreshed.extend(read.map(|(site, listing)| (site, id, listing)));
                 }
             }
         }

@@ -139,7 +139,7 @@ impl Engine {
             .iter()
             .filter(|it| it.state.is_ok() && it.state.synced_at.is_some_and(is_current));
         let mut history = self.history()?;
-        if history.record(current.flat_map(|reading| &reading.snapshot.subnets), now) {
+        if history.record(current.flat_map(|reading| &reading.listing.subnets), now) {
             self.state.save(storage::HISTORY, &history)?;
         }
         Ok(())

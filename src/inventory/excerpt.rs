@@ -18,7 +18,8 @@ use crate::storage::versioned::{self, Unreadable};
 #[derive(Deserialize)]
 struct RangeOutline {
     state: TargetState,
-    snapshot: RangeRows,
+    #[serde(rename = "snapshot")]
+    listing: RangeRows,
     #[serde(default)]
     unlisted_ranges: Vec<IpNet>,
 }
@@ -64,17 +65,17 @@ pub fn around(range: IpNet, cache: &str) -> Result<Readings, Unreadable> {
 }
 
 fn reading(range: IpNet, json: &RawValue) -> serde_json::Result<Reading> {
-    let RangeOutline { state, snapshot, unlisted_ranges } = serde_json::from_str(json.get())?;
-    let rows = snapshot.networks.iter().chain(&snapshot.subnets).chain(&snapshot.hubs);
+    let RangeOutline { state, listing, unlisted_ranges } = serde_json::from_str(json.get())?;
+    let rows = listing.networks.iter().chain(&listing.subnets).chain(&listing.hubs);
     let lists = rows
         .flat_map(|row| row.peer_ranges.values().chain(&row.reserved_ranges).chain([&row.cidrs]));
     let mut held = lists.flatten();
     let has_gap = |network: &RangeRow| network.peers.is_none() || network.reserved_ranges.is_none();
-    let has_gap = snapshot.hubs_unknown || snapshot.networks.iter().any(has_gap);
+    let has_gap = listing.hubs_unknown || listing.networks.iter().any(has_gap);
     if has_gap || held.any(|held| cidr::overlap(*held, range)) {
         return serde_json::from_str(json.get());
     }
     // The range could still lie behind one of its gateways.
-    let snapshot = Listing { gateway_hints: snapshot.gateway_hints, ..Listing::default() };
-    Ok(Reading { state, snapshot, unlisted_ranges, failure: None })
+    let listing = Listing { gateway_hints: listing.gateway_hints, ..Listing::default() };
+    Ok(Reading { state, listing, unlisted_ranges, failure: None })
 }

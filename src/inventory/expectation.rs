@@ -22,7 +22,8 @@ struct Outline {
 #[derive(Deserialize)]
 struct CachedReading {
     state: CachedState,
-    snapshot: Rows,
+    #[serde(rename = "snapshot")]
+    listing: Rows,
 }
 
 #[derive(Deserialize)]
@@ -43,9 +44,9 @@ impl Expectation {
         let parse = |cache: &str| Ok(serde_json::from_str::<Outline>(cache).unwrap_or_default());
         let outline = state.load_with(storage::CACHE, parse).ok().flatten().unwrap_or_default();
         let mut was_empty = HashMap::new();
-        for CachedReading { state, snapshot } in outline.readings {
+        for CachedReading { state, listing } in outline.readings {
             if state.synced_at.is_some() {
-                was_empty.insert((state.account, state.region), snapshot.networks.is_empty());
+                was_empty.insert((state.account, state.region), listing.networks.is_empty());
             }
         }
         Self(was_empty)

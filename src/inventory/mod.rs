@@ -95,22 +95,22 @@ impl Inventory {
     pub fn new(scope: &Scope, readings: impl IntoIterator<Item = Reading>) -> Self {
         let mut inventory = Self { sources: Source::declared_in(scope), ..Self::default() };
         let (mut networks, mut subnets) = (Vec::new(), Vec::new());
-        for Reading { state, snapshot, unlisted_ranges, .. } in readings {
+        for Reading { state, listing, unlisted_ranges, .. } in readings {
             let (fresh, reader) = (state.is_ok(), &state.target.account);
             let seen = |row: Network| Sighting { by_owner: row.account == *reader, fresh, row };
-            networks.extend(snapshot.networks.into_iter().map(seen));
+            networks.extend(listing.networks.into_iter().map(seen));
             let seen = |row: Subnet| Sighting { by_owner: row.account == *reader, fresh, row };
-            subnets.extend(snapshot.subnets.into_iter().map(seen));
-            inventory.hubs.extend(snapshot.hubs);
-            if snapshot.hubs_unknown {
+            subnets.extend(listing.subnets.into_iter().map(seen));
+            inventory.hubs.extend(listing.hubs);
+            if listing.hubs_unknown {
                 inventory.unlisted_hubs.insert(state.target.clone());
             }
-            if fresh && !snapshot.gateway_hints.is_empty() {
+            if fresh && !listing.gateway_hints.is_empty() {
                 inventory.unread_routes.insert(state.target.clone(), RouteFailure::NotAsked);
             }
-            inventory.notes.extend(snapshot.notes);
+            inventory.notes.extend(listing.notes);
             inventory.unlisted_ranges.extend(unlisted_ranges);
-            inventory.gateway_hints.insert(state.target.clone(), snapshot.gateway_hints);
+            inventory.gateway_hints.insert(state.target.clone(), listing.gateway_hints);
             inventory.targets.push(state);
         }
         inventory.targets.sort_by(|a, b| a.target.cmp(&b.target));

@@ -87,7 +87,7 @@ impl fmt::Display for Failure {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
     pub state: TargetState,
-    pub snapshot: Listing,
+    pub listing: Listing,
     pub unlisted_ranges: Vec<IpNet>,
     /// Only a read that has just failed has this. The cache keeps its text, in `state`.
     pub failure: Option<Failure>,
@@ -96,15 +96,15 @@ pub struct Reading {
 impl Reading {
     pub fn new(site: &Site, result: Result<Listing, CloudError>) -> Self {
         let target = site.target.clone();
-        let mut snapshot = match result {
-            Ok(snapshot) => snapshot,
+        let mut listing = match result {
+            Ok(listing) => listing,
             Err(error) => return Self::failed(target, &error),
         };
-        let unlisted_ranges = confine_to_regions(&mut snapshot, &site.account);
+        let unlisted_ranges = confine_to_regions(&mut listing, &site.account);
         let synced_at = Timestamp::from_second(Timestamp::now().as_second()).ok();
         let status = ReadStatus::Ok;
         let state = TargetState { target, account_name: None, status, error: None, synced_at };
-        Self { state, snapshot, unlisted_ranges, failure: None }
+        Self { state, listing, unlisted_ranges, failure: None }
     }
 
     pub fn failed(target: Target, error: &CloudError) -> Self {
@@ -114,7 +114,7 @@ impl Reading {
         };
         let (failure, error) = (Some(Failure::from(error)), Some(error.to_string()));
         let state = TargetState { target, account_name: None, status, error, synced_at: None };
-        Self { state, snapshot: Listing::default(), unlisted_ranges: Vec::new(), failure }
+        Self { state, listing: Listing::default(), unlisted_ranges: Vec::new(), failure }
     }
 
     pub fn directory_failed(provider: Provider, error: &CloudError) -> Self {
@@ -125,19 +125,19 @@ impl Reading {
     pub fn is_whole(&self) -> bool {
         let is_whole = |it: &Network| it.peers.is_some() && it.reserved_ranges.is_some();
         self.state.is_ok()
-            && !self.snapshot.hubs_unknown
-            && self.snapshot.networks.iter().all(is_whole)
+            && !self.listing.hubs_unknown
+            && self.listing.networks.iter().all(is_whole)
     }
 
     /// Keeps the last known ranges of the hubs and peers that this read was not shown.
     fn keep_unshown(&mut self, earlier: Listing) {
-        if self.snapshot.hubs_unknown {
-            self.snapshot.gateway_hints.extend(earlier.hubs.iter().map(|hub| hub.id.clone()));
-            self.snapshot.hubs = earlier.hubs;
+        if self.listing.hubs_unknown {
+            self.listing.gateway_hints.extend(earlier.hubs.iter().map(|hub| hub.id.clone()));
+            self.listing.hubs = earlier.hubs;
         }
         let mut seen: HashMap<_, _> =
             earlier.networks.into_iter().map(|it| (it.id, it.peer_ranges)).collect();
-        for network in &mut self.snapshot.networks {
+        for network in &mut self.listing.networks {
             if network.peers.is_none() || network.reserved_ranges.is_none() {
                 for (peer, ranges) in seen.remove(&network.id).unwrap_or_default() {
                     network.peer_ranges.entry(peer).or_insert(ranges);
@@ -160,8 +160,8 @@ impl Reading {
 }
 
 /// Leaves out what is outside the account's regions, and gives its ranges, which are still taken.
-fn confine_to_regions(snapshot: &mut Listing, account: &Account) -> Vec<IpNet> {
-    let Listing { networks, subnets, .. } = snapshot;
+fn confine_to_regions(listing: &mut Listing, account: &Account) -> Vec<IpNet> {
+    let Listing { networks, subnets, .. } = listing;
     let mut unlisted = Vec::new();
     for subnet in subnets.extract_if(.., |subnet| !account.lists_region(&subnet.region)) {
         let network = networks.iter_mut().find(|network| network.id == subnet.network_id);
@@ -240,7 +240,7 @@ impl Readings {
                 }
                 _ => {
                     if let Some(new) = fresh.get_mut(&target).filter(|new| !new.is_whole()) {
-                        new.keep_unshown(old.snapshot);
+                        new.keep_unshown(old.listing);
                     }
                 }
             }
@@ -285,25 +285,25 @@ impl Readings {
         }
     }
 
-    pub fn snapshot_mut(&mut self, target: &Target) -> Option<&mut Listing> {
+    pub fn listing_mut(&mut self, target: &Target) -> Option<&mut Listing> {
         let reading = self.readings.iter_mut().find(|reading| reading.state.target == *target);
-        reading.map(|reading| &mut reading.snapshot)
+        reading.map(|reading| &mut reading.listing)
     }
 
     /// Puts a later read of one network in place of what was known of it. Such a read need not
     /// show what the network is connected to.
     pub fn replace_network(&mut self, site: &Site, network_id: &str, mut later: Listing) {
         confine_to_regions(&mut later, &site.account);
-        let Some(snapshot) = self.snapshot_mut(&site.target) else { return };
-        for earlier in snapshot.networks.extract_if(.., |network| network.id == network_id) {
+        let Some(listing) = self.listing_mut(&site.target) else { return };
+        for earlier in listing.networks.extract_if(.., |network| network.id == network_id) {
             if let Some(later) = later.networks.iter_mut().find(|it| it.peers.is_none()) {
                 (later.peers, later.peer_ranges) = (earlier.peers, earlier.peer_ranges);
             }
         }
-        snapshot.subnets.retain(|subnet| subnet.network_id != network_id);
-        snapshot.networks.extend(later.networks);
-        snapshot.subnets.extend(later.subnets);
-        snapshot.gateway_hints.extend(later.gateway_hints);
+        listing.subnets.retain(|subnet| subnet.network_id != network_id);
+        listing.networks.extend(later.networks);
+        listing.subnets.extend(later.subnets);
+        listing.gateway_hints.extend(later.gateway_hints);
     }
 }
 

@@ -28,7 +28,8 @@ struct ReadingsRecord<R> {
 #[serde(remote = "Reading")]
 struct ReadingRecord {
     state: TargetState,
-    snapshot: Listing,
+    #[serde(rename = "snapshot")]
+    listing: Listing,
     #[serde(default)]
     unlisted_ranges: Vec<IpNet>,
     #[serde(skip)]

@@ -63,7 +63,7 @@ impl Slots {
         let (cloud, site) = (Arc::clone(cloud), site.clone());
         let _target = self.targets.acquire().await;
         match self.run(1, async move { cloud.start_read(&site).await }).await? {
-            ReadProgress::Complete(snapshot) => Ok(snapshot),
+            ReadProgress::Complete(listing) => Ok(listing),
             ReadProgress::Pending(rest) => self.run(CALLS_A_TARGET - 1, rest).await,
         }
     }

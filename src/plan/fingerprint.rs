@@ -2,11 +2,9 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
-
 use super::{Action, ActionKind};
 use crate::inventory::discovery::Accounts;
-use crate::scope::{Claim, ClaimKind, Import, Scope, Subject};
+use crate::scope::{Claim, Import, Scope, Subject};
 use crate::support::hash;
 
 pub struct Fingerprints<'a> {
@@ -46,7 +44,7 @@ impl<'a> Fingerprints<'a> {
         let provider = provider.or_else(|| action.allocation()?.provider());
         let cloud = provider.map(|provider| self.scope.cloud(provider));
         let parts: [&str; 6] = [
-            &hash::canonical(&answering.map(as_written)),
+            &hash::canonical(&answering),
             pool.map_or("null", String::as_str),
             &hash::canonical(&self.imports.get(&action.subject)),
             &hash::canonical(&is_policy.then_some(&self.scope.auto_import)),
@@ -55,39 +53,4 @@ impl<'a> Fingerprints<'a> {
         ];
         hash::digest(format!("[{}]", parts.join(",")).as_bytes())
     }
-}
-
-fn as_written(claim: &Claim) -> Value {
-    let mut keys = json!({
-        "name": claim.name,
-        "pool": claim.pool(),
-        "account": claim.account,
-        "region": claim.region,
-        "size": claim.size,
-        "within": claim.within,
-        "ipv6": claim.ipv6,
-        "mode": claim.mode(),
-        "labels": claim.labels,
-        "name_prefix": claim.name_prefix,
-        "names": claim.names,
-        "previously": claim.previously,
-        "expires": claim.expires,
-        "requested_by": claim.requested_by,
-        "limits": claim.limits,
-    });
-    match &claim.kind {
-        ClaimKind::Subnets(subnets) => {
-            keys["network"] = json!(subnets.network.to_string());
-            keys["zones"] = json!(subnets.zones);
-            keys["secondary_ranges"] = json!(subnets.secondary_ranges);
-            keys["route_table"] = json!(subnets.route_table);
-            keys["route_table_by_zone"] = json!(subnets.route_table_by_zone);
-            keys["network_security_group"] = json!(subnets.network_security_group);
-            keys["delegation"] = json!(subnets.delegation);
-            keys["default_outbound_access"] = json!(subnets.default_outbound_access);
-        }
-        ClaimKind::Extension { network, .. } => keys["extends"] = json!(network.to_string()),
-        ClaimKind::Network { .. } => {}
-    }
-    keys
 }

@@ -29,7 +29,7 @@ pub enum Size {
     Cidrs(Vec<IpNet>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Claim {
     pub name: String,
     pub kind: ClaimKind,
@@ -45,13 +45,14 @@ pub struct Claim {
     /// The names that it had before.
     pub previously: Vec<String>,
     pub expires: Option<Date>,
+    #[serde(skip)]
     pub origin: Origin,
     pub requested_by: Option<String>,
     /// Set on what an included file holds.
     pub limits: Option<Arc<Limits>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub enum ClaimKind {
     Subnets(Box<Subnets>),
     /// A range for a network that Terraform will build.
@@ -65,7 +66,7 @@ pub enum ClaimKind {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum NetworkName {
     /// The id or the name of one that exists.
     Existing(String),
@@ -73,7 +74,7 @@ pub enum NetworkName {
     OfClaim(String),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Subnets {
     pub network: NetworkName,
     pub pool: Option<String>,

@@ -242,6 +242,13 @@ impl<'a> Space<'a> {
         self.resources_on(allocation).first().map(|(_, resource)| *resource)
     }
 
+    /// What an allocation has become, if anything. `None` if that could be in a target that was
+    /// not read.
+    pub fn seen_on(&self, allocation: &Allocation) -> Option<Option<Resource<'a>>> {
+        let resource = self.built().resource_of(allocation).or_else(|| self.built_on(allocation));
+        (resource.is_some() || self.built().has_looked_for(allocation)).then_some(resource)
+    }
+
     /// Gives ranges to a claim of the plan that is being made.
     pub fn take(&mut self, allocation: &Allocation, claim: &'a str) {
         for id in LayerId::of(allocation) {

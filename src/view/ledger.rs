@@ -35,14 +35,8 @@ impl<'a> Row<'a> {
 
     /// By the inventory, where that has been where the entry's resource would be.
     pub fn seen(entry: &'a Entry, space: &Space<'a>) -> Self {
-        let built = space.built();
-        match built.resource_of(entry).or_else(|| space.built_on(entry)) {
-            Some(resource) => Self { entry, built: Some(true), resource_id: Some(resource.id()) },
-            None if built.has_looked_for(entry) => {
-                Self { entry, built: Some(false), resource_id: None }
-            }
-            None => Self::new(entry),
-        }
+        let Some(resource) = space.seen_on(entry) else { return Self::new(entry) };
+        Self { entry, built: Some(resource.is_some()), resource_id: resource.map(|it| it.id()) }
     }
 }
 

@@ -28,20 +28,20 @@ impl Regional<'_> {
         let mut notes = BTreeSet::new();
         let optional =
             async { CloudError::allow_denied(self.connections().await, &mut notes, PEERS_DENIED) };
-        let (mut snapshot, connections) = tokio::try_join!(self.snapshot(vpcs, None), optional)?;
+        let (mut listing, connections) = tokio::try_join!(self.listing(vpcs, None), optional)?;
         if let Some((peerings, attachments)) = &connections {
-            for network in &mut snapshot.networks {
+            for network in &mut listing.networks {
                 network.peers = Some(convert::peers(&network.id, peerings, attachments));
                 network.peer_ranges = convert::peer_ranges(&network.id, peerings)?;
             }
             // A gateway's owner sees the attachments of other accounts' VPCs too.
-            snapshot.gateway_hints.extend(gateways_of(attachments));
+            listing.gateway_hints.extend(gateways_of(attachments));
         }
-        Ok(Listing { notes, ..snapshot })
+        Ok(Listing { notes, ..listing })
     }
 
     /// The three reads that are enough for an inventory.
-    async fn snapshot(
+    async fn listing(
         &self,
         vpcs: impl Future<Output = CloudResult<Vec<ec2::Vpc>>>,
         only: Option<Vec<Filter>>,
@@ -216,10 +216,10 @@ impl Reader for Aws {
             // A read of the whole region has said so already.
             CloudError::allow_denied(listed, &mut Vec::new(), PEERS_DENIED)
         };
-        let (mut snapshot, attachments) =
-            tokio::try_join!(at.snapshot(at.vpcs(only.clone()), only.clone()), attached)?;
-        snapshot.gateway_hints.extend(gateways_of(&attachments.unwrap_or_default()));
-        Ok(snapshot)
+        let (mut listing, attachments) =
+            tokio::try_join!(at.listing(at.vpcs(only.clone()), only.clone()), attached)?;
+        listing.gateway_hints.extend(gateways_of(&attachments.unwrap_or_default()));
+        Ok(listing)
     }
 
     async fn has_subnet(&self, site: &Site, subnet_id: &str) -> CloudResult<bool> {

@@ -38,26 +38,26 @@ impl Reader for Azure {
     async fn read(&self, site: &Site) -> CloudResult<Listing> {
         let at = self.reading(site);
         let (networks, hubs) = join(at.networks(&site.account), at.hubs(&site.account.id)).await;
-        let mut snapshot = networks?;
-        match CloudError::allow_denied(hubs, &mut snapshot.notes, HUBS_DENIED)? {
-            Some(hubs) => snapshot.hubs = hubs,
-            None => snapshot.hubs_unknown = true,
+        let mut listing = networks?;
+        match CloudError::allow_denied(hubs, &mut listing.notes, HUBS_DENIED)? {
+            Some(hubs) => listing.hubs = hubs,
+            None => listing.hubs_unknown = true,
         }
-        snapshot.gateway_hints = gateway_hints(&snapshot);
-        Ok(snapshot)
+        listing.gateway_hints = gateway_hints(&listing);
+        Ok(listing)
     }
 
     async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Listing> {
         let found = CloudError::allow_missing(self.reading(site).network(network_id).await)?;
-        let mut snapshot = found
+        let mut listing = found
             .map(|(network, subnets)| Listing {
                 networks: vec![network],
                 subnets,
                 ..Listing::default()
             })
             .unwrap_or_default();
-        snapshot.gateway_hints = gateway_hints(&snapshot);
-        Ok(snapshot)
+        listing.gateway_hints = gateway_hints(&listing);
+        Ok(listing)
     }
 
     async fn has_subnet(&self, site: &Site, subnet_id: &str) -> CloudResult<bool> {
@@ -124,13 +124,13 @@ impl Caller {
         for given in listed {
             reads.push(self.with_usage(convert::network(&given, &account.id)?));
         }
-        let mut snapshot = Listing::default();
+        let mut listing = Listing::default();
         for read in stream::iter(reads).buffered(USAGE_CALLS).try_collect::<Vec<_>>().await? {
-            snapshot.networks.extend(read.networks);
-            snapshot.subnets.extend(read.subnets);
-            snapshot.notes.extend(read.notes);
+            listing.networks.extend(read.networks);
+            listing.subnets.extend(read.subnets);
+            listing.notes.extend(read.notes);
         }
-        Ok(snapshot)
+        Ok(listing)
     }
 
     async fn hubs(&self, subscription: &str) -> CloudResult<Vec<Hub>> {

@@ -30,10 +30,10 @@ struct PremisesProperties {
 }
 
 /// The hubs, and the networks that have a subnet for gateways.
-pub fn gateway_hints(snapshot: &Listing) -> BTreeSet<String> {
+pub fn gateway_hints(listing: &Listing) -> BTreeSet<String> {
     let is_for_gateways = |subnet: &&Subnet| subnet.id.ends_with("/subnets/gatewaysubnet");
-    let networks = snapshot.subnets.iter().filter(is_for_gateways).map(|it| &it.network_id);
-    networks.chain(snapshot.hubs.iter().map(|hub| &hub.id)).cloned().collect()
+    let networks = listing.subnets.iter().filter(is_for_gateways).map(|it| &it.network_id);
+    networks.chain(listing.hubs.iter().map(|hub| &hub.id)).cloned().collect()
 }
 
 fn is_hub(id: &str) -> bool {

@@ -24,11 +24,11 @@ impl Reader for Gcp {
     }
 
     async fn read(&self, site: &Site) -> CloudResult<Listing> {
-        self.reading(site).snapshot(None).await
+        self.reading(site).listing(None).await
     }
 
     async fn read_network(&self, site: &Site, network_id: &str) -> CloudResult<Listing> {
-        self.reading(site).snapshot(Some(last_part(network_id))).await
+        self.reading(site).listing(Some(last_part(network_id))).await
     }
 
     async fn has_subnet(&self, site: &Site, subnet_id: &str) -> CloudResult<bool> {
@@ -55,7 +55,7 @@ impl Reader for Gcp {
 
 impl Caller<'_> {
     /// The whole project, or one network with tags from single reads only.
-    async fn snapshot(self, only: Option<&str>) -> CloudResult<Listing> {
+    async fn listing(self, only: Option<&str>) -> CloudResult<Listing> {
         let (mut notes, mut tag_notes) = (BTreeSet::new(), BTreeSet::new());
         let (mut networks, mut subnetworks, spaces, is_host, indexed) = tokio::try_join!(
             self.list_networks(),
@@ -75,7 +75,7 @@ impl Caller<'_> {
             |network: &Option<String>| only.is_none() || network.as_deref().map(last_part) == only;
         networks.retain(|network| is_wanted(&network.name));
         subnetworks.retain(|subnetwork| is_wanted(&subnetwork.network));
-        let mut snapshot = Listing {
+        let mut listing = Listing {
             networks: networks
                 .iter()
                 .map(|it| convert::network(it, self.project()))
@@ -88,43 +88,43 @@ impl Caller<'_> {
             ..Listing::default()
         };
 
-        for network in &mut snapshot.networks {
+        for network in &mut listing.networks {
             network.shared = is_host.unwrap_or(true);
             network.tags_may_lag = !indexed.is_empty();
             // Nothing on a network tells whether it has a router.
-            snapshot.gateway_hints.insert(network.id.clone());
+            listing.gateway_hints.insert(network.id.clone());
         }
-        self.add_taken_space(&mut snapshot, &networks, spaces.as_ref()).await?;
-        self.add_tags(&mut snapshot, &networks, &subnetworks, indexed).await?;
-        Ok(snapshot)
+        self.add_taken_space(&mut listing, &networks, spaces.as_ref()).await?;
+        self.add_tags(&mut listing, &networks, &subnetworks, indexed).await?;
+        Ok(listing)
     }
 
     async fn add_tags(
         self,
-        snapshot: &mut Listing,
+        listing: &mut Listing,
         networks: &[compute::Network],
         subnetworks: &[compute::Subnetwork],
         indexed: HashMap<String, Bound>,
     ) -> CloudResult<()> {
-        let of_networks = snapshot
+        let of_networks = listing
             .networks
             .iter()
             .zip(networks)
             .map(|(row, given)| Taggable::new(&row.id, &row.region, given.id));
-        let of_subnets = snapshot
+        let of_subnets = listing
             .subnets
             .iter()
             .zip(subnetworks)
             .map(|(row, given)| Taggable::new(&row.id, &row.region, given.id));
         let mut bound = self
-            .tags_of(of_networks.chain(of_subnets).collect(), indexed, &mut snapshot.notes)
+            .tags_of(of_networks.chain(of_subnets).collect(), indexed, &mut listing.notes)
             .await?;
-        for network in &mut snapshot.networks {
+        for network in &mut listing.networks {
             if let Some(Bound { tags, inherited }) = bound.remove(&network.id) {
                 (network.tags, network.inherited_tags) = (Some(tags), inherited);
             }
         }
-        for (subnet, given) in snapshot.subnets.iter_mut().zip(subnetworks) {
+        for (subnet, given) in listing.subnets.iter_mut().zip(subnetworks) {
             if let Some(Bound { mut tags, inherited }) = bound.remove(&subnet.id) {
                 // Only the description can hold a marker: a binding could be inherited.
                 tags.retain(|key, _| !subnet.provider.rules().is_marker_key(key));

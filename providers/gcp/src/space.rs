@@ -75,20 +75,20 @@ impl Caller<'_> {
         Ok(Some(spaces))
     }
 
-    /// `networks` are the snapshot's as Google gave them, in the same order.
+    /// `networks` are the listing's as Google gave them, in the same order.
     pub async fn add_taken_space(
         self,
-        snapshot: &mut Listing,
+        listing: &mut Listing,
         networks: &[compute::Network],
         spaces: Option<&TakenSpaces>,
     ) -> CloudResult<()> {
         // Subnet routes are global, so any region gives them.
-        let region = snapshot.subnets.first().map_or("us-central1", |subnet| &subnet.region);
+        let region = listing.subnets.first().map_or("us-central1", |subnet| &subnet.region);
         let of_peers: Vec<_> =
             networks.iter().map(|network| self.ranges_of_peers(network, region)).collect();
         let of_peers: Vec<_> = stream::iter(of_peers).buffered(4).collect().await;
-        for (network, of_peers) in snapshot.networks.iter_mut().zip(of_peers) {
-            let of_peers = CloudError::allow_denied(of_peers, &mut snapshot.notes, SPACE_DENIED)?;
+        for (network, of_peers) in listing.networks.iter_mut().zip(of_peers) {
+            let of_peers = CloudError::allow_denied(of_peers, &mut listing.notes, SPACE_DENIED)?;
             let space =
                 spaces.map(|all| all.get(last_part(&network.id)).cloned().unwrap_or_default());
             if space.is_none() || of_peers.is_none() {

@@ -20,7 +20,7 @@ const FORMAT_VERSION: u32 = 1;
 pub struct Contents {
     pub source_digest: String,
     pub targets: Vec<TargetRow>,
-    pub snapshots: BTreeMap<Target, Listing>,
+    pub listings: BTreeMap<Target, Listing>,
     pub creators: BTreeMap<String, Creator>,
     /// By target. They are saved, so that a zone keeps its id when its last subnet goes.
     pub zones: BTreeMap<String, Vec<Zone>>,
@@ -135,7 +135,7 @@ impl Contents {
             let at = position("interface", &interface.id, &interface.network_id)?;
             interface.network_id.clone_from(&networks[at].id);
         }
-        let mut snapshots = BTreeMap::<Target, Listing>::new();
+        let mut listings = BTreeMap::<Target, Listing>::new();
         let mut ids: HashSet<_> = positions.keys().cloned().collect();
         for (mut subnet, hints) in subnets.into_iter().zip(&hints.subnets) {
             let network = &mut networks[position("subnet", &subnet.id, &subnet.network_id)?];
@@ -143,24 +143,24 @@ impl Contents {
             if subnet.id.is_empty() || !ids.insert(subnet.id.clone()) {
                 return Err(format!("a subnet of {} needs an `id` of its own", network.id));
             }
-            snapshots.entry(network.target()).or_default().subnets.push(subnet);
+            listings.entry(network.target()).or_default().subnets.push(subnet);
         }
         for network in networks {
-            snapshots.entry(network.target()).or_default().networks.push(network);
+            listings.entry(network.target()).or_default().networks.push(network);
         }
         for hub in hints.hubs.unwrap_or_default() {
             let target = Target::holding(hub.provider, &hub.account, &hub.region);
-            snapshots.entry(target).or_default().hubs.push(hub);
+            listings.entry(target).or_default().hubs.push(hub);
         }
         for gateway in &gateways {
-            snapshots.entry(gateway.target()).or_default();
+            listings.entry(gateway.target()).or_default();
         }
-        for (target, snapshot) in &mut snapshots {
+        for (target, listing) in &mut listings {
             let known = zones.entry(target.to_string()).or_default();
-            zones::complete(known, target, &snapshot.subnets);
-            zones::fill_in(known, &mut snapshot.subnets);
+            zones::complete(known, target, &listing.subnets);
+            zones::fill_in(known, &mut listing.subnets);
         }
-        Ok(Self { source_digest, targets, snapshots, creators, zones, interfaces, gateways })
+        Ok(Self { source_digest, targets, listings, creators, zones, interfaces, gateways })
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -168,9 +168,9 @@ impl Contents {
             format_version: Some(FORMAT_VERSION),
             source_digest: self.source_digest.clone(),
             targets: self.targets.clone(),
-            networks: self.snapshots.values().flat_map(|snapshot| &snapshot.networks).collect(),
-            subnets: self.snapshots.values().flat_map(|snapshot| &snapshot.subnets).collect(),
-            hubs: Some(self.snapshots.values().flat_map(|it| it.hubs.clone()).collect()),
+            networks: self.listings.values().flat_map(|listing| &listing.networks).collect(),
+            subnets: self.listings.values().flat_map(|listing| &listing.subnets).collect(),
+            hubs: Some(self.listings.values().flat_map(|it| it.hubs.clone()).collect()),
             creators: self.creators.clone(),
             zones: self.zones.clone(),
             interfaces: self.interfaces.clone(),

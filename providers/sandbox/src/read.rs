@@ -22,7 +22,7 @@ impl Sandbox {
 
 impl Contents {
     fn all_targets(&self) -> impl Iterator<Item = &Target> {
-        self.snapshots.keys().chain(self.targets.iter().map(|row| &row.target))
+        self.listings.keys().chain(self.targets.iter().map(|row| &row.target))
     }
 
     /// A target that the document marks as unreadable is unreadable here too.
@@ -48,7 +48,7 @@ impl Contents {
     fn add_peers_ranges(&self, networks: &mut [Network]) {
         let mut by_network = HashMap::<_, Vec<_>>::new();
         if networks.iter().any(|network| !network.shares_space_with().is_empty()) {
-            for subnet in self.snapshots.values().flat_map(|snapshot| &snapshot.subnets) {
+            for subnet in self.listings.values().flat_map(|listing| &listing.subnets) {
                 by_network.entry(&subnet.network_id).or_default().extend(&subnet.cidrs);
             }
         }
@@ -66,7 +66,7 @@ impl Contents {
 
     fn read(&self, site: &Site, wanted: impl Fn(&Network) -> bool) -> CloudResult<Listing> {
         self.reach(&site.target)?;
-        let Some(stored) = self.snapshots.get(&site.target) else {
+        let Some(stored) = self.listings.get(&site.target) else {
             return Ok(Listing::default());
         };
         let mut networks: Vec<_> = stored.networks.iter().filter(|n| wanted(n)).cloned().collect();
@@ -122,7 +122,7 @@ impl Reader for Sandbox {
     async fn has_subnet(&self, site: &Site, subnet_id: &str) -> CloudResult<bool> {
         let state = self.state();
         state.contents.reach(&site.target)?;
-        let stored = state.contents.snapshots.get(&site.target);
+        let stored = state.contents.listings.get(&site.target);
         Ok(stored.is_some_and(|stored| stored.subnets.iter().any(|subnet| subnet.id == subnet_id)))
     }
 

@@ -57,7 +57,7 @@ impl SandboxWriter {
     fn stored<'a>(&self, contents: &'a mut Contents, region: &str) -> CloudResult<&'a mut Listing> {
         let target = Target::holding(self.account.provider, &self.account.id, region);
         contents.reach(&target)?;
-        Ok(contents.snapshots.entry(target).or_default())
+        Ok(contents.listings.entry(target).or_default())
     }
 
     fn new_id(&self, new: &NewSubnet, subnets_so_far: usize) -> String {

@@ -214,8 +214,8 @@ async fn read_networks(
                 let site = accounts
                     .site(&target)
                     .ok_or_else(|| ErrorKind::Denied.error("its account has left the scope"))?;
-                let snapshot = engine.clouds.get(target.provider)?.read_network(&site, id).await?;
-                CloudResult::Ok((site, snapshot))
+                let listing = engine.clouds.get(target.provider)?.read_network(&site, id).await?;
+                CloudResult::Ok((site, listing))
             };
             (id, read.await)
         })
@@ -232,11 +232,11 @@ async fn read_networks(
     let mut unread = HashMap::new();
     for (id, read) in reads {
         match read {
-            Ok((site, snapshot)) => {
-                if readings.snapshot_mut(&site.target).is_none() {
+            Ok((site, listing)) => {
+                if readings.listing_mut(&site.target).is_none() {
                     readings.readings.push(Reading::new(&site, Ok(Listing::default())));
                 }
-                readings.replace_network(&site, id, snapshot);
+                readings.replace_network(&site, id, listing);
             }
             Err(error) => {
                 _ = unread.insert(id.clone(), format!("{id} could not be read again: {error}"))

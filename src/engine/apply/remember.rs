@@ -22,38 +22,38 @@ pub fn remember(engine: &Engine, outcomes: &[Outcome]) -> Result<()> {
     }
     for reading in &mut known.readings {
         if let Some(outcomes) = by_target.get(&Some(reading.state.target.clone())) {
-            patch(&mut reading.snapshot, outcomes);
+            patch(&mut reading.listing, outcomes);
         }
     }
     engine.state.save(storage::CACHE, &known)?;
     engine.state.save(storage::BASELINE, &known)
 }
 
-fn patch(snapshot: &mut Listing, outcomes: &[&Outcome]) {
+fn patch(listing: &mut Listing, outcomes: &[&Outcome]) {
     let mut created = HashMap::new();
     for outcome in outcomes {
         if let Aftermath::Created(subnet) = &outcome.aftermath {
             created.insert(&subnet.id, &**subnet);
         }
     }
-    snapshot.subnets.retain(|subnet| !created.contains_key(&subnet.id));
-    snapshot.subnets.extend(created.into_values().cloned());
+    listing.subnets.retain(|subnet| !created.contains_key(&subnet.id));
+    listing.subnets.extend(created.into_values().cloned());
 
     let mut by_resource = HashMap::<_, Vec<_>>::new();
     for Outcome { action, .. } in outcomes {
         by_resource.entry(action.resource_id()).or_default().push(action);
     }
     let actions_on = |id: &str| by_resource.get(&Some(id)).cloned().unwrap_or_default();
-    for network in &mut snapshot.networks {
+    for network in &mut listing.networks {
         actions_on(&network.id)
             .iter()
             .for_each(|action| retag(action, &mut network.tags, &mut network.inherited_tags));
     }
-    for subnet in &mut snapshot.subnets {
+    for subnet in &mut listing.subnets {
         for action in actions_on(&subnet.id) {
             retag(action, &mut subnet.tags, &mut subnet.inherited_tags);
             if let Operation::AttachRouteTable(attachment) = &action.operation {
-                let mut tables = snapshot
+                let mut tables = listing
                     .networks
                     .iter()
                     .flat_map(|network| network.route_tables.iter().flatten());

@@ -1,9 +1,6 @@
 use super::console::{self, FormatArgs, TextOrJson};
 use super::{Exit, Invocation};
-use crate::analysis::findings::pool_usage;
 use crate::engine::FreeSpace;
-use crate::inventory::Gap;
-use crate::space::Space;
 use crate::support::error::Result;
 use crate::view;
 use crate::view::json::{self, FreeBody};
@@ -51,13 +48,12 @@ impl Args {
                 today.doubt
             }
             None => {
-                let space = Space::new(&snapshot);
-                let (pools, gaps) = (pool_usage(&space, length), space.company_gaps());
+                let (pools, doubt) = engine.pools(&snapshot, length);
                 let document =
-                    json::document(&engine, gaps.is_empty(), json::list("pools", &pools));
+                    json::document(&engine, doubt.is_none(), json::list("pools", &pools));
                 self.format
                     .print(&document, |medium| view::space::render_pools(&pools, length, medium))?;
-                Gap::doubt(&gaps)
+                doubt
             }
         };
         if let Some(doubt) = &doubt {

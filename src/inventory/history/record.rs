@@ -63,7 +63,7 @@ impl Timeline {
         read_at: Timestamp,
     ) {
         let mut listed = HashSet::new();
-        for (id, kind, facts) in rows(&reading.snapshot, cloud) {
+        for (id, kind, facts) in rows(&reading.listing, cloud) {
             listed.insert(id);
             // What an edit of the scope's regions brings into view is not new.
             let after = if is_among(&facts, &self.unlisted_ranges) { None } else { previous };
@@ -121,10 +121,10 @@ fn is_among(facts: &Attributes, ranges: &[IpNet]) -> bool {
 }
 
 fn rows<'a>(
-    snapshot: &'a Listing,
+    listing: &'a Listing,
     cloud: &'a CloudSettings,
 ) -> impl Iterator<Item = (&'a str, ResourceKind, Attributes)> {
-    let networks = snapshot.networks.iter().map(move |row| {
+    let networks = listing.networks.iter().map(move |row| {
         let facts = Attributes {
             account: row.account.clone(),
             region: row.region.clone(),
@@ -135,7 +135,7 @@ fn rows<'a>(
         };
         (row.id.as_str(), ResourceKind::Network, facts)
     });
-    let subnets = snapshot.subnets.iter().map(move |row| {
+    let subnets = listing.subnets.iter().map(move |row| {
         let facts = Attributes {
             account: row.account.clone(),
             region: row.region.clone(),

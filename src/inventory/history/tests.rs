@@ -38,7 +38,7 @@ fn read(on: i64, subnets: &[Subnet]) -> Reading {
             error: None,
             synced_at,
         },
-        snapshot: Listing { subnets: subnets.to_vec(), ..Listing::default() },
+        listing: Listing { subnets: subnets.to_vec(), ..Listing::default() },
         unlisted_ranges: Vec::new(),
         failure: None,
     }

@@ -153,7 +153,7 @@ async fn a_subnet_waits_for_the_network_that_it_would_inherit_from() {
     let (engine, _) = world.read(&format!("{RULES}{DEFAULTS}")).await;
     let (accounts, mut readings) = engine.discovery(&Part::everything(), &Silent).run().await;
     // As if the network had been made between the two listings.
-    readings.iter_mut().for_each(|reading| reading.snapshot.networks.clear());
+    readings.iter_mut().for_each(|reading| reading.listing.networks.clear());
     let discovered = Discovered::new(Inventory::new(&engine.scope, readings), accounts, &[]);
     let snapshot = engine.complete(discovered, Ok(Default::default()), &[]).await;
 

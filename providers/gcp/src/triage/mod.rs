@@ -21,7 +21,7 @@ impl EvidenceReader for Gcp {
         // the index of tags can lack a protection that was added just now.
         let current = if site.account.regions.is_some() || network.tags_may_lag {
             match self.read_network(site, &network.id).await {
-                Ok(snapshot) => Some(snapshot),
+                Ok(listing) => Some(listing),
                 // What the inventory has found still counts.
                 Err(error) => {
                     return Evidence::unknown(&error).and(Evidence::from_inventory(inquiry));
@@ -31,7 +31,7 @@ impl EvidenceReader for Gcp {
             None
         };
         let subnets = match &current {
-            Some(snapshot) => snapshot.subnets.iter().collect(),
+            Some(listing) => listing.subnets.iter().collect(),
             None => inquiry.subnets.clone(),
         };
         let inquiry = Inquiry { subnets, ..inquiry.clone() };
@@ -44,8 +44,8 @@ impl EvidenceReader for Gcp {
         );
 
         let mut evidence = Evidence::from_inventory(&inquiry);
-        if let Some(snapshot) = &current {
-            let tags = snapshot.networks.first().and_then(|it| it.tags.clone());
+        if let Some(listing) = &current {
+            let tags = listing.networks.first().and_then(|it| it.tags.clone());
             evidence.current_tags =
                 Some(tags.ok_or_else(|| ErrorKind::Denied.error("its tags could not be read")));
         }

@@ -215,7 +215,7 @@ def test_init_finds_the_organization_that_can_be_listed(subnetctl, gcp, caller):
 
 
 def test_doctor_passes_a_role_without_the_newer_reads(subnetctl, google, changes):
-    newer = {"compute.addresses.list", "serviceusage.services.use", "compute.vpnGateways.list"}
+    newer = {"compute.instances.list", "serviceusage.services.use", "compute.vpnGateways.list"}
     google.api.hierarchy.withheld_permissions |= newer
     subnetctl.scope(google.account(), changes, table("[triage]", ephemeral_patterns=["^ci-"]))
 

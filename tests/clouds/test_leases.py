@@ -5,7 +5,6 @@ import signal
 from concurrent.futures import Future
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -14,7 +13,15 @@ from emulators.aws import REGION, Aws
 from emulators.faults import Fault
 from harness import Cloud, Process, Subnetctl, table
 from harness.clouds import AwsCloud, SandboxCloud
-from harness.ledgers import DEFAULT_LEDGER, Bucket, assert_settled, held, in_s3
+from harness.ledgers import (
+    DEFAULT_LEDGER,
+    Bucket,
+    assert_settled,
+    held,
+    in_s3,
+    ledger_file,
+    let_pass,
+)
 
 FIRST, SECOND = "10.64.0.0/24", "10.64.1.0/24"
 DAY = timedelta(days=1)
@@ -47,23 +54,6 @@ def listed(subnetctl: Subnetctl) -> dict[str, Any]:
 def time_left(subnetctl: Subnetctl, holder: str) -> timedelta:
     ends = listed(subnetctl)[holder]["lease"]["expires_at"]
     return datetime.fromisoformat(ends) - datetime.now(UTC)
-
-
-def ledger_file(subnetctl: Subnetctl) -> Path:
-    in_sandbox = subnetctl.directory / ".subnetctl/sandbox/ledger.json"
-    return in_sandbox if in_sandbox.exists() else subnetctl.directory / DEFAULT_LEDGER
-
-
-def let_pass(subnetctl: Subnetctl, time: timedelta) -> None:
-    """Moves the ledger's own times back."""
-
-    def earlier(fields: dict[str, Any]) -> dict[str, Any]:
-        for key in fields.keys() & {"expires_at", "until"}:
-            fields[key] = (datetime.fromisoformat(fields[key]) - time).isoformat()
-        return fields
-
-    path = ledger_file(subnetctl)
-    path.write_text(json.dumps(json.loads(path.read_text(), object_hook=earlier)))
 
 
 def audited(subnetctl: Subnetctl) -> list[tuple[str, str, str]]:
@@ -126,6 +116,7 @@ def test_a_lease_of_a_subnet_on_each_cloud(subnetctl: Subnetctl, cloud: Cloud):
     network = cloud.add_network("prod", "10.0.0.0/16")
     cloud.add_subnet(network, "nodes", "10.0.0.0/24")
     subnetctl.scope(cloud.account(writable=False), slices(cloud, network), ledger=DEFAULT_LEDGER)
+    subnetctl("ledger", "init")
 
     assert take(subnetctl, "pr-12", terms="slices") == "10.0.1.0/24"
     subnetctl("lease", "release", "slices", "pr-12")
@@ -272,6 +263,7 @@ def test_a_lease_elsewhere_does_not_take_back_what_is_built(subnetctl: Subnetctl
     account = cloud.account(regions=[REGION, far])
     terms = previews(), slices(cloud, network), f'region = "{REGION}"'
     subnetctl.scope(account, pool(), *terms, ledger=DEFAULT_LEDGER)
+    subnetctl("ledger", "init")
     take(subnetctl, "pr-1")
     take(subnetctl, "pr-2")
     aws.add_network(FIRST, {"Name": "previews-pr-1"}, region=far)
@@ -285,6 +277,7 @@ def test_a_lease_elsewhere_does_not_take_back_what_is_built(subnetctl: Subnetctl
 def test_what_cannot_be_read_is_neither_given_nor_taken_back(subnetctl: Subnetctl, aws: Aws):
     account = AwsCloud(aws).account(regions=[REGION, "eu-west-1"])
     subnetctl.scope(account, pool(), previews(), ledger=DEFAULT_LEDGER)
+    subnetctl("ledger", "init")
     take(subnetctl, "pr-1")
     let_pass(subnetctl, 4 * DAY)
     aws.on("ec2:*", region="eu-west-1").deny()

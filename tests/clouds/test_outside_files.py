@@ -2,13 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import pytest
 
 from harness import Subnetctl, table, wait_until
 from harness.clouds import SandboxCloud
-from harness.ledgers import assert_settled, held, reasons
+from harness.ledgers import assert_settled, held, planned, reasons
 from harness.serving import Server
 
 POOL = table("[pools.company]", cidrs=["10.0.0.0/12"])
@@ -36,10 +35,6 @@ LIST = "# The data centres\n10.1.0.0/16  Head office\n10.2.7.0/24\n"
 
 def from_file(file: str = "ranges") -> str:
     return table("[[external]]", name="netbox", file=file)
-
-
-def planned(plan: Any) -> dict[str, str]:
-    return {action["subject"]: action["cidr"] for action in plan["actions"]}
 
 
 @pytest.fixture

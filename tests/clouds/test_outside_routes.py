@@ -13,7 +13,7 @@ from emulators.gcp import Gcp
 from emulators.messages import Reply
 from harness import EmulatedCloud, Subnetctl, table
 from harness.clouds import AwsCloud, AzureCloud, GcpCloud, SandboxCloud
-from harness.ledgers import assert_settled, held, reasons
+from harness.ledgers import assert_settled, held, planned, reasons
 
 POOL = table("[pools.company]", cidrs=["10.0.0.0/12"])
 SHOP = table("[claims.shop]", pool="company", prefix_length=16)
@@ -69,10 +69,6 @@ def behind(cloud: EmulatedCloud) -> Gateway:
 @pytest.fixture
 def gateway(emulated: EmulatedCloud) -> Gateway:
     return behind(emulated)
-
-
-def planned(plan: Any) -> dict[str, str]:
-    return {action["subject"]: action["cidr"] for action in plan["actions"]}
 
 
 def route_reads(cloud: EmulatedCloud) -> list[str]:

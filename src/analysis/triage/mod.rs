@@ -1,5 +1,6 @@
 //! Is this network safe to delete? Pure: every answer rests on evidence that was fetched first.
 
+mod case;
 mod checks;
 mod names;
 #[cfg(test)]
@@ -7,36 +8,15 @@ mod tests;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use subnetctl_core::evidence::Evidence;
-use subnetctl_core::{CloudError, CloudResult, Provider};
+use subnetctl_core::{CloudError, Provider};
 
+pub use self::case::{Case, Liveness};
 pub use self::checks::check_named;
 use self::checks::{TriageCheck, TriageResult};
 pub use self::names::{infra_id, infra_id_in, live_infra_ids, references_in};
 use crate::formats::terraform::ManagedBy;
-use crate::inventory::{Inventory, NetworkRow};
-use crate::scope::Scope;
-use crate::space::Snapshot;
+use crate::inventory::NetworkRow;
 use crate::support::text;
-
-/// All that is known of a network when it is judged.
-pub struct Case<'a> {
-    /// `None` where only the network's leftovers remain.
-    pub network: Option<&'a NetworkRow>,
-    pub infra_id: &'a str,
-    pub evidence: CloudResult<Evidence>,
-    pub liveness: Vec<Liveness>,
-    /// The checks that a person lets pass if they are unknown.
-    pub accepted: &'a [&'static str],
-    pub scope: &'a Scope,
-    pub inventory: &'a Inventory,
-    pub snapshot: &'a Snapshot,
-}
-
-pub struct Liveness {
-    pub object: String,
-    pub exists: Result<bool, String>,
-}
 
 #[derive(Debug, Serialize)]
 pub struct TriageReport {

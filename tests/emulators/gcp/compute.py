@@ -45,6 +45,7 @@ class Compute:
             ("subnetworks.aggregatedList", "/aggregated/subnetworks", self._aggregate_subnets),
             ("subnetworks.list", "/regions/{region}/subnetworks", self._list_subnets),
             ("subnetworks.get", "/regions/{region}/subnetworks/{name}", self._get_subnet),
+            ("globalAddresses.list", "/global/addresses", self._list_addresses),
             ("addresses.aggregatedList", "/aggregated/addresses", self._aggregate_addresses),
             ("firewalls.list", "/global/firewalls", self._list_firewalls),
             ("routes.list", "/global/routes", self._list_routes),

@@ -230,17 +230,15 @@ fn renewed(earlier: Option<Grant>, entry: &Entry, run: &Run, today: i64) -> Resu
     if is_guarded && old.entry.mode == "allocate" && entry.mode != "allocate" {
         return Err(format!("it is no longer Terraform's: {old:?}"));
     }
+    // A subnet that grows takes its new ranges by its pool's present terms.
+    let reused = old.reused || (reused && entry.is_subnet());
     if (&old.entry.expires, &old.entry.lease) == (&entry.expires, &entry.lease) {
-        return Ok(Grant { entry: new.entry, ..old });
+        return Ok(Grant { entry: new.entry, reused, ..old });
     }
     if is_guarded && ends.unwrap_or(i64::MAX) < old.ends.unwrap_or(i64::MAX) {
         return Err(format!("it ends sooner: {old:?}"));
     }
-    Ok(Grant {
-        reused: old.reused,
-        knows_lab: knows_lab || (old.knows_lab && old.ends.is_some()),
-        ..new
-    })
+    Ok(Grant { reused, knows_lab: knows_lab || (old.knows_lab && old.ends.is_some()), ..new })
 }
 
 /// An allocation never moves, and is freed only on request or once it has run out unused.

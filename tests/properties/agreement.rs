@@ -1,7 +1,6 @@
 //! On the estate that a generated history leaves, every way of asking about a range gets one
 //! answer, and what any of them suggests is what `plan` gives.
 
-use fastrand::Rng;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
@@ -20,7 +19,7 @@ use crate::ledger::Entry;
 use crate::plan::{Options, Reason};
 use crate::space::Snapshot;
 
-const STEPS: usize = 8;
+const STEPS: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Said {
@@ -146,7 +145,7 @@ impl Probe<'_> {
         let snapshot = engine.snapshot(false).await.unwrap();
         let (new, others) = estate.networks.split_last().unwrap();
         let (mut collides, mut is_in_doubt) = (false, false);
-        for other in others.iter().map(|it| &*it.id).chain(["tgw-1", "office", "dc"]) {
+        for other in others.iter().map(|it| &*it.id).chain(["tgw-1", "tgw-2", "office", "dc"]) {
             let Ok(joining) = engine.connect(&snapshot, [&new.id, other]).await else { continue };
             collides |= joining.collisions.iter().any(|it| it.a.id == new.id);
             for doubt in &joining.unknown {
@@ -228,9 +227,9 @@ fn all_agree(seed: u64, tally: &mut Tally) -> Property {
     }
     let checkout =
         Checkout { scope: "probe".into(), claims: [].into(), ..generator.current().clone() };
-    let (rng, product): (&mut Rng, _) = (&mut generator.rng, &history.product);
-    // The generator is sparing with gaps and holders, so that its histories get somewhere.
-    for _ in 0..3 {
+    let (rng, product) = (&mut generator.rng, &history.product);
+    // These come after the last run, so that nothing has read them yet.
+    for _ in 0..2 {
         let event = Event::any(rng, &product.estate(), &[]);
         event.happen(&mut product.clouds.shared().estate, &[]);
     }

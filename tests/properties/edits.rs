@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use fastrand::Rng;
-
 use super::checkout::{Checkout, Claim, Cloud, Feature};
+use super::dice::Dice;
 use super::estate::Estate;
 use super::span::Span;
 
@@ -24,7 +23,7 @@ const FEATURES: [Feature; 7] = [
 
 /// Someone at a keyboard on one day.
 pub struct Editor<'a> {
-    pub rng: &'a mut Rng,
+    pub rng: &'a mut Dice,
     pub estate: &'a Estate,
     pub today: i64,
     /// Most claims are on this cloud. A history that keeps to a few networks has more collisions.
@@ -46,7 +45,7 @@ impl Editor<'_> {
             NAMES.into_iter().partition(|name| checkout.claims.contains_key(*name));
         let (name, free) = (rng.choice(used.iter().copied()), rng.choice(free));
         let other = rng.choice(used).filter(|other| Some(*other) != name);
-        match (rng.u8(..22), name, free, other) {
+        match (rng.roll(22), name, free, other) {
             (13, ..) => toggle(&mut next.externals, Span::parse(rng.choice(EXTERNALS).unwrap())),
             (14 | 15, ..) => toggle(&mut next.features, rng.choice(FEATURES).unwrap()),
             (0..8, _, Some(free), _) | (_, None, Some(free), _) => {
@@ -79,7 +78,7 @@ impl Editor<'_> {
         let networks = self.estate.networks.iter().filter(|it| it.account == cloud.account());
         let network = rng.choice(Vec::from_iter(networks)).unwrap();
         let any_pool = Some(if rng.bool() { "main" } else { "pods" }.into());
-        match (rng.u8(..10), parent) {
+        match (rng.roll(10), parent) {
             (kind @ 0..5, Some((name, parent))) => {
                 (claim.parent, claim.cloud) = (Some(name.clone()), parent.cloud);
                 claim.is_subnet = kind < 4 || parent.network.is_some() || parent.parent.is_some();
@@ -116,7 +115,7 @@ impl Editor<'_> {
         let rng = &mut *self.rng;
         let has_zones = claim.is_subnet && [Cloud::Aws, Cloud::Lab].contains(&claim.cloud);
         let is_on_google = claim.cloud == Cloud::Google;
-        match rng.u8(..12) {
+        match rng.roll(12) {
             0..3 if has_zones => {
                 let zone = rng.char('a'..='c');
                 match claim.zones.find(zone) {

@@ -49,6 +49,8 @@ pub enum Remote {
     Vpc,
     /// Behind a VPN of tgw-1.
     Site,
+    /// Behind a VPN of tgw-2.
+    LabSite,
     /// In the Virtual WAN, with no spoke.
     Hub,
     /// In the data centre's file.

@@ -1,8 +1,8 @@
 //! What happens in the estate without subnetctl.
 
-use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
+use super::dice::Dice;
 use super::estate::{AWS, Estate, GOOGLE, LAB, Net, Outage, Remote, Sub};
 use super::ledger::Entry;
 use super::span::Span;
@@ -18,9 +18,6 @@ const OUTAGES: [Outage; 9] = [
     Outage::PeeringsDenied,
     Outage::FileMissing,
 ];
-/// Where first fit looks first, in the pools and in the networks.
-const CONTESTED: [&str; 5] =
-    ["10.2.8.0/23", "10.2.8.0/22", "10.2.0.0/23", "10.2.4.0/23", "100.64.0.0/23"];
 
 /// Networks go by name, and entries by their marker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,12 +39,11 @@ pub enum Event {
 }
 
 impl Event {
-    pub fn any(rng: &mut Rng, estate: &Estate, ledger: &[Entry]) -> Self {
+    pub fn any(rng: &mut Dice, estate: &Estate, ledger: &[Entry]) -> Self {
         let network = rng.choice(&estate.networks).unwrap();
         let built =
             rng.choice(Vec::from_iter(estate.networks.iter().filter(|it| it.marker.is_some())));
-        let contested = Span::parse(rng.choice(CONTESTED).unwrap()).any_part(rng.u8(23..26), rng);
-        match (rng.u8(..24), rng.choice(ledger), built, rng.choice(&estate.subnets)) {
+        match (rng.roll(24), rng.choice(ledger), built, rng.choice(&estate.subnets)) {
             _ if !estate.outages.is_empty() && rng.bool() => Self::Recover,
             (0..7, Some(entry), ..) => Self::Build(entry.marker()),
             (7 | 8, Some(entry), ..) => Self::BuildInLab(entry.marker()),
@@ -55,13 +51,10 @@ impl Event {
             (11, _, Some(built), _) => Self::Rebuild(built.name.clone()),
             (11 | 12, ..) => Self::Rebuild("prod".into()),
             (13, .., Some(subnet)) => Self::DeleteSubnet(subnet.name.clone()),
-            (14, ..) => Self::Vpc(contested),
-            (15..18, ..) => {
-                let kinds = [Remote::Vpc, Remote::Site, Remote::Hub, Remote::Row];
-                Self::Appear(rng.choice(kinds).unwrap(), contested)
-            }
+            (14, ..) => Self::Vpc(contested(rng)),
+            (15..18, ..) => Self::any_remote(rng),
             (18, ..) => Self::JoinGateways,
-            (19..22, ..) => Self::Fail(rng.choice(OUTAGES).unwrap()),
+            (19..22, ..) => Self::any_outage(rng),
             _ => {
                 let area = network.ranges.first().copied().unwrap_or(Span::parse("10.2.8.0/22"));
                 let mut ranges = vec![area.any_part(rng.u8(24..27), rng)];
@@ -70,6 +63,15 @@ impl Event {
                 Self::Subnet(network.name.clone(), ranges)
             }
         }
+    }
+
+    pub fn any_remote(rng: &mut Dice) -> Self {
+        let kinds = [Remote::Vpc, Remote::Site, Remote::LabSite, Remote::Hub, Remote::Row];
+        Self::Appear(rng.choice(kinds).unwrap(), contested(rng))
+    }
+
+    pub fn any_outage(rng: &mut Dice) -> Self {
+        Self::Fail(rng.choice(OUTAGES).unwrap())
     }
 
     pub fn happen(&self, estate: &mut Estate, ledger: &[Entry]) {
@@ -108,6 +110,12 @@ impl Event {
             Self::Recover => estate.outages.clear(),
         }
     }
+}
+
+/// Where first fit looks first, in the pools and in the networks.
+fn contested(rng: &mut Dice) -> Span {
+    let areas = ["10.2.8.0/23", "10.2.8.0/22", "10.2.0.0/24", "10.2.4.0/24", "100.64.0.0/23"];
+    Span::parse(rng.choice(areas).unwrap()).any_part(rng.u8(23..26), rng)
 }
 
 fn terraform(estate: &mut Estate, entry: &Entry, ledger: &[Entry], in_lab: bool) {

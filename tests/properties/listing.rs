@@ -154,6 +154,9 @@ impl Estate {
                 routes.add(own, Some(own), range.into(), "VPN");
             }
         }
+        for range in self.remote(Remote::LabSite).filter(|_| account == LAB) {
+            routes.add(own, Some(own), range.into(), "VPN");
+        }
         routes.hubs.insert(own.into(), Some(attached));
         Ok(routes)
     }

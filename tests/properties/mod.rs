@@ -5,6 +5,7 @@
 mod agreement;
 mod checkout;
 mod clouds;
+mod dice;
 mod edits;
 mod estate;
 mod events;

@@ -16,7 +16,7 @@ pub use self::steps::Generator;
 use self::steps::{Run, Step};
 use super::{Property, Tally, block_on, for_seeds};
 
-const STEPS: usize = 22;
+const STEPS: usize = 24;
 
 fn replay(steps: &[Step]) -> (Property, String) {
     let mut history = History::new();
@@ -86,7 +86,7 @@ fn no_history_breaks_a_promise() {
         "failed",
         "lease",
     ];
-    for_seeds(400, &expected, keeps_its_promises);
+    for_seeds(600, &expected, keeps_its_promises);
 }
 
 /// Lines that do not start with a JSON value are remarks.

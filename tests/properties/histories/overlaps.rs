@@ -5,7 +5,7 @@ use super::names::Renames;
 use super::steps::Run;
 use crate::properties::Property;
 use crate::properties::checkout::{Claim, Feature};
-use crate::properties::estate::{Estate, GOOGLE, Net, Remote};
+use crate::properties::estate::{Estate, GOOGLE, LAB, Net, Remote};
 use crate::properties::ledger::Entry;
 use crate::properties::span::Span;
 
@@ -191,8 +191,13 @@ impl Neighbours<'_> {
         let (entry, estate, checkout) = (&new.entry, self.estate, &self.run.checkout);
         let is_pooled = entry.pool_drawn_from().is_some();
         let mut outside = Vec::from_iter(checkout.externals.iter().copied());
-        if estate.shows_routes() || (is_pooled && !checkout.has(Feature::StandIns)) {
+        let must_know_all = is_pooled && !checkout.has(Feature::StandIns);
+        if estate.shows_routes() || must_know_all {
             outside.extend(estate.remote(Remote::Site));
+        }
+        let leads_to_lab = checkout.reads(LAB) || estate.is_joined;
+        if (checkout.reads(LAB) && !estate.is_down(LAB)) || (must_know_all && leads_to_lab) {
+            outside.extend(estate.remote(Remote::LabSite));
         }
         if checkout.has(Feature::ReadsFile) {
             // A row with exactly the range of something of the scope's own describes that.

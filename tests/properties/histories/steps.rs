@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::properties::checkout::{Checkout, Cloud, Feature, TERMS};
 use crate::properties::clouds::{Accident, Fault};
+use crate::properties::dice::Dice;
 use crate::properties::edits::Editor;
 use crate::properties::estate::Estate;
 use crate::properties::events::Event;
@@ -76,7 +76,9 @@ impl Step {
 }
 
 pub struct Generator {
-    pub rng: Rng,
+    pub rng: Dice,
+    /// The first steps, the last one first.
+    opening: Vec<Step>,
     focus: Cloud,
     /// For each scope, every commit that there has been, the current one last.
     commits: [Vec<Checkout>; 2],
@@ -86,7 +88,7 @@ pub struct Generator {
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
-        let mut rng = Rng::with_seed(seed);
+        let mut rng = Dice::new(seed);
         let focus =
             rng.choice([Cloud::Aws, Cloud::Aws, Cloud::Google, Cloud::Google, Cloud::Azure]);
         let commits = ["one", "two"].map(|scope| {
@@ -94,7 +96,14 @@ impl Generator {
             let features = features.filter(|_| rng.u8(..4) == 0).collect();
             vec![Checkout { scope: scope.into(), features, ..Checkout::default() }]
         });
-        Self { rng, focus: focus.unwrap(), commits, saved: BTreeMap::new(), serial: 0 }
+        let mut opening = Vec::new();
+        if rng.bool() {
+            opening.extend([(); 3].map(|()| Step::Event(Event::any_remote(&mut rng))));
+            opening.extend(rng.bool().then(|| Step::Event(Event::any_outage(&mut rng))));
+        }
+        opening.extend(rng.bool().then_some(Step::Event(Event::JoinGateways)));
+        opening.extend((rng.u8(..3) == 0).then_some(Step::KeepState));
+        Self { rng, opening, focus: focus.unwrap(), commits, saved: BTreeMap::new(), serial: 0 }
     }
 
     pub fn current(&self) -> &Checkout {
@@ -102,14 +111,13 @@ impl Generator {
     }
 
     pub fn next(&mut self, estate: &Estate, ledger: &[Entry], today: i64) -> Step {
-        if self.serial == 0 && self.rng.u8(..3) == 0 {
-            self.serial += 1;
-            return Step::KeepState;
+        if let Some(step) = self.opening.pop() {
+            return step;
         }
         loop {
             self.serial += 1;
             let scope = usize::from(self.rng.u8(..5) == 0);
-            return match self.rng.u8(..100) {
+            return match self.rng.roll(100) {
                 roll if roll < 36 || self.commits[scope].len() < 3 => {
                     let (focus, owner) = (self.focus, format!("team-{}", self.serial));
                     let mut editor = Editor { rng: &mut self.rng, estate, today, focus, owner };
@@ -156,9 +164,9 @@ impl Generator {
     fn command(&mut self, scope: usize) -> Run {
         let (terms, ..) = self.rng.choice(TERMS).unwrap();
         let (lease, run) = (Some(format!("{terms}/pr-{}", self.rng.u8(..2))), self.apply(scope));
-        match self.rng.u8(..16) {
-            0 | 1 => Run { checkout: run.checkout, take: lease, ..Run::default() },
-            2 => Run { checkout: run.checkout, give_back: lease, ..Run::default() },
+        match self.rng.roll(16) {
+            0..3 => Run { checkout: run.checkout, take: lease, ..Run::default() },
+            3 | 4 => Run { checkout: run.checkout, give_back: lease, ..Run::default() },
             _ => run,
         }
     }
@@ -167,7 +175,7 @@ impl Generator {
         let (rng, commits) = (&mut self.rng, &self.commits[scope]);
         let checkout = if rng.u8(..5) == 0 { rng.choice(commits) } else { commits.last() };
         let checkout = checkout.unwrap().clone();
-        let target = rng.choice(checkout.claims.keys()).cloned().filter(|_| rng.u8(..6) == 0);
+        let target = rng.choice(checkout.claims.keys()).cloned().filter(|_| rng.roll(6) == 0);
         Run { checkout, allow_release: rng.u8(..4) == 0, target, ..Run::default() }
     }
 }

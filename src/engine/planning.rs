@@ -50,8 +50,10 @@ impl Engine {
         }
         let Planning { plan, snapshot, .. } = &planning;
         let mut wider = Vec::new();
-        // The cache may have pointed to the wrong account.
-        if plan.blocked.iter().any(|notice| notice.reason == Reason::NotFound) {
+        let is_blocked_as = |reason| plan.blocked.iter().any(|notice| notice.reason == reason);
+        let has_files = snapshot.inventory.sources.iter().any(|it| it.may_describe_own());
+        // The cache may have pointed to the wrong account, and a row may describe another's network.
+        if is_blocked_as(Reason::NotFound) || (has_files && is_blocked_as(Reason::RangeTaken)) {
             wider.push(Part::default());
         } else if plan.actions.iter().any(|action| action.takes_new_ranges(&ledger)) {
             wider = self.parts_with_routes();

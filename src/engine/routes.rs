@@ -11,6 +11,7 @@ use crate::inventory::discovery::Part;
 use crate::inventory::{
     Inventory, KnownRoutes, NetworkRow, OutsideRange, PRIVATE_BLOCKS, Readings,
 };
+use crate::ledger::Allocation;
 use crate::storage;
 use crate::support::error::Result;
 use crate::support::progress::Silent;
@@ -140,7 +141,7 @@ impl Engine {
 
     /// In an inventory of a few networks, a row that describes another of the scope's passes for
     /// an outside range. If one lies on a range that is `wanted`, this reads the rest to tell.
-    pub async fn drop_own_descriptions(&self, inventory: &mut Inventory, wanted: &[IpNet]) {
+    pub async fn drop_own_descriptions(&self, inventory: &mut Inventory, wanted: &[&Allocation]) {
         if !has_row_on(inventory, wanted) {
             return;
         }
@@ -153,14 +154,16 @@ impl Engine {
 }
 
 /// Whether a file has some of these ranges, in more detail than a summary.
-fn has_row_on(inventory: &Inventory, wanted: &[IpNet]) -> bool {
+fn has_row_on(inventory: &Inventory, wanted: &[&Allocation]) -> bool {
     let mut index = RangeIndex::default();
-    wanted.iter().for_each(|range| index.insert(*range, ()));
-    let mut areas = PRIVATE_BLOCKS.to_vec();
-    areas.extend(inventory.networks.iter().flat_map(|network| &network.cidrs));
+    for allocation in wanted {
+        let network = allocation.network_id().and_then(|id| inventory.network(id));
+        let blocks = network.map_or(&[][..], |network| &network.cidrs);
+        allocation.ranges.iter().for_each(|range| index.insert(range, blocks));
+    }
     let is_in_the_way = |row: &OutsideRange| {
-        index.overlapping(row.cidr).next().is_some()
-            && !areas.iter().any(|area| row.cidr.contains(area))
+        let covers_any = |blocks: &[IpNet]| blocks.iter().any(|block| row.cidr.contains(block));
+        !covers_any(&PRIVATE_BLOCKS) && index.overlapping(row.cidr).any(|(_, it)| !covers_any(it))
     };
     let sources = inventory.sources.iter().filter(|source| source.may_describe_own());
     sources.flat_map(|source| &source.ranges).any(is_in_the_way)

@@ -187,12 +187,19 @@ impl Ledger {
                 written.insert(&update.entry.key.claim);
             }
         }
+        // The entries under a name that is also a former one could be another claim's.
+        let formers: HashSet<_> = scope.claims.values().flat_map(|it| &it.previously).collect();
+        let is_in_doubt = |name: &String| {
+            formers.contains(name)
+                || self.renamed_to(&ClaimId::new(scope.ledger_name(), name)).is_some()
+        };
         let mut renames = HashMap::new();
         let claims = scope.claims.values();
         for (claim, name) in claims.flat_map(|it| it.previously.iter().map(move |name| (it, name)))
         {
             let former = ClaimId::new(scope.ledger_name(), name);
-            let is_done = self.of_claim(&former.scope, name).is_empty()
+            let is_done = (self.of_claim(&former.scope, name).is_empty()
+                && (written.contains(&claim.name) || !is_in_doubt(&claim.name)))
                 || (written.contains(&claim.name) && !scope.claims.contains_key(name));
             let present = self.renamed_to(&former).map(|it| ClaimId::new(&former.scope, it));
             if is_done && present.is_none_or(|present| !self.has_claim(&present)) {

@@ -134,14 +134,17 @@ impl<'a> Identities<'a> {
 
     /// The former names under which entries wait for this claim.
     pub fn pending_renames(&self, claim: &'a Claim) -> Vec<&'a str> {
-        // A ledger of format 1 recorded no rename. If each name has its claim and its entries, the
-        // old one has simply been used again.
-        let is_used_again = |name: &str| {
-            let namesake = self.scope.claims.get(name);
-            namesake.is_some_and(|it| self.unrecorded_renames(it).next().is_none())
-                && self.has_entries(&claim.name)
-        };
-        self.unrecorded_renames(claim).filter(|name| !is_used_again(name)).collect()
+        let is_pending = |name: &&str| !self.is_used_again(name, &claim.name, 0);
+        self.unrecorded_renames(claim).filter(is_pending).collect()
+    }
+
+    /// A ledger of format 1 recorded no rename. If each name has its claim and its entries, the old
+    /// one has simply been used again. `heir` says that it had this name.
+    fn is_used_again(&self, name: &'a str, heir: &str, depth: u8) -> bool {
+        let Some(namesake) = self.scope.claims.get(name) else { return false };
+        // A swap leads in a circle, and a long row of names is taken for one.
+        let is_free_of = |former| self.is_used_again(former, name, depth + 1);
+        depth < 3 && self.has_entries(heir) && self.unrecorded_renames(namesake).all(is_free_of)
     }
 
     /// The names in `previously` that have entries, unless the ledger has had that rename.

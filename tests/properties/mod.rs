@@ -18,10 +18,6 @@ mod span;
 use std::collections::BTreeMap;
 use std::thread;
 
-/// As in the binary. A long run spends a fifth of its time in the system's.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// The fault, if a property does not hold.
 type Property = Result<(), String>;
 

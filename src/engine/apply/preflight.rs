@@ -29,8 +29,7 @@ type Judgement = Result<Option<String>, String>;
 impl Preflight {
     pub async fn run(engine: &Engine, actions: Vec<Action>, ledger: Ledger) -> Result<Self> {
         let taking = actions.iter().filter(|action| action.takes_new_ranges(&ledger));
-        let wanted =
-            Vec::from_iter(taking.flat_map(|it| it.allocation()).flat_map(|it| it.ranges.iter()));
+        let wanted = Vec::from_iter(taking.flat_map(|it| it.allocation()));
         let mut parts = if wanted.is_empty() { Vec::new() } else { engine.parts_with_routes() };
         if actions.iter().any(|action| depends_on_everything(action, &ledger)) {
             parts = Part::everything().into();

@@ -128,9 +128,11 @@ fn find_subnet<'a>(request: &Request<'_, 'a>, slot: &Slot<'a>) -> Attempt<Option
         _ => None,
     };
     if let Some(range) = certain {
-        let subnet = on_range(range);
-        subnet.map_or(Ok(()), |subnet| check_marker(request, slot, subnet))?;
-        return Ok(subnet);
+        return match on_range(range) {
+            Some(subnet) => check_marker(request, slot, subnet).map(|()| Some(subnet)),
+            None if is_terraforms => Ok(None),
+            None => find_by_marker(request, slot, network),
+        };
     }
     if is_terraforms {
         let mut former = former_ranges(request, slot).filter_map(|it| on_range(it.cidr));
@@ -175,9 +177,10 @@ fn find_by_marker<'a>(
         names.truncate(1);
     }
     let marked = names.iter().flat_map(|name| request.cx.index.marked(&name.to_string()));
+    let zone_id = slot.key.zone_id.as_ref().or(known.and_then(|subnet| subnet.zone_id.as_ref()));
     let mut found = Vec::from_iter(known);
     for subnet in marked.filter_map(Resource::subnet) {
-        let is_in_zone = slot.key.zone_id.is_none() || slot.key.zone_id == subnet.zone_id;
+        let is_in_zone = zone_id.is_none() || zone_id == subnet.zone_id.as_ref();
         if subnet.network_id != network.id
             || !is_in_zone
             || found.iter().any(|it| it.id == subnet.id)

@@ -43,6 +43,12 @@ impl Neighbours<'_> {
         if !self.is_built_for(entry, range, is_known, claim, renames) {
             others.extend(self.quarantine.iter().filter(|it| !was_own(it)));
             taken = [self.in_clouds(new), self.outside(new, range, claim)].concat();
+            // A row on a range that the claim had all along describes that.
+            taken.retain(|it| {
+                !is_returning
+                    || *it != range
+                    || !self.estate.remote(Remote::Row).any(|row| row == range)
+            });
             let pool = entry.pool_drawn_from().map(|name| self.run.checkout.pool(name));
             if pool.is_some_and(|blocks| !blocks.iter().any(|block| block.holds(range)))
                 && range.is_ipv4()

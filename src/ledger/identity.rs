@@ -181,7 +181,10 @@ impl<'a> Identities<'a> {
     fn is_in_scope_file(&self, present: &'a str, asking: &'a Claim) -> bool {
         let (mut name, mut seen) = (present, vec![asking.name.as_str()]);
         loop {
-            let claim = self.successors.get(name).copied().filter(|it| !self.has_entries(&it.name));
+            let recorded = self.ledger.renamed_to(&self.id(name));
+            let is_to_inherit =
+                |it: &&Claim| !self.has_entries(&it.name) && recorded != Some(&it.name);
+            let claim = self.successors.get(name).copied().filter(is_to_inherit);
             let Some(claim) = claim.or(self.scope.claims.get(name)) else { return false };
             match self.renamed_to(&claim.name) {
                 Some(next) if !seen.contains(&claim.name.as_str()) => name = next,

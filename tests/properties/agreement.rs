@@ -149,8 +149,9 @@ impl Probe<'_> {
             let Ok(joining) = engine.connect(&snapshot, [&new.id, other]).await else { continue };
             collides |= joining.collisions.iter().any(|it| it.a.id == new.id);
             for doubt in &joining.unknown {
-                // A row of the file is on the range, and might describe the new VPC itself.
-                collides |= doubt.contains("has the row") && doubt.contains(&new.id);
+                // A row or a route is on the range, and could be about the new VPC itself.
+                let is_on_it = doubt.contains("has the row") || doubt.contains("that very network");
+                collides |= is_on_it && doubt.contains(&new.id);
                 is_in_doubt |= doubt.contains("any range") || doubt.contains("the ranges of dc");
             }
         }

@@ -132,6 +132,9 @@ impl Estate {
     /// Each account on AWS owns one transit gateway. Only the first can be denied its tables.
     pub fn routes(&self, account: &str) -> CloudResult<Routes> {
         let mut routes = Routes::default();
+        if provider_of(account) != Provider::Aws {
+            return Ok(routes);
+        }
         let (own, other) = if account == AWS { ("tgw-1", "tgw-2") } else { ("tgw-2", "tgw-1") };
         let spokes = self.networks.iter().filter(|network| network.hub() == Some(own));
         let mut attached = Attachments::from_iter(

@@ -110,11 +110,9 @@ impl<'a> Occupiers<'a> {
                 links.entry(&**hub).or_default().insert(&**spoke);
                 links.entry(&**spoke).or_default().insert(&**hub);
                 if inventory.network(spoke).is_none() {
-                    add(
-                        List::Company,
-                        &Vec::from_iter(ranges.iter().copied()),
-                        Occupier::Other(spoke),
-                    );
+                    let ranges = Vec::from_iter(ranges.iter().copied());
+                    add(List::Company, &ranges, Occupier::Other(spoke));
+                    add(List::Peers(hub), &ranges, Occupier::Other(spoke));
                 }
             }
         }
@@ -131,6 +129,11 @@ impl<'a> Occupiers<'a> {
                     links.entry(first).or_default().insert(id);
                     links.entry(id).or_default().insert(first);
                 }
+            }
+        }
+        for hub in &inventory.hubs {
+            if let Some(first) = hub.wan.as_ref().and_then(|wan| wans.get(wan)) {
+                add(List::Peers(first), &hub.cidrs, Occupier::Other(&hub.id));
             }
         }
         add(List::Company, &inventory.unlisted_ranges, Occupier::Other("an unlisted range"));
@@ -283,6 +286,12 @@ impl<'a> Occupiers<'a> {
                 }
                 Occupier::Other(_) | Occupier::Outside(_) => false,
             }));
+            // What is connected and outside the scope shows only in its hub's or peer's list.
+            let is_outside = |id: &str| self.inventory.network(id).is_none();
+            let hubs = near.iter().filter(|id| is_outside(id));
+            let seen = hubs.chain(&networks).flat_map(|id| self.on(List::Peers(id), range));
+            found
+                .extend(seen.filter(|(_, it)| matches!(it, Occupier::Other(id) if is_outside(id))));
         }
         let outside = self.on(List::Outside, range).into_iter();
         found.extend(outside.filter(|&(taken, it)| self.stops(entry, range, taken, it)));

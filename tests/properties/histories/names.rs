@@ -48,8 +48,10 @@ impl Renames {
             if let Some(present) = self.live.get(&key(name)).filter(|present| !is_in_file(present))
             {
                 let is_only_released = of(after, name).is_empty() && of(after, present).is_empty();
-                let is_allowed =
-                    run.allow_release && (is_only_released || !of(before, name).is_empty());
+                // A saved plan can be from a checkout that has dropped the claim.
+                let may_release = run.allow_release || run.saved.is_some();
+                let is_allowed = (may_release && is_only_released)
+                    || (run.allow_release && !of(before, name).is_empty());
                 if !is_allowed
                     && [name, present].iter().any(|it| held(before, it) != held(after, it))
                 {

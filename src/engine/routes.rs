@@ -146,7 +146,9 @@ impl Engine {
             return;
         }
         let (_, readings) = self.discovery(&Part::everything(), &Silent).run().await;
-        let own = Inventory::new(&self.scope, readings).own_ranges();
+        let mut known = self.cache().ok().flatten().unwrap_or_default();
+        known.update(readings, true);
+        let own = Inventory::new(&self.scope, known.readings).own_ranges();
         for source in inventory.sources.iter_mut().filter(|source| source.may_describe_own()) {
             source.ranges.retain(|range| !own.contains(&range.cidr));
         }

@@ -128,7 +128,7 @@ impl<'a> Identities<'a> {
         self.ledger.of_claim(self.scope.ledger_name(), name)
     }
 
-    fn has_entries(&self, name: &str) -> bool {
+    pub fn has_entries(&self, name: &str) -> bool {
         !self.entries(name).is_empty()
     }
 

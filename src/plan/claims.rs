@@ -91,7 +91,9 @@ fn serve<'a>(
     let Holding { entries, fault, contest, .. } = &cx.holdings[claim.name.as_str()];
     let has_expired = claim.has_expired(cx.now);
     // A claim that has nothing and asks for nothing is blocked only by its file's limits.
-    let may_inherit = || cx.built.identities.pending_renames(claim).len() > 1;
+    let names = &cx.built.identities;
+    let may_inherit =
+        || names.pending_renames(claim).iter().filter(|it| names.has_entries(it)).count() > 1;
     let is_idle = has_expired && entries.is_empty() && !may_inherit();
     if let Some(fault) = fault
         && (!is_idle || fault.reason == Reason::NotAllowed)

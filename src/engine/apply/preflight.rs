@@ -49,7 +49,7 @@ impl Preflight {
         let inventory =
             engine.inventory_of(readings.readings, &Default::default(), &Default::default());
         let mut discovered = Discovered::new(inventory, accounts, &parts);
-        if !discovered.is_whole {
+        if !discovered.is_whole || !discovered.inventory.is_complete() {
             engine.drop_own_descriptions(&mut discovered.inventory, &wanted).await;
         }
         let everything = Part::everything();

@@ -109,7 +109,7 @@ fn check_stays(request: &Request<'_, '_>, entry: &Entry) -> Attempt<()> {
 /// own scope is carved from that.
 fn filled_reservation(request: &Request<'_, '_>) -> Option<(ClaimId, IpNet)> {
     let (cx, given, slot) = (request.cx, request.given, request.slots.first()?);
-    if let Some(held) = slot.held {
+    if let Some(held) = slot.held.filter(|held| request.unmet_by(slot, &held.ranges).is_none()) {
         let parent = held.parent()?;
         let key = Key::new(&parent.scope, &parent.name, None);
         return Some((parent, cx.ledger.get(&key)?.ranges.cidr));

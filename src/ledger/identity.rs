@@ -151,8 +151,8 @@ impl<'a> Identities<'a> {
     fn unrecorded_renames(&self, claim: &'a Claim) -> impl Iterator<Item = &'a str> {
         claim.previously.iter().map(String::as_str).filter(move |name| {
             let recorded = self.ledger.renamed_to(&self.id(name));
-            let is_done =
-                claim.previously.iter().chain([&claim.name]).any(|it| recorded == Some(it));
+            let own = claim.previously.iter().filter(|it| !self.scope.claims.contains_key(*it));
+            let is_done = own.chain([&claim.name]).any(|it| recorded == Some(it));
             // Before either has an entry, whatever is marked with the old name could be either's.
             let is_used_early =
                 self.scope.claims.contains_key(*name) && !self.has_entries(&claim.name);

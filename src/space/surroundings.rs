@@ -120,8 +120,13 @@ impl<'a> Space<'a> {
     }
 
     fn ranges_in(&self, network: &NetworkRow) -> Vec<LayerId> {
-        let reserved =
-            self.built().reservations_of(network).iter().cloned().map(Domain::RangesOfClaim);
+        let built = self.built();
+        // The claim that its marker names may get its range only in this plan.
+        let marked = network.marker().and_then(ClaimId::of_marker);
+        let marked = marked.map(|claim| built.identities.present_name(&claim));
+        let unrecorded = marked.filter(|it| built.identities.reservation(it.clone()).is_none());
+        let claims = built.reservations_of(network).iter().cloned().chain(unrecorded);
+        let reserved = claims.map(Domain::RangesOfClaim);
         reserved.chain([Domain::RangesOf(network.id.clone())]).map(LayerId::Domain).collect()
     }
 

@@ -81,6 +81,16 @@ impl<'a> Space<'a> {
             return Vec::new();
         }
         let (place, networks) = (self.place_of(entry), self.built().networks_of(entry));
+        // Most ranges have no other holder anywhere, which spares a walk of all that is connected.
+        let anywhere = NetworkPlace { pool: entry.pool.as_deref(), ..NetworkPlace::default() };
+        let is_own = |(taken, holder): (IpNet, Holder<'a>)| match holder {
+            Holder::Resource(resource) => self.built().fulfils(entry, &networks, (taken, resource)),
+            other => other.entry() == Some(entry),
+        };
+        let holders = self.surroundings(&Place::Network(anywhere)).holders(entry.ranges.cidr);
+        if holders.into_iter().all(is_own) {
+            return Vec::new();
+        }
         let (mut claimant, built) = self.claimant_of(&place, entry, Some(entry), &networks);
         if built.and_then(Resource::network).is_none() {
             claimant.tenancy = Tenancy::Held;

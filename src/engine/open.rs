@@ -128,7 +128,7 @@ fn open_sandbox(
     if let LedgerLocation::Bucket(url) = &scope.ledger {
         warnings.push(format!("a sandbox does not read {url}, and keeps a ledger of its own"));
     }
-    if scope.providers().next().is_none() {
+    if !scope.has_accounts() {
         for provider in Provider::ALL {
             let account = |id| Arc::new(Account { provider, id, ..Account::default() });
             let accounts = sandbox.accounts(provider).into_iter().map(account);

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use glob::Pattern;
-
 use super::Engine;
-use crate::ledger::{Entry, Ledger};
+use super::selection::{Names, matching};
+use crate::ledger::{Entry, Layout, Ledger};
 use crate::plan::holdings;
 use crate::scope::{Claim, Scope, Subject};
 use crate::space::Space;
@@ -19,7 +18,8 @@ pub struct Output {
 }
 
 impl Engine {
-    /// The entries of the claims that these globs match, or of all claims. It calls no cloud.
+    /// The entries of the claims that these globs match and of all that is carved from those, or of
+    /// all claims. It calls no cloud.
     /// `by_name` if there is no scope file, and the scope has only a name and a ledger.
     pub async fn output(&self, patterns: &[String], by_name: bool) -> Result<Output> {
         let (ledger, name) = (self.ledger.load().await?, self.scope.ledger_name());
@@ -30,7 +30,7 @@ impl Engine {
         }
         let snapshot = self.last_snapshot(ledger)?;
         let (space, ledger) = (Space::new(&snapshot), &snapshot.ledger);
-        let names = names(patterns, &self.scope, ledger)?;
+        let names = self.asked_for(patterns, ledger)?;
         require_allocated(&space, &names)?;
         let entries = ledger.of_scope(self.scope.ledger_name());
         let entries = Vec::from_iter(entries.filter(|entry| names.contains(&*entry.key.claim)));
@@ -41,6 +41,73 @@ impl Engine {
         });
         Ok(Output { warnings: warnings.collect(), entries: entries.into_iter().cloned().collect() })
     }
+
+    fn asked_for<'a>(&'a self, patterns: &[String], ledger: &'a Ledger) -> Result<Names<'a>> {
+        // A lease is its holder's to build, and so is given only to who asks for it as NAME/HOLDER.
+        let known = self.claim_names(ledger, patterns.iter().any(|wanted| wanted.contains('/')));
+        if patterns.is_empty() {
+            return Ok(known);
+        }
+        let mut names = Names::new();
+        for wanted in patterns.iter().map(|wanted| Subject::claim_name_in(wanted)) {
+            let matched = matching(&known, wanted)?;
+            if matched.is_empty() {
+                let hint = text::did_you_mean(wanted, known.iter().copied());
+                let hint = hint.unwrap_or("`subnetctl output` lists them".into());
+                return Err(
+                    FailureKind::NotFound.error(format!("there is no claim {wanted}"), hint)
+                );
+            }
+            names.extend(matched);
+        }
+        Ok(self.with_descendants(ledger, names))
+    }
+
+    /// The networks among these entries, and warnings. It fails where a list could be in another
+    /// order than the one that is meant.
+    pub fn layouts<'a>(&self, entries: &'a [Entry]) -> Result<(Vec<Layout<'a>>, Vec<String>)> {
+        let layouts = Vec::from_iter(Layout::all(entries).into_values());
+        let listed =
+            BTreeSet::from_iter(layouts.iter().flat_map(Layout::entries).map(|it| &it.key));
+        let others = entries.iter().filter(|entry| !listed.contains(&entry.key));
+        let others = text::some_of(BTreeSet::from_iter(others.map(Entry::subject)));
+        let mut warnings = Vec::new();
+        if layouts.is_empty() && !others.is_empty() {
+            return Err(Error::hinted(
+                format!("{others} reserves no range for a network"),
+                "name the claim that it is carved from, or use --format tfvars",
+            ));
+        } else if !others.is_empty() {
+            warnings.push(format!("left out, as in no reserved network: {others}"));
+        }
+        for layout in &layouts {
+            self.require_order(layout)?;
+            for (name, _) in layout.tiers.iter().filter(|(_, list)| list.contains(&None)) {
+                let network = layout.first.subject();
+                warnings.push(format!(
+                    "{network}: the list `{name}` has null for a zone that it skips"
+                ));
+            }
+        }
+        Ok((layouts, warnings))
+    }
+
+    fn require_order(&self, layout: &Layout<'_>) -> Result<()> {
+        let claim = layout.zones.iter().find_map(|it| self.scope.claims.get(&it.key.claim));
+        let wanted = claim.and_then(Claim::subnets).into_iter().flat_map(|it| &it.network_zones);
+        let mut seen = BTreeSet::new();
+        let places = wanted.filter_map(|zone| layout.zones.iter().position(|it| is_in(it, zone)));
+        let mut places = places.filter(|at| seen.insert(*at)).enumerate();
+        let advice = match (layout.is_unsettled, places.all(|(wanted, at)| wanted == at)) {
+            (false, true) => return Ok(()),
+            (false, false) => "run `subnetctl apply` first",
+            (true, _) => "apply all of it first, with --allow-release if it has dropped a zone",
+        };
+        Err(FailureKind::Refused.error(
+            format!("the ledger has not had the last edit of the zones of {}", layout.first.subject()),
+            format!("{advice}; nothing is printed, because a wrong order makes Terraform replace subnets"),
+        ))
+    }
 }
 
 /// For a scope that is known by its name alone, and so perhaps by a mistyped one.
@@ -50,42 +117,6 @@ fn unknown_scope(ledger: &Ledger, name: &str) -> Error {
         scopes => format!("it has {scopes}"),
     };
     FailureKind::NotFound.error(format!("the ledger has nothing of the scope {name}"), hint)
-}
-
-/// The claims that are asked for. What has left the file but not the ledger is among them,
-/// since Terraform may still build on it.
-fn names<'a>(
-    patterns: &[String],
-    scope: &'a Scope,
-    ledger: &'a Ledger,
-) -> Result<BTreeSet<&'a str>> {
-    // A lease is its holder's to build, and so is given only to who asks for it as NAME/HOLDER.
-    let asks_for_leases = patterns.iter().any(|wanted| wanted.contains('/'));
-    let recorded = ledger.of_scope(scope.ledger_name());
-    let recorded = recorded
-        .filter(|entry| entry.lease().is_none() || asks_for_leases)
-        .map(|entry| &entry.key.claim);
-    let known: BTreeSet<_> = recorded.chain(scope.claims.keys()).map(String::as_str).collect();
-    if patterns.is_empty() {
-        return Ok(known);
-    }
-    let mut names = BTreeSet::new();
-    for wanted in patterns.iter().map(|wanted| Subject::claim_name_in(wanted)) {
-        let pattern = Pattern::new(wanted).map_err(|error| {
-            Error::hinted(
-                format!("`{wanted}` is not a glob: {}", error.msg),
-                "write it like 'shop-*'",
-            )
-        })?;
-        let matching: Vec<_> = known.iter().filter(|name| pattern.matches(name)).collect();
-        if matching.is_empty() {
-            let hint = text::did_you_mean(wanted, known.iter().copied());
-            let hint = hint.unwrap_or("`subnetctl output` lists them".into());
-            return Err(FailureKind::NotFound.error(format!("there is no claim {wanted}"), hint));
-        }
-        names.extend(matching);
-    }
-    Ok(names)
 }
 
 /// Fails unless the ledger has all that each of these claims asks for, beyond doubt.
@@ -115,11 +146,14 @@ fn require_allocated(space: &Space<'_>, names: &BTreeSet<&str>) -> Result<()> {
 fn is_allocated(claim: &Claim, scope: &Scope, ledger: &Ledger) -> bool {
     let entries = ledger.of_claim(scope.ledger_name(), &claim.name);
     let Some(subnets) = claim.subnets() else { return !entries.is_empty() };
-    let has_zone = |zone: &String| {
-        entries.iter().any(|it| it.zone() == Some(zone) || it.key.zone_id.as_ref() == Some(zone))
-    };
+    let has_zone = |zone: &String| entries.iter().any(|entry| is_in(entry, zone));
     let has_ranges = |entry: &&Entry| {
         subnets.secondary_ranges.keys().all(|name| entry.ranges.secondary_ranges.contains_key(name))
     };
     !entries.is_empty() && subnets.zones.iter().all(has_zone) && entries.iter().all(has_ranges)
+}
+
+/// `zone` is a name or an id.
+fn is_in(entry: &Entry, zone: &str) -> bool {
+    [entry.zone(), entry.key.zone_id.as_deref()].contains(&Some(zone))
 }

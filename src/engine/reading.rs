@@ -175,7 +175,7 @@ impl Engine {
     }
 
     fn last_known(&self, known: Option<Readings>, parts: &[Part]) -> Result<Inventory> {
-        let has_nothing_to_read = self.scope.providers().next().is_none();
+        let has_nothing_to_read = !self.scope.has_accounts();
         let known = known.or(has_nothing_to_read.then(Readings::default));
         let mut known = known.ok_or_else(|| {
             let cause = format!(

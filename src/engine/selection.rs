@@ -1,17 +1,84 @@
-//! What a plan for only some subjects must read.
+//! Which claims a name or a glob means, and what a plan for only those must read.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+
+use glob::Pattern;
 
 use super::Engine;
 use crate::inventory::discovery::Part;
 use crate::inventory::{Index, Inventory, Resource, TargetState};
-use crate::ledger::Ledger;
+use crate::ledger::{ClaimId, Ledger};
 use crate::plan::Options;
 use crate::scope::Subject;
 use crate::support::error::{Error, FailureKind, Result};
 use crate::support::text;
 
+pub(super) type Names<'a> = BTreeSet<&'a str>;
+
+pub(super) fn matching<'a>(known: &Names<'a>, glob: &str) -> Result<Names<'a>> {
+    let pattern = Pattern::new(glob).map_err(|error| {
+        Error::hinted(format!("`{glob}` is not a glob: {}", error.msg), "write it like 'shop-*'")
+    })?;
+    Ok(known.iter().copied().filter(|name| pattern.matches(name)).collect())
+}
+
 impl Engine {
+    /// The names of the scope's claims. What has left the file but not the ledger is among them,
+    /// since Terraform may still build on it.
+    pub(super) fn claim_names<'a>(&'a self, ledger: &'a Ledger, with_leases: bool) -> Names<'a> {
+        let recorded = ledger.of_scope(self.scope.ledger_name());
+        let recorded = recorded.filter(|entry| with_leases || entry.lease().is_none());
+        recorded
+            .map(|it| &it.key.claim)
+            .chain(self.scope.claims.keys())
+            .map(String::as_str)
+            .collect()
+    }
+
+    /// These claims, and all that is carved from them or extends them. A lease in a claim's network
+    /// is its holder's.
+    pub(super) fn with_descendants<'a>(
+        &'a self,
+        ledger: &'a Ledger,
+        mut names: Names<'a>,
+    ) -> Names<'a> {
+        // A claim is at most two steps from the one that reserves its network.
+        for _ in 0..2 {
+            for claim in self.scope.claims.values() {
+                if claim.parent().into_iter().chain([claim.whole()]).any(|it| names.contains(it)) {
+                    names.insert(&claim.name);
+                }
+            }
+            for entry in ledger.of_scope(self.scope.ledger_name()) {
+                let is_under = |parent: ClaimId| {
+                    let is_own = entry.lease().is_none() || parent.name.contains('/');
+                    is_own && names.contains(&*parent.name)
+                };
+                if entry.parent().is_some_and(is_under) {
+                    names.insert(&entry.key.claim);
+                }
+            }
+        }
+        names
+    }
+
+    /// With all that each target means. One that means nothing stays, to be named in an error.
+    pub(super) fn widened(&self, options: &Options, ledger: &Ledger) -> Options {
+        let (known, mut options) = (self.claim_names(ledger, false), options.clone());
+        let mut names = Names::new();
+        options.subjects.retain(|subject| {
+            let Subject::Claim(glob) = subject else { return true };
+            let matched = matching(&known, glob).unwrap_or_default();
+            names.extend(&matched);
+            matched.is_empty()
+        });
+        if !names.is_empty() {
+            let names = self.with_descendants(ledger, names).into_iter();
+            options.subjects.extend(names.map(|name| Subject::Claim(name.into())));
+        }
+        options
+    }
+
     /// The least that must be read for these subjects, by what the ledger and the cache remember.
     pub(super) fn parts_for(&self, options: &Options, ledger: &Ledger) -> Result<Vec<Part>> {
         let scope = &self.scope;

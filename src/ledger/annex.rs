@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::attempts::Attempts;
 use super::backend::Backend;
 use super::format::LEDGER_FORMAT;
-use super::{Event, Ledger, MISSING, Publisher};
+use super::{Event, Ledger, Publisher};
 use crate::inventory::{Publication, Publications};
 use crate::storage::versioned::FormatVersion;
 use crate::support::error::{Error, Result};
@@ -44,14 +44,15 @@ fn segment_path(name: &str) -> String {
 }
 
 impl Annex<'_> {
-    pub async fn publications(self, ledger: &Ledger) -> Publications {
+    /// `missing` is the cause to give for one that is not there.
+    pub async fn publications(self, ledger: &Ledger, missing: &str) -> Publications {
         let read = |scope: &String| {
             let (object, scope) = (self.0.beside(&publication_path(scope)), scope.clone());
             async move {
                 let publication = match object.read().await {
                     Ok(Some(content)) => Publication::from_bytes(content.bytes, &scope)
                         .map_err(|fault| format!("its publication {fault}")),
-                    Ok(None) => Err(MISSING.into()),
+                    Ok(None) => Err(missing.into()),
                     Err(error) => Err(error.to_string()),
                 };
                 (scope, publication.map(Arc::new))

@@ -287,6 +287,8 @@ pub struct Entry {
     /// For a network's first range, the id of the network that was seen to be built on it. A
     /// rename, or another network on the range, cannot then make that ambiguous.
     pub built_as: Option<String>,
+    /// Its place in the lists of its network: that of its zone, or among the further ranges.
+    pub position: Option<usize>,
     pub owner: Option<String>,
     pub tags: Tags,
 }

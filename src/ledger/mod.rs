@@ -8,6 +8,7 @@ mod entry;
 mod format;
 mod history;
 mod identity;
+mod layout;
 mod record;
 mod store;
 
@@ -27,11 +28,14 @@ pub use self::entry::{
 pub use self::format::LEDGER_FORMAT;
 pub use self::history::{Event, EventKind, Taken};
 pub use self::identity::Identities;
+pub use self::layout::{Layout, positions};
 pub use self::record::{EntryRecord, QuarantineRecord};
 pub use self::store::{LedgerStore, ReadOnlyLedger};
 use crate::inventory::Publications;
+use crate::scope::Lease;
 
 const MISSING: &str = "its publication is missing";
+const NOT_CHECKED_OUT: &str = "its publication is missing from this checkout";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
@@ -86,9 +90,9 @@ impl Ledger {
     /// expected to.
     pub fn publications_for(&self, reader: &str) -> Publications {
         let mut all = self.publications.clone();
-        // A scope need not wait for itself, as where only the ledger's own file was committed.
+        // Where only the ledger's own file is committed, a scope goes by its scope file alone.
         all.0.retain(|scope, it| {
-            scope != reader || it.as_ref().err().is_none_or(|it| it != MISSING)
+            scope != reader || it.as_ref().err().is_none_or(|it| it != NOT_CHECKED_OUT)
         });
         for scope in self.scopes().into_iter().filter(|it| *it != reader) {
             let fault = match self.publishers.get(scope) {
@@ -138,6 +142,14 @@ impl Ledger {
     pub fn of_claim<'a>(&'a self, scope: &str, claim: &str) -> Vec<&'a Entry> {
         let from = self.starting_at(Key::new(scope, claim, None));
         from.take_while(|entry| entry.key.scope == scope && entry.key.claim == claim).collect()
+    }
+
+    /// The entries of one holder's lease, with those of its subnets.
+    pub fn of_lease<'a>(&'a self, scope: &str, terms: &str, holder: &str) -> Vec<&'a Entry> {
+        let claim = Lease::claim_name(terms, holder);
+        let from = self.starting_at(Key::new(scope, &claim, None));
+        let near = from.take_while(|it| it.key.scope == scope && it.key.claim.starts_with(&claim));
+        near.filter(|entry| entry.lease().is_some_and(|it| it.holder == holder)).collect()
     }
 
     pub fn has_claim(&self, claim: &ClaimId) -> bool {

@@ -47,6 +47,8 @@ pub struct EntryRecord {
     pub lease: Option<Lease>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub built_as: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub position: Option<usize>,
     pub owner: Option<String>,
     pub tags: Tags,
 }
@@ -99,8 +101,9 @@ impl From<&Entry> for EntryRecord {
     fn from(entry: &Entry) -> Self {
         let (owner, tags) = (entry.owner.clone(), entry.tags.clone());
         let (mode, expires, lease) = (entry.mode, entry.expires, entry.lease().cloned());
-        let built_as = entry.built_as.clone();
-        Self { mode, expires, lease, built_as, owner, tags, ..Self::from(&entry.allocation) }
+        let (built_as, position) = (entry.built_as.clone(), entry.position);
+        let allocation = Self::from(&entry.allocation);
+        Self { mode, expires, lease, built_as, position, owner, tags, ..allocation }
     }
 }
 
@@ -138,7 +141,8 @@ impl TryFrom<EntryRecord> for Entry {
         let EntryRecord { name, pool, reused, mode, expires, built_as, owner, tags, .. } = record;
         let origin = record.lease.map_or(Origin::ScopeFile, Origin::Lease);
         let allocation = Allocation { key, name, ranges, purpose, pool, reused };
-        Ok(Self { allocation, mode, expires, origin, built_as, owner, tags })
+        let position = record.position;
+        Ok(Self { allocation, mode, expires, origin, built_as, position, owner, tags })
     }
 }
 

@@ -87,7 +87,9 @@ impl LedgerStore {
     /// With the publications.
     pub async fn load(&self) -> Result<Ledger> {
         let mut ledger = self.usable(self.read().await?.1)?;
-        ledger.publications = self.annex().publications(&ledger).await;
+        let is_in_bucket = matches!(self.location, LedgerLocation::Bucket(_));
+        let missing = if is_in_bucket { super::MISSING } else { super::NOT_CHECKED_OUT };
+        ledger.publications = self.annex().publications(&ledger, missing).await;
         Ok(ledger)
     }
 

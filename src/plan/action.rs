@@ -107,6 +107,8 @@ pub struct Release {
     pub revision: Revision,
     /// A release by expiry holds only while nothing is built on the range.
     pub expired: bool,
+    /// Whether something is built on it. `None` if nobody has just looked.
+    pub built: Option<bool>,
 }
 
 pub type TagChanges = BTreeMap<String, TagChange>;

@@ -74,6 +74,10 @@ impl Bounds {
         Self::new(self.0.iter().flat_map(|bound| rest(bound).blocks()))
     }
 
+    pub fn blocks(&self) -> &[IpNet] {
+        &self.0
+    }
+
     pub fn first(&self) -> Option<IpNet> {
         self.0.first().copied()
     }

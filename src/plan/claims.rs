@@ -1,14 +1,15 @@
 //! Serves the claims one by one, each from what those before it have left.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::context::{Context, Given};
-use super::draft::{Attempt, Draft, PlannedTags, Steps};
+use super::draft::{Attempt, Blocked, Draft, PlannedTags, Steps};
 use super::holdings::Holding;
 use super::limits::not_allowed;
 use super::{Operation, Reason, locate, reservation, subnets};
 use crate::ledger::{Allocation, Entry, Key, Update};
 use crate::scope::{Claim, ClaimKind, Mode, Scope, Subject};
+use crate::space::Space;
 
 /// A claim's draft, and what later stages must know of it.
 #[derive(Default)]
@@ -20,36 +21,76 @@ struct Served<'a> {
     leaving: Vec<&'a Entry>,
 }
 
+impl Served<'_> {
+    fn changes(&self) -> bool {
+        !self.draft.operations.is_empty() || !self.leaving.is_empty()
+    }
+}
+
+/// By claim, those of its parts that are blocked. None of its other parts may then change.
+type HeldBack<'a> = HashMap<&'a str, BTreeMap<&'a str, Blocked>>;
+
+/// All claims, served.
+pub struct Round<'a> {
+    pub given: Given<'a>,
+    pub steps: Steps,
+    /// The entries whose zone has left their claim.
+    pub leaving: HashSet<&'a Key>,
+}
+
+/// A claim and its `subnets` change together or not at all. That one is blocked shows only after the
+/// others were given their ranges, and then all claims are served again.
+pub fn serve_all<'a>(cx: &Context<'a>, mut space: Space<'a>) -> Round<'a> {
+    let mut held_back = HeldBack::new();
+    loop {
+        let next = (space.snapshot, space.ledger);
+        let (round, torn) = serve_once(cx, Given::new(cx, space), &held_back);
+        if torn.is_empty() || !round.steps.questions.is_empty() {
+            return round;
+        }
+        held_back.extend(torn);
+        space = Space::on_ledger(next.0, next.1);
+    }
+}
+
 /// Serves parents before what is carved from them, and claims on pools before those that keep clear
-/// of what pools give. Gives the entries whose zone has left their claim.
-pub fn serve_all<'a>(
+/// of what pools give. Also gives the claims of which only some parts would change.
+fn serve_once<'a>(
     cx: &Context<'a>,
-    given: &mut Given<'a>,
-    steps: &mut Steps,
-) -> HashSet<&'a Key> {
-    let scope = cx.scope;
+    mut given: Given<'a>,
+    held_back: &HeldBack<'a>,
+) -> (Round<'a>, HeldBack<'a>) {
+    let (scope, mut steps) = (cx.scope, Steps::default());
     // A claim that is asked for brings those that it needs.
     let asked_for = scope.claims.values().filter(|claim| cx.options.includes(&claim.subject()));
+    let needed = asked_for.flat_map(|it| cx.ipv6_blocks_for(it).iter().copied().chain([it]));
     let mut generations = BTreeMap::<_, BTreeSet<_>>::new();
-    for (depth, name) in asked_for.flat_map(|claim| lineage(scope, claim).into_iter().enumerate()) {
+    for (depth, name) in needed.flat_map(|claim| lineage(scope, claim).into_iter().enumerate()) {
         generations.entry(depth).or_default().insert(name);
     }
     let mut waiting = BTreeMap::from_iter(scope.claims.iter().map(|(name, it)| (&**name, it)));
-    let mut leaving = HashSet::new();
+    let (mut leaving, mut changing, mut torn) = (HashSet::new(), HashSet::new(), HeldBack::new());
     for generation in generations.into_values() {
         // Also those that are not asked for this time.
         for claim in waiting.values() {
-            match pinned(cx, given, claim) {
+            match pinned(cx, &given, claim) {
                 Ok(pinned) => pinned.iter().for_each(|it| given.space.pin(it, &claim.name)),
                 Err(blocked) => steps.questions.extend(blocked.questions),
             }
         }
         let mut claims = Vec::from_iter(generation.iter().filter_map(|it| waiting.remove(it)));
         let is_returning = |claim| cx.entries_of(claim).iter().any(|it| cx.network_is_gone(it));
-        claims.sort_by_key(|claim| (claim.pool().is_none(), !is_returning(claim)));
+        claims.sort_by_key(|it| (!it.is_ipv6_block(), it.pool().is_none(), !is_returning(it)));
         for claim in claims {
-            let served = serve(cx, given, &steps.tags, claim);
-            note(given, claim, &served);
+            let mut served = serve(cx, &given, &steps.tags, claim);
+            match (&served, held_back.get(claim.whole())) {
+                (_, Some(blocked)) => served = hold_back(claim, served, blocked),
+                (Ok(it), None) => changing.extend(it.changes().then_some(claim.whole())),
+                (Err(it), None) => {
+                    torn.entry(claim.whole()).or_default().insert(&claim.name, it.clone());
+                }
+            }
+            note(&mut given, claim, &served);
             leaving.extend(served.iter().flat_map(|it| &it.leaving).map(|&entry| &entry.key));
             steps.add(&claim.subject(), claim.requested_by.as_ref(), served.map(|it| it.draft));
         }
@@ -57,7 +98,22 @@ pub fn serve_all<'a>(
     // Each network is shown with what is carved from it.
     let place = |subject: &Subject| Some(lineage(scope, scope.claims.get(subject.claim()?)?));
     steps.actions.sort_by_cached_key(|action| place(&action.subject));
-    leaving
+    torn.retain(|whole, _| changing.contains(whole));
+    (Round { given, steps, leaving }, torn)
+}
+
+fn hold_back<'a>(
+    claim: &Claim,
+    served: Attempt<Served<'a>>,
+    blocked: &BTreeMap<&str, Blocked>,
+) -> Attempt<Served<'a>> {
+    match (blocked.get(claim.name.as_str()), blocked.first_key_value()) {
+        (Some(own), _) => Err(own.clone()),
+        (None, Some((name, other))) if served.as_ref().is_ok_and(Served::changes) => {
+            Err(other.reason.through(&Subject::of(name, &claim.origin)))
+        }
+        _ => served,
+    }
 }
 
 /// The names from the claim that reserves a network down to this one.
@@ -117,8 +173,7 @@ fn serve<'a>(
             served.reservation = Some(reservation::serve(&request, &mut served.draft)?);
         }
     }
-    let is_unchanged = served.draft.operations.is_empty() && served.leaving.is_empty();
-    if let Some(contest) = contest.as_ref().filter(|_| !is_unchanged) {
+    if let Some(contest) = contest.as_ref().filter(|_| served.changes()) {
         return Err(contest.clone());
     }
     let mut updates = served.draft.operations.iter().filter_map(Operation::update);

@@ -12,7 +12,7 @@ use super::{Facts, Reason, WantedTags, limits};
 use crate::inventory::discovery::Accounts;
 use crate::inventory::{Index, Inventory};
 use crate::ledger::{Entry, Key, Ledger, Purpose, Quarantined};
-use crate::scope::{Claim, Scope, Subject};
+use crate::scope::{Claim, NetworkName, Scope, Subject};
 use crate::space::{Built, Space};
 
 #[derive(Clone, Debug, Default)]
@@ -42,6 +42,8 @@ pub struct Context<'a> {
     pub wanted_tags: WantedTags<'a>,
     /// By claim, those that name it.
     pub children: HashMap<&'a str, Vec<&'a str>>,
+    /// By network, the claims that reserve an IPv6 block for it.
+    ipv6_blocks: HashMap<&'a NetworkName, Vec<&'a Claim>>,
     pub entries_by_subnet: HashMap<&'a str, &'a Entry>,
 }
 
@@ -50,7 +52,11 @@ impl<'a> Context<'a> {
         let Space { snapshot, scope, inventory, ledger, .. } = *space;
         let (index, built) = (Index::new(inventory), Rc::clone(space.built()));
         let mut children = HashMap::<_, Vec<_>>::new();
+        let mut ipv6_blocks = HashMap::<_, Vec<_>>::new();
         for claim in scope.claims.values() {
+            if let Some(network) = claim.network().filter(|_| claim.is_ipv6_block()) {
+                ipv6_blocks.entry(network).or_default().push(claim);
+            }
             if let Some(parent) = claim.parent() {
                 children.entry(parent).or_default().push(claim.name.as_str());
             }
@@ -66,6 +72,7 @@ impl<'a> Context<'a> {
             holdings: holdings(space, options.allow_release),
             wanted_tags: WantedTags::new(space, &index),
             children,
+            ipv6_blocks,
             entries_by_subnet: ledger
                 .entries()
                 .filter_map(|it| Some((it.subnet_id()?, it)))
@@ -77,6 +84,13 @@ impl<'a> Context<'a> {
 
     pub fn entries_of(&self, claim: &Claim) -> &[&'a Entry] {
         &self.holdings[claim.name.as_str()].entries
+    }
+
+    /// The claims whose blocks a carved claim's subnets get their IPv6 ranges from.
+    pub fn ipv6_blocks_for(&self, claim: &'a Claim) -> &[&'a Claim] {
+        let network = self.scope.network_around(claim);
+        let network = network.filter(|_| claim.ipv6 && claim.subnets().is_some());
+        network.and_then(|network| self.ipv6_blocks.get(network)).map_or(&[], Vec::as_slice)
     }
 
     /// What this claim released from this zone and may have again, latest first.
@@ -133,7 +147,7 @@ impl<'a> Given<'a> {
 
     /// The entry of a claim on a pool, as far as the plan has come.
     pub fn reservation_of(&self, cx: &Context<'a>, name: &str) -> Attempt<&Entry> {
-        let subject = Subject::Claim(name.into());
+        let subject = cx.scope.claims.get(name).map_or(Subject::Claim(name.into()), Claim::subject);
         let recorded = || cx.holdings.get(name)?.entries.first().copied();
         // An expired claim is not served, so nothing else has held its entry against it.
         let extends = cx.scope.claims.get(name).and_then(Claim::network).is_some();
@@ -142,9 +156,7 @@ impl<'a> Given<'a> {
         };
         match self.reservations.get(name) {
             Some(Ok(entry)) => Ok(entry),
-            Some(Err(reason)) => {
-                Err(reason.because(format!("it waits for {subject}, which is blocked")))
-            }
+            Some(Err(reason)) => Err(reason.through(&subject)),
             None => recorded().filter(is_its_kind).ok_or_else(|| {
                 invalid(format!("{subject} has expired and holds no range; move its `expires`"))
             }),

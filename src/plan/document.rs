@@ -79,6 +79,8 @@ pub struct ActionRecord {
     pub requested_by: Option<String>,
     pub rule: Option<String>,
     pub expired: bool,
+    #[serde(default)]
+    pub built: Option<bool>,
     basis: String,
     #[serde(default)]
     known_entries: Vec<String>,
@@ -200,7 +202,9 @@ impl ActionRecord {
             Operation::Reserve(booking) | Operation::Record(booking) => {
                 record.dual_stack = booking.dual_stack;
             }
-            Operation::Release(release) => record.expired = release.expired,
+            Operation::Release(Release { expired, built, .. }) => {
+                record = Self { expired, built, ..record };
+            }
         }
         record
     }
@@ -328,7 +332,8 @@ impl ActionRecord {
             ActionKind::Release => {
                 let revision = record.ledger.and_then(|it| it.expected()).ok_or(INCOMPLETE)?;
                 let allocation = self.shown(&revision.key.scope, &revision.key.claim)?.allocation;
-                Operation::Release(Release { allocation, revision, expired: record.expired })
+                let Self { expired, built, .. } = record;
+                Operation::Release(Release { allocation, revision, expired, built })
             }
         })
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use subnetctl_core::Tags;
 
+use super::model::WAITS;
 use super::{Action, Notice, Operation, Question, Reason, TagValue};
 use crate::scope::Subject;
 use crate::support::text;
@@ -47,6 +48,11 @@ pub struct Blocked {
 impl Reason {
     pub(super) fn because(self, message: impl Into<String>) -> Blocked {
         Blocked { reason: self, message: message.into(), questions: Vec::new() }
+    }
+
+    /// For a claim that needs another, which is blocked for this reason.
+    pub(super) fn through(self, other: &Subject) -> Blocked {
+        self.because(format!("{WAITS} {other}, which is blocked"))
     }
 }
 

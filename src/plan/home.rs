@@ -8,7 +8,7 @@ use super::limits::{self, not_allowed};
 use super::{Reason, locate};
 use crate::inventory::{NetworkRow, Resource};
 use crate::ledger::{Entry, Location, NetworkRef, Purpose};
-use crate::scope::{Claim, NetworkName, Subject};
+use crate::scope::{Claim, Mode, NetworkName};
 use crate::support::text;
 
 pub struct Home<'a> {
@@ -28,8 +28,9 @@ impl Home<'_> {
         Location { provider, account, region: self.region.clone() }
     }
 
+    /// No entry is tied to a network that is only published, since the scope would not see it go.
     pub fn network_ref(&self) -> Option<NetworkRef> {
-        let network = self.network?;
+        let network = self.network.filter(|network| network.published.is_none())?;
         let region = self.region.clone().unwrap_or_else(|| network.region.clone());
         let (provider, account) = (self.provider, self.account.clone());
         Some(NetworkRef { provider, account, region, id: network.id.clone() })
@@ -42,7 +43,7 @@ impl Home<'_> {
     /// What to call it in a message.
     pub fn label(&self) -> String {
         match (&self.parent, self.network) {
-            (Some(parent), _) => Subject::Claim(parent.key.claim.clone()).to_string(),
+            (Some(parent), _) => parent.subject().to_string(),
             (None, network) => network.map(|network| network.id.clone()).unwrap_or_default(),
         }
     }
@@ -81,7 +82,7 @@ pub fn is_at_home(cx: &Context<'_>, entry: &Entry, home: &Home<'_>) -> bool {
     let built = &cx.built;
     if let Some((carved_from, parent)) = entry.parent().zip(home.parent.as_ref())
         && built.identities.names_of(parent.key.claim_id()).contains(&carved_from)
-        && (entry.network().is_none() || cx.network_is_gone(entry))
+        && (entry.network().is_none() || cx.network_is_gone(entry) || !cx.scope.has_accounts())
     {
         return true;
     }
@@ -137,8 +138,7 @@ fn reserved_home<'a>(
     let parent = given.reservation_of(cx, name)?;
     let Location { account, region, .. } = parent.location();
     let mut home = match network_on(cx, given, parent)? {
-        // A further range needs no more of its network than a publication has.
-        Some(network) if network.published.is_some() && claim.subnets().is_some() => {
+        Some(network) if network.published.is_some() && needs_account(cx, claim) => {
             return Err(not_in_scope(parent, &network.account));
         }
         Some(network) => {
@@ -169,7 +169,7 @@ fn unbuilt_home<'a>(
     parent: &Entry,
     account: Option<String>,
 ) -> Attempt<Home<'a>> {
-    let (accounts, subject) = (cx.accounts, Subject::Claim(parent.key.claim.clone()));
+    let (accounts, subject) = (cx.accounts, parent.subject());
     let region = parent.location().region.or(claim.region.clone());
     let mut unread = cx.inventory.unreadable();
     if let Some(state) = unread.find(|it| it.could_hold(account.as_deref(), region.as_deref())) {
@@ -178,8 +178,9 @@ fn unbuilt_home<'a>(
             state.target
         )));
     }
-    if let (Some(id), Some(provider), None) = (&account, parent.provider(), claim.subnets())
+    if let (Some(id), Some(provider)) = (&account, parent.provider())
         && accounts.get(id).is_none()
+        && !needs_account(cx, claim)
     {
         let (account, parent) = (id.clone(), Some(parent.clone()));
         return Ok(Home { provider, account, region, network: None, parent });
@@ -198,8 +199,13 @@ fn unbuilt_home<'a>(
     Ok(Home { provider, account, region, network: None, parent: Some(parent.clone()) })
 }
 
+/// Whether the claim needs more of its network than a publication has.
+fn needs_account(cx: &Context<'_>, claim: &Claim) -> bool {
+    claim.subnets().is_some_and(|it| it.mode == Mode::Create || cx.scope.has_accounts())
+}
+
 fn not_in_scope(parent: &Entry, account: &str) -> Blocked {
-    let subject = Subject::Claim(parent.key.claim.clone());
+    let subject = parent.subject();
     invalid(format!("{subject} is for {account}, which is not in the scope; add it there"))
 }
 

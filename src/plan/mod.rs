@@ -22,6 +22,7 @@ mod policy;
 mod pools;
 mod release;
 mod reservation;
+mod shifts;
 mod subnets;
 mod tagging;
 #[cfg(test)]
@@ -34,8 +35,9 @@ pub use self::action::{
     Action, ActionKind, Adjustment, Booking, Creation, Operation, Release, Setting, TagChange,
     TagChanges, TagValue, Tagging,
 };
+use self::claims::Round;
+use self::context::Context;
 pub use self::context::Options;
-use self::context::{Context, Given};
 pub use self::document::{ActionRecord, PlanDocument};
 use self::draft::Steps;
 pub use self::facts::{Facts, Question};
@@ -54,11 +56,9 @@ pub fn plan<'a>(
     options: &'a Options,
 ) -> (Plan, BTreeSet<Question>) {
     let cx = Context::new(&space, facts, options);
-    let mut given = Given::new(&cx, space);
-    let mut steps = Steps::default();
-
-    let leaving = claims::serve_all(&cx, &mut given, &mut steps);
+    let Round { given, mut steps, leaving } = claims::serve_all(&cx, space);
     let overdue = release::unwanted_entries(&cx, &given.space, &leaving, &mut steps);
+    shifts::warn_of_shifts(&cx, &leaving, &mut steps);
     imports::import_all(&cx, &mut steps);
     let decisions = auto_import::decide_all(&cx, &mut steps);
 

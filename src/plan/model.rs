@@ -13,6 +13,9 @@ use crate::ledger::{Key, Ledger, Write};
 use crate::scope::{Scope, Subject};
 use crate::space::Snapshot;
 
+/// How the message starts of a claim that is blocked only because another is.
+pub(super) const WAITS: &str = "it waits for";
+
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub scope: Option<String>,
@@ -73,6 +76,11 @@ impl Plan {
         after
     }
 
+    /// The first that is blocked for a reason of its own.
+    pub fn first_cause(&self) -> Option<&Notice> {
+        self.blocked.iter().min_by_key(|notice| notice.message.starts_with(WAITS))
+    }
+
     pub fn count(&self, kind: ActionKind) -> usize {
         self.actions.iter().filter(|action| action.kind() == kind).count()
     }
@@ -113,6 +121,7 @@ pub enum Reason {
     NotListedYet,
     DuplicateName,
     Renamed,
+    ListShifts,
     Expired,
     IpamManaged,
     DryRun,

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use subnetctl_core::cidr;
+
 use super::context::Context;
 use super::draft::{Attempt, Draft, Steps};
 use super::{Action, Operation, Reason, Release};
 use crate::inventory::Gap;
 use crate::ledger::{ClaimId, Entry, Key, Purpose};
-use crate::scope::{Claim, Origin, Subject};
+use crate::scope::{Claim, Lease, Origin, Subject};
 use crate::space::Space;
 use crate::support::text;
 
@@ -39,18 +41,30 @@ pub fn unwanted_entries<'a>(
         if !options.includes(if entry.lease().is_some() { &Subject::Leases } else { &subject }) {
             continue;
         }
-        let staying = staying_under(cx, entry, &dependents);
+        let staying = || staying_under(cx, entry, &dependents);
         let draft = match (claim, &entry.origin) {
-            (Some(claim), _) if claim.has_expired(now) => expire(cx, space, claim, entry, &staying),
-            (Some(_), _) | (None, Origin::ScopeFile) => let_go(cx, space, entry, &staying),
+            (Some(claim), _) if claim.has_expired(now) => {
+                expire(cx, space, claim, entry, &staying())
+            }
+            (Some(_), _) | (None, Origin::ScopeFile) => let_go(cx, space, entry, &staying()),
             // A lease is no business of the scope file's, and so never blocks a plan. It goes
-            // once it has run out and it is known that nothing is built on it.
-            (None, Origin::Lease(_)) => {
+            // whole, once it has run out and it is known that nothing is built on it.
+            (None, Origin::Lease(Lease { name, holder, .. })) => {
                 let mut draft = Draft::default();
+                let is_unused = |it: &'a Entry| {
+                    it.has_expired(now)
+                        && space.built_on(it).is_none()
+                        && space.gaps_over(it).is_empty()
+                };
                 if entry.has_expired(now) && space.built_on(entry).is_some() {
                     overdue.push(entry.key.clone());
-                } else if entry.has_expired(now) && space.gaps_over(entry).is_empty() {
-                    draft.operations.push(release_of(cx, entry, true));
+                } else if cx
+                    .ledger
+                    .of_lease(&entry.key.scope, name, holder)
+                    .into_iter()
+                    .all(is_unused)
+                {
+                    draft.operations.push(release_of(cx, space, entry, true));
                 }
                 Ok(draft)
             }
@@ -121,7 +135,16 @@ fn staying_under<'d>(
         return Vec::new();
     }
     let names = cx.built.identities.names_of(entry.key.claim_id());
-    names.iter().filter_map(|name| dependents.get(name)).flatten().collect()
+    let mut staying =
+        Vec::from_iter(names.iter().filter_map(|name| dependents.get(name)).flatten());
+    // A subnet names only the reservation of its IPv4 range.
+    if !cidr::is_ipv4(&entry.ranges.cidr) {
+        let is_in_it =
+            |it: &&Entry| it.ranges.ipv6_cidr.is_some_and(|it| entry.ranges.cidr.contains(&it));
+        staying.extend(dependents.values().flatten().filter(is_in_it));
+        staying.sort_by_key(|it| &it.key);
+    }
+    staying
 }
 
 /// An expired claim gives back what nothing is built on or carved from.
@@ -152,7 +175,7 @@ fn expire<'a>(
             entry.ranges.cidr
         )));
     }
-    draft.operations.push(release_of(cx, entry, has_looked));
+    draft.operations.push(release_of(cx, space, entry, has_looked));
     Ok(draft)
 }
 
@@ -169,9 +192,14 @@ fn let_go<'a>(
     let needs_flag = entry.is_reservation() && !options.allow_release;
     let has_expired = built.is_none() && staying.is_empty() && entry.has_expired(now);
     if needs_flag && !has_expired {
+        let state = match (built, is_built(cx, space, entry)) {
+            (Some(built), _) => format!("but {} is built on it", built.id()),
+            (None, Some(_)) => "and nothing is built on it now".into(),
+            (None, None) => "and nothing that was published is built on it".into(),
+        };
         return Err(Reason::NotAllowed.because(format!(
-            "{} of {} is no longer in the scope file, but may be in use; if this checkout is \
-             current, release it with --allow-release",
+            "{} of {} is no longer in the scope file, {state}; if this checkout is current, \
+             release it with --allow-release",
             entry.ranges.cidr, entry.name
         )));
     }
@@ -192,13 +220,26 @@ fn let_go<'a>(
         let message = format!("{} stays in the cloud: subnetctl deletes nothing", built.id());
         draft.warn(Reason::SubnetStays, message);
     }
-    draft.operations.push(release_of(cx, entry, needs_flag));
+    draft.operations.push(release_of(cx, space, entry, needs_flag));
     Ok(draft)
 }
 
-fn release_of(cx: &Context<'_>, entry: &Entry, expired: bool) -> Operation {
+fn release_of<'a>(
+    cx: &Context<'a>,
+    space: &Space<'a>,
+    entry: &'a Entry,
+    expired: bool,
+) -> Operation {
     let (allocation, revision) = (entry.allocation.clone(), cx.ledger.revision(entry));
-    Operation::Release(Release { allocation, revision, expired })
+    Operation::Release(Release { allocation, revision, expired, built: is_built(cx, space, entry) })
+}
+
+/// `None` unless something is, or the scope has just read every place where it could be.
+fn is_built<'a>(cx: &Context<'a>, space: &Space<'a>, entry: &'a Entry) -> Option<bool> {
+    let (_, account, _) = entry.whereabouts();
+    let is_read = account.map_or(cx.scope.has_accounts(), |id| cx.accounts.get(id).is_some());
+    let is_built = space.built_on(entry).is_some();
+    (is_built || (is_read && space.gaps_over(entry).is_empty())).then_some(is_built)
 }
 
 /// Fails unless it is known what is built on an entry. `--allow-release` does without the

@@ -13,7 +13,7 @@ use super::limits::{check_owners, not_allowed};
 use super::{Booking, Operation, Reason, pools};
 use crate::inventory::{NetworkRow, Resource};
 use crate::ledger::{Allocation, Entry, Key, Location, Purpose, Ranges};
-use crate::scope::{Claim, Mode, Pool, Size};
+use crate::scope::{Claim, Mode, Pool, Size, cloud_of_account, cloud_of_region};
 use crate::space::{Claimant, Holder, NetworkPlace, Place, Verdict};
 use crate::support::text;
 
@@ -103,7 +103,9 @@ pub fn request<'p, 'a>(
                 limits.allow_account(account).map_err(not_allowed)?;
             }
             let (account, region) = (account.map(str::to_owned), claim.region.clone());
-            let provider = account.as_deref().and_then(|id| provider_of(cx, id, entry));
+            let provider = account.as_deref().and_then(|id| {
+                provider_of(cx, id, entry).or_else(|| likely_provider(cx, id, region.as_deref()))
+            });
             Purpose::Network { location: Location { provider, account, region } }
         }
     };
@@ -145,6 +147,25 @@ fn provider_of(cx: &Context<'_>, account: &str, entry: Option<&Entry>) -> Option
         Some(entry) => entry.provider(),
         None => published.find(|it| it.account == account).map(|it| it.provider),
     }
+}
+
+/// A scope without accounts has only their spelling to go by for one that nobody has published.
+fn likely_provider(cx: &Context<'_>, account: &str, region: Option<&str>) -> Option<Provider> {
+    let by_region = || region.map(cloud_of_region).filter(|cloud| *cloud == Provider::Gcp);
+    cloud_of_account(account).or_else(by_region).filter(|_| !cx.scope.has_accounts())
+}
+
+/// A further range comes after those that its network has, and keeps that place.
+fn position_of(request: &RangeRequest<'_, '_>, range: IpNet) -> Option<usize> {
+    let RangeRequest { cx, given, claim, .. } = *request;
+    if let Some(entry) = request.entry {
+        return entry.position;
+    }
+    let built = request.extended.as_ref()?.network.map_or(&[][..], |network| &network.cidrs);
+    let siblings = cx.children.get(claim.parent()?)?.iter();
+    let taken = siblings.filter_map(|name| given.reservation_of(cx, name).ok()?.position);
+    let next = taken.map(|at| at.saturating_add(1)).fold(built.len().max(1), usize::max);
+    Some(built.iter().position(|it| *it == range).unwrap_or(next))
 }
 
 fn check_same_purpose(cx: &Context<'_>, entry: &Entry, extended: Option<&Home<'_>>) -> Attempt<()> {
@@ -388,6 +409,7 @@ fn entry_of(request: &RangeRequest<'_, '_>, range: IpNet) -> Attempt<Entry> {
         expires: claim.expires,
         origin: claim.origin.clone(),
         built_as: request.entry.and_then(|entry| entry.built_as.clone()),
+        position: position_of(request, range),
         owner,
         tags,
     })

@@ -1,6 +1,7 @@
 //! Claims that name another claim in `network` or `extends`.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use subnetctl_core::Invalid;
 
@@ -20,6 +21,36 @@ pub fn link(claims: &mut ClaimsByName, report: impl Fn(&str, Invalid)) {
     for (claim, base) in claims.values_mut().zip(bases) {
         if let (ClaimKind::Extension { network, .. }, Some(base)) = (&mut claim.kind, base) {
             *network = base;
+        }
+    }
+    order_zones(claims);
+}
+
+/// Gives all that is carved for one network the same order of zones: that of the network's own
+/// `zones`, and then that of the claims with the most.
+pub fn order_zones(claims: &mut ClaimsByName) {
+    let mut by_network = HashMap::<_, Vec<_>>::new();
+    for claim in claims.values() {
+        let parent = claim.parent().and_then(|name| claims.get(name));
+        if let Some((subnets, parent)) = claim.subnets().zip(parent) {
+            let first = parent.parent().unwrap_or(&parent.name);
+            let is_declared = !subnets.network_zones.is_empty() && parent.name == first;
+            let rank = (!is_declared, Reverse(subnets.zones.len()));
+            by_network.entry(first).or_default().push((rank, &claim.name, subnets));
+        }
+    }
+    let mut orders = Vec::new();
+    for mut carved in by_network.into_values() {
+        carved.sort_by_key(|(rank, name, _)| (*rank, *name));
+        let declared = carved.iter().flat_map(|(.., it)| &it.network_zones);
+        let written = declared.chain(carved.iter().flat_map(|(.., it)| &it.zones));
+        let mut seen = HashSet::new();
+        let zones = Vec::from_iter(written.filter(|zone| seen.insert(*zone)).cloned());
+        orders.extend(carved.iter().map(|(_, name, _)| ((*name).clone(), zones.clone())));
+    }
+    for (name, zones) in orders {
+        if let Some(ClaimKind::Subnets(subnets)) = claims.get_mut(&name).map(|it| &mut it.kind) {
+            subnets.network_zones = zones;
         }
     }
 }

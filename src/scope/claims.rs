@@ -8,6 +8,7 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
+use subnetctl_core::cidr;
 
 use super::{DeclaredTags, Limits, Origin, Subject};
 use crate::support::calendar::has_passed;
@@ -33,6 +34,9 @@ pub enum Size {
 pub struct Claim {
     pub name: String,
     pub kind: ClaimKind,
+    /// The claim whose `subnets` or `ipv6_pool` it stands for.
+    #[serde(skip)]
+    pub part_of: Option<String>,
     pub account: Option<String>,
     pub region: Option<String>,
     pub size: Size,
@@ -66,7 +70,7 @@ pub enum ClaimKind {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum NetworkName {
     /// The id or the name of one that exists.
     Existing(String),
@@ -80,6 +84,8 @@ pub struct Subnets {
     pub pool: Option<String>,
     pub mode: Mode,
     pub zones: Vec<String>,
+    /// For what is carved from a reservation, all zones of that network, in the order of its lists.
+    pub network_zones: Vec<String>,
     pub secondary_ranges: BTreeMap<String, Size>,
     pub route_table: Option<String>,
     pub route_table_by_zone: BTreeMap<String, String>,
@@ -116,6 +122,26 @@ impl Claim {
     /// What the claim calls its network, or starts the names of its subnets with.
     pub fn own_name(&self) -> &str {
         self.names.first().or(self.name_prefix.as_ref()).unwrap_or(&self.name)
+    }
+
+    /// The claim that it changes together with, which may be itself.
+    pub fn whole(&self) -> &str {
+        self.part_of.as_ref().unwrap_or(&self.name)
+    }
+
+    /// Its name in the `subnets` of another claim.
+    pub fn part_name(&self) -> Option<&str> {
+        self.name.strip_prefix(self.part_of.as_ref()?)?.get(1..)
+    }
+
+    /// Whether it is for an IPv6 block of a network.
+    pub fn is_ipv6_block(&self) -> bool {
+        let is_ipv6 = match &self.size {
+            Size::PrefixLength(length) => *length > 32,
+            Size::Cidrs(cidrs) => !cidrs.iter().any(cidr::is_ipv4),
+            Size::Hosts(_) => false,
+        };
+        matches!(self.kind, ClaimKind::Extension { .. }) && (self.ipv6 || is_ipv6)
     }
 
     pub fn has_expired(&self, now: Timestamp) -> bool {

@@ -103,10 +103,14 @@ impl Scope {
         used.map(|cloud| cloud.provider)
     }
 
+    pub fn has_accounts(&self) -> bool {
+        self.providers().next().is_some()
+    }
+
     /// Whether it names no account on purpose, and goes by what others publish.
     pub fn has_only_a_ledger(&self) -> bool {
         let names_ledger = !matches!(self.ledger, LedgerLocation::Default(_));
-        self.name.is_some() && names_ledger && self.providers().next().is_none()
+        self.name.is_some() && names_ledger && !self.has_accounts()
     }
 
     /// What the scope's ledger entries are filed under. A scope without a name has none.
@@ -121,6 +125,11 @@ impl Scope {
     /// The value of `env` among these tags, under any cloud's key for it.
     pub fn env_in<'t>(&self, tags: &'t Tags) -> Option<&'t str> {
         self.clouds.iter().find_map(|cloud| cloud.first_value(tags, &cloud.tag_keys.env))
+    }
+
+    /// The network that a carved claim's reservation is for, as a further range would name it.
+    pub fn network_around<'c>(&'c self, carved: &'c Claim) -> Option<&'c NetworkName> {
+        self.claims.get(carved.parent()?)?.network().or(carved.network())
     }
 
     /// The pool that a claim names.

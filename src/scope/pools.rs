@@ -20,6 +20,9 @@ pub struct Pool {
     pub reserved_only: bool,
     /// The ranges of its child pools, and of the smaller pools that others have published in it.
     pub carved_out: Vec<IpNet>,
+    /// The larger pools of other scopes that it lies in. Their limits hold too.
+    #[serde(skip)]
+    pub lies_in: Vec<String>,
     /// The ranges need only be unique within a network and those connected to it.
     pub reused: bool,
     #[serde(skip)]

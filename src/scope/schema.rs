@@ -45,6 +45,9 @@ fn of_shape(shape: ValueShape) -> Value {
         Table(keys) => object(keys),
         Tables(keys) => json!({"type": "array", "items": object(keys)}),
         Named(keys) => json!({"type": "object", "additionalProperties": object(keys)}),
+        Short(keys) => {
+            json!({"type": "object", "additionalProperties": {"anyOf": [scalar, object(keys)]}})
+        }
     }
 }
 
@@ -85,7 +88,7 @@ pub fn reference() -> String {
             Duration => "duration",
             Date => "date",
             List => "list",
-            Map => "table",
+            Map | Short(_) => "table",
             TextOrMap => "text or table",
             ListOrMap => "list or table",
             _ => "text",

@@ -27,6 +27,8 @@ pub struct SubnetPlace<'a> {
     pub network: Option<&'a NetworkRow>,
     /// The reservation that the subnet is carved from, with its range.
     pub reservation: Option<(ClaimId, IpNet)>,
+    /// The reservations whose subnets share an IPv6 block with it before their network is built.
+    pub siblings: Vec<ClaimId>,
     pub pool: Option<&'a str>,
     /// The blocks that are searched, beyond those that the network and the reservation give.
     pub within: Vec<IpNet>,

@@ -6,7 +6,7 @@ use subnetctl_core::Provider;
 
 use super::Space;
 use crate::inventory::Resource;
-use crate::scope::cloud_of_region;
+use crate::scope::{Pool, cloud_of_region};
 use crate::support::text;
 
 /// What a range is for, as far as that is known.
@@ -48,8 +48,8 @@ impl fmt::Display for Breach<'_> {
 }
 
 impl<'a> Space<'a> {
-    /// The limits of a pool and of its ancestors that a tenant is not known to meet. Those that it
-    /// is known to break come first.
+    /// The limits of a pool and of those around it that a tenant is not known to meet. Those that
+    /// it is known to break come first.
     pub fn breaches<'t>(&self, pool: &str, tenant: Tenant<'t>) -> Vec<Breach<'t>>
     where
         'a: 't,
@@ -57,7 +57,9 @@ impl<'a> Space<'a> {
         let Tenant { provider, account, region, env } = tenant;
         let actual = [provider.map(Provider::as_str), account, region, env];
         let (names, mut breaches) = (&self.inventory.account_names, Vec::new());
-        for (pool, limits) in self.scope.pool_lineage(pool).map(|(name, it)| (name, &it.limits)) {
+        let around = self.scope.pools.get(pool).into_iter().flat_map(|it| &it.lies_in);
+        let around = around.filter_map(|name| self.scope.pool_lineage(name).next());
+        for (pool, Pool { limits, .. }) in self.scope.pool_lineage(pool).chain(around) {
             for ((kind, allowed), actual) in limits.by_kind().into_iter().zip(actual) {
                 let is_it = |listed: &&str| {
                     let listed = if kind == "account" { names.resolve(listed) } else { listed };

@@ -39,7 +39,7 @@ impl<'a> Space<'a> {
             network,
             reservation: parent.map(|parent| (parent, range)),
             pool,
-            within: Vec::new(),
+            ..SubnetPlace::default()
         })
     }
 

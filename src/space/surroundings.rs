@@ -38,6 +38,7 @@ impl<'a> Space<'a> {
         let mut layers = place.network.map(|it| self.sharing_space_with(it)).unwrap_or_default();
         layers.push(LayerId::Barred(place.provider));
         layers.extend(place.pool.map(|pool| LayerId::ChildPoolsOf(pool.into())));
+        layers.extend(place.siblings.iter().flat_map(|it| self.carved_from(it.clone())));
         let takes_own_space = !place.provider.rules().networks_have_ranges;
         if let Some((reservation, _)) = &place.reservation {
             layers.extend(self.carved_from(reservation.clone()));

@@ -3,12 +3,21 @@
 use std::fmt::Display;
 
 use crate::inventory::{NetworkRow, Resource};
-use crate::plan::adopt::{Adoption, Move, Proposal, ProposedKind};
+use crate::plan::adopt::{Adoption, Move, Proposal, Proposals, ProposedKind};
 use crate::support::text::toml_string;
 use crate::support::text::{self, printable};
 
 /// It starts with an empty line, since the file's last line may have no end.
-pub fn toml(network: &NetworkRow, adoption: &Adoption) -> String {
+pub fn toml(proposals: &Proposals<'_>) -> String {
+    let mut blocks = Vec::new();
+    if let Some((name, cidrs)) = &proposals.pool {
+        blocks.push(vec![format!("[pools.{name}]"), format!("cidrs = {}", list(cidrs))]);
+    }
+    blocks.extend(proposals.networks.iter().flat_map(|(row, adoption)| network(row, adoption)));
+    blocks.iter().map(|lines| format!("\n{}\n", lines.join("\n"))).collect()
+}
+
+fn network(network: &NetworkRow, adoption: &Adoption) -> Vec<Vec<String>> {
     let title =
         format!("Adopted from {} in {}.", Resource::Network(network).label(), network.target());
     let mut head = vec![comment(&title)];
@@ -17,20 +26,17 @@ pub fn toml(network: &NetworkRow, adoption: &Adoption) -> String {
         head.push(comment("There is nothing to adopt."));
     }
     let mut blocks = vec![head];
-    if let Some((name, cidrs)) = &adoption.pool {
-        blocks.push(vec![format!("[pools.{name}]"), format!("cidrs = {}", list(cidrs))]);
-    }
     blocks.extend(adoption.claims.iter().map(claim));
-    if !adoption.claims.is_empty() && !adoption.moves.is_empty() {
+    if !adoption.claims.is_empty() && !adoption.moves.is_empty() && !adoption.is_counted {
         let mut moves =
             vec![comment("For Terraform; `--format moved` prints these alone."), "#".into()];
         moves.extend(moved(&adoption.moves).lines().map(comment));
         blocks.push(moves);
     }
-    blocks.iter().map(|lines| format!("\n{}\n", lines.join("\n"))).collect()
+    blocks
 }
 
-pub fn moved(moves: &[Move]) -> String {
+pub fn moved<'a>(moves: impl IntoIterator<Item = &'a Move>) -> String {
     let mut moves = Vec::from_iter(moves);
     moves.sort_by(|a, b| a.state.cmp(&b.state));
     let mut blocks = Vec::new();
@@ -47,9 +53,7 @@ pub fn moved(moves: &[Move]) -> String {
 }
 
 fn claim(proposal: &Proposal) -> Vec<String> {
-    let Proposal { name, place, region, zones, cidrs, names, secondary_ranges, labels, .. } =
-        proposal;
-    let mut keys = match place {
+    let mut keys = match &proposal.place {
         ProposedKind::Network { pool, account } => {
             vec![("pool", toml_string(pool)), ("account", toml_string(account))]
         }
@@ -60,7 +64,26 @@ fn claim(proposal: &Proposal) -> Vec<String> {
             vec![("mode", toml_string("allocate")), ("network", toml_string(network))]
         }
     };
-    keys.extend(region.iter().map(|region| ("region", toml_string(region))));
+    keys.extend(own_keys(proposal));
+    let remarks = [proposal].into_iter().chain(&proposal.subnets).flat_map(|it| &it.remarks);
+    let mut lines = Vec::from_iter(remarks.map(|remark| comment(remark)));
+    lines.push(format!("[claims.{}]", proposal.name));
+    lines.extend(keys.into_iter().map(assignment));
+    for part in &proposal.subnets {
+        let keys = text::join(own_keys(part).into_iter().map(assignment));
+        lines.push(format!("subnets.{} = {{ {keys} }}", part.name));
+    }
+    lines
+}
+
+fn assignment((key, value): (&str, String)) -> String {
+    format!("{key} = {value}")
+}
+
+/// All but those that say what kind of claim it is.
+fn own_keys(proposal: &Proposal) -> Vec<(&'static str, String)> {
+    let Proposal { region, zones, cidrs, names, secondary_ranges, labels, .. } = proposal;
+    let mut keys = Vec::from_iter(region.iter().map(|region| ("region", toml_string(region))));
     if !zones.is_empty() {
         keys.push(("zones", list(zones)));
     }
@@ -80,10 +103,10 @@ fn claim(proposal: &Proposal) -> Vec<String> {
     if !labels.tags.is_empty() {
         keys.push(("tags", table(&labels.tags)));
     }
-    let mut lines: Vec<_> = proposal.remarks.iter().map(|remark| comment(remark)).collect();
-    lines.push(format!("[claims.{name}]"));
-    lines.extend(keys.into_iter().map(|(key, value)| format!("{key} = {value}")));
-    lines
+    if !proposal.network_tags.is_empty() {
+        keys.push(("network_tags", table(&proposal.network_tags)));
+    }
+    keys
 }
 
 fn comment(line: &str) -> String {

@@ -1,5 +1,7 @@
 //! `lease list`.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -36,7 +38,8 @@ pub fn render(rows: &[Row<'_>], now: Timestamp, medium: Medium) -> String {
         let table: Vec<_> = rows.iter().filter_map(cells).collect();
         page.table(&["Lease", "Holder", "CIDR", "Expires", "Built"], &table, false);
     }
-    let leases = rows.chunk_by(|a, b| a.entry.key.claim == b.entry.key.claim).count();
+    let leases = rows.iter().filter_map(|row| row.entry.lease());
+    let leases = BTreeSet::from_iter(leases.map(|lease| (&lease.name, &lease.holder))).len();
     page.say(Tone::Faint, &format!("{}.", count(leases, "lease")));
     page.finish()
 }

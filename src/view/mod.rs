@@ -14,6 +14,7 @@ pub mod json;
 pub mod leases;
 pub mod ledger;
 pub mod lookup;
+pub mod module;
 mod page;
 pub mod plan;
 pub mod space;

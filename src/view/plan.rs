@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use subnetctl_core::{AddressSet, Provider, cidr};
 
@@ -8,7 +8,7 @@ use crate::inventory::TargetState;
 use crate::ledger::{Allocation, NetworkRef, Purpose};
 use crate::plan::{
     Action, ActionKind, Booking, CloudChange, CloudChangeKind, Creation, Notice, Operation, Plan,
-    Reason, Setting, TagChange, TagValue,
+    Reason, Setting, TagChange, TagChanges, TagValue,
 };
 use crate::scope::Subject;
 use crate::support::error::Hint;
@@ -32,11 +32,19 @@ pub fn render(plan: &Plan, medium: Medium) -> String {
     let groups = plan.actions.chunk_by(|a, b| a.subject == b.subject);
     let (by_policy, groups): (Vec<_>, Vec<_>) =
         groups.partition(|actions| actions.iter().all(auto_import::is_by_policy));
-    let mut rest = &groups[..];
+    let (mut rest, mut families) = (&groups[..], Vec::new());
     while let [first, later @ ..] = rest {
         let branches;
         (branches, rest) = later.split_at(descendants(first, later));
+        families.push((*first, branches));
+    }
+    let is_long = families.iter().filter(|(_, branches)| !branches.is_empty()).count() > 2;
+    for (first, branches) in families {
         page.say(Tone::Strong, &heading(first, true, targets));
+        if is_long && !branches.is_empty() && branches.iter().all(|it| only_reserves(it)) {
+            summary_of_network(&mut page, first, branches);
+            continue;
+        }
         subject_lines(&mut page, first, "");
         if let (Some(range), [_, ..]) = (new_range(first), branches) {
             tree(&mut page, range, branches, "  ", targets);
@@ -134,6 +142,53 @@ fn descendants(first: &[Action], later: &[&[Action]]) -> usize {
     later.iter().take_while(is_descendant).count()
 }
 
+fn only_reserves(actions: &[Action]) -> bool {
+    actions.iter().all(|action| action.kind() == ActionKind::Reserve)
+}
+
+/// A new network in a line for each claim, for a plan that has too many to show each subnet.
+fn summary_of_network(page: &mut Page, first: &[Action], branches: &[&[Action]]) {
+    let zones =
+        |actions: &[Action]| text::join(actions.iter().filter_map(|it| it.allocation()?.zone()));
+    let all_zones = branches.iter().map(|it| zones(it)).max_by_key(String::len).unwrap_or_default();
+    let tags_of = |actions: &[Action]| {
+        Vec::from_iter(new_tags(actions).iter().map(|(key, it)| tag_change(key, it)))
+    };
+    let (network_tags, ranges) =
+        (tags_of(first), text::join(first.iter().filter_map(|it| it.cidr())));
+    page.wrapped(Tone::Good, "  + ", format!("reserve {ranges}  {all_zones}").trim_end());
+    if !network_tags.is_empty() {
+        page.wrapped(Tone::Good, "      + ", &text::join(&network_tags));
+    }
+    let name = |actions: &[Action]| actions[0].subject.claim().unwrap_or_default().to_owned();
+    let width = branches.iter().map(|it| name(it).len()).max().unwrap_or_default();
+    for actions in branches {
+        let ranges =
+            actions.iter().filter_map(|it| it.allocation()).flat_map(|it| it.ranges.iter());
+        let mut parts = vec![format!("{:width$}", name(actions)), text::join(ranges)];
+        parts.extend(Some(zones(actions)).filter(|own| *own != all_zones && !own.is_empty()));
+        parts.extend(tags_of(actions).into_iter().filter(|tag| !network_tags.contains(tag)));
+        page.wrapped(Tone::Good, "  + ", &parts.join("  "));
+    }
+}
+
+fn is_new(action: &&Action) -> bool {
+    matches!(action.kind(), ActionKind::CreateSubnet | ActionKind::Reserve)
+}
+
+/// The subnets of one claim differ only in their names, so their tags are shown once.
+fn new_tags(actions: &[Action]) -> TagChanges {
+    let mut shared = TagChanges::new();
+    for action in actions.iter().filter(is_new) {
+        let is_obvious = |key: &str, change: &TagChange| {
+            let is_name = key == "Name" && change.after.as_deref() == Some(action.label());
+            is_name || Provider::ALL.iter().any(|cloud| cloud.rules().is_marker_key(key))
+        };
+        shared.extend(action.tags().into_iter().filter(|(key, change)| !is_obvious(key, change)));
+    }
+    shared
+}
+
 /// What is carved from a new range, and how much of it stays free.
 fn tree(
     page: &mut Page,
@@ -181,26 +236,22 @@ fn heading(actions: &[Action], with_place: bool, targets: &[TargetState]) -> Str
 
 fn subject_lines(page: &mut Page, actions: &[Action], indent: &str) {
     let mut line = |tone, mark: &str, text: &str| page.branch(tone, indent, mark, text.trim_end());
-    // The subnets of one claim differ only in their names, so their tags are shown once.
-    let is_new =
-        |action: &&Action| matches!(action.kind(), ActionKind::CreateSubnet | ActionKind::Reserve);
-    let mut shared = BTreeMap::new();
     for action in actions.iter().filter(is_new) {
         line(Tone::Good, "  + ", &format!("{:7} {}", action.kind().verb(), allocation(action)));
         extras(action).into_iter().for_each(|extra| line(Tone::Good, "      + ", &extra));
-        let is_obvious = |key: &str, change: &TagChange| {
-            let is_name = key == "Name" && change.after.as_deref() == Some(action.label());
-            is_name || Provider::ALL.iter().any(|cloud| cloud.rules().is_marker_key(key))
-        };
-        shared.extend(action.tags().into_iter().filter(|(key, change)| !is_obvious(key, change)));
     }
-    tags(&mut line, &shared);
+    tags(&mut line, &new_tags(actions));
     for action in actions {
         let (verb, label) = (action.kind().verb(), short_id(action.label()));
         match &action.operation {
             Operation::CreateSubnet(_) | Operation::Reserve(_) => {}
-            Operation::Release(_) => {
-                line(Tone::Bad, "  - ", &format!("{verb:7} {}", allocation(action)))
+            Operation::Release(release) => {
+                let state = match release.built {
+                    Some(true) => "(in use)",
+                    Some(false) => "(nothing is built on it)",
+                    None => "",
+                };
+                line(Tone::Bad, "  - ", &format!("{verb:7} {}  {state}", allocation(action)))
             }
             Operation::Record(_) => {
                 line(Tone::Plain, "  = ", &format!("{verb:7} {}", allocation(action)))
@@ -295,8 +346,23 @@ fn warnings(page: &mut Page, plan: &Plan) {
         _ => false,
     };
     let own = plan.warnings.iter().filter(|notice| !is_shown_already(notice));
+    let (mut unmarked, mut own): (Vec<_>, Vec<_>) =
+        own.partition(|notice| notice.reason == Reason::MarkerMissing);
+    if unmarked.len() == 1 {
+        own.append(&mut unmarked);
+    }
     let own = auto_import::merge(own, plan).into_iter();
     let own = own.map(|(subject, notice)| format!("{subject}: {}", notice.message));
-    let lines = super::unreadable(&plan.targets).into_iter().chain(own);
+    let claims = BTreeSet::from_iter(unmarked.iter().map(|notice| &notice.subject));
+    let unmarked = claims.first().map(|first| {
+        let more = (claims.len() > 1).then(|| format!(" and {} more", claims.len() - 1));
+        format!(
+            "{first}{}: each of {} subnets lacks the claim marker; give them the tags from \
+             `subnetctl output`",
+            more.unwrap_or_default(),
+            unmarked.len()
+        )
+    });
+    let lines = super::unreadable(&plan.targets).into_iter().chain(own).chain(unmarked);
     page.section("Warnings", Tone::Caution, "  ! ", lines);
 }

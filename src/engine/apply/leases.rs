@@ -1,7 +1,7 @@
 //! Takes and releases leases. The range is picked inside the ledger's compare-and-swap, so a lost
 //! race costs another try and never a stale plan.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use super::outcome::{Outcome, Status, unpublished};
 use crate::engine::{Planning, require_any_read};
 use crate::ledger::{Entry, Ledger, Write};
 use crate::plan::{self, Action, Notice, Operation, Options, Reason, Release, checker};
-use crate::scope::{Lease, Scope, Subject, check_holder};
+use crate::scope::{Claim, Scope, Subject, check_holder};
 use crate::space::Space;
 use crate::support::error::{Error, FailureKind, Hint, Result};
 use crate::support::text;
@@ -26,15 +26,15 @@ impl Applier {
         holder: &str,
         ttl: Option<Duration>,
     ) -> Result<(Vec<Entry>, Vec<String>)> {
-        let claim =
-            self.engine.scope.terms(terms)?.claim_of(holder, ttl, self.engine.clock.now())?;
+        let claims =
+            self.engine.scope.terms(terms)?.claims_of(holder, ttl, self.engine.clock.now())?;
         self.require_named_ledger("a lease would be recorded")?;
-        let name = claim.name.clone();
-        Arc::make_mut(&mut self.engine.scope).claims.insert(name.clone(), claim);
         // What has run out goes first, so that its range can be the one.
-        let steps = [Subject::Leases, Subject::Lease(name.clone())];
-        let (engine, options) =
-            (&self.engine, Options { subjects: steps.clone().into(), allow_release: false });
+        let steps: [BTreeSet<_>; 2] =
+            [[Subject::Leases].into(), claims.values().map(Claim::subject).collect()];
+        Arc::make_mut(&mut self.engine.scope).claims.extend(claims);
+        let subjects = &steps[0] | &steps[1];
+        let (engine, options) = (&self.engine, Options { subjects, allow_release: false });
         let Planning { snapshot, facts, plan: first } = engine.plan(&options).await?;
         require_any_read(&first.targets)?;
         self.prepare()?;
@@ -50,11 +50,11 @@ impl Applier {
             let mut own = ledger.of_scope(engine.scope.ledger_name());
             let has_run_out = own.any(|it| it.lease().is_some() && it.has_expired(write.now));
             drop(own);
-            for subject in steps.iter().filter(|it| has_run_out || **it != Subject::Leases) {
-                let options = Options { subjects: [subject.clone()].into(), allow_release: false };
+            for subjects in steps.iter().skip(usize::from(!has_run_out)) {
+                let options = Options { subjects: subjects.clone(), allow_release: false };
                 let (mut plan, _) =
                     plan::plan(Space::on_ledger(&snapshot, ledger), &facts, &options);
-                if let Some(notice) = plan.blocked.first() {
+                if let Some(notice) = plan.first_cause() {
                     refused =
                         Some(refusal(&snapshot.scope, engine.clock.now(), ledger, terms, notice));
                     break;
@@ -74,8 +74,8 @@ impl Applier {
             ledger.conflict().map_or(Ok(()), |conflict| Err(Error::new(conflict)))?;
             log.attempt(actions)?;
             // What was taken back stays so after a refusal, or its quarantine would never start.
-            let entries = ledger.of_claim(engine.scope.ledger_name(), &name).into_iter().cloned();
-            Ok(refused.map_or_else(|| Ok(Vec::from_iter(entries)), Err))
+            let entries = ledger.of_lease(engine.scope.ledger_name(), terms, holder);
+            Ok(refused.map_or_else(|| Ok(entries.into_iter().cloned().collect()), Err))
         };
         let entries = self.ledger.update(edit).await;
         let warnings = first.warnings.iter().map(|it| format!("{}: {}", it.subject, it.message));
@@ -90,7 +90,7 @@ impl Applier {
     /// cloud: whatever is still built on a range keeps that taken by itself.
     pub async fn release_lease(&self, name: &str, holder: &str) -> Result<Vec<Entry>> {
         check_holder(name, holder)?;
-        let (scope, claim) = (&self.engine.scope, Lease::claim_name(name, holder));
+        let scope = &self.engine.scope;
         let (now, journal) = (self.engine.clock.now(), Journal::anonymous(&self.engine)?);
         // A published pool has its own quarantine.
         let widened =
@@ -99,15 +99,19 @@ impl Applier {
         let mut log = LeaseLog { journal, made: Vec::new() };
         let mut released = Vec::new();
         let edit = |ledger: &mut Ledger| {
-            let entries = ledger.of_claim(scope.ledger_name(), &claim);
+            let entries = ledger.of_lease(scope.ledger_name(), name, holder);
             if entries.is_empty() {
                 // Terms that have left the file can still have leases, but a slip must not pass for done.
                 return if released.is_empty() { scope.terms(name).map(drop) } else { Ok(()) };
             }
             let action = |entry: &&Entry| {
                 let (allocation, revision) = (entry.allocation.clone(), ledger.revision(entry));
-                let operation =
-                    Operation::Release(Release { allocation, revision, expired: false });
+                let operation = Operation::Release(Release {
+                    allocation,
+                    revision,
+                    expired: false,
+                    built: None,
+                });
                 Action::new(entry.subject(), operation)
             };
             let actions: Vec<_> = entries.iter().map(action).collect();
@@ -165,12 +169,10 @@ fn refusal(scope: &Scope, now: Timestamp, ledger: &Ledger, terms: &str, notice: 
     let competes = |entry: &&Entry| {
         let has_same_terms = entry.key.scope == scope.ledger_name()
             && entry.lease().is_some_and(|other| other.name == terms);
-        has_same_terms
-            || entry
-                .pool
-                .as_ref()
-                .zip(pool)
-                .is_some_and(|(it, pool)| scope.is_pool_within(it, pool))
+        let mut pools = entry.pool.iter().zip(pool);
+        let is_part =
+            entry.lease().is_some() && entry.parent().is_some_and(|it| it.name.contains('/'));
+        (has_same_terms && !is_part) || pools.any(|(it, pool)| scope.is_pool_within(it, pool))
     };
     let mut holders: Vec<_> = ledger.entries().filter(competes).map(|it| &it.key.claim).collect();
     holders.dedup();

@@ -84,7 +84,7 @@ impl Args {
             cloud.accounts = accounts.into_iter().map(Arc::new).collect();
             cloud.directory = directory;
         }
-        if engine.scope.providers().next().is_none() {
+        if !engine.scope.has_accounts() {
             return Err(Error::hinted(
                 "no cloud's credentials were found",
                 "sign in with a cloud's own CLI, or try `subnetctl init --demo`",

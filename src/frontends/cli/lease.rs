@@ -13,7 +13,7 @@ use crate::view::{self, json};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  subnetctl lease take previews pr-12 --format tfvars
+  subnetctl lease take previews pr-12 --format module
   subnetctl lease release previews pr-12
   subnetctl lease list")]
 pub struct Args {

@@ -16,10 +16,10 @@ use crate::view::{self, json};
 #[command(after_help = "\
 Examples:
   subnetctl output payments --json
-  subnetctl output shop 'shop-*' --format tfvars > subnetctl.auto.tfvars.json
+  subnetctl output shop --format module > subnetctl.auto.tfvars.json
   subnetctl output --ledger s3://acme-net/ledger.json --scope acme shop")]
 pub struct Args {
-    /// Only these claims, by name or by glob
+    /// Only these claims and all that is carved from them, by name or by glob
     #[arg(value_name = "CLAIM")]
     claims: Vec<String>,
     /// Read this ledger, and no scope file
@@ -37,6 +37,7 @@ pub enum Format {
     Text,
     Json,
     Tfvars,
+    Module,
 }
 
 impl Args {
@@ -66,6 +67,11 @@ pub fn print(engine: &Engine, entries: &[Entry], format: Format) -> Result<()> {
         }
         Format::Tfvars => {
             console::print_json(&json::list("subnetctl", view::ledger::tfvars(entries)))
+        }
+        Format::Module => {
+            let (layouts, warnings) = engine.layouts(entries)?;
+            console::warn_each(&warnings);
+            console::print_json(&json::list("subnetctl_networks", view::module::networks(&layouts)))
         }
     }
 }

@@ -36,7 +36,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Plan only this: claims.NAME, imports.ID, leases or auto_import. Can be repeated
+    /// Plan only this: a claim or a glob, with all that is carved from it, or imports.ID, leases or auto_import. Can be repeated
     #[arg(long, value_name = "SUBJECT")]
     target: Vec<String>,
     /// Let reservations go that the scope file drops, ends early, moves or takes from Terraform

@@ -13,10 +13,7 @@ impl Args {
         let scope = invocation.scope()?;
         let accounts = scope.clouds.iter().map(|cloud| cloud.accounts.len()).sum();
         let organizations = scope.clouds.iter().filter(|cloud| cloud.directory.is_some()).count();
-        if scope.providers().next().is_none()
-            && scope.sandbox.is_none()
-            && !scope.has_only_a_ledger()
-        {
+        if !scope.has_accounts() && scope.sandbox.is_none() && !scope.has_only_a_ledger() {
             console::warn("the scope names no account");
         }
         let counts = [

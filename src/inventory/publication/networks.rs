@@ -101,7 +101,9 @@ impl Publications {
             for reading in by.readings.iter().filter(|it| !is_settled(&it.state.target)) {
                 let target = &reading.state.target;
                 let (until, state) = (by.leaves_at(target), inventory.target(target));
-                let is_last_known = until.is_some()
+                // A scope that has dropped every account has nothing else to grow too old.
+                let has_left = until.is_some() && by.targets().next().is_some();
+                let is_last_known = has_left
                     || by.scope == scope.ledger_name()
                     || state.is_some_and(|it| !it.is_ok() || is_listed(it));
                 let has_networks = !state.is_some_and(is_listed);

@@ -1,6 +1,6 @@
 //! Adds the published pools and stand-ins to a scope.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -34,7 +34,7 @@ impl Publications {
         }
         let mut widened = Scope::clone(scope);
         widened.externals.extend(stand_ins);
-        if scope.providers().next().is_none() {
+        if !scope.has_accounts() {
             let with_accounts = self.iter().filter(|publication| !publication.readings.is_empty());
             let ages = with_accounts.map(|publication| publication.max_age.unsigned_abs());
             widened.least_quarantine = ages.max().unwrap_or_default();
@@ -63,21 +63,22 @@ fn carve_out_smaller_pools(scope: &mut Scope) {
         let entry = (name, pool, size(pool));
         pool.cidrs.iter().for_each(|block| index.insert(*block, entry));
     }
-    let mut carved = HashMap::<_, Vec<_>>::new();
-    for (block, (_, inner, inner_size)) in index.iter() {
+    let mut nested = BTreeSet::new();
+    for (block, (inner_name, inner, inner_size)) in index.iter() {
         for (around, (name, outer, outer_size)) in index.containing(block) {
             let is_of_one_file =
                 inner.published_by == outer.published_by && inner.has_left == outer.has_left;
             if !is_of_one_file && (around != block || inner_size < outer_size) {
-                carved.entry((*name).clone()).or_default().push(block);
+                nested.insert(((*name).clone(), block, (*inner_name).clone(), outer.has_left));
             }
         }
     }
-    for (name, blocks) in carved {
-        scope.pools.entry(name).and_modify(|pool| {
-            pool.carved_out.extend(blocks);
-            pool.carved_out.sort();
-            pool.carved_out.dedup();
-        });
+    for (outer, block, inner, has_left) in nested {
+        scope.pools.entry(outer.clone()).and_modify(|pool| pool.carved_out.push(block));
+        scope.pools.entry(inner).and_modify(|it| it.lies_in.extend((!has_left).then_some(outer)));
+    }
+    for pool in scope.pools.values_mut() {
+        pool.carved_out.sort();
+        pool.carved_out.dedup();
     }
 }

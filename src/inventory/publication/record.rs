@@ -276,6 +276,8 @@ fn outline_of_subnet(row: &SubnetRow) -> Subnet {
         network_id: row.network_id.clone(),
         id: row.id.clone(),
         name: row.name.clone(),
+        zone: row.zone.clone(),
+        zone_id: row.zone_id.clone(),
         cidrs: row.cidrs.clone(),
         secondary_ranges: row.secondary_ranges.clone(),
         tags: Some(labels(&row.ownership)),

@@ -40,4 +40,11 @@ impl Labels {
             [&keys.owner, &keys.env, &keys.tier].map(|it| lift(&tagged(it), it));
         Self { owner, env, tier, tags }
     }
+
+    pub(super) fn keep_shared_with(&mut self, other: &Self) {
+        self.owner.take_if(|owner| other.owner.as_ref() != Some(owner));
+        self.env.take_if(|env| other.env.as_ref() != Some(env));
+        self.tier.take_if(|tier| other.tier.as_ref() != Some(tier));
+        self.tags.retain(|key, value| other.tags.get(key) == Some(value));
+    }
 }

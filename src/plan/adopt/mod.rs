@@ -1,10 +1,11 @@
-//! The claims that describe a network as it is. Pure: a function of the inventory, the scope and
+//! The claims that describe networks as they are. Pure: a function of the inventory, the scope and
 //! the ledger.
 //!
 //! Whatever is proposed plans as `record` actions only. What would not is left out, with the reason.
 
 mod labels;
 mod names;
+mod nesting;
 mod ranges;
 mod subnets;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use std::fmt::Display;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
+use subnetctl_core::{NameSlot, Tags};
 
 pub use self::labels::Labels;
 use crate::formats::terraform::Tool;
@@ -25,13 +27,21 @@ use crate::scope::{Claim, Mode, NetworkName, Scope};
 use crate::space::{Snapshot, Space};
 
 #[derive(Debug, Default)]
-pub struct Adoption {
-    /// A new pool, for the network's ranges that lie in none of the scope's.
+pub struct Proposals<'a> {
+    /// A new pool, for the ranges that lie in none of the scope's.
     pub pool: Option<(String, Vec<IpNet>)>,
+    pub networks: Vec<(&'a NetworkRow, Adoption)>,
+}
+
+/// What is proposed for one network.
+#[derive(Debug, Default)]
+pub struct Adoption {
     pub claims: Vec<Proposal>,
     /// One sentence for each range or subnet that gets no claim.
     pub left_out: Vec<String>,
     pub moves: Vec<Move>,
+    /// Terraform builds its subnets by `count`, as a module does, and so needs none of the moves.
+    pub is_counted: bool,
 }
 
 /// A claim in `allocate` mode. `zones`, `cidrs` and `names` are in the same order.
@@ -46,6 +56,10 @@ pub struct Proposal {
     pub ipv6: bool,
     pub secondary_ranges: BTreeMap<String, IpNet>,
     pub labels: Labels,
+    /// The tags that its `subnets` do not share.
+    pub network_tags: Tags,
+    /// The claims that are written in its `subnets`, under their keys there.
+    pub subnets: Vec<Proposal>,
     /// Where `output` will differ from what exists.
     pub remarks: Vec<String>,
 }
@@ -65,45 +79,79 @@ pub struct Move {
     pub state: Option<String>,
 }
 
-pub fn adopt<'a>(snapshot: &'a Snapshot, network: &'a NetworkRow) -> Adoption {
+/// `is_estate` if the networks were not asked for by name. Each is then told apart from all others.
+pub fn adopt<'a>(
+    snapshot: &'a Snapshot,
+    networks: &[&'a NetworkRow],
+    is_estate: bool,
+) -> Proposals<'a> {
     let space = Space::new(snapshot);
     let (scope, inventory, ledger, now) =
         (space.scope, space.inventory, space.ledger, snapshot.now);
+    let Some(&network) = networks.first() else { return Proposals::default() };
     let entries = ledger.promised(now);
     let recorded = entries.filter(|entry| entry.key.scope == scope.ledger_name());
     let mut claim_names: HashSet<_> = recorded.map(|entry| entry.key.claim.clone()).collect();
     claim_names.extend(scope.claims.keys().cloned());
     claim_names.extend(scope.claims.values().flat_map(|claim| claim.previously.clone()));
+    let mut pins = HashMap::<_, Vec<_>>::new();
+    for claim in scope.claims.values().filter(|claim| claim.mode() == Mode::Allocate) {
+        claim.pins().for_each(|range| pins.entry(range).or_default().push(claim));
+    }
+    // Not the network's own name, which `free` could then not tell from it.
+    let pool =
+        if is_estate { "adopted".into() } else { format!("{}-ranges", names::of_network(network)) };
     let mut adopter = Adopter {
         scope,
         inventory,
         ledger,
-        network,
         now,
         space,
+        pins,
         claim_names,
-        label: names::of_network(network),
+        subnet_names: ledger.entries().filter_map(|entry| entry.name_slot()).collect(),
+        pool: (names::unique(&pool, |name| scope.pools.contains_key(name)), Vec::new()),
+        network,
+        label: String::new(),
         reservations: HashMap::new(),
         adoption: Adoption::default(),
     };
-    adopter.adopt_ranges();
-    adopter.adopt_subnets();
-    adopter.adoption
+    let labels = names::told_apart(if is_estate { &inventory.networks } else { &[] });
+    let mut adopted = Vec::new();
+    for &network in networks {
+        let label = labels.get(&*network.id).cloned().unwrap_or_else(|| names::of_network(network));
+        (adopter.network, adopter.label, adopter.reservations) = (network, label, HashMap::new());
+        adopter.adopt_ranges();
+        let zones = adopter.adopt_subnets();
+        let mut adoption = std::mem::take(&mut adopter.adoption);
+        nesting::nest(&mut adoption.claims, zones, scope.cloud(network.provider));
+        adopted.push((network, adoption));
+    }
+    Proposals {
+        pool: Some(adopter.pool).filter(|(_, ranges)| !ranges.is_empty()),
+        networks: adopted,
+    }
 }
 
 struct Adopter<'a> {
     scope: &'a Scope,
     inventory: &'a Inventory,
     ledger: &'a Ledger,
-    network: &'a NetworkRow,
     now: Timestamp,
     space: Space<'a>,
+    /// By range, the scope's `allocate` claims that give it exactly, applied or not.
+    pins: HashMap<IpNet, Vec<&'a Claim>>,
 
-    // What follows includes the proposals so far.
+    // These include the proposals so far.
     claim_names: HashSet<String>,
-    /// What Terraform's code is to call the network: its claim, or else its name.
+    subnet_names: HashSet<NameSlot>,
+    pool: (String, Vec<IpNet>),
+
+    // The rest is about the network whose turn it is.
+    network: &'a NetworkRow,
+    /// What its claims' names start with: its own claim's, or else its name.
     label: String,
-    /// The claim of this scope that has each of the network's own ranges.
+    /// The claim of this scope that has each of its own ranges.
     reservations: HashMap<IpNet, String>,
     adoption: Adoption,
 }
@@ -120,6 +168,8 @@ impl Proposal {
             ipv6: false,
             secondary_ranges: BTreeMap::new(),
             labels,
+            network_tags: Tags::new(),
+            subnets: Vec::new(),
             remarks: Vec::new(),
         }
     }
@@ -159,15 +209,10 @@ impl<'a> Adopter<'a> {
         self.scope.claims.get(&entry.key.claim)
     }
 
-    /// The scope's `allocate` claims that give a range here exactly, applied or not.
-    fn pinned_by(&self, is_wanted: impl Fn(&Claim) -> bool) -> HashMap<IpNet, &'a Claim> {
-        let mut pinned = HashMap::new();
-        for claim in self.scope.claims.values() {
-            if is_wanted(claim) && claim.mode() == Mode::Allocate && self.is_claim_here(claim) {
-                pinned.extend(claim.pins().map(|range| (range, claim)));
-            }
-        }
-        pinned
+    /// The claim that gives this range exactly, for a subnet here or else for the network.
+    fn pinned_by(&self, range: IpNet, is_subnet: bool) -> Option<&'a Claim> {
+        let mut claims = self.pins.get(&range)?.iter().copied();
+        claims.find(|claim| claim.subnets().is_some() == is_subnet && self.is_claim_here(claim))
     }
 
     fn is_claim_here(&self, claim: &Claim) -> bool {
@@ -191,7 +236,7 @@ impl<'a> Adopter<'a> {
         }
     }
 
-    /// As in `examples/terraform`, a network is `TYPE.LABEL` and a subnet `TYPE.LABEL["KEY"]`.
+    /// For code that reads `--format tfvars`, a network is `TYPE.LABEL` and a subnet `TYPE.LABEL["KEY"]`.
     fn note_move(&mut self, resource: Resource<'_>, key: Option<String>) {
         let Some(manager) = resource.managed_by().filter(|it| it.tool == Tool::Terraform) else {
             return;

@@ -1,6 +1,10 @@
 //! Names for claims, made from those in the cloud.
 
+use std::collections::HashMap;
+
 use subnetctl_core::{Network, Subnet};
+
+use crate::inventory::NetworkRow;
 
 /// Leaves room for a number within the 63 characters of a claim's name.
 const MAX_LENGTH: usize = 56;
@@ -62,9 +66,35 @@ pub fn stem(subnet: &Subnet) -> String {
     }
 }
 
-/// Starts a tier's name with its network's, since a scope has many networks.
-pub fn of_tier(network: &str, stem: &str) -> String {
-    if stem.starts_with(&format!("{network}-")) { stem.into() } else { format!("{network}-{stem}") }
+/// By id, for the networks that share a name: that name with what tells them apart.
+pub fn told_apart(networks: &[NetworkRow]) -> HashMap<&str, String> {
+    let (mut namesakes, mut names) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+    networks.iter().for_each(|it| namesakes.entry(of_network(it)).or_default().push(it));
+    for (name, all) in namesakes.iter().filter(|(_, all)| all.len() > 1) {
+        for network in all {
+            let mut parts = vec![name.as_str()];
+            if all.iter().any(|other| other.account != network.account) {
+                // The first eight digits tell subscriptions apart.
+                let id = network
+                    .account
+                    .parse::<uuid::Uuid>()
+                    .map_or(&*network.account, |_| &network.account[..8]);
+                let known_as = network.account_name.as_deref().filter(|it| !slug(it).is_empty());
+                parts.push(known_as.unwrap_or(id));
+            }
+            if all.iter().any(|it| it.account == network.account && it.region != network.region) {
+                parts.push(&network.region);
+            }
+            names.insert(network.id.as_str(), slug(&parts.join(" ")));
+        }
+    }
+    names
+}
+
+/// Starts a tier's name with `label` in place of its network's name, since a scope has many networks.
+pub fn of_tier(label: &str, network: &Network, stem: &str) -> String {
+    let own = stem.strip_prefix(&format!("{}-", of_network(network))).unwrap_or(stem);
+    format!("{label}-{own}")
 }
 
 /// A claim's name as the name of a Terraform resource.

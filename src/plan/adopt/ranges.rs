@@ -13,14 +13,13 @@ use crate::support::text;
 impl<'a> Adopter<'a> {
     pub(super) fn adopt_ranges(&mut self) {
         let network = self.network;
-        let pinned = self.pinned_by(|claim| claim.subnets().is_none());
         let mut ranges = network.cidrs.clone();
         ranges.sort_by_key(|range| !cidr::is_ipv4(range));
         let mut extended = NetworkName::Existing(network.id.clone());
         for (at, range) in ranges.into_iter().enumerate() {
             let is_first = at == 0;
             let entry = self.entry_on(range);
-            let claim = entry.and_then(|it| self.claim_of(it)).or(pinned.get(&range).copied());
+            let claim = entry.and_then(|it| self.claim_of(it)).or(self.pinned_by(range, false));
             let name = if let Some(claim) = claim.filter(|it| !it.has_expired(self.now)) {
                 self.leave_out(range, &format!("{} has it already", claim.subject()));
                 claim.name.clone()
@@ -43,9 +42,9 @@ impl<'a> Adopter<'a> {
 
     /// The entry that reserves just this range for the network.
     fn entry_on(&self, range: IpNet) -> Option<&'a Entry> {
-        self.ledger.entries().find(|entry| {
-            !entry.is_subnet() && entry.ranges.cidr == range && self.is_entry_here(entry)
-        })
+        let over = self.space.entries_over(range).into_iter();
+        let mut live = over.filter(|entry| self.ledger.get(&entry.key) == Some(entry));
+        live.find(|it| !it.is_subnet() && it.ranges.cidr == range && self.is_entry_here(it))
     }
 
     /// Why the planner would not record this range.
@@ -98,18 +97,13 @@ impl<'a> Adopter<'a> {
         if let Some((name, _)) = scope.innermost_pool(range) {
             return name.into();
         }
-        // Not the network's own name, which `free` could then not tell from it.
-        let wanted = format!("{}-ranges", names::of_network(self.network));
-        let (name, cidrs) = self.adoption.pool.get_or_insert_with(|| {
-            (names::unique(&wanted, |name| scope.pools.contains_key(name)), Vec::new())
-        });
-        cidrs.push(range);
-        name.clone()
+        self.pool.1.push(range);
+        self.pool.0.clone()
     }
 
     fn propose_network(&mut self, range: IpNet) -> String {
         let network = self.network;
-        let name = self.new_claim_name(&names::of_network(network));
+        let name = self.new_claim_name(&self.label.clone());
         let place =
             ProposedKind::Network { pool: self.pool_for(range), account: network.account.clone() };
         let real_name = network.name.clone().filter(|name| names::is_word(name));
@@ -132,7 +126,7 @@ impl<'a> Adopter<'a> {
         let network = self.network;
         let ending =
             if cidr::is_ipv4(&range) { names::slug(&range.to_string()) } else { "ipv6".into() };
-        let name = self.new_claim_name(&format!("{}-{ending}", names::of_network(network)));
+        let name = self.new_claim_name(&format!("{}-{ending}", self.label));
         let place = ProposedKind::Extension { pool: self.pool_for(range), network: extended };
         let owner = network.ownership.tagged_owner().cloned().filter(|owner| names::is_word(owner));
         let mut proposal =

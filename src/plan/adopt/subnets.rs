@@ -6,6 +6,7 @@ use ipnet::IpNet;
 use subnetctl_core::{NameSlot, cidr};
 
 use super::{Adopter, Labels, Proposal, ProposedKind, names};
+use crate::formats::terraform::address;
 use crate::inventory::{Resource, SubnetRow};
 use crate::ledger::Entry;
 use crate::scope::{Claim, Mode, NetworkName};
@@ -16,9 +17,12 @@ use crate::support::text;
 #[derive(PartialEq)]
 struct Tier {
     stem: String,
+    /// The block of Terraform's that builds them by `count`.
+    block: Option<String>,
     network: NetworkName,
     ipv6: bool,
-    labels: Labels,
+    /// `None` for such a block, whose subnets stay together whatever their tags.
+    labels: Option<Labels>,
 }
 
 struct Member<'a> {
@@ -28,40 +32,59 @@ struct Member<'a> {
     zone: Option<(&'a str, &'a str)>,
     /// Its name, if `names` can hold it.
     name: Option<&'a str>,
+    labels: Labels,
+    /// Its index in that block.
+    index: usize,
 }
 
-/// The names that subnets have in the network, and those that the ledger keeps.
-struct SubnetNames {
-    in_cloud: HashMap<NameSlot, usize>,
-    in_ledger: HashSet<NameSlot>,
-}
+/// How many subnets of the network have each name.
+type SubnetNames = HashMap<NameSlot, usize>;
 
 impl<'a> Adopter<'a> {
-    pub(super) fn adopt_subnets(&mut self) {
-        let subnets = self.inventory.subnets_of(self.network);
-        let pinned = self.pinned_by(|claim| claim.subnets().is_some());
-        let in_ledger = self.ledger.entries().filter_map(|entry| entry.name_slot()).collect();
-        let mut used = SubnetNames { in_cloud: HashMap::new(), in_ledger };
+    /// Gives the network's zones, in the order of its lists.
+    pub(super) fn adopt_subnets(&mut self) -> Vec<String> {
+        let (subnets, mut used) = (self.inventory.subnets_of(self.network), SubnetNames::new());
         for slot in subnets.iter().filter_map(|subnet| NameSlot::of(subnet)) {
-            *used.in_cloud.entry(slot).or_default() += 1;
+            *used.entry(slot).or_default() += 1;
         }
-        let mut tiers = Vec::<(Tier, Vec<Member<'a>>)>::new();
+        let mut described = Vec::new();
         for subnet in subnets {
-            let described = match subnet.cidr() {
+            let member = match subnet.cidr() {
                 None => Err("it has no IPv4 range, which a claim needs".to_owned()),
-                Some(range) => match self.claimed(subnet, range, pinned.get(&range).copied()) {
+                Some(range) => match self.claimed(subnet, range, self.pinned_by(range, true)) {
                     Some(holder) => Err(holder),
                     None => self.describe(subnet, range, &used),
                 },
             };
-            match described {
-                Ok((tier, member)) => join_tier(&mut tiers, tier, member),
+            match member {
+                Ok(member) => described.push(member),
                 Err(why) => self.leave_out(Resource::Subnet(subnet).label(), &why),
             }
         }
-        for (tier, members) in tiers {
-            self.propose_tier(tier, &members, &mut used);
+        self.adoption.is_counted = described.iter().any(|(tier, _)| tier.block.is_some());
+        described.sort_by_key(|(tier, member)| (tier.block.is_none(), member.index));
+        let mut zones = Vec::new();
+        for (name, _) in described.iter().filter_map(|(_, member)| member.zone) {
+            if !zones.contains(&name) {
+                zones.push(name);
+            }
         }
+        let mut tiers = Vec::new();
+        described.into_iter().for_each(|(tier, member)| join_tier(&mut tiers, tier, member));
+        let place = |it: &Member<'_>| zones.iter().position(|zone| it.zone.unzip().0 == Some(zone));
+        for (tier, mut members) in tiers {
+            members.sort_by_key(place);
+            let is_in_order = members.iter().all(|member| place(member) == Some(member.index));
+            let misfit = tier.block.clone().filter(|_| !is_in_order);
+            let mut proposal = self.propose_tier(tier, &members, &used);
+            proposal.remarks.extend(misfit.map(|block| {
+                format!(
+                    "{block} counts otherwise than `zones`, so it cannot take this list as it is."
+                )
+            }));
+            self.adoption.claims.push(proposal);
+        }
+        zones.into_iter().map(str::to_owned).collect()
     }
 
     /// Says who has the subnet already. Its move is noted all the same, so that the `moved` blocks
@@ -122,9 +145,8 @@ impl<'a> Adopter<'a> {
         }
         let ipv6 = self.is_dual_stack(subnet, range)?;
 
-        let is_its_own = NameSlot::of(subnet).is_some_and(|slot| {
-            used.in_cloud.get(&slot) == Some(&1) && !used.in_ledger.contains(&slot)
-        });
+        let is_its_own = NameSlot::of(subnet)
+            .is_some_and(|slot| used.get(&slot) == Some(&1) && !self.subnet_names.contains(&slot));
         let name = subnet.name.as_deref().filter(|name| is_its_own && names::is_word(name));
         if name.is_none() && rules.id_holds_name() {
             return Err("another claim holds its name".into());
@@ -132,8 +154,11 @@ impl<'a> Adopter<'a> {
         let cloud = self.scope.cloud(subnet.provider);
         let labels = Labels::of(Resource::Subnet(subnet), cloud, name.is_some());
         let zone = subnet.zone.as_deref().zip(subnet.zone_id.as_deref());
-        let tier = Tier { stem: stem_of(subnet), network: around, ipv6, labels };
-        Ok((tier, Member { subnet, range, zone, name }))
+        let (block, index) = counted(subnet).filter(|_| zone.is_some()).unzip();
+        let stem = block.as_deref().map_or_else(|| stem_of(subnet), stem_of_block);
+        let shared = block.is_none().then(|| labels.clone());
+        let tier = Tier { stem, block, network: around, ipv6, labels: shared };
+        Ok((tier, Member { subnet, range, zone, name, labels, index: index.unwrap_or_default() }))
     }
 
     /// Fails if the subnet has ranges that `output` could not hand on, which Terraform would remove.
@@ -152,17 +177,23 @@ impl<'a> Adopter<'a> {
         }
     }
 
-    fn propose_tier(&mut self, tier: Tier, members: &[Member<'a>], used: &mut SubnetNames) {
-        let name =
-            self.new_claim_name(&names::of_tier(&names::of_network(self.network), &tier.stem));
-        let mut proposal =
-            Proposal::new(name, ProposedKind::Subnets { network: tier.network }, tier.labels);
+    fn propose_tier(&mut self, tier: Tier, members: &[Member<'a>], used: &SubnetNames) -> Proposal {
+        let name = self.new_claim_name(&names::of_tier(&self.label, self.network, &tier.stem));
+        let mut labels = members[0].labels.clone();
+        members.iter().for_each(|member| labels.keep_shared_with(&member.labels));
+        let place = ProposedKind::Subnets { network: tier.network };
+        let mut proposal = Proposal::new(name, place, labels);
+        if members.iter().any(|member| member.labels != proposal.labels) {
+            let remark =
+                format!("{} has only the tags that all of its subnets share.", proposal.name);
+            proposal.remarks.push(remark);
+        }
         proposal.ipv6 = tier.ipv6;
         for member in members {
             let Member { subnet, range, zone, .. } = *member;
             let name = match member.name {
                 Some(name) => name.to_owned(),
-                None => stand_in_name(&mut proposal, member, used),
+                None => stand_in_name(&mut proposal, member, used, &mut self.subnet_names),
             };
             proposal.names.push(name);
             proposal.cidrs.push(range);
@@ -178,8 +209,26 @@ impl<'a> Adopter<'a> {
             let key = instance_key(&proposal.name, zone.map(|(_, id)| id));
             self.note_move(Resource::Subnet(subnet), Some(key));
         }
-        self.adoption.claims.push(proposal);
+        proposal
     }
+}
+
+/// The block that builds a subnet by `count`, and the subnet's index in it.
+fn counted(subnet: &SubnetRow) -> Option<(String, usize)> {
+    let address = Resource::Subnet(subnet).managed_by()?.address.as_deref()?;
+    let (block, index) = address.strip_suffix(']')?.rsplit_once('[')?;
+    Some((block.into(), index.parse().ok()?))
+}
+
+/// `private` of `module.vpc.aws_subnet.private`, and of `module.private.aws_subnet.this`.
+fn stem_of_block(block: &str) -> String {
+    let steps = address::steps(block);
+    let words = match steps[..] {
+        [.., (module, key), _, ("this", _)] => format!("{module} {key}"),
+        [.., (name, _)] => name.into(),
+        [] => String::new(),
+    };
+    Some(names::slug(&words)).filter(|it| !it.is_empty()).unwrap_or_else(|| "subnets".into())
 }
 
 /// Puts a subnet in the first claim of its tier that has none in its zone yet.
@@ -214,16 +263,21 @@ fn stem_of(subnet: &SubnetRow) -> String {
 }
 
 /// The ledger needs a name of its own for each subnet. A real one stays in the claim's `tags`.
-fn stand_in_name(proposal: &mut Proposal, member: &Member<'_>, used: &mut SubnetNames) -> String {
+fn stand_in_name(
+    proposal: &mut Proposal,
+    member: &Member<'_>,
+    in_cloud: &SubnetNames,
+    in_ledger: &mut HashSet<NameSlot>,
+) -> String {
     let subnet = member.subnet;
     let slot = |name: &str| {
         NameSlot::new(subnet.provider, &subnet.account, &subnet.region, &subnet.network_id, name)
     };
     let ending = member.zone.and_then(|(name, _)| name.rsplit('-').next()).unwrap_or_default();
     let name = names::unique(&names::slug(&format!("{} {ending}", proposal.name)), |name| {
-        used.in_cloud.contains_key(&slot(name)) || used.in_ledger.contains(&slot(name))
+        in_cloud.contains_key(&slot(name)) || in_ledger.contains(&slot(name))
     });
-    used.in_ledger.insert(slot(&name));
+    in_ledger.insert(slot(&name));
     proposal.remarks.push(match subnet.name {
         None => format!("{} has no name, and gets {name}.", subnet.id),
         Some(_) => {

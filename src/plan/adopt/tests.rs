@@ -8,8 +8,7 @@ use crate::view;
 
 async fn printed(world: &World, scope: &str, network: &Value) -> String {
     let (engine, snapshot) = world.read(scope).await;
-    let (network, adoption) = engine.adopt(&snapshot, network["id"].as_str().unwrap()).unwrap();
-    view::adopt::toml(network, &adoption)
+    view::adopt::toml(&engine.adopt(&snapshot, network["id"].as_str().unwrap()).unwrap())
 }
 
 /// Appends and applies the claims. Gives them, and `CLAIM NAME RANGES` for each entry.

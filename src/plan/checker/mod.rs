@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use ipnet::IpNet;
 use jiff::Timestamp;
 
-use self::intervals::holds;
+use self::intervals::{Intervals, holds};
 use self::occupiers::{Occupier, Occupiers, is_freestanding};
 use super::{Action, Adjustment, Booking, Operation, Release, Tagging};
 use crate::inventory::Inventory;
@@ -56,7 +56,10 @@ pub fn check<'a>(
     let waiting =
         ledger.entries().filter(|it| it.network().is_none() && !changed.contains(&it.key));
     let needed = waiting.filter_map(|entry| entry.parent()).collect();
-    let checker = Checker { scope, inventory, ledger, occupiers, needed, now };
+    let carved = ledger.entries().filter(|it| it.parent().is_some() && !changed.contains(&it.key));
+    let carved_ipv6 =
+        Intervals::new(carved.filter_map(|it| Some((it.ranges.ipv6_cidr?, ()))).collect());
+    let checker = Checker { scope, inventory, ledger, occupiers, needed, carved_ipv6, now };
 
     let mut faults = Vec::new();
     for action in actions {
@@ -74,6 +77,7 @@ struct Checker<'a> {
     occupiers: Occupiers<'a>,
     /// The reservations that entries without a network yet are carved from, or extend.
     needed: HashSet<ClaimId>,
+    carved_ipv6: Intervals<()>,
     now: Timestamp,
 }
 
@@ -157,7 +161,9 @@ impl<'a> Checker<'a> {
         };
         require(is_shown(entry), "the action disagrees with its ledger entry")?;
         require(
-            entry.is_subnet() || !self.needed.contains(&entry.key.claim_id()),
+            entry.is_subnet()
+                || !(self.needed.contains(&entry.key.claim_id())
+                    || (!entry.reused && self.carved_ipv6.meets(entry.ranges.cidr))),
             "another entry has been carved from it",
         )?;
         require(
@@ -249,6 +255,9 @@ impl<'a> Checker<'a> {
             "the reservation that it names is gone, or has not been applied yet",
         )?;
         let is_primary = range == entry.ranges.cidr;
+        if entry.is_subnet() && self.occupiers.ipv6_block_of(entry, range).is_some() {
+            return Ok(());
+        }
         match (&entry.purpose, parent) {
             (Purpose::FutureSubnet { .. }, Some(parent)) => {
                 inside(&parent.name, &[parent.ranges.cidr])

@@ -218,6 +218,17 @@ impl<'a> Occupiers<'a> {
         std::iter::successors(Some(entry), |it| self.parent_of(it)).take(3).last().unwrap_or(entry)
     }
 
+    /// The IPv6 block around a range that is reserved for the network of a carved subnet.
+    pub fn ipv6_block_of(&self, entry: &'a Entry, range: IpNet) -> Option<IpNet> {
+        let root = self.root_of(self.parent_of(entry).filter(|_| range.addr().is_ipv6())?);
+        self.on(List::Company, range).into_iter().find_map(|(block, other)| {
+            let Occupier::Entry { entry: other, .. } = other else { return None };
+            let is_for_it = self.root_of(other) == root
+                || (root.network().is_some() && other.network_id() == root.network_id());
+            (!other.is_subnet() && is_for_it && holds(block, range)).then_some(block)
+        })
+    }
+
     /// The ids of the networks that an entry is in, or has become.
     fn networks_of(&self, entry: &'a Entry) -> Vec<&'a str> {
         let root = if entry.network().is_some() { entry } else { self.root_of(entry) };
@@ -271,7 +282,7 @@ impl<'a> Occupiers<'a> {
             found = self.in_networks(entry, range);
             found.extend(self.on(List::Carved, range).into_iter().filter(|(_, other)| {
                 other.entry().is_some_and(|other| {
-                    let is_sibling = self.parent_of(other).is_some_and(|it| Some(it) == parent);
+                    let is_sibling = parent.is_some() && self.root_of(other) == self.root_of(entry);
                     is_sibling || self.networks_of(other).iter().any(|id| networks.contains(id))
                 })
             }));
@@ -392,6 +403,7 @@ impl<'a> Occupiers<'a> {
         }
         let mut blocks = network.map(|network| network.cidrs.clone()).unwrap_or_default();
         blocks.extend(self.parent_of(entry).map(|parent| parent.ranges.cidr));
+        blocks.extend(self.ipv6_block_of(entry, range));
         if let Some(claim) = self.scope.claims.get(&entry.key.claim)
             && is_freestanding(entry)
         {

@@ -237,6 +237,7 @@ fn ranges_as_built<'a>(
     }
     if let Some((zone, actual)) = slot.zone.as_ref().zip(subnet.zone_id.as_ref())
         && zone.id != *actual
+        && subnet.zone.as_ref() != Some(&zone.id)
     {
         return Err(Reason::RangeTaken.because(format!(
             "{} lies on {cidr} in {}, and Terraform would replace it to have it in {}; \

@@ -1,5 +1,6 @@
 //! The actions that bring a slot's subnet and its entry in line with the claim.
 
+use ipnet::IpNet;
 use subnetctl_core::{TagStorage, Tags, ZoneState};
 
 use super::ranges::warn_of_unseen_peers;
@@ -24,18 +25,19 @@ pub fn emit_unbuilt<'a>(
 ) -> Attempt<()> {
     let Request { claim, subnets, ref home, .. } = *request;
     let has_the_range = |network: &&NetworkRow| {
+        let has = |range: IpNet| network.cidrs.iter().any(|it| it.contains(&range));
         !request.rules().networks_have_ranges
-            || network.cidrs.iter().any(|it| it.contains(&ranges.cidr))
+            || (has(ranges.cidr) && (!claim.ipv6 || ranges.ipv6_cidr.is_some_and(has)))
     };
     let ready = home.network.filter(has_the_range).zip(home.network_ref());
     let after = entry_for(request, slot, &slot.name, ranges);
     let takes_ranges = slot.held.is_none_or(|held| !held.ranges.has_all_of(&after.ranges));
-    if home.network.is_none() && claim.ipv6 && !request.rules().assigns_ipv6 {
+    if after.ranges.ipv6_cidr.is_none() && claim.ipv6 && !request.rules().assigns_ipv6 {
         let message = format!("it gets its IPv6 range once {} is built with a block", home.label());
         draft.warn(Reason::NotBuilt, message);
     }
     let creates = subnets.mode == Mode::Create && ready.is_some();
-    if !creates && slot.entry.is_some_and(|entry| says_the_same(entry, &after, false)) {
+    if !creates && slot.entry.is_some_and(|entry| says_the_same(request.cx, entry, &after, false)) {
         return Ok(());
     }
     if takes_ranges {
@@ -140,7 +142,7 @@ pub fn emit_built<'a>(
     }
     // That Terraform has built it is no change: both tools' plans are empty afterwards.
     let is_terraforms = request.subnets.mode == Mode::Allocate;
-    if !slot.entry.is_some_and(|entry| says_the_same(entry, &after, is_terraforms)) {
+    if !slot.entry.is_some_and(|entry| says_the_same(request.cx, entry, &after, is_terraforms)) {
         let is_refresh = slot.entry.is_some_and(|entry| {
             (&entry.key, &entry.ranges, entry.network())
                 == (&after.key, &after.ranges, after.network())
@@ -175,6 +177,7 @@ fn entry_for(request: &Request<'_, '_>, slot: &Slot<'_>, name: &str, ranges: Ran
         expires: request.claim.expires,
         origin: request.claim.origin.clone(),
         built_as: None,
+        position: slot.position,
         owner: cloud.first_value(&tags, &cloud.tag_keys.owner).map(Into::into),
         tags,
     }
@@ -261,17 +264,19 @@ pub fn name_taken(name: &str, holder: &str) -> Blocked {
     ))
 }
 
-/// Whether an entry needs no write to be `after`. That its network has appeared is no news, and
-/// with `ignores_subnet` neither is its subnet's id.
-fn says_the_same(entry: &Entry, after: &Entry, ignores_subnet: bool) -> bool {
-    let mut after = after.clone();
+/// Whether an entry needs no write to be `after`. That its network has appeared, or cannot be seen
+/// from this scope, is no news. With `ignores_subnet` neither is its subnet's id.
+fn says_the_same(cx: &Context<'_>, entry: &Entry, after: &Entry, ignores_subnet: bool) -> bool {
+    let (mut after, is_unseen) = (after.clone(), !cx.scope.has_accounts());
     if ignores_subnet {
         after = after.with_subnet_id(entry.subnet_id());
     }
-    if matches!(entry.purpose, Purpose::FutureSubnet { .. })
-        && matches!(after.purpose, Purpose::Subnet { subnet_id: None, .. })
-        && (entry.zone(), entry.parent()) == (after.zone(), after.parent())
-    {
+    let is_no_news = match after.purpose {
+        Purpose::Subnet { subnet_id: None, .. } => entry.network().is_none(),
+        Purpose::FutureSubnet { .. } => is_unseen && entry.location() == after.location(),
+        _ => false,
+    };
+    if is_no_news && (entry.zone(), entry.parent()) == (after.zone(), after.parent()) {
         after.allocation.purpose = entry.purpose.clone();
     }
     *entry == after

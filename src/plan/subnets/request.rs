@@ -10,7 +10,7 @@ use crate::plan::allocate::{Bounds, Want};
 use crate::plan::context::{Context, Given};
 use crate::plan::home::Home;
 use crate::plan::pools::NamedPool;
-use crate::scope::{Claim, Size, Subnets};
+use crate::scope::{Claim, NetworkName, Size, Subnets};
 use crate::space::{Place, SubnetPlace};
 
 pub struct Request<'p, 'a> {
@@ -25,7 +25,7 @@ pub struct Request<'p, 'a> {
     pub ipv4_bounds: Bounds,
     /// They are drawn from `ipv4_bounds` too, unless they are exact.
     pub secondary_ranges: BTreeMap<&'a String, Want>,
-    /// `None` where none is wanted, the cloud assigns it, or the network is not built yet.
+    /// `None` where none is wanted, the cloud assigns it, or there is no block yet.
     pub ipv6_bounds: Option<Bounds>,
     pub tags: Tags,
     pub slots: Vec<Slot<'a>>,
@@ -36,6 +36,8 @@ pub struct Request<'p, 'a> {
 pub struct Slot<'a> {
     pub key: Key,
     pub zone: Option<Zone>,
+    /// The place of its zone in the lists of a reserved network.
+    pub position: Option<usize>,
     pub name: String,
     pub want: Want,
     pub route_table: Option<&'a String>,
@@ -47,6 +49,11 @@ pub struct Slot<'a> {
 
 impl<'a> Request<'_, 'a> {
     pub fn place(&self) -> Place<'a> {
+        let (mut within, mut siblings) = (self.claim.within.clone(), Vec::new());
+        if let Some(bounds) = &self.ipv6_bounds {
+            within.extend(bounds.blocks());
+            siblings = self.reservations_of_network();
+        }
         Place::Subnet(SubnetPlace {
             provider: self.home.provider,
             account: Some(self.home.account.clone()),
@@ -54,8 +61,23 @@ impl<'a> Request<'_, 'a> {
             network: self.home.network,
             reservation: self.parent.clone(),
             pool: self.pool.map(|(name, _)| name),
-            within: self.claim.within.clone(),
+            siblings,
+            within,
         })
+    }
+
+    /// Those of the scope file, and those that have left it.
+    fn reservations_of_network(&self) -> Vec<ClaimId> {
+        let (cx, names) = (self.cx, &self.cx.built.identities);
+        let Some(NetworkName::OfClaim(first)) = cx.scope.network_around(self.claim) else {
+            return Vec::new();
+        };
+        let wanted = cx.children.get(first.as_str()).into_iter().flatten().map(|it| names.id(it));
+        let first = names.id(first);
+        let recorded = names.reservation(first.clone()).into_iter();
+        let recorded = recorded.flat_map(|entry| cx.built.dependents_of(entry));
+        let further = recorded.filter(|it| !it.is_subnet()).map(|it| it.key.claim_id());
+        further.chain(wanted).chain([first]).collect()
     }
 
     pub fn rules(&self) -> &'static Rules {

@@ -29,6 +29,12 @@ pub fn request<'p, 'a>(
     let home = home_of(cx, given, claim, &subnets.network)?;
     let (cloud, rules) = (scope.cloud(home.provider), home.provider.rules());
     let mut tags = claim.labels.on(cloud).map_err(invalid)?;
+    // `private = 20` says nothing against the tier that the longer form has given it.
+    if let Some((key, name)) = cloud.tag_keys.tier.first().zip(claim.part_name())
+        && cx.entries_of(claim).iter().any(|entry| rules.tag(&entry.tags, key) == Some(name))
+    {
+        tags.entry(key.clone()).or_insert_with(|| name.into());
+    }
     check_owners(claim.limits.as_deref(), cloud, &tags)?;
     // What is only reserved in a network of the scope's own needs no other mark on it.
     if let Some(network) = home.network
@@ -59,7 +65,7 @@ pub fn request<'p, 'a>(
         cx,
         given,
         ipv4_bounds: ipv4_bounds(claim, subnets, &home, pool)?,
-        ipv6_bounds: ipv6_bounds(claim, &home, pool)?,
+        ipv6_bounds: ipv6_bounds(cx, given, claim, &home, pool)?,
         parent: home.parent.as_ref().map(|parent| (parent.key.claim_id(), parent.ranges.cidr)),
         claim,
         subnets,
@@ -216,7 +222,19 @@ fn ipv4_bounds(
     Ok(bounds)
 }
 
-fn ipv6_bounds(claim: &Claim, home: &Home<'_>, pool: Option<&Pool>) -> Attempt<Option<Bounds>> {
+fn ipv6_bounds<'a>(
+    cx: &Context<'a>,
+    given: &Given<'a>,
+    claim: &'a Claim,
+    home: &Home<'_>,
+    pool: Option<&Pool>,
+) -> Attempt<Option<Bounds>> {
+    let reserving = cx.ipv6_blocks_for(claim);
+    if !reserving.is_empty() && !home.provider.rules().assigns_ipv6 {
+        let entries = reserving.iter().filter_map(|it| given.reservation_of(cx, &it.name).ok());
+        let bounds = confine(entries.map(|it| it.ranges.cidr).collect(), false, claim, pool);
+        return Ok(Some(bounds).filter(|bounds| !bounds.is_empty()));
+    }
     let (true, Some(network)) = (claim.ipv6, home.network) else { return Ok(None) };
     let id = &network.id;
     if network.provider.rules().assigns_ipv6 {

@@ -3,7 +3,7 @@
 use subnetctl_core::{Rules, Zone};
 
 use super::request::{Request, Slot};
-use crate::ledger::{Entry, Key};
+use crate::ledger::{Entry, Key, positions};
 use crate::plan::allocate::{Want, check_pool_allows};
 use crate::plan::draft::{Attempt, ask, invalid};
 use crate::plan::home::is_at_home;
@@ -13,7 +13,16 @@ use crate::support::text;
 
 pub fn slots<'a>(request: &Request<'_, 'a>) -> Attempt<Vec<Slot<'a>>> {
     let Request { claim, subnets, pool, .. } = *request;
-    let (rules, zones) = (request.rules(), zones_of(request)?);
+    let (rules, known) = (request.rules(), known_zones(request)?);
+    let zones = zones_of(request, &known)?;
+    // A name and an id can be one zone.
+    let mut order = Vec::new();
+    for written in subnets.network_zones.iter().chain(&subnets.zones) {
+        let id = called(&known, written).map_or(written, |zone| &zone.id);
+        if !order.contains(&id) {
+            order.push(id);
+        }
+    }
     let goes_by = |zone: &Option<Zone>, name: &String| {
         zone.as_ref().is_some_and(|it| it.name == *name || it.id == *name)
     };
@@ -41,32 +50,53 @@ pub fn slots<'a>(request: &Request<'_, 'a>) -> Attempt<Vec<Slot<'a>>> {
         }
         let zone_id = zone.as_ref().map(|zone| zone.id.as_str());
         let key = Key::new(request.cx.scope.ledger_name(), &claim.name, zone_id);
-        slots.push(Slot { key, zone, name, want, route_table, entry: None, held: None });
+        let position = order.iter().position(|id| Some(id.as_str()) == zone_id);
+        let position = position.filter(|_| claim.parent().is_some());
+        slots.push(Slot { key, zone, position, name, want, route_table, entry: None, held: None });
     }
     Ok(slots)
 }
 
-fn zones_of(request: &Request<'_, '_>) -> Attempt<Vec<Option<Zone>>> {
-    if request.subnets.zones.is_empty() {
-        return Ok(vec![None]);
+fn called<'z>(zones: &'z [Zone], written: &str) -> Option<&'z Zone> {
+    zones.iter().find(|zone| zone.name == written || zone.id == written)
+}
+
+/// The zones that the claim can choose from.
+fn known_zones(request: &Request<'_, '_>) -> Attempt<Vec<Zone>> {
+    let Request { cx, claim, subnets, ref home, .. } = *request;
+    if subnets.zones.is_empty() {
+        return Ok(Vec::new());
     }
-    let Some(target) = request.home.target() else {
-        let parent = request.home.label();
-        return Err(invalid(format!("zones need a region; give {parent} a `region`")));
+    let (Some(target), Some(region)) = (home.target(), &home.region) else {
+        return Err(invalid(format!("zones need a region; give {} a `region`", home.label())));
     };
-    let offered = ask(Question::Zones(target.clone()), request.cx.facts.zones.get(&target))?;
+    if cx.scope.has_accounts() {
+        return ask(Question::Zones(target.clone()), cx.facts.zones.get(&target)).cloned();
+    }
+    // There is no cloud to ask, so a zone that the ledger does not know goes by what is written.
+    let beside = home.parent.iter().flat_map(|parent| cx.built.dependents_of(parent));
+    let recorded = cx.entries_of(claim).iter().copied().chain(beside);
+    let recorded = recorded.filter_map(|it| Some(Zone::new(it.zone()?, it.key.zone_id.as_ref()?)));
+    let could_be = |zone: &&String| zone.starts_with(region) || zone.contains("-az");
+    let written = subnets.zones.iter().filter(could_be).map(|zone| Zone::new(zone, zone));
+    Ok(recorded.chain(written).collect())
+}
+
+fn zones_of(request: &Request<'_, '_>, known: &[Zone]) -> Attempt<Vec<Option<Zone>>> {
+    let Some(target) = request.home.target().filter(|_| !request.subnets.zones.is_empty()) else {
+        return Ok(vec![None]);
+    };
     let mut zones = Vec::new();
     for written in &request.subnets.zones {
-        let zone = offered
-            .iter()
-            .find(|zone| zone.name == *written || zone.id == *written)
-            .ok_or_else(|| {
-                let offered =
-                    text::join(offered.iter().map(|zone| format!("{} ({})", zone.name, zone.id)));
-                Reason::NotFound.because(format!(
-                    "there is no zone {written} in {target}; use one of {offered}"
-                ))
-            })?;
+        let zone = called(known, written).ok_or_else(|| {
+            let advice = if request.cx.scope.has_accounts() {
+                let offered = known.iter().map(|zone| format!("{} ({})", zone.name, zone.id));
+                format!("use one of {}", text::join(offered))
+            } else {
+                format!("write it like {}a", target.region.as_deref().unwrap_or_default())
+            };
+            Reason::NotFound.because(format!("there is no zone {written} in {target}; {advice}"))
+        })?;
         if zones.contains(&Some(zone.clone())) {
             return Err(invalid(format!("{} and {} are one zone; remove one", zone.name, zone.id)));
         }
@@ -80,7 +110,12 @@ fn zones_of(request: &Request<'_, '_>) -> Attempt<Vec<Option<Zone>>> {
 pub fn give_entries_to_slots(request: &mut Request<'_, '_>) -> Attempt<()> {
     let mut others = Vec::new();
     for &entry in request.cx.entries_of(request.claim) {
-        match request.slots.iter_mut().find(|slot| slot.key.zone_id == entry.key.zone_id) {
+        // A scope without accounts has filed it under the zone's name.
+        let is_its = |slot: &&mut Slot<'_>| {
+            let id = entry.key.zone_id.as_ref();
+            slot.key.zone_id.as_ref() == id || slot.zone.as_ref().map(|it| &it.name) == id
+        };
+        match request.slots.iter_mut().find(is_its) {
             Some(slot) => slot.entry = Some(entry),
             None => others.push(entry),
         }
@@ -102,8 +137,17 @@ pub fn give_entries_to_slots(request: &mut Request<'_, '_>) -> Attempt<()> {
         }
         request.slots[at].entry = Some(entry);
     }
+    // Entries that are in their places without saying so need no write.
+    let recorded = positions(request.cx.entries_of(request.claim));
+    let is_in_place = |slot: &Slot<'_>| {
+        slot.entry.zip(slot.position).is_none_or(|(entry, at)| recorded.contains(&(at, entry)))
+    };
+    let is_in_order = request.slots.iter().all(is_in_place);
     for slot in &mut request.slots {
         slot.held = slot.entry.filter(|entry| is_at_home(request.cx, entry, &request.home));
+        if let Some(entry) = slot.entry.filter(|_| is_in_order) {
+            slot.position = entry.position;
+        }
     }
     Ok(())
 }

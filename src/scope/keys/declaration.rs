@@ -25,6 +25,8 @@ pub enum ValueShape {
     Tables(&'static [KeyDeclaration]),
     /// Tables under names that the user chooses.
     Named(&'static [KeyDeclaration]),
+    /// The same, where a lone value stands for a table that has only its first key.
+    Short(&'static [KeyDeclaration]),
 }
 
 pub trait ValueKind {
@@ -56,7 +58,10 @@ impl KeyDeclaration {
     /// The keys of the tables that this key holds.
     pub fn nested_keys(&self) -> &'static [Self] {
         match self.shape {
-            ValueShape::Table(keys) | ValueShape::Tables(keys) | ValueShape::Named(keys) => keys,
+            ValueShape::Table(keys)
+            | ValueShape::Tables(keys)
+            | ValueShape::Named(keys)
+            | ValueShape::Short(keys) => keys,
             _ => &[],
         }
     }

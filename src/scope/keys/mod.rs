@@ -4,7 +4,7 @@
 //! - `key: Kind, "meaning";` declares the constant `table::key`. The kind may be followed by
 //!   `[required]`, or by `= "default"`, which the meaning quotes as `{default}`.
 //! - `key as Table(other), "meaning";` declares `[key]`, which has the keys of `other`. `Tables`
-//!   declares `[[key]]`, and `Named` declares `[key.NAME]`.
+//!   declares `[[key]]`, `Named` declares `[key.NAME]`, and `Short` the same with a short form.
 //! - `key in other;` takes a key of another table, with a meaning of its own if one follows. Both
 //!   tables are then read with `other::key`.
 
@@ -164,13 +164,18 @@ tables! {
         cidrs: NonEmpty<CidrBlock>, "The exact ranges, one for each zone.";
         within: NonEmpty<CidrBlock>, "Allocates only inside these ranges.";
         zones: NonEmpty<AnyZone>, "AWS: zone names or ids, with one subnet in each. Without it AWS picks the zone of one subnet.";
+        subnets as Short(subnets), "With `pool`: subnets to carve from the range, by name. Each is a prefix length, or a table with the keys of a claim for subnets.";
         ipv6: Boolean, "Makes the subnets dual-stack, with a /64 each.";
+        ipv6_pool: Word, "With `pool`: also reserves an IPv6 block from this pool, and a /64 of it for each of the `subnets`.";
+        ipv6_prefix_length: PrefixLength = "56", "The size of that block. Default: {default}.";
+        ipv6_cidr: CidrBlock, "The exact block, in place of its size.";
         secondary_ranges: SizesByName, "Google Cloud: names, each with a prefix length or an exact range.";
         mode: ModeChoice = "create", "`allocate` only reserves, for Terraform to build. Default: `{default}`.";
         owner in label;
         env in label;
         tier in label;
         tags in label;
+        network_tags: SettableTags, "With `subnets`: tags for the network alone, which they do not inherit.";
         route_table: IdOrIdsByZone, "AWS and Azure: an id, or on AWS a table from zone to id.";
         network_security_group: IdOrName, "Azure: an id.";
         delegation: Word, "Azure: a service, such as `Microsoft.Web/serverFarms`.";
@@ -183,6 +188,46 @@ tables! {
         expires: CalendarDay, "The claim's last valid day, in UTC.";
         requested_by: ScalarWord, "A ticket or a person, for the plan and the audit log.";
     }
+    subnets {
+        prefix_length in claim;
+        hosts in claim;
+        cidrs in claim;
+        pool in claim;
+        within in claim;
+        region in claim;
+        zones in claim;
+        ipv6 in claim;
+        secondary_ranges in claim;
+        mode in claim, "`create` has `apply` build the subnets. Default: `allocate`.";
+        owner in label;
+        env in label;
+        tier in label;
+        tags in label;
+        route_table in claim;
+        network_security_group in claim;
+        delegation in claim;
+        default_outbound_access in claim;
+        map_public_ip_on_launch in claim;
+        private_google_access in claim;
+        name_prefix in claim;
+        names in claim;
+        previously in claim;
+        expires in claim;
+        requested_by in claim;
+    }
+    leased_subnets {
+        prefix_length in claim;
+        hosts in claim;
+        region in claim;
+        zones in claim;
+        ipv6 in claim;
+        secondary_ranges in claim;
+        owner in label;
+        env in label;
+        tier in label;
+        tags in label;
+        name_prefix in claim;
+    }
     lease {
         pool in claim, "Without `network`: each holder gets a range for a network of its own. With it: subnets stay in this pool.";
         network in claim, "Each holder gets subnets' ranges in this network, which is an id, a name or `claims.NAME`.";
@@ -192,7 +237,10 @@ tables! {
         hosts in claim, "The size, as the usable addresses that are needed.";
         within in claim;
         zones in claim, "AWS: zone names or ids, with one range in each.";
+        subnets as Short(leased_subnets), "As in a claim, so that each holder's network gets its subnets too.";
         ipv6 in claim, "As in a claim.";
+        ipv6_pool in claim, "As in a claim.";
+        ipv6_prefix_length in claim, "As in a claim.";
         secondary_ranges in claim, "Google Cloud: names, each with a prefix length.";
         owner in label;
         env in label;

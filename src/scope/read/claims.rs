@@ -1,10 +1,12 @@
 //! `[claims.NAME]`, `[leases.NAME]` and `[[imports]]`.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use subnetctl_core::{Invalid, cidr};
 
 use super::clouds::is_not;
+use super::parts;
 use super::pools::known_pool;
 use super::table::TomlTable;
 use crate::scope::keys::declaration::KeyDeclaration;
@@ -15,10 +17,32 @@ use crate::scope::{
 };
 use crate::support::text;
 
+type Pools = BTreeMap<String, Pool>;
+
+/// A table's claim, and then those that its `subnets` and `ipv6_pool` stand for. Each comes with the
+/// place to point at if its name or its network is wrong.
+pub fn claims(name: &str, table: &TomlTable<'_>, pools: &Pools) -> Vec<(Claim, Range<usize>)> {
+    let mut whole = claim(name, table, kind(name, table, pools));
+    let mut claims = Vec::new();
+    if whole.subnets().is_none() {
+        claims.extend(parts::ipv6_block(&whole, table, pools));
+        for (key, own) in table.named(claim::subnets) {
+            let pool = own.parse(claim::pool, |name| known_pool(name, pools));
+            let subnets = parts::inherited_place(&whole, table, &own, subnets(&own, pool));
+            let part = claim(&format!("{name}-{key}"), &own, Some(subnets));
+            claims.push((parts::inherited_keys(&whole, table, &own, part), own.span.clone()));
+        }
+        parts::check(&whole, table, &claims);
+        whole.labels.tags.extend(table.or_default(claim::network_tags));
+    }
+    let network = if table.has(claim::network) { claim::network } else { claim::extends };
+    claims.insert(0, (whole, table.span_of(network)));
+    claims
+}
+
 /// A claim with mistakes is read too, so that those carved from it add none of their own.
-pub fn claim(name: &str, table: &TomlTable<'_>, pools: &BTreeMap<String, Pool>) -> Claim {
-    let (size, kind) = (size(name, table), kind(name, table, pools));
-    let previously = table.or_default(claim::previously);
+fn claim(name: &str, table: &TomlTable<'_>, kind: Option<ClaimKind>) -> Claim {
+    let (size, previously) = (size(name, table), table.or_default(claim::previously));
     if previously.iter().any(|former| former == name) {
         table.error_at(claim::previously, "`previously` is the claim's own name", "remove it");
     }
@@ -26,6 +50,7 @@ pub fn claim(name: &str, table: &TomlTable<'_>, pools: &BTreeMap<String, Pool>) 
     let claim = Claim {
         name: name.to_owned(),
         kind: kind.unwrap_or(ClaimKind::Network { pool: String::new() }),
+        part_of: None,
         account: table.get(claim::account),
         region: table.parse(claim::region, region),
         size: size.unwrap_or(Size::PrefixLength(24)),
@@ -48,21 +73,22 @@ pub fn claim(name: &str, table: &TomlTable<'_>, pools: &BTreeMap<String, Pool>) 
     claim
 }
 
-pub fn terms(name: &str, table: &TomlTable<'_>, pools: &BTreeMap<String, Pool>) -> Option<Terms> {
-    let mut template = claim(name, table, pools);
-    if let ClaimKind::Subnets(subnets) = &mut template.kind {
-        subnets.mode = Mode::Allocate;
-    }
+pub fn terms(name: &str, table: &TomlTable<'_>, pools: &Pools) -> Option<Terms> {
+    let mut parts = Vec::from_iter(claims(name, table, pools).into_iter().map(|(it, _)| it));
     // Only a secondary range can be exact, since a lease has no `cidrs`.
-    if template.pins().next().is_some() {
+    if parts.iter().any(|claim| claim.pins().next().is_some()) {
         let cause = "every holder would get the same range";
         table.error_at(claim::secondary_ranges, cause, "give a prefix length");
+    }
+    let mut template = parts.remove(0);
+    if let ClaimKind::Subnets(subnets) = &mut template.kind {
+        subnets.mode = Mode::Allocate;
     }
     let ttl = table.get(lease::ttl)?;
     if ttl.is_zero() {
         table.error_at(lease::ttl, "a lease would end at once", "write it like \"3d\"");
     }
-    Some(Terms { template, ttl, quarantine: table.get(lease::quarantine) })
+    Some(Terms { template, parts, ttl, quarantine: table.get(lease::quarantine) })
 }
 
 pub fn check_parent(terms: &Terms, table: &TomlTable<'_>, claims: &BTreeMap<String, Claim>) {
@@ -98,12 +124,13 @@ fn size(name: &str, table: &TomlTable<'_>) -> Option<Size> {
         .or(table.get(claim::cidrs).map(Size::Cidrs))
 }
 
-fn kind(name: &str, table: &TomlTable<'_>, pools: &BTreeMap<String, Pool>) -> Option<ClaimKind> {
+fn kind(name: &str, table: &TomlTable<'_>, pools: &Pools) -> Option<ClaimKind> {
     table.at_most_one_of(&[claim::network, claim::extends]);
     let pool = table.parse(claim::pool, |name| known_pool(name, pools));
     // Read whatever the kind, so that one run finds every mistake.
     let subnets = subnets(table, pool.clone());
     if table.has(claim::network) {
+        parts::refuse_keys(table);
         return Some(ClaimKind::Subnets(Box::new(subnets)));
     }
     if !table.has(claim::pool) {
@@ -114,8 +141,14 @@ fn kind(name: &str, table: &TomlTable<'_>, pools: &BTreeMap<String, Pool>) -> Op
     let creates = (subnets.mode == Mode::Create).then_some(&claim::mode.0);
     for key in subnets.option_keys().chain(creates).filter(|key| table.has(key)) {
         let name = key.name;
+        let help = match (name == claim::zones.name, table.has(claim::subnets)) {
+            (true, true) => continue,
+            (true, false) => "remove it, or add `network` or `subnets`",
+            (false, true) => "move it to each of the `subnets` that needs it",
+            (false, false) => "remove it, or add `network`",
+        };
         let cause = format!("a claim on a pool only reserves a range, so `{name}` has no meaning");
-        table.error_at(key, cause, "remove it, or add `network`");
+        table.error_at(key, cause, help);
     }
     Some(match table.get(claim::extends) {
         Some(network) => ClaimKind::Extension { pool: pool?, network },
@@ -134,6 +167,7 @@ fn subnets(table: &TomlTable<'_>, pool: Option<String>) -> Subnets {
         pool,
         mode: table.or_default(claim::mode),
         zones,
+        network_zones: Vec::new(),
         secondary_ranges: table.or_default(claim::secondary_ranges),
         route_table,
         route_table_by_zone,
@@ -169,7 +203,7 @@ impl Subnets {
 
 fn check_names(claim: &Claim, needed: usize, table: &TomlTable<'_>) {
     table.at_most_one_of(&[claim::name_prefix, claim::names]);
-    let (names, noun) = (&claim.names, if table.has(claim::network) { "subnet" } else { "range" });
+    let (names, noun) = (&claim.names, if claim.subnets().is_some() { "subnet" } else { "range" });
     if !names.is_empty() && names.len() != needed {
         let cause =
             format!("{} for {}", text::count(names.len(), "name"), text::count(needed, noun));
@@ -181,7 +215,7 @@ fn check_names(claim: &Claim, needed: usize, table: &TomlTable<'_>) {
 }
 
 fn check_size(claim: &Claim, needed: usize, table: &TomlTable<'_>) {
-    let in_network = table.has(claim::network);
+    let in_network = claim.subnets().is_some();
     let cidrs = match &claim.size {
         Size::PrefixLength(33..) if in_network => {
             let help = "give the IPv4 size; `ipv6 = true` adds a /64";

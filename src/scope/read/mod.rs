@@ -3,6 +3,7 @@
 mod claims;
 mod clouds;
 mod include;
+mod parts;
 mod policies;
 mod pools;
 mod serving;
@@ -15,10 +16,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use subnetctl_core::Provider;
+use subnetctl_core::{Invalid, Provider};
 
 use self::table::TomlTable;
-use super::keys::{self, claim, export, included, root, terraform};
+use super::keys::{self, export, included, root, terraform};
 use super::value::TomlFile;
 use super::{Claim, Import, LedgerLocation, Limits, Scope, StateLocation, carving};
 use crate::support::diagnostics::Diagnostics;
@@ -147,21 +148,34 @@ impl ScopeReader {
         limits: Option<&Arc<Limits>>,
     ) {
         for (name, table) in top.named(root::claims) {
-            let claim = claims::claim(&name, &table, &self.scope.pools);
-            if let Some((first, _)) = self.positions.get(&name) {
-                let (first, second) = (first.path.display(), file.path.display());
-                let cause = format!("the claim `{name}` is in both {first} and {second}");
-                table.error(cause, "rename one of them");
-                continue;
+            for (claim, span) in claims::claims(&name, &table, &self.scope.pools) {
+                let name = claim.name.clone();
+                if let Some(first) = self.scope.claims.get(&name) {
+                    let cause = collision((first, &self.positions[&name].0), (&claim, file));
+                    let span = if claim.part_of.is_some() { span } else { table.span.clone() };
+                    file.fault(span, Invalid::hinted(cause, "rename one of them"));
+                    continue;
+                }
+                self.positions.insert(name.clone(), (Rc::clone(file), span));
+                self.scope.claims.insert(name, Claim { limits: limits.cloned(), ..claim });
             }
-            let network = if table.has(claim::network) { claim::network } else { claim::extends };
-            self.positions.insert(name.clone(), (Rc::clone(file), table.span_of(network)));
-            self.scope.claims.insert(name, Claim { limits: limits.cloned(), ..claim });
         }
         for import in top.tables(root::imports).iter().filter_map(claims::import) {
             self.scope.imports.push(Import { limits: limits.cloned(), ..import });
         }
     }
+}
+
+fn collision(first: (&Claim, &TomlFile), second: (&Claim, &TomlFile)) -> String {
+    let place = |(claim, file): (&Claim, &TomlFile)| {
+        let path = file.path.display();
+        match (&claim.part_of, claim.subnets()) {
+            (Some(whole), Some(_)) => format!("the `subnets` of `{whole}` ({path})"),
+            (Some(whole), None) => format!("the `ipv6_pool` of `{whole}` ({path})"),
+            (None, _) => path.to_string(),
+        }
+    };
+    format!("the claim `{}` is in both {} and {}", first.0.name, place(first), place(second))
 }
 
 /// All but the claims, leases, imports and includes.

@@ -7,7 +7,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::scope::ids::valid_name;
-use crate::scope::keys::declaration::{KeyDeclaration, Nested, ScopeKey, ValueKind};
+use crate::scope::keys::declaration::{KeyDeclaration, Nested, ScopeKey, ValueKind, ValueShape};
 use crate::scope::keys::kinds::{ListKind, Word};
 use crate::scope::value::{TomlFile, TomlValue};
 use crate::support::text;
@@ -17,7 +17,9 @@ use crate::support::text;
 pub struct TomlTable<'a> {
     pub file: &'a TomlFile,
     entries: Option<&'a DeTable<'a>>,
-    span: Range<usize>,
+    /// The value of its first key, if that is all that was written.
+    short: Option<TomlValue<'a>>,
+    pub span: Range<usize>,
     keys: &'static [KeyDeclaration],
 }
 
@@ -36,20 +38,23 @@ impl<'a> TomlTable<'a> {
                 file.fault(key.span(), Invalid::hinted(format!("unknown key `{name}`"), help));
             }
         }
-        Self { file, entries: Some(entries), span: 0..0, keys }
+        Self { file, entries: Some(entries), short: None, span: 0..0, keys }
     }
 
     /// Errors about the table as a whole point at `span`.
     fn nested(key: &KeyDeclaration, value: TomlValue<'a>, span: Range<usize>) -> Option<Self> {
-        let entries = value.value.get_ref().as_table();
+        let (entries, keys) = (value.value.get_ref().as_table(), key.nested_keys());
+        if entries.is_none() && matches!(key.shape, ValueShape::Short(_)) {
+            return Some(Self { file: value.file, entries: None, short: Some(value), span, keys });
+        }
         let entries = value.expect(entries, "a table", "`[name]`, with its keys below")?;
-        Some(Self { span, ..Self::top(value.file, entries, key.nested_keys()) })
+        Some(Self { span, ..Self::top(value.file, entries, keys) })
     }
 
     pub fn table(&self, key: &ScopeKey<Nested>) -> Self {
         // A header is one line, and so is the place to point at; an inline table can be many.
         let table = self.find(key).and_then(|value| Self::nested(key, value, value.key.span()));
-        table.unwrap_or(Self { file: self.file, entries: None, span: 0..0, keys: &[] })
+        table.unwrap_or(Self { file: self.file, entries: None, short: None, span: 0..0, keys: &[] })
     }
 
     /// The tables of `[[key]]`. A lone `[key]` has one meaning, and is taken as one of them.
@@ -59,6 +64,10 @@ impl<'a> TomlTable<'a> {
     }
 
     pub fn named(&self, key: &ScopeKey<Nested>) -> Vec<(String, Self)> {
+        // Two tables can each have their own declaration of one key.
+        let Some(key) = self.keys.iter().find(|own| own.name == key.name) else {
+            return Vec::new();
+        };
         let read = |value: TomlValue<'a>| {
             let table = Self::nested(key, value, value.key.span())?;
             if let Err(invalid) = valid_name(value.key()) {
@@ -122,6 +131,9 @@ impl<'a> TomlTable<'a> {
     }
 
     fn find(&self, key: &KeyDeclaration) -> Option<TomlValue<'a>> {
+        if let Some(value) = self.short {
+            return (self.keys[0].name == key.name).then_some(value);
+        }
         let (key, value) = self.entries.filter(|_| self.takes(key))?.get_key_value(key.name)?;
         Some(TomlValue { file: self.file, key, value })
     }

@@ -20,6 +20,7 @@ ROLE = Path(__file__).parents[2] / "providers/azure/deploy/read-role.json"
 OTHER = "6c4d3b21-0000-4000-8000-00000000b3f2"
 LEARNED = "VirtualNetworkGateways_GetLearnedRoutes"
 EFFECTIVE = "VirtualHubs_GetEffectiveVirtualHubRoutes"
+FROM_PEER = "VirtualHubBgpConnections_ListLearnedRoutes"
 FIREWALL = "10.0.1.4"
 SPOKE = "Virtual Network Connection"
 SCOPE = (
@@ -47,6 +48,17 @@ def hub(azure: Azure, core: str) -> str:
     made = azure.topology.add_hub("West", "172.16.0.0/23")
     azure.topology.connect_to_hub(core, "West", "172.16.0.0/23")
     azure.routing.propagate(default_table(made), "10.0.0.0/16", SPOKE, f"{made}/connections/core")
+    return made
+
+
+@pytest.fixture
+def server(azure: Azure, core: str) -> str:
+    """Its two peers announce parts of 10.1.0.0/16 and 10.2.0.0/16."""
+    subnet = azure.estate.add_subnet(core, "RouteServerSubnet", "10.0.3.0/26")
+    made, *peers = azure.routing.add_route_server(subnet, "Bgp", "SdWan", "Firewall")
+    for number, peer in enumerate(peers, 1):
+        for prefix in (f"10.{number}.0.0/20", "10.0.0.0/16", "10.0.0.0/8", "0.0.0.0/0"):
+            azure.routing.learn(peer, prefix, "65010")
     return made
 
 
@@ -132,6 +144,48 @@ def test_only_a_route_from_outside_azure_overlaps_a_network(subnetctl, azure, ed
     azure.routing.learn(gateway, "10.0.9.0/24", "12076-65010")
     [overlap] = overlaps(subnetctl)
     assert gateway.lower() in overlap
+
+
+def test_a_route_server_shows_what_each_peer_announces(subnetctl, azure, server):
+    azure.page_size, azure.empty_pages = 1, True
+    assert subnetctl.json("inventory")["hubs"] == []
+    assert azure.calls("VirtualHubBgp*") == []
+
+    assert next_range(subnetctl) == "10.3.0.0/16"
+    assert holders(subnetctl, "10.2.0.9") == [server.lower()]
+    assert overlaps(subnetctl) == []
+    assert azure.calls("VpnSites_*") == azure.calls("HubRouteTables_*") == []
+
+
+@pytest.mark.usefixtures("server")
+def test_what_a_route_server_learned_is_behind_its_network(subnetctl, azure):
+    azure.estate.add_network("new", "10.5.0.0/16")
+    azure.estate.add_network("twin", "10.1.0.0/16")
+
+    assert subnetctl.json("check", "--connect", "new", "core")["unknown"] == []
+    assert subnetctl.json("check", "--connect", "twin", "new")["unknown"] == []
+    subnetctl("check", "--connect", "twin", "core", code=2)
+
+
+def test_a_route_server_has_its_own_stand_in(subnetctl, azure, core, server):
+    assert next_range(subnetctl) == "10.3.0.0/16"
+    azure.on(FROM_PEER).deny()
+    subnetctl.scope(*SCOPE, table("[[external]]", name="vpn", gateway=core.lower(), cidrs=[]))
+
+    [stand_in] = stand_ins(subnetctl)
+
+    assert f'gateway = "{server.lower()}"' in stand_in
+    assert '["10.1.0.0/20", "10.2.0.0/20"]' in stand_in
+    subnetctl.scope(*SCOPE, stand_in)
+    assert next_range(subnetctl) == "10.3.0.0/16"
+
+
+@pytest.mark.usefixtures("server")
+@pytest.mark.parametrize("result", [None, {"RouteServiceRole_IN_0": [{"asPath": "65010"}]}])
+def test_a_route_server_without_a_result_is_a_gap(subnetctl, azure, result):
+    azure.on("OperationResults_Get").reply(Reply.json(result))
+
+    assert reasons(subnetctl.json("plan", code=3)) == BLOCKED
 
 
 def test_a_hub_shows_the_routes_of_every_table(subnetctl, azure, hub):
@@ -233,7 +287,7 @@ def test_a_gateway_without_bgp_may_refuse_the_action(subnetctl, azure, edge):
     assert next_range(subnetctl) == "10.1.0.0/16"
 
 
-def test_the_vendors_client_reads_the_same_routes(azure, edge, hub):
+def test_the_vendors_client_reads_the_same_routes(azure, edge, hub, server):
     azure.routing.add_gateway(edge, "Vpn")
     bearer = HeadersPolicy({"Authorization": f"Bearer {azure.TOKEN}"})
     client = NetworkManagementClient(
@@ -245,7 +299,9 @@ def test_the_vendors_client_reads_the_same_routes(azure, edge, hub):
 
     learned = client.virtual_network_gateways.begin_get_learned_routes(GROUP, "Vpn")
     effective = client.virtual_hubs.begin_get_effective_virtual_hub_routes(GROUP, "West", asked)
+    of_peer = client.virtual_hub_bgp_connections.begin_list_learned_routes(GROUP, "Bgp", "SdWan")
 
+    assert of_peer.result()["RouteServiceRole_IN_1"][0].network == "10.1.0.0/20"
     assert [route.network for route in learned.result().value] == ["10.0.0.0/16"]
     assert [route.address_prefixes for route in effective.result().value] == [["10.0.0.0/16"]]
 
@@ -257,6 +313,9 @@ def organization(azure: Azure, core: str, edge: str) -> None:
     azure.routing.learn(gateway, "10.4.0.0/16", "65010")
     azure.routing.learn(gateway, "10.0.0.0/8", "65010")
     azure.premises.add_local_gateway("Office", "192.168.0.0/24")
+    subnet = azure.estate.add_subnet(core, "RouteServerSubnet", "10.0.3.0/26")
+    _, appliance = azure.routing.add_route_server(subnet, "Bgp", "Firewall")
+    azure.routing.learn(appliance, "10.1.0.0/16", "65020")
     azure.estate.add_subnet(core, "AzureFirewallSubnet", "10.0.1.0/26")
     for n in (1, 2):
         spoke = azure.estate.add_network(f"Spoke{n}", f"10.{n}.0.0/16")
@@ -291,8 +350,11 @@ def test_the_read_role_is_enough_for_a_first_claim(subnetctl, azure):
         "locations/operations/read",
         "p2sVpnGateways/read",
         "routeTables/read",
+        "virtualHubs/bgpConnections/learnedRoutes/action",
+        "virtualHubs/bgpConnections/read",
         "virtualHubs/effectiveRoutes/action",
         "virtualHubs/hubRouteTables/read",
+        "virtualHubs/ipConfigurations/read",
         "virtualHubs/read",
         "virtualNetworkGateways/getLearnedRoutes/action",
         "virtualNetworkGateways/read",
@@ -321,6 +383,7 @@ def test_the_built_in_reader_is_told_once_what_it_lacks(subnetctl, azure):
 
     assert "getLearnedRoutes/action" in warning
     assert "effectiveRoutes/action" in warning
+    assert "bgpConnections/learnedRoutes/action" in warning
 
 
 def test_the_read_role_can_find_a_network_safe_to_delete(subnetctl, azure):

@@ -90,6 +90,11 @@ NEEDS = {
     },
     "azure": {
         "activityLogs.list": ["Microsoft.Insights/eventtypes/values/read"],
+        "bgpConnections.list": ["Microsoft.Network/virtualHubs/bgpConnections/read"],
+        "bgpConnections.listLearnedRoutes": [
+            "Microsoft.Network/virtualHubs/bgpConnections/learnedRoutes/action"
+        ],
+        "hubIpConfigurations.list": ["Microsoft.Network/virtualHubs/ipConfigurations/read"],
         "hubRouteTables.list": ["Microsoft.Network/virtualHubs/hubRouteTables/read"],
         "localNetworkGateways.list": ["Microsoft.Network/localNetworkGateways/read"],
         "networkInterfaces.listAll": ["Microsoft.Network/networkInterfaces/read"],

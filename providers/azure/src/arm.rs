@@ -202,6 +202,16 @@ impl Caller {
         path: &str,
         body: Bytes,
     ) -> CloudResult<Vec<T>> {
+        Ok(self.list_raw(operation, path, body).await?.json::<Page<T>>()?.value)
+    }
+
+    /// The same as a reply, for one that is not shaped like a page.
+    pub async fn list_raw(
+        &self,
+        operation: &'static str,
+        path: &str,
+        body: Bytes,
+    ) -> CloudResult<Reply> {
         let url = self.url(path, &[API_VERSION])?;
         let mut reply = self.send(operation, Method::POST, &url, body).await?;
         if reply.status == StatusCode::ACCEPTED {
@@ -213,7 +223,7 @@ impl Caller {
                 reply = self.send("operationResults.get", Method::GET, &url, Bytes::new()).await?;
             }
         }
-        Ok(reply.json::<Page<T>>()?.value)
+        Ok(reply)
     }
 
     /// Follows a write to its end. Losing sight of it is not its failure.

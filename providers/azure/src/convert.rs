@@ -117,14 +117,10 @@ pub fn network(
     Ok((network, subnets))
 }
 
-/// `None` for a Route Server, which is listed as a hub too, but lives in a network's subnet.
-pub fn hub(given: &models::VirtualHub, subscription: &str) -> CloudResult<Option<Hub>> {
+pub fn hub(given: &models::VirtualHub, subscription: &str) -> CloudResult<Hub> {
     let properties = required(given.properties.as_ref(), "a virtual hub's properties")?;
-    let prefix = properties.address_prefix.as_deref().unwrap_or_default();
-    if prefix.is_empty() {
-        return Ok(None);
-    }
-    Ok(Some(Hub {
+    let prefix = required(properties.address_prefix.as_deref(), "a virtual hub's range")?;
+    Ok(Hub {
         provider: Provider::Azure,
         account: subscription.into(),
         region: region_of(&given.resource)?,
@@ -132,7 +128,7 @@ pub fn hub(given: &models::VirtualHub, subscription: &str) -> CloudResult<Option
         name: given.resource.name.clone(),
         cidrs: vec![cidr::from_cloud(prefix)?],
         wan: id_of(properties.virtual_wan.as_ref()),
-    }))
+    })
 }
 
 fn subnet(given: &models::Subnet, network: &Network, network_tags: &Tags) -> CloudResult<Subnet> {

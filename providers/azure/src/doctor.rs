@@ -17,7 +17,7 @@ const ROUTE_TABLES: &str = "Microsoft.Network/routeTables/read";
 const SECURITY_GROUPS: &str = "Microsoft.Network/networkSecurityGroups/read";
 const OPERATIONS: &str = "Microsoft.Network/locations/operations/read";
 /// Without one of these something stays unknown, and no command fails.
-const OPTIONAL: [&str; 11] = [
+const OPTIONAL: [&str; 14] = [
     USAGE,
     ROUTE_TABLES,
     LOCAL_GATEWAYS,
@@ -26,6 +26,9 @@ const OPTIONAL: [&str; 11] = [
     "Microsoft.Network/virtualNetworkGateways/getLearnedRoutes/action",
     "Microsoft.Network/virtualHubs/hubRouteTables/read",
     "Microsoft.Network/virtualHubs/effectiveRoutes/action",
+    "Microsoft.Network/virtualHubs/bgpConnections/read",
+    "Microsoft.Network/virtualHubs/bgpConnections/learnedRoutes/action",
+    "Microsoft.Network/virtualHubs/ipConfigurations/read",
     "Microsoft.Network/p2sVpnGateways/read",
     "Microsoft.Network/networkInterfaces/read",
     "Microsoft.Compute/virtualMachineScaleSets/networkInterfaces/read",

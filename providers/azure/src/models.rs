@@ -15,6 +15,7 @@ pub const API_VERSION: (&str, &str) = ("api-version", "2024-05-01");
 pub struct WithProperties<P> {
     #[serde(flatten)]
     pub resource: Resource,
+    kind: Option<String>,
     pub properties: Option<P>,
 }
 
@@ -28,6 +29,16 @@ impl VirtualNetwork {
             Some(properties) => &properties.subnets,
             None => &[],
         }
+    }
+}
+
+impl VirtualHub {
+    /// One is listed as a hub, but lives in a network's subnet and has no range of its own.
+    pub fn is_route_server(&self) -> bool {
+        let lacks_range =
+            |it: &HubProperties| it.address_prefix.as_deref().is_none_or(str::is_empty);
+        self.kind.as_deref() == Some("RouteServer")
+            || self.properties.as_ref().is_some_and(lacks_range)
     }
 }
 

@@ -6,8 +6,8 @@ use futures::future::join3;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use subnetctl_core::{
-    Account, CloudError, CloudResult, Directory, ErrorKind, Hub, Identity, Listing, Network,
-    Reader, Routes, Site, Subnet, required,
+    Account, CloudError, CloudResult, Directory, ErrorKind, Identity, Listing, Network, Reader,
+    Routes, Site, Subnet, required,
 };
 
 use crate::Azure;
@@ -56,8 +56,15 @@ impl Reader for Azure {
             listing.hubs_unknown = true;
             listing.notes.insert(HUBS_DENIED.into());
         }
-        listing.hubs = hubs.unwrap_or_default();
-        listing.gateway_hints = gateway_hints(&listing);
+        for hub in hubs.unwrap_or_default() {
+            if hub.is_route_server() {
+                let id = required(hub.resource.id, "a Route Server's id")?;
+                listing.gateway_hints.insert(id.to_ascii_lowercase());
+            } else {
+                listing.hubs.push(convert::hub(&hub, &account.id)?);
+            }
+        }
+        listing.gateway_hints.extend(gateway_hints(&listing));
         Ok(listing)
     }
 
@@ -174,10 +181,9 @@ impl Caller {
         Ok(listing)
     }
 
-    async fn hubs(&self, subscription: &str) -> CloudResult<Vec<Hub>> {
+    async fn hubs(&self, subscription: &str) -> CloudResult<Vec<VirtualHub>> {
         let path = format!("/subscriptions/{subscription}/providers/Microsoft.Network/virtualHubs");
-        let listed: Vec<VirtualHub> = self.list("virtualHubs.list", &path, &[API_VERSION]).await?;
-        listed.iter().filter_map(|hub| convert::hub(hub, subscription).transpose()).collect()
+        self.list("virtualHubs.list", &path, &[API_VERSION]).await
     }
 
     async fn with_usage(

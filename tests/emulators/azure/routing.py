@@ -19,7 +19,7 @@ class Routing:
         self._topology = topology
         self._networks = networks
         self._routes: dict[str, list[Json]] = {}
-        """By the id in lower case of a gateway, a hub's table or its firewall."""
+        """By the id in lower case of a gateway, a BGP peer, a hub's table or its firewall."""
 
         hub = f"{_GROUP}/virtualHubs/{{name}}"
         for operation, request, handler in (
@@ -32,6 +32,11 @@ class Routing:
                 "VirtualHubs_GetEffectiveVirtualHubRoutes",
                 f"POST {hub}/effectiveRoutes",
                 self._effective,
+            ),
+            (
+                "VirtualHubBgpConnections_ListLearnedRoutes",
+                f"POST {hub}/bgpConnections/{{peer}}/learnedRoutes",
+                self._learned_from_peer,
             ),
         ):
             api.route(operation, request, handler)
@@ -61,6 +66,14 @@ class Routing:
             self.learn(gateway, prefix)
         return gateway
 
+    def add_route_server(self, subnet: str, name: str, *peers: str) -> list[str]:
+        """Gives the ids of the server and of its BGP peers."""
+        add = self._topology.add
+        server = add("virtualHubs", name, sku="Standard", virtualRouterAsn=65515)
+        self._topology.find(server)["kind"] = "RouteServer"
+        add("virtualHubs/ipConfigurations", f"{name}/ipconfig1", subnet={"id": subnet})
+        return [server, *(add("virtualHubs/bgpConnections", f"{name}/{it}") for it in peers)]
+
     def learn(self, gateway: str, prefix: str, as_path: str = "") -> None:
         """Without a path it is a connected network or a static route."""
         origin = "EBgp" if as_path else "Network"
@@ -85,7 +98,13 @@ class Routing:
 
     def _learned(self, call: Call) -> Reply:
         gateway = self._topology.find(call.path.rpartition("/")[0])
-        return self._accept(call, self._routes.get(gateway["id"].lower(), []))
+        return self._accept(call, value=self._routes.get(gateway["id"].lower(), []))
+
+    def _learned_from_peer(self, call: Call) -> Reply:
+        """Each of the server's two instances has a session, and either can be down."""
+        peer = self._topology.find(call.path.rpartition("/")[0])
+        routes = self._routes.get(peer["id"].lower(), [])
+        return self._accept(call, RouteServiceRole_IN_0=[], RouteServiceRole_IN_1=routes)
 
     def _effective(self, call: Call) -> Reply:
         """Azure answers a type that does not fit the resource with no routes."""
@@ -94,8 +113,9 @@ class Routing:
         part = {"RouteTable": "/hubroutetables/", "AzureFirewalls": "/azurefirewalls/"}.get(
             call.json.get("virtualWanResourceType")
         )
-        return self._accept(call, self._routes.get(asked, []) if part and part in asked else [])
+        routes = self._routes.get(asked, []) if part and part in asked else []
+        return self._accept(call, value=routes)
 
-    def _accept(self, call: Call, routes: list[Json]) -> Reply:
-        headers = self._networks.start(call, REGION, {"status": "Succeeded"}, {"value": routes})
+    def _accept(self, call: Call, **result: list[Json]) -> Reply:
+        headers = self._networks.start(call, REGION, {"status": "Succeeded"}, result)
         return Reply.json(None, 202, headers)

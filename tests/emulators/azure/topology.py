@@ -24,6 +24,16 @@ class Topology:
             ("VirtualHubs_List", f"GET {everywhere}/virtualHubs", self._list),
             ("VirtualHubs_Get", f"GET {group}/virtualHubs/{{name}}", self._get),
             ("HubRouteTables_List", f"GET {group}/virtualHubs/{{name}}/hubRouteTables", self._list),
+            (
+                "VirtualHubBgpConnections_List",
+                f"GET {group}/virtualHubs/{{name}}/bgpConnections",
+                self._list,
+            ),
+            (
+                "VirtualHubIpConfiguration_List",
+                f"GET {group}/virtualHubs/{{name}}/ipConfigurations",
+                self._list,
+            ),
             ("P2sVpnGateways_Get", f"GET {group}/p2sVpnGateways/{{name}}", self._get),
             (
                 "VirtualNetworkGateways_Get",

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use azure_mgmt_network::models::{SubResource, VirtualHubEffectiveRoute};
 use futures::future::join_all;
 use serde_json::json;
-use subnetctl_core::{Attachments, CloudError, CloudResult, Routes, cidr, required};
+use subnetctl_core::{Account, Attachments, CloudError, CloudResult, Routes, cidr, required};
 
 use super::{AZURE_AS_NUMBERS, allow_refused, networks_behind, origin_of};
 use crate::arm::{Caller, json_body};
-use crate::convert::id_of;
+use crate::convert::{id_of, region_of};
 use crate::models::{API_VERSION, ClientPools, VirtualHub, WithProperties};
 use crate::permissions::HUBS_DENIED;
 
@@ -29,12 +29,20 @@ const FIREWALLS: [(&str, &str); 2] = [
 type Router = (String, &'static str);
 
 impl Caller {
-    pub(super) async fn hub_routes(&self, id: &str) -> CloudResult<Routes> {
+    /// Of a hub or a Route Server, whose ids look alike.
+    pub(super) async fn hub_routes(
+        &self,
+        account: &Account,
+        id: &str,
+        read: CloudResult<VirtualHub>,
+    ) -> CloudResult<Routes> {
         let mut routes = Routes::default();
-        let read: CloudResult<VirtualHub> = self.get("virtualHubs.get", id, &[API_VERSION]).await;
         let read = CloudError::allow_missing(read);
         let read = CloudError::allow_denied(read, &mut routes.notes, HUBS_DENIED)?;
         let Some(hub) = read.flatten() else { return Ok(routes) };
+        if hub.is_route_server() {
+            return self.server_routes(id, account.lists_region(&region_of(&hub.resource)?)).await;
+        }
         let hub = required(hub.properties, "a virtual hub's properties")?;
         if let Some(gateway) = id_of(hub.point_to_site_gateway.as_ref()) {
             self.add_clients(&mut routes, id, &gateway).await?;

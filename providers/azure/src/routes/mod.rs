@@ -3,21 +3,23 @@
 mod gateways;
 mod hubs;
 mod premises;
+mod servers;
 mod tables;
 
 use std::collections::BTreeSet;
 
-use futures::future::{try_join, try_join_all, try_join3};
+use futures::future::{join_all, try_join, try_join_all, try_join3};
 use subnetctl_core::{Account, CloudError, CloudResult, ErrorKind, Listing, Routes};
 
 use crate::arm::Caller;
 use crate::convert;
-use crate::models::VirtualNetwork;
+use crate::models::{API_VERSION, VirtualHub, VirtualNetwork};
 
-const ACTIONS_DENIED: &str = "the routes of a gateway or hub may not be read, so new ranges cannot \
-                              be checked against them; grant the read identity \
-                              Microsoft.Network/virtualNetworkGateways/getLearnedRoutes/action and \
-                              Microsoft.Network/virtualHubs/effectiveRoutes/action, which the \
+const ACTIONS_DENIED: &str = "the routes of a gateway, hub or Route Server may not be read, so new \
+                              ranges cannot be checked against them; grant the read identity \
+                              Microsoft.Network/virtualNetworkGateways/getLearnedRoutes/action, \
+                              Microsoft.Network/virtualHubs/bgpConnections/learnedRoutes/action \
+                              and Microsoft.Network/virtualHubs/effectiveRoutes/action, which the \
                               built-in Reader lacks, and on the whole subscription \
                               Microsoft.Network/locations/operations/read and \
                               Microsoft.Network/locations/operationResults/read";
@@ -96,10 +98,14 @@ impl Caller {
                 false => Ok(Routes::default()),
             }
         };
+        let query = [API_VERSION];
+        let read: Vec<CloudResult<VirtualHub>> =
+            join_all(hubs.iter().map(|id| self.get("virtualHubs.get", id, &query))).await;
+        let has_wan = read.iter().any(|hub| !hub.as_ref().is_ok_and(VirtualHub::is_route_server));
         let (mut premises, of_networks, of_hubs) = try_join3(
-            self.premises(account, !hubs.is_empty(), &with_gateways),
+            self.premises(account, has_wan, &with_gateways),
             of_networks,
-            try_join_all(hubs.iter().map(|id| self.hub_routes(id))),
+            try_join_all(hubs.iter().zip(read).map(|(id, hub)| self.hub_routes(account, id, hub))),
         )
         .await?;
         let learned = merged(of_hubs.into_iter().chain([of_networks]));

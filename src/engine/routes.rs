@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use ipnet::IpNet;
-use subnetctl_core::{CloudResult, RangeIndex, Routes, Target};
+use subnetctl_core::{CloudResult, Provider, RangeIndex, Routes, Target};
 
 use super::{Discovered, Engine, join_limited};
 use crate::formats::sheets;
@@ -114,8 +114,9 @@ impl Engine {
         if hints.is_empty() && target.region.is_none() {
             return (target, hints, Ok(Routes::default()));
         }
+        let asked = &hints | &peers_in_scope(&discovered.inventory, &target);
         let read = match self.reach(discovered, &target) {
-            Ok((cloud, site)) => cloud.routes(&site, &hints).await,
+            Ok((cloud, site)) => cloud.routes(&site, &asked).await,
             Err(error) => Err(error),
         };
         (target, hints, read)
@@ -161,6 +162,14 @@ impl Engine {
         known.update(readings, true);
         inventory.ranges_left_out = Inventory::new(&self.scope, known.readings).own_ranges();
     }
+}
+
+/// The peers of a Google project whose own routers are read, which saves a call per region.
+/// They are not kept with its hints, since each of those needs a stand-in if the read fails.
+fn peers_in_scope(inventory: &Inventory, target: &Target) -> BTreeSet<String> {
+    let is_own = |it: &&NetworkRow| it.provider == Provider::Gcp && it.account == target.account;
+    let peers = inventory.networks.iter().filter(is_own).flat_map(|it| it.peers.iter().flatten());
+    peers.filter(|id| inventory.network(id).is_some_and(|peer| !peer.stale)).cloned().collect()
 }
 
 /// Whether a file has some of these ranges, in more detail than a summary.

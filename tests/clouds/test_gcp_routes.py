@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from emulators.gcp import PROJECT, REGION, Gcp, wire
+from emulators.gcp.compute import REGIONS
 from emulators.gcp.estate import LINK
 from emulators.messages import Call, Json
 from harness import Subnetctl, table
@@ -94,8 +95,7 @@ def test_a_peers_static_routes(subnetctl, gcp, network, peer, imported):
 
 
 def test_a_peers_dynamic_routes_in_each_region(subnetctl, gcp, network, peer):
-    for number in (1, 2):
-        gcp.estate.add_subnet(network, f"far-{number}", f"10.0.{number}.0/24", region="us-east1")
+    """The network has no subnetwork in the router's region."""
     router = gcp.estate.add_other(
         "routers", "edge", project="acme-hub", region="us-east1", network=peer
     )
@@ -108,8 +108,26 @@ def test_a_peers_dynamic_routes_in_each_region(subnetctl, gcp, network, peer):
     subnetctl("free")
 
     _, *for_routes = gcp.calls(PEERING_ROUTES)
-    assert sorted(call.query["region"] for call in for_routes) == [REGION, "us-east1"]
+    assert sorted(call.query["region"] for call in for_routes) == list(REGIONS)
     assert_held_by(subnetctl, peer)
+
+
+def test_a_region_that_does_not_give_a_peers_routes_is_a_gap(subnetctl, gcp, peer):
+    gcp.on(PEERING_ROUTES, where=lambda call: call.query["region"] == "us-east1").deny()
+
+    assert reasons(subnetctl.json("plan", code=3)) == {"claims.shop": "target_unreadable"}
+
+
+def test_a_peer_in_the_scope_is_not_asked_in_every_region(subnetctl, gcp, google, peer):
+    router = gcp.estate.add_other(
+        "routers", "edge", project="acme-hub", region="us-east1", network=peer
+    )
+    gcp.routers.learn(router, "10.1.0.0/20")
+    hub_project = table("[[gcp.projects]]", id="acme-hub")
+    subnetctl.scope(google.account(), hub_project, POOL, SHOP, required_tags=[])
+
+    assert_held_by(subnetctl, router)
+    assert {call.query["region"] for call in gcp.calls(PEERING_ROUTES, account=PROJECT)} == {REGION}
 
 
 @pytest.mark.parametrize("wildcard", [True, False])
@@ -141,6 +159,41 @@ def test_a_connector_in_a_listed_subnetwork_is_no_second_holder(subnetctl, googl
 
 def test_a_gateway_spokes_reservation(subnetctl, gcp, network):
     assert_held_by(subnetctl, gcp.estate.add_gateway_spoke(HUB, "inspection", "10.1.0.0/23"))
+
+
+@pytest.fixture
+def lone_spoke(subnetctl: Subnetctl, google: GcpCloud) -> str:
+    """In a project that has no network."""
+    subnetctl.scope(google.account(), POOL, SHOP, required_tags=[])
+    return google.api.estate.add_gateway_spoke(HUB, "inspection", "10.0.0.0/23")
+
+
+def test_a_project_without_a_network_is_asked_only_for_spokes(subnetctl, gcp, lone_spoke):
+    subnetctl("inventory")
+    assert gcp.calls("*.spokes.*") == []
+
+    assert_free(subnetctl)
+    assert len(gcp.calls("*.spokes.*")) == 1
+    assert gcp.calls("compute.routers.*") == gcp.calls("vpcaccess.*") == []
+    assert holders(subnetctl, "10.0.0.1") == [lone_spoke]
+
+
+def test_spokes_without_a_network_have_a_stand_in(subnetctl, gcp, google, lone_spoke):
+    assert_free(subnetctl)
+    gcp.on("*.spokes.*").deny()
+
+    text = subnetctl("plan", code=3).stdout
+
+    [stand_in] = re.findall(r"^ *\[\[external\]\]\n(?: *\w+ = .*\n)+", text, re.MULTILINE)
+    assert '["10.0.0.0/23"]' in stand_in
+    subnetctl.scope(google.account(), POOL, SHOP, stand_in, required_tags=[])
+    assert_free(subnetctl)
+
+
+def test_a_project_without_a_network_or_the_api_has_no_spokes(subnetctl, gcp, lone_spoke):
+    gcp.on("networkconnectivity.*").reply(wire.service_disabled("networkconnectivity"))
+
+    assert planned(subnetctl.json("plan")) == {"claims.shop": "10.0.0.0/16"}
 
 
 @pytest.mark.parametrize("service", ["vpcaccess", "networkconnectivity"])

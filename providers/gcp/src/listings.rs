@@ -1,5 +1,7 @@
 //! Listings in plain REST, of the resources of which only a few fields are read.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 use subnetctl_core::{CloudResult, ErrorKind};
 
@@ -37,6 +39,15 @@ impl Caller<'_> {
         operation: &'static str,
         collection: &str,
     ) -> CloudResult<Vec<Value>> {
+        Ok(self.list_by_scope(operation, collection).await?.into_values().flatten().collect())
+    }
+
+    /// The same by scope, such as `regions/us-east1`. Google names the empty ones too.
+    pub async fn list_by_scope(
+        self,
+        operation: &'static str,
+        collection: &str,
+    ) -> CloudResult<BTreeMap<String, Vec<Value>>> {
         let url = Api::Compute
             .url(&format!("compute/v1/projects/{}/aggregated/{collection}", self.project()));
         let pages = self
@@ -44,7 +55,7 @@ impl Caller<'_> {
                 http.get(&url).query(&[("pageToken", token)])
             })
             .await?;
-        let mut resources = Vec::new();
+        let mut resources = BTreeMap::<_, Vec<_>>::new();
         for mut page in pages {
             require_whole(&page, collection)?;
             let scopes = match page["items"].take() {
@@ -52,9 +63,9 @@ impl Caller<'_> {
                 Value::Null => continue,
                 _ => return Err(ErrorKind::Malformed.error("the reply's `items` is not a map")),
             };
-            for (_, mut scope) in scopes {
+            for (name, mut scope) in scopes {
                 require_whole(&scope, collection)?;
-                resources.extend(take_list(&mut scope, collection)?);
+                resources.entry(name).or_default().extend(take_list(&mut scope, collection)?);
             }
         }
         Ok(resources)

@@ -18,14 +18,26 @@ pub const ANY_REGION: &str = "us-central1";
 
 impl Caller<'_> {
     /// The peers' static and dynamic routes. One that is not imported is in use all the same.
-    pub async fn add_routes_of_peers(self, routes: &mut Routes) -> CloudResult<()> {
+    ///
+    /// Google gives dynamic routes region by region, and does not say where a peer has routers. So
+    /// all regions are asked, unless the peer is `in_scope`, where its routers are read anyway.
+    pub async fn add_routes_of_peers(
+        self,
+        routes: &mut Routes,
+        in_scope: &BTreeSet<String>,
+        all_regions: &[&str],
+    ) -> CloudResult<()> {
         let networks = self.list_networks().await?;
         let (mut asked, mut reads) = (Vec::new(), Vec::new());
         for network in &networks {
             let name = required(network.name.as_deref(), "a network's name")?;
             for peering in convert::active_peerings(network) {
                 let peer = id_in(required(peering.network.as_deref(), "a peering's network")?);
-                for region in regions_of(network) {
+                let mut regions = regions_of(network);
+                if !in_scope.contains(peer) {
+                    regions.extend(all_regions);
+                }
+                for region in regions {
                     asked.push((network_id(self.project(), name), peer));
                     reads.push(self.peering_routes(network, peering, region));
                 }

@@ -40,8 +40,8 @@ impl Reader for Gcp {
         self.who_is(&site.account.read).await
     }
 
-    async fn routes(&self, site: &Site, _: &BTreeSet<String>) -> CloudResult<Routes> {
-        self.reading(site).learned_routes().await
+    async fn routes(&self, site: &Site, hints: &BTreeSet<String>) -> CloudResult<Routes> {
+        self.reading(site).learned_routes(hints).await
     }
 
     async fn missing_tag(
@@ -94,6 +94,9 @@ impl Caller<'_> {
             network.tags_may_lag = !indexed.is_empty();
             // Nothing on a network tells whether it has a router or a connector.
             listing.gateway_hints.insert(network.id.clone());
+        }
+        if only.is_none() && networks.is_empty() {
+            listing.gateway_hints.insert(self.spokes_hint());
         }
         self.add_taken_space(&mut listing, &networks, spaces.as_ref()).await?;
         self.add_tags(&mut listing, &networks, &subnetworks, indexed).await?;

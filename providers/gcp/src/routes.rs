@@ -1,6 +1,8 @@
 //! The ranges that the inventory's calls do not show: what Cloud Routers have learned, what peers
 //! export, and what connectors and gateway spokes keep for themselves.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use subnetctl_core::{CloudError, CloudResult, Routes, cidr, required};
 
@@ -22,33 +24,56 @@ const SPOKES_DENIED: &str = "networkconnectivity.spokes.list is denied, so new r
                              identity";
 
 impl Caller<'_> {
-    pub async fn learned_routes(self) -> CloudResult<Routes> {
-        let [mut routes, mut of_peers]: [Routes; 2] = Default::default();
-        let (routers, peers, connectors, spokes) = tokio::join!(
-            self.add_routers(&mut routes),
-            self.add_routes_of_peers(&mut of_peers),
-            self.connectors(),
-            self.list_connectivity("spokes.list", "-", "spokes"),
-        );
-        let notes = &mut routes.notes;
-        CloudError::allow_denied(routers, notes, ROUTERS_DENIED)?;
-        CloudError::allow_denied(peers, notes, PEERINGS_DENIED)?;
-        let connectors = CloudError::allow_denied(connectors, notes, CONNECTORS_DENIED)?;
-        let spokes = CloudError::allow_denied(spokes, notes, SPOKES_DENIED)?;
+    /// The hint of a project without networks, which can still have gateway spokes.
+    pub fn spokes_hint(self) -> String {
+        format!("projects/{}/locations/-/spokes", self.project())
+    }
 
-        routes.gateways.append(&mut of_peers.gateways);
-        for connector in connectors.unwrap_or_default() {
-            routes.add(&connector.id, Some(&connector.network_id), connector.range, CONNECTOR);
-        }
+    pub async fn learned_routes(self, hints: &BTreeSet<String>) -> CloudResult<Routes> {
+        let of_networks = async {
+            match hints.iter().all(|hint| *hint == self.spokes_hint()) {
+                true => Ok(Routes::default()),
+                false => self.routes_of_networks(hints).await,
+            }
+        };
+        let (routes, spokes) =
+            tokio::join!(of_networks, self.list_connectivity("spokes.list", "-", "spokes"));
+        let mut routes = routes?;
+        let spokes = CloudError::allow_denied(spokes, &mut routes.notes, SPOKES_DENIED)?;
         for spoke in spokes.unwrap_or_default() {
             add_reservations(&mut routes, &spoke)?;
         }
         Ok(routes)
     }
 
-    async fn add_routers(self, routes: &mut Routes) -> CloudResult<()> {
+    async fn routes_of_networks(self, hints: &BTreeSet<String>) -> CloudResult<Routes> {
+        let [mut routes, mut of_peers]: [Routes; 2] = Default::default();
+        let (listed, connectors) = tokio::join!(
+            self.list_by_scope("routers.aggregatedList", "routers"),
+            self.connectors()
+        );
+        let listed = CloudError::allow_denied(listed, &mut routes.notes, ROUTERS_DENIED)?;
+        let (scopes, routers): (Vec<_>, Vec<_>) = listed.into_iter().flatten().unzip();
+        let regions = Vec::from_iter(scopes.iter().filter_map(|it| it.strip_prefix("regions/")));
+        let (routers, peers) = tokio::join!(
+            self.add_routers(&mut routes, routers.concat()),
+            self.add_routes_of_peers(&mut of_peers, hints, &regions),
+        );
+        let notes = &mut routes.notes;
+        CloudError::allow_denied(routers, notes, ROUTERS_DENIED)?;
+        CloudError::allow_denied(peers, notes, PEERINGS_DENIED)?;
+        let connectors = CloudError::allow_denied(connectors, notes, CONNECTORS_DENIED)?;
+
+        routes.gateways.append(&mut of_peers.gateways);
+        for connector in connectors.unwrap_or_default() {
+            routes.add(&connector.id, Some(&connector.network_id), connector.range, CONNECTOR);
+        }
+        Ok(routes)
+    }
+
+    async fn add_routers(self, routes: &mut Routes, routers: Vec<Value>) -> CloudResult<()> {
         let project = self.project();
-        for router in self.list_aggregated("routers.aggregatedList", "routers").await? {
+        for router in routers {
             // One that only serves Cloud NAT has no peer to learn from.
             if router["bgpPeers"].as_array().is_none_or(Vec::is_empty) {
                 continue;

@@ -13,7 +13,8 @@ from emulators.rest import RestEmulator
 
 ROOT = "/compute/v1/projects/{account}"
 
-_EMPTY_REGION = "regions/antarctica-south1"
+REGIONS = ("asia-east1", "europe-west1", "europe-west4", "us-central1", "us-east1")
+"""An aggregated listing names every region, with a warning for each that has nothing."""
 _REGIONAL = (
     "routers",
     "vpnGateways",
@@ -152,7 +153,9 @@ class Compute:
             if "zone" in resource:
                 scope = f"zones/{resource['zone'].rpartition('/')[2]}"
             scopes[scope][collection].append(resource)
-        scopes[_EMPTY_REGION] = _warning("NO_RESULTS_ON_PAGE", _EMPTY_REGION)
+        for region in REGIONS:
+            scope = f"regions/{region}"
+            scopes.setdefault(scope, _warning("NO_RESULTS_ON_PAGE", scope))
         unreachable = [f"regions/{region}" for region in sorted(self.unreachable_regions)]
         scopes |= {scope: _warning("UNREACHABLE", scope) for scope in unreachable}
         return page | wire.present({"items": scopes, "unreachables": unreachable})

@@ -74,7 +74,7 @@ impl Engine {
         let mut warnings = Vec::new();
         if layouts.is_empty() && !others.is_empty() {
             return Err(Error::hinted(
-                format!("{others} reserves no range for a network"),
+                format!("no network's range is reserved by {others}"),
                 "name the claim that it is carved from, or use --format tfvars",
             ));
         } else if !others.is_empty() {
@@ -94,6 +94,7 @@ impl Engine {
 
     fn require_order(&self, layout: &Layout<'_>) -> Result<()> {
         let claim = layout.zones.iter().find_map(|it| self.scope.claims.get(&it.key.claim));
+        let claim = claim.filter(|claim| claim.origin.lease().is_none());
         let wanted = claim.and_then(Claim::subnets).into_iter().flat_map(|it| &it.network_zones);
         let mut seen = BTreeSet::new();
         let places = wanted.filter_map(|zone| layout.zones.iter().position(|it| is_in(it, zone)));

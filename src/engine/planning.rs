@@ -43,7 +43,7 @@ impl Engine {
         }
         // The ledger first: whatever it knows to be built, the later read of the cloud has.
         let ledger = self.ledger.load().await?;
-        let options = &self.widened(options, &ledger);
+        let options = &self.widened(options, &ledger)?;
         let parts = self.parts_for(options, &ledger)?;
         let planning = self.plan_parts(&parts, &ledger, options).await?;
         if planning.snapshot.is_whole {

@@ -8,7 +8,9 @@ use subnetctl_core::{CloudResult, Provider, RangeIndex, Routes, Target};
 use super::{Discovered, Engine, join_limited};
 use crate::formats::sheets;
 use crate::inventory::discovery::Part;
-use crate::inventory::{Inventory, KnownRoutes, NetworkRow, OutsideRange, Readings};
+use crate::inventory::{
+    Inventory, KnownRoutes, NetworkRow, OutsideRange, Publications, Readings, Source,
+};
 use crate::ledger::Allocation;
 use crate::storage;
 use crate::support::error::Result;
@@ -153,8 +155,15 @@ impl Engine {
 
     /// In an inventory of a few networks, a row that describes another of the scope's passes for
     /// an outside range. If one lies on a range that is `wanted`, this reads the rest to tell.
-    pub async fn find_own_descriptions(&self, inventory: &mut Inventory, wanted: &[&Allocation]) {
-        if !has_row_on(inventory, wanted) {
+    pub async fn find_own_descriptions(
+        &self,
+        inventory: &mut Inventory,
+        published: &Publications,
+        wanted: &[&Allocation],
+    ) {
+        if wanted.is_empty()
+            || !has_row_on(inventory, &published.outside_of(&self.scope, self.clock.now()), wanted)
+        {
             return;
         }
         let (_, readings) = self.discovery(&Part::everything(), &Silent).run().await;
@@ -173,7 +182,7 @@ fn peers_in_scope(inventory: &Inventory, target: &Target) -> BTreeSet<String> {
 }
 
 /// Whether a file has some of these ranges, in more detail than a summary.
-fn has_row_on(inventory: &Inventory, wanted: &[&Allocation]) -> bool {
+fn has_row_on(inventory: &Inventory, published: &[Source], wanted: &[&Allocation]) -> bool {
     let mut index = RangeIndex::default();
     for allocation in wanted {
         let network = allocation.network_id().and_then(|id| inventory.network(id));
@@ -184,6 +193,7 @@ fn has_row_on(inventory: &Inventory, wanted: &[&Allocation]) -> bool {
         let covers_any = |blocks: &[IpNet]| blocks.iter().any(|block| row.cidr.contains(block));
         !covers_any(&PRIVATE_BLOCKS) && index.overlapping(row.cidr).any(|(_, it)| !covers_any(it))
     };
-    let sources = inventory.sources.iter().filter(|source| source.may_describe_own());
+    let sources =
+        inventory.sources.iter().chain(published).filter(|source| source.may_describe_own());
     sources.flat_map(|source| &source.ranges).any(is_in_the_way)
 }

@@ -9,7 +9,7 @@ use crate::inventory::discovery::Part;
 use crate::inventory::{Index, Inventory, Resource, TargetState};
 use crate::ledger::{ClaimId, Ledger};
 use crate::plan::Options;
-use crate::scope::Subject;
+use crate::scope::{Claim, Subject};
 use crate::support::error::{Error, FailureKind, Result};
 use crate::support::text;
 
@@ -63,20 +63,25 @@ impl Engine {
     }
 
     /// With all that each target means. One that means nothing stays, to be named in an error.
-    pub(super) fn widened(&self, options: &Options, ledger: &Ledger) -> Options {
-        let (known, mut options) = (self.claim_names(ledger, false), options.clone());
-        let mut names = Names::new();
-        options.subjects.retain(|subject| {
-            let Subject::Claim(glob) = subject else { return true };
-            let matched = matching(&known, glob).unwrap_or_default();
-            names.extend(&matched);
-            matched.is_empty()
-        });
-        if !names.is_empty() {
-            let names = self.with_descendants(ledger, names).into_iter();
-            options.subjects.extend(names.map(|name| Subject::Claim(name.into())));
+    pub(super) fn widened(&self, options: &Options, ledger: &Ledger) -> Result<Options> {
+        if options.subjects.iter().all(|subject| !matches!(subject, Subject::Claim(_))) {
+            return Ok(options.clone());
         }
-        options
+        let known = self.claim_names(ledger, false);
+        let (mut subjects, mut names) = (BTreeSet::new(), Names::new());
+        for subject in &options.subjects {
+            let matched = match subject {
+                Subject::Claim(glob) => matching(&known, glob)?,
+                _ => Names::new(),
+            };
+            subjects.extend(matched.is_empty().then(|| subject.clone()));
+            // A part changes only together with the claim that it is written in.
+            let whole = |name| self.scope.claims.get(name).map_or(name, Claim::whole);
+            names.extend(matched.into_iter().map(whole));
+        }
+        let names = self.with_descendants(ledger, names).into_iter();
+        subjects.extend(names.map(|name| Subject::Claim(name.into())));
+        Ok(Options { subjects, ..*options })
     }
 
     /// The least that must be read for these subjects, by what the ledger and the cache remember.
@@ -146,7 +151,12 @@ impl Engine {
         let claims = self.scope.claims.values().map(|claim| claim.subject());
         let imports = self.scope.imports.iter().map(|import| import.subject());
         let known: Vec<_> = claims.chain(imports).map(String::from).collect();
-        let hint = text::did_you_mean(&subject.to_string(), known.iter().map(String::as_str))
+        // What all claims start with is no likeness.
+        let bare = |name: &&str| {
+            strsim::jaro(Subject::claim_name_in(name), subject.claim().unwrap_or(name))
+        };
+        let near = known.iter().map(String::as_str).filter(|name| bare(name) > 0.6);
+        let hint = text::did_you_mean(&subject.to_string(), near)
             .unwrap_or_else(|| "a target is claims.NAME, imports.ID, leases or auto_import".into());
         FailureKind::NotFound
             .error(format!("--target {subject} is in neither the scope nor the ledger"), hint)

@@ -7,7 +7,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use subnetctl_core::cidr;
 
-use super::Entry;
+use super::{Entry, Purpose};
+
+/// A tier's name, or none for the further ranges, and an index in that list.
+type Place<'a> = (Option<&'a str>, usize);
 
 pub struct Layout<'a> {
     /// The reservation that the rest is carved from, or extends.
@@ -32,7 +35,18 @@ impl<'a> Layout<'a> {
             HashMap::<_, _>::from_iter(reservations.clone().map(|it| (&it.key.claim, it)));
         // A lease in a claim's network is its holder's to build.
         let parent_of = |entry: &&'a Entry| {
-            let parent = *by_name.get(&entry.parent()?.name)?;
+            // The IPv6 block beside a further range of an existing network names only that network.
+            let beside = || {
+                Some(
+                    entry
+                        .key
+                        .claim
+                        .strip_suffix("-ipv6")
+                        .filter(|_| is_ipv6(entry) && entry.network().is_some())?
+                        .into(),
+                )
+            };
+            let parent = *by_name.get(&entry.parent().map(|it| it.name).or_else(beside)?)?;
             (parent.lease().is_some() == entry.lease().is_some()).then_some(parent)
         };
         let mut members = HashMap::<_, Vec<_>>::new();
@@ -46,7 +60,11 @@ impl<'a> Layout<'a> {
             let members = members.remove(&first.key.claim).unwrap_or_default();
             (first.key.claim.as_str(), Self::new(first, &members))
         };
-        reservations.filter(|entry| parent_of(entry).is_none()).map(layout).collect()
+        let is_first = |entry: &&'a Entry| {
+            let is_network = matches!(entry.purpose, Purpose::Network { .. });
+            is_network || (parent_of(entry).is_none() && !is_ipv6(entry))
+        };
+        reservations.filter(is_first).map(layout).collect()
     }
 
     /// `members` are in the order of their keys.
@@ -54,7 +72,7 @@ impl<'a> Layout<'a> {
         let (subnets, mut ranges): (Vec<&Entry>, Vec<_>) =
             members.iter().partition(|entry| entry.is_subnet());
         ranges.sort_by_key(|entry| (entry.position, entry.ranges.cidr));
-        let ipv6_at = ranges.iter().position(|entry| !cidr::is_ipv4(&entry.ranges.cidr));
+        let ipv6_at = ranges.iter().position(|entry| is_ipv6(entry));
         let ipv6_block = ipv6_at.map(|at| ranges.remove(at));
         let mut claims = Vec::from_iter(subnets.chunk_by(|a, b| a.key.claim == b.key.claim));
 
@@ -67,8 +85,10 @@ impl<'a> Layout<'a> {
         let zones = placed.into_iter().map(|(_, entry)| entry);
         let zones = Vec::from_iter(zones.filter(|entry| seen.insert(entry.zone())));
 
-        // What is carved from the first range has the first choice of names.
-        claims.sort_by_key(|claim| claim[0].parent() != Some(first.key.claim_id()));
+        // What is carved from an earlier range has the first choice of names.
+        claims.sort_by_key(|claim| {
+            ranges.iter().position(|it| claim[0].parent() == Some(it.key.claim_id()))
+        });
         let mut tiers = BTreeMap::new();
         for claim in claims {
             let in_zone = |zone: &&Entry| claim.iter().copied().find(|it| it.zone() == zone.zone());
@@ -97,16 +117,31 @@ impl<'a> Layout<'a> {
             .copied()
     }
 
-    /// What has another entry in its place in `later`.
+    /// What has another place in `later`, or another entry in its own.
     pub fn displaced_in(&self, later: &Layout<'_>) -> Vec<&'a Entry> {
-        let range = |entry: &Entry| entry.ranges.cidr;
-        let further = self.further.iter().zip(&later.further);
-        let mut pairs = Vec::from_iter(further.map(|(then, now)| (*then, Some(range(now)))));
+        let (before, after) = (self.places(), later.places());
+        let holders = HashMap::<_, _>::from_iter(after.iter().map(|(at, it)| (at, it.ranges.cidr)));
+        let places = HashMap::<_, _>::from_iter(
+            after.iter().map(|(at, it)| ((it.is_subnet(), it.ranges.cidr), at)),
+        );
+        let is_displaced = |(at, entry): &&(Place<'_>, &Entry)| {
+            let range = entry.ranges.cidr;
+            // A list that has only been renamed is for Terraform's code to follow.
+            let has_moved =
+                places.get(&(entry.is_subnet(), range)).is_some_and(|now| now.1 != at.1);
+            has_moved || holders.get(at).is_some_and(|now| *now != range)
+        };
+        before.iter().filter(is_displaced).map(|(_, entry)| *entry).collect()
+    }
+
+    fn places(&self) -> Vec<(Place<'a>, &'a Entry)> {
+        let further = self.further.iter().enumerate().map(|(at, entry)| ((None, at), *entry));
+        let mut places = Vec::from_iter(further);
         for (name, list) in &self.tiers {
-            let places = list.iter().zip(later.tiers.get(name).into_iter().flatten());
-            pairs.extend(places.filter_map(|(then, now)| Some(((*then)?, now.map(range)))));
+            let filled = list.iter().enumerate().filter_map(|(at, it)| Some((at, (*it)?)));
+            places.extend(filled.map(|(at, entry)| ((Some(*name), at), entry)));
         }
-        pairs.into_iter().filter(|(then, now)| Some(range(then)) != *now).map(|it| it.0).collect()
+        places
     }
 }
 
@@ -120,4 +155,8 @@ pub fn positions<'a>(claim: &[&'a Entry]) -> Vec<(usize, &'a Entry)> {
             .count()
     };
     claim.iter().map(|&entry| (entry.position.unwrap_or_else(|| rank(entry)), entry)).collect()
+}
+
+fn is_ipv6(entry: &Entry) -> bool {
+    !cidr::is_ipv4(&entry.ranges.cidr)
 }

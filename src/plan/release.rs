@@ -210,7 +210,12 @@ fn let_go<'a>(
             || claim.is_none_or(|it| it.parent().is_some())
     };
     let children = text::some_of(staying.iter().filter(needs_it).map(|child| &child.key));
-    if !children.is_empty() {
+    if !children.is_empty() && !cidr::is_ipv4(&entry.ranges.cidr) {
+        return Err(Reason::NotAllowed.because(format!(
+            "{} of {} has the IPv6 ranges of {children}, and goes only with them; put it back",
+            entry.ranges.cidr, entry.name
+        )));
+    } else if !children.is_empty() {
         return Err(Reason::NotAllowed.because(format!(
             "{} of {} is still the parent of {children}; release that too",
             entry.ranges.cidr, entry.name

@@ -34,8 +34,8 @@ pub fn warn_of_shifts(cx: &Context<'_>, leaving: &HashSet<&Key>, steps: &mut Ste
         if !displaced.is_empty() {
             let message = format!(
                 "its lists in `output --format module` shift, so Terraform would replace \
-                 {displaced}; add only at the end of `zones` and remove only from there, or give \
-                 Terraform `moved` blocks"
+                 {displaced}; add zones and ranges only at the end, remove only the last, and give \
+                 new subnets new names, or give Terraform `moved` blocks"
             );
             warnings.push((later.first.subject(), Draft::warning(Reason::ListShifts, message)));
         }

@@ -13,7 +13,12 @@ pub fn toml(proposals: &Proposals<'_>) -> String {
     if let Some((name, cidrs)) = &proposals.pool {
         blocks.push(vec![format!("[pools.{name}]"), format!("cidrs = {}", list(cidrs))]);
     }
-    blocks.extend(proposals.networks.iter().flat_map(|(row, adoption)| network(row, adoption)));
+    let is_alone = proposals.networks.len() == 1;
+    let shown = proposals.networks.iter().filter(|(_, adoption)| is_alone || !adoption.is_done());
+    blocks.extend(shown.flat_map(|(row, adoption)| network(row, adoption)));
+    if blocks.is_empty() {
+        blocks.push(vec![comment("There is nothing to adopt.")]);
+    }
     blocks.iter().map(|lines| format!("\n{}\n", lines.join("\n"))).collect()
 }
 

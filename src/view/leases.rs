@@ -27,7 +27,8 @@ pub fn render(rows: &[Row<'_>], now: Timestamp, medium: Medium) -> String {
         let nothing = if row.built.is_some() { "nothing" } else { "not known" };
         Some(vec![
             lease.name.clone(),
-            lease.holder.clone(),
+            // With the key of each of its subnets.
+            row.entry.key.claim.split_once('/')?.1.into(),
             text::join(row.entry.ranges.iter()),
             format!("{}{over}", lease.expires_at),
             row.resource_id.unwrap_or(nothing).into(),

@@ -201,7 +201,8 @@ fn tree(
     for actions in branches.iter().filter(|it| parent_of(it).as_ref() == Some(&parent.key.claim)) {
         page.line(Tone::Strong, "", &format!("{indent}├─ {}", heading(actions, false, targets)));
         subject_lines(page, actions, &format!("{indent}│"));
-        if let Some(extension) = new_range(actions) {
+        // A subnet's IPv6 range is shown with the subnet.
+        if let Some(extension) = new_range(actions).filter(|it| cidr::is_ipv4(&it.ranges.cidr)) {
             tree(page, extension, branches, &format!("{indent}│  "), targets);
         }
         free = free.without(
@@ -319,7 +320,10 @@ fn extras(action: &Action) -> Vec<String> {
     let mut extras = Vec::from_iter(ranges.ipv6_cidr.map(|range| format!("IPv6 {range}")));
     if let Operation::CreateSubnet(Creation { dual_stack: true, .. })
     | Operation::Reserve(Booking { dual_stack: true, .. }) = &action.operation
-        && ranges.ipv6_cidr.is_none()
+        && action
+            .allocation()
+            .and_then(|it| it.provider())
+            .is_some_and(|it| it.rules().assigns_ipv6)
     {
         extras.push("IPv6 assigned by the cloud".into());
     }

@@ -14,7 +14,10 @@ use super::span::Span;
 /// In days, as the scope file below has them.
 pub const QUARANTINE: i64 = 2;
 /// By name: how long a lease lasts, and its quarantine.
-pub const TERMS: [(&str, i64, i64); 2] = [("previews", 2, 1), ("slices", 1, QUARANTINE)];
+pub const TERMS: [(&str, i64, i64); 3] =
+    [("previews", 2, 1), ("stacks", 1, QUARANTINE), ("slices", 1, QUARANTINE)];
+/// The key of the claim that `ipv6_pool` stands for, and the pool that it draws from.
+pub const BLOCK: (&str, &str) = ("ipv6", "six");
 
 const FIXED: &str = r#"
 quarantine = "2d"
@@ -88,6 +91,8 @@ pub struct Claim {
     /// Stays the same through renames, so that a subnet that changes hands shows.
     pub owner: String,
     pub previously: Vec<String>,
+    /// Its key in its parent's `subnets`, if that is how it is written.
+    pub part: Option<String>,
     pub cloud: Cloud,
     pub network: Option<String>,
     /// The claim that it is carved from, or that it extends.
@@ -123,6 +128,7 @@ impl Checkout {
     pub fn pool(&self, name: &str) -> Vec<Span> {
         let mut blocks = vec![match name {
             "pods" => "100.64.0.0/22",
+            "six" | "one/six" => "fd00:6::/59",
             _ if self.has(Feature::SmallMain) => "10.2.8.0/22",
             _ => "10.2.8.0/21",
         }];
@@ -144,12 +150,18 @@ impl Checkout {
             ),
             false => ACCOUNTS.into(),
         });
+        let scope = if self.is_team() { "one/" } else { "" };
+        add(format!(
+            "[leases.stacks]; pool = '{scope}main'; ipv6_pool = '{scope}six'; ipv6_prefix_length = 62; \
+             account = '{AWS}'; region = 'eu-central-1'; prefix_length = 24; ttl = '1d'; \
+             zones = ['eu-central-1a', 'eu-central-1b']; subnets = {{ x = 26 }}"
+        ));
         if self.reads(LAB) {
             add(format!(
                 "[[aws.accounts]]; id = '{LAB}'; regions = 'eu-central-1'; writable = true"
             ));
         }
-        for name in ["main", "pods"].into_iter().filter(|_| !self.is_team()) {
+        for name in ["main", "pods", BLOCK.1].into_iter().filter(|_| !self.is_team()) {
             let (cidrs, reused) = (list(self.pool(name)), self.reuses(Some(name)));
             add(format!("[pools.{name}]; cidrs = {cidrs}; reused = {reused}"));
         }
@@ -163,7 +175,22 @@ impl Checkout {
             add(format!("[[external]]; name = 'for {gateway}'; gateway = '{gateway}'; cidrs = []"));
         }
         for (name, claim) in &self.claims {
-            add(format!("[claims.{name}]; {}", claim.keys().join("; ")));
+            let mut keys = claim.keys();
+            if let Some(block) = self.claims.get(&format!("{name}-{}", BLOCK.0)) {
+                let (pool, length) = (block.pool.as_ref().unwrap(), block.length);
+                keys.push(format!("ipv6_pool = '{pool}'; ipv6_prefix_length = {length}"));
+            }
+            match claim.parent.as_ref().zip(claim.part.as_deref()) {
+                None => add(format!("[claims.{name}]; {}", keys.join("; "))),
+                Some((_, key)) if key == BLOCK.0 => {}
+                Some((whole, key)) => {
+                    let inherited = ["network", "previously", "expires", "mode", "ipv6"];
+                    keys.retain(|it| !inherited.iter().any(|key| it.starts_with(key)));
+                    keys.extend((!claim.allocates).then(|| "mode = 'create'".into()));
+                    keys.push(format!("ipv6 = {}", claim.ipv6));
+                    add(format!("[claims.{whole}.subnets.{key}]; {}", keys.join("; ")));
+                }
+            }
         }
         text
     }

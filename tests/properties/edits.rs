@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::checkout::{Checkout, Claim, Cloud, Feature, TEAMS_POOL};
+use super::checkout::{BLOCK, Checkout, Claim, Cloud, Feature, TEAMS_POOL};
 use super::dice::Dice;
 use super::estate::Estate;
 use super::span::Span;
@@ -45,7 +45,7 @@ impl Editor<'_> {
             NAMES.into_iter().partition(|name| checkout.claims.contains_key(*name));
         let (name, free) = (rng.choice(used.iter().copied()), rng.choice(free));
         let other = rng.choice(used).filter(|other| Some(*other) != name);
-        match (rng.roll(22), name, free, other) {
+        match (rng.roll(28), name, free, other) {
             (13, ..) => toggle(&mut next.externals, Span::parse(rng.choice(EXTERNALS).unwrap())),
             (14 | 15, ..) => toggle(&mut next.features, rng.choice(FEATURES).unwrap()),
             (0..8, _, Some(free), _) | (_, None, Some(free), _) => {
@@ -57,19 +57,55 @@ impl Editor<'_> {
                 next.rename(&[(name, free), (other, name)], false);
             }
             (12, Some(name), _, Some(other)) => next.rename(&[(name, other), (other, name)], false),
+            (22.., Some(name), ..) if !checkout.claims[name].is_subnet => {
+                self.edit_part(&mut next, name)
+            }
             (_, Some(name), ..) => self.change(next.claims.get_mut(name).unwrap()),
             _ => {}
         }
         if next.is_team() {
             next.features.clear();
         }
+        next.pass_on_to_parts();
         if next.has(Feature::LacksLab) {
             let in_lab = next.claims.iter().filter(|(_, claim)| claim.cloud == Cloud::Lab);
             for name in Vec::from_iter(in_lab.map(|(name, _)| name.clone())) {
                 next.remove(&name);
             }
         }
-        next
+        if next.has_room_for_parts() { next } else { checkout.clone() }
+    }
+
+    /// Adds, changes or removes one of a claim's `subnets`, or its `ipv6_pool`.
+    fn edit_part(&mut self, checkout: &mut Checkout, name: &str) {
+        let (whole, key) = (&checkout.claims[name], self.rng.choice(["x", "y", BLOCK.0]).unwrap());
+        let is_block = key == BLOCK.0;
+        let can_have_block =
+            whole.cloud != Cloud::Google && whole.parent.is_none() && whole.network.is_none();
+        let mut part = Claim {
+            owner: if is_block { &whole.owner } else { &self.owner }.clone(),
+            cloud: whole.cloud,
+            parent: Some(name.into()),
+            part: Some(key.into()),
+            ..Claim::default()
+        };
+        let (name, scope) = (format!("{name}-{key}"), if checkout.is_team() { "one/" } else { "" });
+        match checkout.claims.remove(&name) {
+            Some(_) if is_block || self.rng.u8(..4) == 0 => return,
+            Some(earlier) => part = earlier,
+            None if is_block && !can_have_block => return,
+            None if is_block => {
+                (part.pool, part.length) = (Some(format!("{scope}{}", BLOCK.1)), 62)
+            }
+            None => {
+                (part.is_subnet, part.allocates, part.length) = (true, self.rng.u8(..4) > 0, 27);
+                part.ipv6 = can_have_block && self.rng.bool();
+            }
+        }
+        if !is_block {
+            self.change(&mut part);
+        }
+        checkout.claims.insert(name, part);
     }
 
     fn new_claim(&mut self, checkout: &Checkout) -> Claim {
@@ -81,7 +117,8 @@ impl Editor<'_> {
             let pin = Span::parse("10.2.8.0/22").any_part(claim.length, rng);
             return Claim { pin: (rng.u8(..4) == 0).then_some(pin), ..claim };
         }
-        let reservations = checkout.claims.iter().filter(|(_, claim)| !claim.is_subnet);
+        let reservations =
+            checkout.claims.iter().filter(|(_, it)| !it.is_subnet && it.part.is_none());
         let parent = rng.choice(Vec::from_iter(reservations));
         let networks = self.estate.networks.iter().filter(|it| it.account == cloud.account());
         let network = rng.choice(Vec::from_iter(networks)).unwrap();
@@ -155,6 +192,30 @@ impl Checkout {
             self.claims.iter().filter(|(_, claim)| claim.parent.as_deref() == Some(name));
         for child in Vec::from_iter(children.map(|(child, _)| child.clone())) {
             self.remove(&child);
+        }
+    }
+
+    /// Otherwise the file is not valid.
+    fn has_room_for_parts(&self) -> bool {
+        let size = |length: u8| 1_usize << (32 - length);
+        let needs = |it: &Claim| {
+            (size(it.length) + usize::from(it.secondary) * size(26)) * it.zones.len().max(1)
+        };
+        self.claims.iter().filter(|(_, it)| it.part.is_none()).all(|(name, whole)| {
+            let parts = self.claims.values().filter(|it| it.part.is_some() && it.is_subnet);
+            parts.filter(|it| it.parent.as_ref() == Some(name)).map(needs).sum::<usize>()
+                <= size(whole.length)
+        })
+    }
+
+    /// A part has the names and the last day of the claim that it is written in.
+    fn pass_on_to_parts(&mut self) {
+        for (_, mut part) in Vec::from_iter(self.claims.extract_if(.., |_, it| it.part.is_some())) {
+            let (name, key) = part.parent.clone().zip(part.part.clone()).unwrap();
+            let whole = &self.claims[&name];
+            part.previously = whole.previously.iter().map(|it| format!("{it}-{key}")).collect();
+            part.last_day = whole.last_day;
+            self.claims.insert(format!("{name}-{key}"), part);
         }
     }
 

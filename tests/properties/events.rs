@@ -131,7 +131,9 @@ fn terraform(estate: &mut Estate, entry: &Entry, ledger: &[Entry], in_lab: bool)
     match home {
         Some(network) if entry.is_subnet() && entry.mode == "allocate" => {
             let Entry { name, zone_id, ranges, tags, .. } = entry.clone();
-            let id = String::new();
+            // The team's entries have the zone's name in place of its id.
+            let (id, zone_id) =
+                (String::new(), zone_id.map(|it| it.replace("eu-central-1", "az-")));
             estate.build(Sub { id, network, name, zone_id, ranges, tags, by_hand: true }).ok();
         }
         Some(id) if entry.extends.is_some() && !entry.is_on_google() => {

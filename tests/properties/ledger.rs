@@ -61,6 +61,16 @@ impl Entry {
         !self.lease.is_null()
     }
 
+    /// As `TERMS/HOLDER`, which its subnets share.
+    pub fn lease_name(&self) -> Option<String> {
+        Some(format!("{}/{}", self.lease["name"].as_str()?, self.lease["holder"].as_str()?))
+    }
+
+    /// The reservation of its network's first range, or else itself.
+    pub fn root_in<'a>(&'a self, ledger: &'a [Self]) -> &'a Self {
+        std::iter::successors(Some(self), |it| it.parent_in(ledger)).last().unwrap()
+    }
+
     pub fn is_on_google(&self) -> bool {
         self.account.as_deref() == Some(GOOGLE)
     }

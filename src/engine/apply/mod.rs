@@ -142,8 +142,14 @@ impl Applier {
         errors.extend(self.record_results(&results, &write).await.err());
         errors.extend(remember(engine, &results).err());
         let errors = errors.iter().map(Error::to_string).collect();
+        let has_lost_a_range =
+            results.iter().any(|it| matches!(it.aftermath, Aftermath::LostRange));
         let publishing = match publishing {
             None if self.interrupt.is_cancelled() => Ok(None),
+            // What took the range is in no read so far.
+            _ if has_lost_a_range && !self.interrupt.is_cancelled() => {
+                self.refresh().await.map(|(_, left)| Some(left))
+            }
             None => self.publish_for(plan, &preflight, seen.as_ref()).await,
             Some(done) => done,
         };

@@ -52,7 +52,7 @@ impl Preflight {
             engine.inventory_of(readings.readings, &Default::default(), &Default::default());
         let mut discovered = Discovered::new(inventory, accounts, &parts);
         if !discovered.is_whole || !discovered.inventory.is_complete() {
-            engine.find_own_descriptions(&mut discovered.inventory, &wanted).await;
+            engine.find_own_descriptions(&mut discovered.inventory, &publications, &wanted).await;
         }
         let everything = Part::everything();
         let with_routes = if wanted.is_empty() { &[] } else { &everything[..] };

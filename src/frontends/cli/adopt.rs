@@ -15,7 +15,7 @@ Examples:
   subnetctl adopt --all --no-defaults --env prod >> subnetctl.toml
   subnetctl adopt vpc-0aa11bb2cc33dd44e --format moved > moved.tf")]
 pub struct Args {
-    /// A network's id or name
+    /// A network's id or name, unless --all is given
     #[arg(value_name = "NETWORK", required_unless_present = "all")]
     #[arg(conflicts_with_all = ["all", "FilterArgs"])]
     reference: Option<String>,

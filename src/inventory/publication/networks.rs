@@ -66,6 +66,13 @@ impl Publications {
         }
     }
 
+    /// The `[[external]]` entries of the other scopes.
+    pub fn outside_of(&self, scope: &Scope, now: Timestamp) -> Vec<Source> {
+        let others = self.iter().filter(|it| it.scope != scope.ledger_name());
+        let entries = others.flat_map(|by| by.outside.iter().map(move |entry| (by, entry)));
+        entries.filter(|(_, it)| stays(it.until, now)).map(|(by, it)| by.source_of(it)).collect()
+    }
+
     /// Of each target that the scope has not read itself, the newest reading.
     fn choose<'a>(
         &'a self,

@@ -39,6 +39,8 @@ pub struct Adoption {
     pub claims: Vec<Proposal>,
     /// One sentence for each range or subnet that gets no claim.
     pub left_out: Vec<String>,
+    /// How many of those are left out only because a claim of the scope has them.
+    adopted_before: usize,
     pub moves: Vec<Move>,
     /// Terraform builds its subnets by `count`, as a module does, and so needs none of the moves.
     pub is_counted: bool,
@@ -156,6 +158,13 @@ struct Adopter<'a> {
     adoption: Adoption,
 }
 
+impl Adoption {
+    /// Whether the scope has claims for all of the network.
+    pub fn is_done(&self) -> bool {
+        self.claims.is_empty() && self.left_out.len() == self.adopted_before
+    }
+}
+
 impl Proposal {
     fn new(name: String, place: ProposedKind, labels: Labels) -> Self {
         Self {
@@ -187,6 +196,11 @@ impl<'a> Adopter<'a> {
 
     fn leave_out(&mut self, what: impl Display, why: &str) {
         self.adoption.left_out.push(format!("{what} is left out: {why}."));
+    }
+
+    fn leave_to(&mut self, what: impl Display, claim: &Claim) {
+        self.leave_out(what, &format!("{} has it already", claim.subject()));
+        self.adoption.adopted_before += 1;
     }
 
     /// What a claim for something in this range calls its network.

@@ -21,7 +21,7 @@ impl<'a> Adopter<'a> {
             let entry = self.entry_on(range);
             let claim = entry.and_then(|it| self.claim_of(it)).or(self.pinned_by(range, false));
             let name = if let Some(claim) = claim.filter(|it| !it.has_expired(self.now)) {
-                self.leave_out(range, &format!("{} has it already", claim.subject()));
+                self.leave_to(range, claim);
                 claim.name.clone()
             } else if let Some(fault) = self.range_fault(range, is_first) {
                 self.leave_out(range, &fault);

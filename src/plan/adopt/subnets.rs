@@ -9,7 +9,7 @@ use super::{Adopter, Labels, Proposal, ProposedKind, names};
 use crate::formats::terraform::address;
 use crate::inventory::{Resource, SubnetRow};
 use crate::ledger::Entry;
-use crate::scope::{Claim, Mode, NetworkName};
+use crate::scope::{Mode, NetworkName};
 use crate::space::{Claimant, Place, SubnetPlace};
 use crate::support::text;
 
@@ -51,7 +51,8 @@ impl<'a> Adopter<'a> {
         for subnet in subnets {
             let member = match subnet.cidr() {
                 None => Err("it has no IPv4 range, which a claim needs".to_owned()),
-                Some(range) => match self.claimed(subnet, range, self.pinned_by(range, true)) {
+                Some(range) if self.is_adopted(subnet, range) => continue,
+                Some(range) => match self.other_holder(subnet) {
                     Some(holder) => Err(holder),
                     None => self.describe(subnet, range, &used),
                 },
@@ -87,23 +88,22 @@ impl<'a> Adopter<'a> {
         zones.into_iter().map(str::to_owned).collect()
     }
 
-    /// Says who has the subnet already. Its move is noted all the same, so that the `moved` blocks
-    /// can be asked for after the claims were added.
-    fn claimed(
-        &mut self,
-        subnet: &'a SubnetRow,
-        range: IpNet,
-        pinning: Option<&'a Claim>,
-    ) -> Option<String> {
-        let entry = subnet.cidrs.iter().find_map(|range| self.subnet_entry_on(*range));
-        let exact = entry.filter(|entry| entry.ranges.cidr == range);
-        if let Some(claim) = exact.and_then(|entry| self.claim_of(entry)).or(pinning) {
-            if let Some(subnets) = claim.subnets().filter(|it| it.mode == Mode::Allocate) {
-                let zone = if subnets.zones.is_empty() { None } else { subnet.zone_id.as_deref() };
-                self.note_move(Resource::Subnet(subnet), Some(instance_key(&claim.name, zone)));
-            }
-            return Some(format!("{} has it already", claim.subject()));
+    /// Whether a claim of the scope has the subnet. Its move is noted all the same, so that the
+    /// `moved` blocks can be asked for after the claims were added.
+    fn is_adopted(&mut self, subnet: &'a SubnetRow, range: IpNet) -> bool {
+        let exact = self.subnet_entry_on(range).filter(|entry| entry.ranges.cidr == range);
+        let claim = exact.and_then(|entry| self.claim_of(entry)).or(self.pinned_by(range, true));
+        let Some(claim) = claim else { return false };
+        if let Some(subnets) = claim.subnets().filter(|it| it.mode == Mode::Allocate) {
+            let zone = if subnets.zones.is_empty() { None } else { subnet.zone_id.as_deref() };
+            self.note_move(Resource::Subnet(subnet), Some(instance_key(&claim.name, zone)));
         }
+        self.leave_to(Resource::Subnet(subnet).label(), claim);
+        true
+    }
+
+    fn other_holder(&self, subnet: &SubnetRow) -> Option<String> {
+        let entry = subnet.cidrs.iter().find_map(|range| self.subnet_entry_on(*range));
         match (entry, &subnet.claim) {
             (Some(entry), _) => Some(format!("the claim {} has its range already", entry.key)),
             (None, Some(marker)) => Some(format!("it carries the marker of {marker}")),

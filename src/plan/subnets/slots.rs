@@ -17,7 +17,7 @@ pub fn slots<'a>(request: &Request<'_, 'a>) -> Attempt<Vec<Slot<'a>>> {
     let zones = zones_of(request, &known)?;
     // A name and an id can be one zone.
     let mut order = Vec::new();
-    for written in subnets.network_zones.iter().chain(&subnets.zones) {
+    for written in leased_zones(request).chain(&subnets.network_zones).chain(&subnets.zones) {
         let id = called(&known, written).map_or(written, |zone| &zone.id);
         if !order.contains(&id) {
             order.push(id);
@@ -55,6 +55,15 @@ pub fn slots<'a>(request: &Request<'_, 'a>) -> Attempt<Vec<Slot<'a>>> {
         slots.push(Slot { key, zone, position, name, want, route_table, entry: None, held: None });
     }
     Ok(slots)
+}
+
+/// A lease keeps the zones that it has, in their order, however its terms change.
+fn leased_zones<'a>(request: &Request<'_, 'a>) -> impl Iterator<Item = &'a String> + use<'a> {
+    let (cx, lease) = (request.cx, request.claim.origin.lease());
+    let held = lease.map(|it| cx.ledger.of_lease(cx.scope.ledger_name(), &it.name, &it.holder));
+    let mut held = held.unwrap_or_default();
+    held.sort_by_key(|entry| entry.position);
+    held.into_iter().filter_map(|entry| entry.key.zone_id.as_ref())
 }
 
 fn called<'z>(zones: &'z [Zone], written: &str) -> Option<&'z Zone> {

@@ -1,6 +1,6 @@
 //! `subnets` and `ipv6_pool`, which are short ways to write further claims on one network.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use subnetctl_core::{Provider, cidr};
@@ -96,11 +96,15 @@ pub fn inherited_keys(
     tags.append(&mut part.labels.tags);
     let (owner, env) = (part.labels.owner.take().or(owner), part.labels.env.take().or(env));
     // A former name can be that of a claim, or another key of `subnets`.
-    let as_key = part.previously.iter().filter(|it| !it.starts_with(&format!("{}-", whole.name)));
-    let mut previously = Vec::from_iter(as_key.map(|key| format!("{}-{key}", whole.name)));
-    previously.extend(former_names(whole, part.part_name().unwrap_or_default()));
+    let mut previously = Vec::new();
+    let keys =
+        part.previously.iter().map(|it| it.strip_prefix(&format!("{}-", whole.name)).unwrap_or(it));
+    for key in keys.chain(part.part_name()) {
+        previously.extend(former_names(whole, key).chain([format!("{}-{key}", whole.name)]));
+    }
     previously.append(&mut part.previously);
-    previously.retain(|name| *name != part.name);
+    let mut seen = HashSet::from([part.name.clone()]);
+    previously.retain(|name| seen.insert(name.clone()));
     Claim {
         labels: DeclaredTags { owner, env, tier: part.labels.tier, tags },
         ipv6: if own.has(claim::ipv6) { part.ipv6 } else { table.has(claim::ipv6_pool) },

@@ -45,6 +45,12 @@ impl<'a> TomlTable<'a> {
     fn nested(key: &KeyDeclaration, value: TomlValue<'a>, span: Range<usize>) -> Option<Self> {
         let (entries, keys) = (value.value.get_ref().as_table(), key.nested_keys());
         if entries.is_none() && matches!(key.shape, ValueShape::Short(_)) {
+            let is_short = match value.value.get_ref() {
+                DeValue::String(text) => !text.contains('.'),
+                other => !other.is_array(),
+            };
+            let example = "24, or { cidrs = [\"10.0.0.0/24\"] }";
+            value.expect(is_short.then_some(()), "a prefix length or a table", example)?;
             return Some(Self { file: value.file, entries: None, short: Some(value), span, keys });
         }
         let entries = value.expect(entries, "a table", "`[name]`, with its keys below")?;

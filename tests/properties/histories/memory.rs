@@ -12,6 +12,7 @@ use crate::properties::checkout::{QUARANTINE, TERMS};
 use crate::properties::clouds::{Effect, Written};
 use crate::properties::estate::{Estate, LAB, Net, Sub};
 use crate::properties::ledger::{Entry, entries_in};
+use crate::properties::span::Span;
 
 #[derive(Clone, Debug)]
 pub struct Grant {
@@ -204,7 +205,7 @@ impl Memory {
             return Ok(());
         };
         self.subnets.insert(subnet.id.clone(), entry.clone());
-        let root = std::iter::successors(Some(entry), |it| it.parent_in(&ledger)).last().unwrap();
+        let root = entry.root_in(&ledger);
         let is_anothers = ledger.iter().any(|it| it != root && it.has_become(network));
         if claim.parent.is_some() && root.is_network() && is_anothers && !root.has_become(network) {
             return Err(format!("a subnet in another claim's network: {subnet:?}"));
@@ -220,8 +221,9 @@ impl Memory {
         let mut is_held = false;
         for grant in self.grants.iter_mut().filter(|it| it.entry.scope == *scope) {
             let (entry, has_ended) = (&grant.entry, grant.ends.is_some_and(|ends| ends <= today));
-            is_held |=
-                !has_ended && [&run.take, &run.give_back].contains(&&Some(entry.claim.clone()));
+            is_held |= !has_ended
+                && entry.is_lease()
+                && [&run.take, &run.give_back].contains(&&entry.lease_name());
             let is_built = !entry.built_in(entry.ranges[0], &ledger, estate).is_empty();
             grant.was_overdue |= sees_all && looks && has_ended && is_built;
         }
@@ -291,12 +293,12 @@ fn check_may_go(
         return Err(format!("it moved: {grant:?}"));
     }
     let is_wanted = run.checkout.claims.get(&entry.claim).is_some_and(|claim| {
-        let zone = entry.zone_id.as_ref().map_or("", |id| &id[3..]);
+        let zone = entry.zone_id.as_ref().map_or("", |id| &id[id.len() - 1..]);
         let has_zone = claim.zones.contains(zone) && claim.zones.is_empty() == zone.is_empty();
         has_zone && claim.last_day.is_none_or(|day| day >= today) && run.saved.is_none()
     });
     let is_asked_for = match entry.is_lease() {
-        true => run.give_back.as_ref() == Some(&entry.claim),
+        true => run.give_back == entry.lease_name(),
         false => (run.allow_release || !entry.is_promised()) && (has_moved || !is_wanted),
     };
     if is_asked_for || has_run_out {
@@ -322,6 +324,15 @@ fn check_shape(ledger: &[Entry], estate: &Estate) -> Property {
     for entry in ledger {
         if entry.parent.is_some() && entry.parent_in(ledger).is_none() {
             return Err(format!("its parent went from under it: {entry:?}"));
+        }
+        let (block, root) = (Span::parse("fd00:6::/59"), entry.root_in(ledger));
+        let holds = |it: &Entry, range| {
+            !it.is_subnet() && it.root_in(ledger) == root && it.ranges[0].holds(range)
+        };
+        let mut carved =
+            entry.ranges.iter().filter(|it| block.holds(**it) && entry.parent.is_some());
+        if carved.any(|range| !ledger.iter().any(|it| holds(it, *range))) {
+            return Err(format!("its IPv6 block went from under it: {entry:?}"));
         }
         let mut siblings = ledger.iter().filter(|other| other.marker() == entry.marker());
         if siblings.any(|other| home(entry).zip(home(other)).is_some_and(|(a, b)| a != b)) {

@@ -168,7 +168,8 @@ impl Neighbours<'_> {
             read.any(|b| homes.iter().any(|a| test(a, b)))
         };
         let are_siblings = entry.parent.is_some()
-            && (&entry.scope, &entry.parent) == (&theirs.scope, &theirs.parent);
+            && ((&entry.scope, &entry.parent) == (&theirs.scope, &theirs.parent)
+                || entry.root_in(self.after) == theirs.root_in(self.after));
         let takes_space = !theirs.is_subnet() || theirs.is_on_google();
         let is_unique = theirs.pool_drawn_from().is_some() && !other.reused;
         match entry.pool_drawn_from() {

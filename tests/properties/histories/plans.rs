@@ -167,6 +167,10 @@ pub fn events(run: &Run, Transcript { plans, ending }: &Transcript) -> Vec<Strin
     for action in items(plan, "actions") {
         let carved = if action["parent"].is_null() { "" } else { " carved" };
         let further = if action["extends"].is_null() { "" } else { " further" };
+        let is_block = action["cidr"].as_str().is_some_and(|it| it.starts_with("fd00:6"));
+        let is_in_block = action["ipv6_cidr"].as_str().is_some_and(|it| it.starts_with("fd00:6"));
+        events.extend(is_block.then(|| "an IPv6 block".into()));
+        events.extend(is_in_block.then(|| "a subnet in an IPv6 block".into()));
         events.push(format!("{}{carved}{further}", action["kind"].as_str().unwrap()));
     }
     events

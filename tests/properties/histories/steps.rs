@@ -162,7 +162,7 @@ impl Generator {
     }
 
     fn command(&mut self, scope: usize) -> Run {
-        let (terms, ..) = if scope == 2 { TERMS[0] } else { self.rng.choice(TERMS).unwrap() };
+        let (terms, ..) = TERMS[self.rng.usize(..if scope == 2 { 2 } else { 3 })];
         let (lease, run) = (Some(format!("{terms}/pr-{}", self.rng.u8(..2))), self.apply(scope));
         match self.rng.roll(16) {
             0..3 => Run { checkout: run.checkout, take: lease, ..Run::default() },

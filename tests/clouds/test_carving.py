@@ -163,12 +163,10 @@ def test_a_parent_is_released_only_with_its_children(subnetctl: Subnetctl, sandb
     assert "there is no claim `shop`" in subnetctl.apply("--allow-release", code=1).stderr
 
     subnetctl.scope(*head)
-    refused = subnetctl.apply("--allow-release", "--target", "claims.shop", code=3)
-    assert "still the parent of acme/web" in " ".join(refused.stdout.split())
     subnetctl.apply(code=3)
     assert set(held(subnetctl)) == {"shop", "web"}
 
-    subnetctl.apply("--allow-release")
+    subnetctl.apply("--allow-release", "--target", "claims.shop")
     assert held(subnetctl) == {}
 
 
@@ -240,9 +238,11 @@ def test_a_team_fills_only_the_networks_that_are_its_own(
     subnetctl.apply(code=3)
     assert set(held(subnetctl)) == {"core", "lent", "own", "in-own", "in-lent", "more-own"}
 
-    # Nothing changes once the networks are built.
+    # Nothing changes once the networks are built. `output` would wait for the refused claims.
+    subnetctl.write("team.toml", "\n".join(allowed))
     for name in ("core", "lent", "own"):
         build_network(subnetctl, sandbox, name)
+    subnetctl.write("team.toml", "\n".join([*allowed, *refused.values()]))
     after = subnetctl.json("plan", code=3)
     assert (reasons(after), after["actions"]) == (reasons(plan), [])
 

@@ -7,11 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from emulators.aws import HUB, SPOKE, Aws
+from emulators.aws import HUB, REGION, SPOKE, Aws
 from emulators.azure import Azure
 from emulators.gcp import Gcp
 from harness import EmulatedCloud, Subnetctl, table
 from harness.aws import account, claim, regions, spoke
+from harness.carving import module
 from harness.clouds import AzureCloud, GcpCloud
 from harness.company import Company, lease, offer, pool, reserve, terms
 from harness.gate import gate
@@ -170,7 +171,6 @@ def test_a_file_that_was_never_read_is_a_gap(company: Company, team: Subnetctl):
 LEAVING = {
     "range": ((NORTH,), "10.1.0.0/16"),
     "account": ((SOUTH, CENTRE), "10.0.0.0/16"),
-    "every-account": ((CENTRE,), "10.0.0.0/16"),
     "region": ((regions("eu-west-1") + account(), CENTRE), "10.0.0.0/16"),
 }
 
@@ -317,6 +317,20 @@ def test_a_scope_without_accounts_never_goes_stale(company: Company, south: Subn
     assert offer(south) == "10.2.0.0/16"
 
 
+def test_a_scope_that_drops_every_account_goes_stale_until_the_quarantine_ends(
+    company: Company, north: Subnetctl, south: Subnetctl
+):
+    company.publish("north", CENTRE, POOL, reserve())
+    assert offer(south) == offer(north) == "10.2.0.0/16"
+
+    company.let_pass(days=6)
+    north("ledger", "refresh")
+    assert offer(south) == GAP
+
+    company.let_pass(days=2)
+    assert offer(south) == offer(north) == "10.0.0.0/16"
+
+
 def test_a_scope_with_entries_that_never_published_is_a_gap(company: Company, south: Subnetctl):
     north = company.scope("north", NORTH, POOL, reserve())
     north.apply()
@@ -419,6 +433,16 @@ def test_a_missing_publication_is_a_gap(company: Company, north: Subnetctl, sout
     assert offer(south) == "10.2.0.0/16"
 
 
+def test_a_scope_waits_for_its_own_missing_publication(company: Company, north: Subnetctl):
+    """It may have held ranges that have left the file."""
+    company.edit(PUBLICATION, lambda _: None)
+    company.scope("north", NORTH, POOL, reserve())
+    assert offer(north) == GAP
+
+    north("ledger", "refresh")
+    assert offer(north) == "10.1.0.0/16"
+
+
 RESAVED: dict[str, Callable[[bytes], bytes]] = {
     "crlf": lambda it: it.replace(b"\n", b"\r\n"),
     "bom": lambda it: b"\xef\xbb\xbf" + it,
@@ -471,6 +495,24 @@ def test_a_published_pool_keeps_its_limits(company: Company, fields: dict[str, s
     company.publish("north", NORTH, limited, CENTRE)
 
     assert offer(company.scope("team", reserve(**{"pool": SHARED, **fields}))) == expected
+
+
+@pytest.mark.parametrize(
+    ("own", "env", "expected"),
+    [
+        ("10.2.0.0/15", "prod", "10.2.0.0/16"),
+        ("10.2.0.0/15", "dev", "not_allowed"),
+        ("10.0.0.0/12", "dev", "10.1.0.0/16"),
+    ],
+)
+def test_a_pool_has_the_limits_of_a_larger_one_around_it(
+    company: Company, own: str, env: str, expected: str
+):
+    company.publish("north", NORTH, pool("company", "10.0.0.0/12", envs=["prod"]))
+
+    south = company.scope("south", SOUTH, pool("company", own), reserve(env=env))
+
+    assert offer(south) == expected
 
 
 def test_a_scope_keeps_out_of_a_smaller_pool(company: Company, north: Subnetctl, team: Subnetctl):
@@ -567,7 +609,7 @@ def test_a_team_calls_nothing_but_the_bucket(aws: Aws, north: Subnetctl, team: S
     assert {it.operation for it in aws.calls()[before:]} == {"s3:GetObject", "s3:PutObject"}
 
 
-def test_a_team_reserves_further_ranges_and_no_subnets(
+def test_a_team_reserves_further_ranges_and_creates_no_subnets(
     company: Company, north: Subnetctl, team: Subnetctl
 ):
     more = reserve("more", pool=SHARED, extends="claims.new")
@@ -577,6 +619,27 @@ def test_a_team_reserves_further_ranges_and_no_subnets(
     company.scope("team", reserve(pool=SHARED, account=HUB), more, claim("web", "prod"))
     assert team.apply(code=None).code != 0
     assert "web" not in held(team)
+
+
+def test_a_team_carves_its_network_and_later_adds_a_zone(
+    company: Company, aws: Aws, north: Subnetctl, team: Subnetctl
+):
+    def with_zones(letters: str) -> Subnetctl:
+        place = {"account": HUB, "region": REGION, "zones": [REGION + it for it in letters]}
+        return company.scope("team", reserve(pool=SHARED, subnets={"app": 24}, **place))
+
+    with_zones("a").apply()
+    given = module(team)["new"]
+    network = aws.add_network(given["cidr"], given["network_tags"])
+    aws.add_subnet(network, *given["subnet_cidrs"]["app"], given["subnet_tags"]["app"])
+    aws.add_subnet(network, "10.2.1.0/24", {"Name": "by-hand"})
+    north("ledger", "refresh")
+    assert_settled(team)
+
+    with_zones("ab").apply()
+
+    assert module(team)["new"]["subnet_cidrs"] == {"app": ["10.2.0.0/24", "10.2.2.0/24"]}
+    assert_settled(team)
 
 
 @pytest.mark.parametrize("kind", ["s3", "gs"])

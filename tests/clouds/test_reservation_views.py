@@ -81,7 +81,8 @@ def test_output_takes_claims_and_globs(subnetctl: Subnetctl, shop: SandboxCloud)
         return set(subnetctl("output", *claims, "--format", "tfvars").json["subnetctl"])
 
     assert printed("shop*") == {"shop", "shop-web", "shop-pods", "shop-nodes"}
-    assert printed("claims.shop", "*-pods") == {"shop", "shop-pods", "prod-pods"}
+    assert printed("claims.shop") == printed("shop*")
+    assert printed("claims.shop-web", "prod-*") == {"shop-web", "prod-pods"}
     for claims, cause in [
         ([], "no allocation yet for claims.stuck"),
         (["s*"], "no allocation yet for claims.stuck"),

@@ -29,10 +29,21 @@ def carved(cloud: Cloud, name: str, parent: str, **fields: Any) -> str:
     return cloud.claim(name, f"claims.{parent}", **fields)
 
 
+def zones(cloud: Cloud, letters: str) -> list[str] | None:
+    """None on a cloud whose subnets have no zone."""
+    return [cloud.region + letter for letter in letters] if cloud.provider == "aws" else None
+
+
 def variable(subnetctl: Subnetctl, claim: str) -> Any:
     """What Terraform is given for a claim of one range."""
     (only,) = subnetctl("output", claim, "--format", "tfvars").json["subnetctl"][claim].values()
     return only
+
+
+def module(subnetctl: Subnetctl, *args: str) -> Any:
+    """What a Terraform module is given, by claim."""
+    __tracebackhide__ = True
+    return subnetctl("output", *args, "--format", "module").json["subnetctl_networks"]
 
 
 def build_network(subnetctl: Subnetctl, cloud: Cloud, claim: str) -> str:

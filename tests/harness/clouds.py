@@ -153,8 +153,11 @@ class SandboxCloud(_AwsRules):
             document["networks"] = [row for row in document["networks"] if row["id"] != network]
             document["subnets"] = [it for it in document["subnets"] if it["network_id"] != network]
 
-    def add_subnet(self, network: str, name: str, cidr: str, tags: Tags | None = None) -> str:
-        place = {"network_id": network, "zone": f"{self.region}a", "zone_id": "euc1-az2"}
+    def add_subnet(
+        self, network: str, name: str, cidr: str, tags: Tags | None = None, zone: str = "a"
+    ) -> str:
+        zone_id = {"a": "euc1-az2", "b": "euc1-az3", "c": "euc1-az1"}[zone]
+        place = {"network_id": network, "zone": self.region + zone, "zone_id": zone_id}
         return self._add("subnets", "subnet", name, cidr, tags, **place)
 
     def tag_subnet(self, subnet: str, tags: Tags) -> None:

@@ -17,6 +17,14 @@ def resource(address: str, id_: str, **attributes: object) -> Json:
     return {"module": ".".join(module), **entry} if module else entry
 
 
+def counted(address: str, ids: list[str]) -> Json:
+    """The entry of a block that has a `count`."""
+    instances = [
+        {**resource(address, id_)["instances"][0], "index_key": at} for at, id_ in enumerate(ids)
+    ]
+    return {**resource(address, ""), "instances": instances}
+
+
 def state(*resources: Json) -> str:
     outputs = {"password": {"value": SECRET, "type": "string", "sensitive": True}}
     everything = [resource("random_string.key", SECRET), *resources]

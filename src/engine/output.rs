@@ -1,6 +1,7 @@
 //! What may be handed to Terraform.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::Engine;
 use super::selection::{Names, matching};
@@ -60,7 +61,20 @@ impl Engine {
             }
             names.extend(matched);
         }
-        Ok(self.with_descendants(ledger, names))
+        // What another team has yet to get in a network does not hold up that network's output.
+        let file = |claim: &Claim| claim.limits.as_ref().map(Arc::as_ptr);
+        let claims = &self.scope.claims;
+        let files =
+            BTreeSet::from_iter(names.iter().filter_map(|name| claims.get(*name)).map(file));
+        let mut all = self.with_descendants(ledger, names);
+        all.retain(|name| {
+            let is_anothers = |it: &&Claim| !files.contains(&file(it));
+            claims
+                .get(*name)
+                .filter(is_anothers)
+                .is_none_or(|it| !ledger.of_claim(self.scope.ledger_name(), &it.name).is_empty())
+        });
+        Ok(all)
     }
 
     /// The networks among these entries, and warnings. It fails where a list could be in another

@@ -1,6 +1,6 @@
 //! Which claims a name or a glob means, and what a plan for only those must read.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use glob::Pattern;
 
@@ -42,6 +42,11 @@ impl Engine {
         ledger: &'a Ledger,
         mut names: Names<'a>,
     ) -> Names<'a> {
+        let claims = &self.scope.claims;
+        let former =
+            claims.values().flat_map(|it| it.previously.iter().map(|old| (&**old, &*it.name)));
+        let renamed =
+            HashMap::<_, _>::from_iter(former.filter(|(old, _)| !claims.contains_key(*old)));
         // A claim is at most two steps from the one that reserves its network.
         for _ in 0..2 {
             for claim in self.scope.claims.values() {
@@ -52,7 +57,7 @@ impl Engine {
             for entry in ledger.of_scope(self.scope.ledger_name()) {
                 let is_under = |parent: ClaimId| {
                     let is_own = entry.lease().is_none() || parent.name.contains('/');
-                    is_own && names.contains(&*parent.name)
+                    is_own && names.contains(renamed.get(&*parent.name).unwrap_or(&&*parent.name))
                 };
                 if entry.parent().is_some_and(is_under) {
                     names.insert(&entry.key.claim);

@@ -21,7 +21,7 @@ pub struct KnownRoutes {
     /// The places of the scope when all its targets were last asked.
     #[serde(default)]
     asked_in: BTreeSet<Target>,
-    /// The targets whose networks then had routes of their own to other places.
+    /// The targets whose networks then had routes of their own to other places, or were not read.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     with_next_hops: BTreeSet<Target>,
     #[serde(default, skip_serializing_if = "Members::is_empty")]
@@ -85,9 +85,10 @@ impl KnownRoutes {
         self.readings.iter().find(with_routes).map(|it| it.hints.clone()).unwrap_or_default()
     }
 
-    /// The targets whose gateways have routes, if all of the scope has been asked for them.
+    /// The targets whose gateways may have routes, if all of the scope has been asked for them.
     pub fn targets_with_routes(&self, scope: &Scope) -> Option<Vec<Target>> {
-        let holders = self.readings.iter().filter(|it| it.has_routes() && !it.has_left);
+        let may_have_routes = |it: &&RouteReading| it.has_routes() || it.failure().is_some();
+        let holders = self.readings.iter().filter(may_have_routes).filter(|it| !it.has_left);
         let targets = BTreeSet::from_iter(holders.map(|it| &it.target).chain(&self.with_next_hops));
         scope.places().is_subset(&self.asked_in).then(|| targets.into_iter().cloned().collect())
     }
@@ -97,6 +98,7 @@ impl KnownRoutes {
         let tells = |it: &&Source| it.ranges.iter().any(|route| !is_summary(route.cidr));
         self.with_next_hops =
             inventory.sources.iter().filter(tells).filter_map(|it| it.target.clone()).collect();
+        self.with_next_hops.extend(inventory.unreadable().map(|state| state.target.clone()));
     }
 
     /// Takes in a read. What that failed to show, or was not allowed to, stays as it was known.

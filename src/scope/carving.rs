@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use subnetctl_core::Invalid;
 
@@ -35,7 +36,10 @@ pub fn order_zones(claims: &mut ClaimsByName) {
         if let Some((subnets, parent)) = claim.subnets().zip(parent) {
             let first = parent.parent().unwrap_or(&parent.name);
             let is_declared = !subnets.network_zones.is_empty() && parent.name == first;
-            let rank = (!is_declared, Reverse(subnets.zones.len()));
+            // A team that is lent room in another's network has no say in its lists.
+            let file = |claim: &Claim| claim.limits.as_ref().map(Arc::as_ptr);
+            let is_lent = claims.get(first).is_some_and(|first| file(first) != file(claim));
+            let rank = (!is_declared, is_lent, Reverse(subnets.zones.len()));
             by_network.entry(first).or_default().push((rank, &claim.name, subnets));
         }
     }

@@ -108,8 +108,8 @@ fn own_keys(proposal: &Proposal) -> Vec<(&'static str, String)> {
     if !labels.tags.is_empty() {
         keys.push(("tags", table(&labels.tags)));
     }
-    if !proposal.network_tags.is_empty() {
-        keys.push(("network_tags", table(&proposal.network_tags)));
+    if !proposal.network_only_tags.is_empty() {
+        keys.push(("network_only_tags", table(&proposal.network_only_tags)));
     }
     keys
 }

@@ -238,11 +238,9 @@ def test_a_team_fills_only_the_networks_that_are_its_own(
     subnetctl.apply(code=3)
     assert set(held(subnetctl)) == {"core", "lent", "own", "in-own", "in-lent", "more-own"}
 
-    # Nothing changes once the networks are built. `output` would wait for the refused claims.
-    subnetctl.write("team.toml", "\n".join(allowed))
+    # Nothing changes once the networks are built.
     for name in ("core", "lent", "own"):
         build_network(subnetctl, sandbox, name)
-    subnetctl.write("team.toml", "\n".join([*allowed, *refused.values()]))
     after = subnetctl.json("plan", code=3)
     assert (reasons(after), after["actions"]) == (reasons(plan), [])
 

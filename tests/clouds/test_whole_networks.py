@@ -72,7 +72,7 @@ def test_the_short_form_is_the_long_one(subnetctl: Subnetctl, cloud: Cloud):
 
 
 def test_a_name_means_all_of_that_network_and_no_other(subnetctl: Subnetctl, sandbox: SandboxCloud):
-    shop = whole(sandbox, owner="team", network_tags={"hub": "no"}, ipv6_pool="v6")
+    shop = whole(sandbox, owner="team", network_only_tags={"hub": "no"}, ipv6_pool="v6")
     more = extension("more", "claims.shop", zones=zones(sandbox, "ab"), subnets={"pods": 19})
     write(subnetctl, sandbox, shop, more, whole(sandbox, "shop-dev"))
 

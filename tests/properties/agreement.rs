@@ -115,7 +115,7 @@ impl Probe<'_> {
         let findings = engine.gate(snapshot, &plans).await.unwrap().findings;
         let overlap = findings.iter().find(|finding| finding.rule == "planned_overlap");
         let suggested =
-            overlap.and_then(|it| it.remedy.strip_prefix("use ")?.strip_suffix(", which is free"));
+            overlap.and_then(|it| it.remedy.rsplit_once("use ")?.1.strip_suffix(", which is free"));
         (Said::of(overlap.is_some(), !findings.is_empty()), suggested.map(Span::parse))
     }
 

@@ -59,7 +59,7 @@ pub struct Proposal {
     pub secondary_ranges: BTreeMap<String, IpNet>,
     pub labels: Labels,
     /// The tags that its `subnets` do not share.
-    pub network_tags: Tags,
+    pub network_only_tags: Tags,
     /// The claims that are written in its `subnets`, under their keys there.
     pub subnets: Vec<Proposal>,
     /// Where `output` will differ from what exists.
@@ -177,7 +177,7 @@ impl Proposal {
             ipv6: false,
             secondary_ranges: BTreeMap::new(),
             labels,
-            network_tags: Tags::new(),
+            network_only_tags: Tags::new(),
             subnets: Vec::new(),
             remarks: Vec::new(),
         }

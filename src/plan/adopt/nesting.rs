@@ -31,7 +31,9 @@ pub fn nest(claims: &mut Vec<Proposal>, zones: Vec<String>, cloud: &CloudSetting
         [(|it| &mut it.owner, &cloud.tag_keys.owner), (|it| &mut it.env, &cloud.tag_keys.env)];
     for (label, keys) in labels {
         if parts.iter_mut().any(|part| label(&mut part.labels).is_none()) {
-            whole.network_tags.extend(keys.first().cloned().zip(label(&mut whole.labels).take()));
+            whole
+                .network_only_tags
+                .extend(keys.first().cloned().zip(label(&mut whole.labels).take()));
         }
         for part in &mut parts {
             label(&mut part.labels).take_if(|own| label(&mut whole.labels).as_ref() == Some(own));
@@ -41,7 +43,7 @@ pub fn nest(claims: &mut Vec<Proposal>, zones: Vec<String>, cloud: &CloudSetting
         cloud.provider.rules().name_key == Some(key)
             || parts.iter().any(|part| part.labels.tags.get(key) != Some(value))
     };
-    whole.network_tags.extend(whole.labels.tags.extract_if(.., is_own));
+    whole.network_only_tags.extend(whole.labels.tags.extract_if(.., is_own));
     for part in &mut parts {
         part.name.drain(..prefix.len());
         part.labels.tags.retain(|key, _| !whole.labels.tags.contains_key(key));

@@ -86,7 +86,11 @@ fn known_zones(request: &Request<'_, '_>) -> Attempt<Vec<Zone>> {
     let beside = home.parent.iter().flat_map(|parent| cx.built.dependents_of(parent));
     let recorded = cx.entries_of(claim).iter().copied().chain(beside);
     let recorded = recorded.filter_map(|it| Some(Zone::new(it.zone()?, it.key.zone_id.as_ref()?)));
-    let could_be = |zone: &&String| zone.starts_with(region) || zone.contains("-az");
+    let could_be = |zone: &&String| match zone.strip_prefix(region) {
+        Some(rest) => rest.len() == 1 || rest.starts_with('-'),
+        // An id starts with the region's first part, as `euc1-az2` does.
+        None => zone.contains("-az") && zone.get(..2) == region.get(..2),
+    };
     let written = subnets.zones.iter().filter(could_be).map(|zone| Zone::new(zone, zone));
     Ok(recorded.chain(written).collect())
 }

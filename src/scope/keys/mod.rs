@@ -175,7 +175,7 @@ tables! {
         env in label;
         tier in label;
         tags in label;
-        network_tags: SettableTags, "With `subnets`: tags for the network alone, which they do not inherit.";
+        network_only_tags: SettableTags, "With `subnets`: tags for the network alone, which they do not inherit.";
         route_table: IdOrIdsByZone, "AWS and Azure: an id, or on AWS a table from zone to id.";
         network_security_group: IdOrName, "Azure: an id.";
         delegation: Word, "Azure: a service, such as `Microsoft.Web/serverFarms`.";

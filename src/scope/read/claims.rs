@@ -33,7 +33,7 @@ pub fn claims(name: &str, table: &TomlTable<'_>, pools: &Pools) -> Vec<(Claim, R
             claims.push((parts::inherited_keys(&whole, table, &own, part), own.span.clone()));
         }
         parts::check(&whole, table, &claims);
-        whole.labels.tags.extend(table.or_default(claim::network_tags));
+        whole.labels.tags.extend(table.or_default(claim::network_only_tags));
     }
     let network = if table.has(claim::network) { claim::network } else { claim::extends };
     claims.insert(0, (whole, table.span_of(network)));

@@ -20,7 +20,7 @@ const IPV6_SUFFIX: &str = "ipv6";
 pub fn refuse_keys(table: &TomlTable<'_>) {
     let keys: [&KeyDeclaration; 5] = [
         claim::subnets,
-        claim::network_tags,
+        claim::network_only_tags,
         claim::ipv6_pool,
         claim::ipv6_prefix_length,
         claim::ipv6_cidr,

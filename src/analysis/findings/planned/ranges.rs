@@ -17,6 +17,9 @@ use crate::inventory::Gap;
 use crate::space::{Claimant, Holder, Tenant, Verdict};
 use crate::support::text;
 
+/// Ends a remedy that another range is yet to be added to.
+const OTHERWISE: &str = "; otherwise ";
+
 /// What stands in the way of a range.
 #[derive(Default)]
 struct Obstacles {
@@ -47,12 +50,16 @@ impl<'a> Gate<'a> {
             self.coverage.ranges_unchecked += usize::from(is_unchecked);
             self.coverage.ranges_checked += usize::from(!is_unchecked);
             match finding {
-                Some(finding) if finding.remedy.is_empty() => to_move.push((new, site, finding)),
+                Some(finding)
+                    if finding.remedy.is_empty() || finding.remedy.ends_with(OTHERWISE) =>
+                {
+                    to_move.push((new, site, finding))
+                }
                 other => self.findings.extend(other),
             }
         }
         for (new, site, finding) in to_move {
-            let remedy = self.suggest(new, &site);
+            let remedy = format!("{}{}", finding.remedy, self.suggest(new, &site));
             self.findings.push(Finding { remedy, ..finding });
         }
     }
@@ -75,7 +82,7 @@ impl<'a> Gate<'a> {
         if !holders.is_empty() {
             let there = text::some_of(holders.iter().map(|(taken, it)| format!("{taken} of {it}")));
             let remedy = match markers.first() {
-                Some(marker) if markers.len() == holders.len() => marker_remedy(new, marker),
+                Some(marker) if markers.len() == holders.len() => marker_remedy(new, marker) + OTHERWISE,
                 _ if self.outlasts_itself(new) => {
                     "take `create_before_destroy` off it and what depends on it, or use another range".into()
                 }

@@ -97,7 +97,9 @@ def test_each_example_converges(checkout: Subnetctl, aws: Aws, path: Path):
     checkout("plan", "--detailed-exitcode", code=2)
     checkout.apply()
     checkout("plan", "--detailed-exitcode")
-    assert {it["claim"] for it in checkout.json("output")["allocations"]} == set(scope["claims"])
+    claims = scope["claims"]
+    parts = {f"{name}-{key}" for name in claims for key in claims[name].get("subnets", [])}
+    assert {it["claim"] for it in checkout.json("output")["allocations"]} == {*claims, *parts}
 
 
 def test_every_link_in_the_manual_leads_somewhere():

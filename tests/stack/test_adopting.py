@@ -2,7 +2,9 @@
 
 import json
 import re
+import shutil
 import subprocess
+import tomllib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -40,6 +42,43 @@ resource "aws_subnet" "public" {
   availability_zone = each.key
   cidr_block        = each.value
   tags              = { Name = "shop-public-${each.key}", "kubernetes.io/role/elb" = "1" }
+}
+"""
+
+# The addresses that `adopt --format moved` leads to.
+KEYED = """
+variable "subnetctl" {}
+resource "aws_vpc" "shop" {
+  cidr_block = var.subnetctl["shop"]["default"].cidr
+  tags       = var.subnetctl["shop"]["default"].tags
+}
+resource "aws_subnet" "shop" {
+  for_each = merge([
+    for claim, zones in var.subnetctl : {
+      for id, subnet in zones : "${claim}/${id}" => subnet if id != "default"
+    }
+  ]...)
+  vpc_id            = aws_vpc.shop.id
+  availability_zone = each.value.zone
+  cidr_block        = each.value.cidr
+  tags              = each.value.tags
+}
+"""
+
+# Neither the zones nor any list is sorted.
+MODULE = """
+module "vpc" {
+  source                = "./vpc"
+  name                  = "shop"
+  cidr                  = "10.20.0.0/16"
+  secondary_cidr_blocks = ["100.65.0.0/16", "100.64.0.0/16"]
+  azs                   = ["eu-central-1c", "eu-central-1a", "eu-central-1b"]
+  public_subnets        = ["10.20.9.0/24", "10.20.200.0/24", "10.20.1.0/24"]
+  private_subnets       = ["10.20.64.0/20", "10.20.32.0/20", "10.20.128.0/19"]
+  database_subnets      = ["10.20.7.0/24", "10.20.5.0/24"]
+  intra_subnets         = ["100.64.128.0/18", "100.64.0.0/18"]
+  vpc_tags              = { "hs/owner" = "team-shop", backup = "daily" }
+  public_subnet_tags    = { "kubernetes.io/role/elb" = "1" }
 }
 """
 
@@ -82,24 +121,51 @@ def plan(subnetctl: Subnetctl, tofu: Tofu) -> list[dict]:
     return json.loads(shown.read_text())["resource_changes"]
 
 
-def test_an_adopted_vpc_is_neither_rebuilt_nor_renamed(subnetctl: Subnetctl, aws: Aws, tofu: Tofu):
+def build_and_adopt(subnetctl: Subnetctl, aws: Aws, tofu: Tofu, code: str) -> str:
+    """Appends the claims for what the code builds to the scope file, and returns them."""
     subnetctl.env |= aws.credentials(ACCOUNT)
     aws.remove_default_network(ACCOUNT)
-    subnetctl.write("main.tf", PROVIDER + BEFORE)
+    subnetctl.write("main.tf", PROVIDER + code)
+    tofu("get")
     tofu("apply", "-auto-approve")
     scope = subnetctl.scope(
         table("[[aws.accounts]]", id=ACCOUNT, regions=[REGION]),
         table("[[terraform]]", state="terraform.tfstate"),
     )
-
     claims = subnetctl("adopt", "shop").stdout
     subnetctl.write(scope.name, scope.read_text() + claims)
-    assert re.findall(r"^\[claims\.(.*)]", claims, re.M) == ["shop", "shop-private", "shop-public"]
+    return claims
+
+
+def test_a_team_keeps_its_module(subnetctl: Subnetctl, aws: Aws, tofu: Tofu):
+    shutil.copytree(EXAMPLES / "terraform/vpc", subnetctl.directory / "vpc")
+    assert "moved" not in build_and_adopt(subnetctl, aws, tofu, MODULE)
+    assert {action["kind"] for action in subnetctl.json("plan")["actions"]} == {"record"}
+    assert subnetctl.apply().stdout.count("lacks the claim marker") == 1
+
+    example = (EXAMPLES / "terraform/main.tf").read_text()
+    subnetctl.write("main.tf", example.replace(".eks", ".intra"))
+    variables = subnetctl("output", "shop", "--format", "module").stdout
+    subnetctl.write("subnetctl.auto.tfvars.json", variables)
+    changes = [resource["change"] for resource in plan(subnetctl, tofu)]
+
+    updates = [change for change in changes if change["actions"] != ["no-op"]]
+    assert [change["actions"] for change in updates] == [["update"]] * 11
+    for change in updates:
+        assert change["after"]["tags"].pop("hs/claim").startswith("acme/shop")
+        assert change["after"]["tags"] == change["before"]["tags"]
+    assert "0 added, 11 changed, 0 destroyed" in tofu("apply", "-no-color", "tfplan")
+    assert subnetctl.json("plan", "--detailed-exitcode")["warnings"] == []
+
+
+def test_bare_resources_are_neither_rebuilt_nor_renamed(subnetctl: Subnetctl, aws: Aws, tofu: Tofu):
+    claims = build_and_adopt(subnetctl, aws, tofu, BEFORE)
+    assert list(tomllib.loads(claims)["claims"]["shop"]["subnets"]) == ["private", "public"]
     assert [action["kind"] for action in subnetctl.json("plan")["actions"]] == ["record"] * 5
     subnetctl.apply()
     assert aws.calls("ec2:CreateTags") == []
 
-    subnetctl.write("main.tf", (EXAMPLES / "terraform/main.tf").read_text())
+    subnetctl.write("main.tf", PROVIDER + KEYED)
     subnetctl.write("moved.tf", subnetctl("adopt", "shop", "--format", "moved").stdout)
     subnetctl.write("subnetctl.auto.tfvars.json", subnetctl("output", "--format", "tfvars").stdout)
     changes = [resource["change"] for resource in plan(subnetctl, tofu)]
@@ -128,7 +194,7 @@ def test_keys_that_look_like_templates_are_moved(subnetctl: Subnetctl, aws: Aws,
     shown = subnetctl.write("shown.json", tofu("show", "-json"))
     resources = json.loads(shown.read_text())["values"]["root_module"]["resources"]
     assert {it["index"] for it in resources} == {"${env}", "a-${zone}", "%{ if b }", 'c"${'}
-    subnetctl.write("main.tf", (EXAMPLES / "terraform/main.tf").read_text())
+    subnetctl.write("main.tf", PROVIDER + KEYED)
 
     for state in ("terraform.tfstate", shown.name):
         subnetctl.scope(

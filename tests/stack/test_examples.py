@@ -26,6 +26,7 @@ READING_ACTIONS = {
     # It lets a project be billed for a call.
     "serviceusage.services.use",
     # They are actions because they are POSTs.
+    "Microsoft.Network/virtualHubs/bgpConnections/learnedRoutes/action",
     "Microsoft.Network/virtualHubs/effectiveRoutes/action",
     "Microsoft.Network/virtualNetworkGateways/getLearnedRoutes/action",
 }

@@ -13,7 +13,6 @@ import yaml
 
 from emulators.aws import REGION, Aws
 from harness import Subnetctl, find_program
-from harness.ledgers import held
 
 RECIPES = Path(__file__).parents[2] / "examples/ci"
 WORKFLOWS = sorted(RECIPES.glob("preview/*.yml"))
@@ -74,6 +73,7 @@ def job(subnetctl: Subnetctl, aws: Aws, tmp_path_factory: pytest.TempPathFactory
     def run(step: str, holder: str = "", code: int = 0) -> str:
         checkout = tmp_path_factory.mktemp("checkout")
         shutil.copy(RECIPES / "preview/main.tf", checkout)
+        shutil.copytree(RECIPES.parent / "terraform/vpc", checkout / "vpc")
         shutil.copy(subnetctl.directory / "subnetctl.toml", checkout)
         script = (SCRIPTS["workspace"] if step in ("open", "close") else "") + SCRIPTS[step]
         outputs = checkout / "outputs"
@@ -92,6 +92,10 @@ def job(subnetctl: Subnetctl, aws: Aws, tmp_path_factory: pytest.TempPathFactory
     return run
 
 
+def quarantined(subnetctl: Subnetctl) -> set[str]:
+    return {row["cidr"] for row in subnetctl.json("ledger", "list")["quarantine"]}
+
+
 def test_previews_open_close_and_reopen(subnetctl: Subnetctl, job: Job):
     def built() -> dict[str, str]:
         rows = subnetctl.json("inventory", "--owner", "team-web")["networks"]
@@ -101,16 +105,16 @@ def test_previews_open_close_and_reopen(subnetctl: Subnetctl, job: Job):
     job("open", "pr-12")
     both = {"previews-pr-11": "10.64.0.0/24", "previews-pr-12": "10.64.1.0/24"}
     assert built() == both
-    assert [row["built"] for row in subnetctl.json("lease", "list")["leases"]] == [True, True]
+    assert [row["built"] for row in subnetctl.json("lease", "list")["leases"]] == [True] * 6
     assert subnetctl.json("plan", "--detailed-exitcode")["warnings"] == []
 
     job("close", "pr-12")
     assert built() == {"previews-pr-11": "10.64.0.0/24"}
-    assert held(subnetctl, "quarantine") == {"previews/pr-12": "10.64.1.0/24"}
+    assert quarantined(subnetctl) == {"10.64.1.0/24", "10.64.1.0/26", "10.64.1.64/26"}
 
     job("open", "pr-12")
     assert built() == both
-    assert held(subnetctl, "quarantine") == {}
+    assert quarantined(subnetctl) == set()
 
 
 def test_the_sweep_removes_only_what_is_closed(subnetctl: Subnetctl, job: Job):
@@ -126,7 +130,7 @@ def test_the_sweep_removes_only_what_is_closed(subnetctl: Subnetctl, job: Job):
     job("sweep", "pr-11")
 
     assert subnetctl.json("inventory", "--owner", "team-web")["networks"] == []
-    assert held(subnetctl, "quarantine") == {"previews/pr-12": "10.64.0.0/24"}
+    assert quarantined(subnetctl) == {"10.64.0.0/24", "10.64.0.0/26", "10.64.0.64/26"}
     assert job("find") == "numbers=[13]\n"
 
 

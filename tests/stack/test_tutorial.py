@@ -1,6 +1,7 @@
-"""docs/tutorial.md, followed block by block, with OpenTofu against Moto."""
+"""docs/tutorial.md, followed block by block, with OpenTofu against Moto and a local module."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from harness import Subnetctl, find_program
 from harness.clouds import AwsCloud
 from harness.tofu import tofu_environment
 
-PAGE = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/tutorial.md").read_text()
 
 
 def without_ids(text: str) -> str:
@@ -55,9 +57,8 @@ def test_the_tutorial_does_what_it_shows(subnetctl: Subnetctl, aws: Aws):
     for language, block in re.findall(r"^```(\w*)\n(.*?)^```", PAGE, re.M | re.S):
         if language == "sh":
             for line in block.splitlines():
-                # It would ask a registry for the provider, which is here already.
-                if line != "tofu init":
-                    printed = run(subnetctl, line)
+                # `init` would ask a registry for the provider, which is here already.
+                printed = run(subnetctl, line.replace("tofu init", "tofu get"))
         elif language == "text":
             assert without_ids(printed) == without_ids(block)
         elif language == "diff":
@@ -66,7 +67,8 @@ def test_the_tutorial_does_what_it_shows(subnetctl: Subnetctl, aws: Aws):
             scope.write_text(f"{scope.read_text()}\n{block}")
         else:
             assert language == "hcl"
-            subnetctl.write("main.tf", block)
+            shutil.copytree(ROOT / "examples/terraform/vpc", subnetctl.directory / "vpc")
+            subnetctl.write("main.tf", block.replace("terraform-aws-modules/vpc/aws", "./vpc"))
 
     assert subnetctl.json("plan", "--detailed-exitcode")["warnings"] == []
     allocations = subnetctl.json("ledger", "list")["allocations"]

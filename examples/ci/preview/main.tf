@@ -22,17 +22,26 @@ provider "aws" {
   allowed_account_ids = ["123456789012"]
 }
 
-variable "subnetctl" {
-  description = "One lease, from `subnetctl lease take previews HOLDER --format tfvars`."
-  type = map(map(object({
-    cidr = string
-    tags = map(string)
-  })))
+variable "subnetctl_networks" {
+  description = "One lease, from `subnetctl lease take previews HOLDER --format module`."
+  type = map(object({
+    cidr         = string
+    zones        = list(string)
+    subnet_cidrs = map(list(string))
+    network_tags = map(string)
+    subnet_tags  = map(map(string))
+  }))
 }
 
-resource "aws_vpc" "preview" {
-  for_each = var.subnetctl
+# With for_each, an empty map is enough to destroy a preview.
+module "vpc" {
+  source   = "./vpc"
+  for_each = var.subnetctl_networks
 
-  cidr_block = each.value["default"].cidr
-  tags       = each.value["default"].tags
+  name                = replace(each.key, "/", "-")
+  cidr                = each.value.cidr
+  azs                 = each.value.zones
+  private_subnets     = each.value.subnet_cidrs.private
+  vpc_tags            = each.value.network_tags
+  private_subnet_tags = each.value.subnet_tags.private
 }

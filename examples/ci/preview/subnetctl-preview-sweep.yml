@@ -81,7 +81,7 @@ jobs:
           if [[ $state == CLOSED || $state == MERGED ]]; then
             tofu init
             tofu workspace select -or-create "$HOLDER"
-            tofu destroy -auto-approve -var 'subnetctl={}'
+            tofu destroy -auto-approve -var 'subnetctl_networks={}'
             subnetctl lease release previews "$HOLDER" --audit-log audit.jsonl
           fi
       - if: always()

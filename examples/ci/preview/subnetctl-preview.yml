@@ -44,7 +44,7 @@ jobs:
         name: Take or renew the lease, and build on it
         if: github.event.action != 'closed'
         run: |
-          subnetctl lease take previews "$HOLDER" --format tfvars \
+          subnetctl lease take previews "$HOLDER" --format module \
             --audit-log audit.jsonl >lease.tfvars.json
           tofu apply -auto-approve -var-file lease.tfvars.json
       - id: close
@@ -52,7 +52,7 @@ jobs:
         if: github.event.action == 'closed'
         # Destroying goes by the state alone, so it works after the lease has run out too.
         run: |
-          tofu destroy -auto-approve -var 'subnetctl={}'
+          tofu destroy -auto-approve -var 'subnetctl_networks={}'
           subnetctl lease release previews "$HOLDER" --audit-log audit.jsonl
       - if: always()
         uses: actions/upload-artifact@v6

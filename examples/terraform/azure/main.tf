@@ -15,27 +15,19 @@ provider "azurerm" {
   features {}
 }
 
-# No default: without the file, an empty map would plan to destroy every subnet.
-variable "subnetctl" {
-  description = "Allocations by claim, from `subnetctl output shop 'shop-*' --format tfvars`."
-  type = map(map(object({
-    name = string
-    cidr = string
-    tags = map(string)
-  })))
+# No default: without the file, Terraform must stop.
+variable "subnetctl_networks" {
+  description = "From `subnetctl output shop --format module`."
+  type        = any
 }
 
 locals {
-  # The claims that make the address space. Every other claim is a subnet.
-  ranges = ["shop", "shop-pod-range"]
-
-  network = var.subnetctl["shop"]["default"]
-  subnets = { for claim, zones in var.subnetctl : claim => zones["default"] if !contains(local.ranges, claim) }
+  shop = var.subnetctl_networks["shop"]
 
   # A subnet cannot carry tags, so subnetctl reads its marker and owner from one tag of the network.
   subnet_tags = {
-    for subnet in local.subnets : "hs-subnet-${subnet.name}" => join(";", [
-      for key, value in subnet.tags : "${key}=${replace(replace(replace(value, "%", "%25"), ";", "%3B"), "=", "%3D")}"
+    for subnet, tags in local.shop.subnet_tags : "hs-subnet-${local.shop.subnet_names[subnet]}" => join(";", [
+      for key, value in tags : "${key}=${replace(replace(replace(value, "%", "%25"), ";", "%3B"), "=", "%3D")}"
     ])
   }
 }
@@ -46,18 +38,18 @@ resource "azurerm_resource_group" "shop" {
 }
 
 resource "azurerm_virtual_network" "shop" {
-  name                = local.network.name
+  name                = "shop"
   resource_group_name = azurerm_resource_group.shop.name
   location            = azurerm_resource_group.shop.location
-  address_space       = [for claim in local.ranges : var.subnetctl[claim]["default"].cidr]
-  tags                = merge(local.network.tags, local.subnet_tags)
+  address_space       = concat([local.shop.cidr], local.shop.further_cidrs)
+  tags                = merge(local.shop.network_tags, local.subnet_tags)
 }
 
 resource "azurerm_subnet" "shop" {
-  for_each = local.subnets
+  for_each = local.shop.subnet_cidrs
 
-  name                 = each.value.name
+  name                 = local.shop.subnet_names[each.key]
   resource_group_name  = azurerm_resource_group.shop.name
   virtual_network_name = azurerm_virtual_network.shop.name
-  address_prefixes     = [each.value.cidr]
+  address_prefixes     = each.value
 }

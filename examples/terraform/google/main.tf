@@ -14,27 +14,21 @@ provider "google" {
   region  = "europe-west3"
 }
 
-# No default: without the file, an empty map would plan to destroy every subnetwork.
-variable "subnetctl" {
-  description = "Allocations by claim, from `subnetctl output shop 'shop-*' --format tfvars`."
-  type = map(map(object({
-    name             = string
-    cidr             = string
-    secondary_ranges = optional(map(string), {})
-    tags             = map(string)
-  })))
+# No default: without the file, Terraform must stop.
+variable "subnetctl_networks" {
+  description = "From `subnetctl output shop --format module`."
+  type        = any
 }
 
 locals {
-  network     = var.subnetctl["shop"]["default"]
-  subnetworks = { for claim, zones in var.subnetctl : claim => zones["default"] if claim != "shop" }
+  shop = var.subnetctl_networks["shop"]
 }
 
 # subnetctl reads the marker from the description. A new description would replace the resource,
 # so the first one stays even if the claim is renamed.
 resource "google_compute_network" "shop" {
-  name                    = local.network.name
-  description             = "hs-claim=${local.network.tags["hs-claim"]}"
+  name                    = "shop"
+  description             = "hs-claim=${local.shop.network_tags["hs-claim"]}"
   auto_create_subnetworks = false
 
   lifecycle {
@@ -43,15 +37,16 @@ resource "google_compute_network" "shop" {
 }
 
 resource "google_compute_subnetwork" "shop" {
-  for_each = local.subnetworks
+  for_each = local.shop.subnet_cidrs
 
-  name          = each.value.name
-  description   = "hs-claim=${each.value.tags["hs-claim"]}"
+  name          = local.shop.subnet_names[each.key]
+  region        = local.shop.subnet_regions[each.key]
+  description   = "hs-claim=${local.shop.subnet_tags[each.key]["hs-claim"]}"
   network       = google_compute_network.shop.id
-  ip_cidr_range = each.value.cidr
+  ip_cidr_range = one(each.value)
 
   dynamic "secondary_ip_range" {
-    for_each = each.value.secondary_ranges
+    for_each = try(local.shop.subnet_secondary_ranges[each.key], {})
 
     content {
       range_name    = secondary_ip_range.key

@@ -71,7 +71,7 @@ module "vpc" {
   source                = "./vpc"
   name                  = "shop"
   cidr                  = "10.20.0.0/16"
-  secondary_cidr_blocks = ["100.65.0.0/16", "100.64.0.0/16"]
+  secondary_cidr_blocks = ["100.64.0.0/16"]
   azs                   = ["eu-central-1c", "eu-central-1a", "eu-central-1b"]
   public_subnets        = ["10.20.9.0/24", "10.20.200.0/24", "10.20.1.0/24"]
   private_subnets       = ["10.20.64.0/20", "10.20.32.0/20", "10.20.128.0/19"]
@@ -121,20 +121,24 @@ def plan(subnetctl: Subnetctl, tofu: Tofu) -> list[dict]:
     return json.loads(shown.read_text())["resource_changes"]
 
 
-def build_and_adopt(subnetctl: Subnetctl, aws: Aws, tofu: Tofu, code: str) -> str:
-    """Appends the claims for what the code builds to the scope file, and returns them."""
-    subnetctl.env |= aws.credentials(ACCOUNT)
-    aws.remove_default_network(ACCOUNT)
-    subnetctl.write("main.tf", PROVIDER + code)
-    tofu("get")
-    tofu("apply", "-auto-approve")
+def adopt(subnetctl: Subnetctl, account: str) -> str:
+    """Writes a scope file with the claims for the network `shop`, and returns those."""
     scope = subnetctl.scope(
-        table("[[aws.accounts]]", id=ACCOUNT, regions=[REGION]),
+        table("[[aws.accounts]]", id=account, regions=[REGION]),
         table("[[terraform]]", state="terraform.tfstate"),
     )
     claims = subnetctl("adopt", "shop").stdout
     subnetctl.write(scope.name, scope.read_text() + claims)
     return claims
+
+
+def build_and_adopt(subnetctl: Subnetctl, aws: Aws, tofu: Tofu, code: str) -> str:
+    subnetctl.env |= aws.credentials(ACCOUNT)
+    aws.remove_default_network(ACCOUNT)
+    subnetctl.write("main.tf", PROVIDER + code)
+    tofu("get")
+    tofu("apply", "-auto-approve")
+    return adopt(subnetctl, ACCOUNT)
 
 
 def test_a_team_keeps_its_module(subnetctl: Subnetctl, aws: Aws, tofu: Tofu):
@@ -156,6 +160,33 @@ def test_a_team_keeps_its_module(subnetctl: Subnetctl, aws: Aws, tofu: Tofu):
         assert change["after"]["tags"] == change["before"]["tags"]
     assert "0 added, 11 changed, 0 destroyed" in tofu("apply", "-no-color", "tfplan")
     assert subnetctl.json("plan", "--detailed-exitcode")["warnings"] == []
+
+
+def test_further_ranges_keep_the_order_of_the_state(subnetctl: Subnetctl, aws: Aws):
+    """Terraform associates them at once, so EC2 lists them in any order."""
+    vpc = aws.add_network("10.20.0.0/16", {"Name": "shop"})
+    counted = ["100.66.0.0/16", "100.64.0.0/16", "100.65.0.0/16"]
+    instances = []
+    for cidr in sorted(counted):
+        reply = aws.client("ec2").associate_vpc_cidr_block(VpcId=vpc, CidrBlock=cidr)
+        association = reply["CidrBlockAssociation"]["AssociationId"]
+        attributes = {"id": association, "vpc_id": vpc, "cidr_block": cidr}
+        instances.append({"index_key": counted.index(cidr), "attributes": attributes})
+    blocks = {
+        "aws_vpc": [{"attributes": {"id": vpc, "cidr_block": "10.20.0.0/16"}}],
+        "aws_vpc_ipv4_cidr_block_association": instances,
+    }
+    resources = [
+        {"module": "module.vpc", "mode": "managed", "type": kind, "name": "this", "instances": its}
+        for kind, its in blocks.items()
+    ]
+    subnetctl.write("terraform.tfstate", json.dumps({"version": 4, "resources": resources}))
+
+    adopt(subnetctl, HUB)
+    subnetctl.apply()
+
+    printed = subnetctl("output", "shop", "--format", "module").json
+    assert printed["subnetctl_networks"]["shop"]["further_cidrs"] == counted
 
 
 def test_bare_resources_are_neither_rebuilt_nor_renamed(subnetctl: Subnetctl, aws: Aws, tofu: Tofu):

@@ -7,7 +7,7 @@ use glob::{MatchOptions, Pattern};
 use subnetctl_core::TagStorage;
 
 use super::{Inventory, Resource};
-use crate::formats::terraform::{ManagedBy, StateStatus, States, Tool};
+use crate::formats::terraform::{ManagedBy, StateStatus, States, Tool, address, range_id};
 use crate::scope::{OwnerRule, Scope};
 use crate::storage::KnownCreators;
 use crate::support::text;
@@ -31,6 +31,15 @@ impl Inventory {
         let holdings = states.holdings();
         let listed = holdings.values().flatten().flat_map(|holding| holding.listed_subnets());
         self.listed_in_states = listed.cloned().collect();
+        for network in self.networks.iter().filter(|network| network.cidrs.len() > 2) {
+            for &range in &network.cidrs {
+                let holding =
+                    holdings.get(&*range_id(&network.id, range)).and_then(|it| it.first());
+                let address = holding.and_then(|it| it.managed_by().address).unwrap_or_default();
+                let index = address::counted(&address).map(|(_, index)| index);
+                self.range_indexes.extend(index.map(|index| ((network.id.clone(), range), index)));
+            }
+        }
         let mut automatic = HashMap::new();
         for network in &self.networks {
             let Some(holding) = holdings.get(&*network.id).and_then(|all| all.first()) else {

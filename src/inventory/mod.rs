@@ -74,6 +74,8 @@ pub struct Inventory {
     pub contested: BTreeMap<String, Vec<ManagedBy>>,
     /// The ids of the subnets that a state lists under their network, which proves nothing.
     pub listed_in_states: HashSet<String>,
+    /// By network id and further range, its index under `count` in a state.
+    pub range_indexes: HashMap<(String, IpNet), usize>,
     /// The targets, networks and subnets that the scope knows only from publications.
     pub published: Option<Box<Self>>,
     /// Of those, where their publishers read.

@@ -156,16 +156,17 @@ fn likely_provider(cx: &Context<'_>, account: &str, region: Option<&str>) -> Opt
 }
 
 /// A further range comes after those that its network has, and keeps that place.
-fn position_of(request: &RangeRequest<'_, '_>, range: IpNet) -> Option<usize> {
+fn position_of(request: &RangeRequest<'_, '_>) -> Option<usize> {
     let RangeRequest { cx, given, claim, .. } = *request;
     if let Some(entry) = request.entry {
         return entry.position;
     }
-    let built = request.extended.as_ref()?.network.map_or(&[][..], |network| &network.cidrs);
-    let siblings = cx.children.get(claim.parent()?)?.iter();
-    let taken = siblings.filter_map(|name| given.reservation_of(cx, name).ok()?.position);
-    let next = taken.map(|at| at.saturating_add(1)).fold(built.len().max(1), usize::max);
-    Some(built.iter().position(|it| *it == range).unwrap_or(next))
+    let parent = request.extended.as_ref()?.parent.as_ref()?;
+    let wanted = cx.children.get(claim.parent()?).into_iter().flatten();
+    let wanted = wanted.filter_map(|name| given.reservation_of(cx, name).ok());
+    let siblings = cx.built.dependents_of(parent).filter(|it| !it.is_subnet());
+    let taken = siblings.map(|it| it.position).chain(wanted.map(|it| it.position));
+    Some(taken.flatten().max().map_or(0, |last| last.saturating_add(1)))
 }
 
 fn check_same_purpose(cx: &Context<'_>, entry: &Entry, extended: Option<&Home<'_>>) -> Attempt<()> {
@@ -409,7 +410,7 @@ fn entry_of(request: &RangeRequest<'_, '_>, range: IpNet) -> Attempt<Entry> {
         expires: claim.expires,
         origin: claim.origin.clone(),
         built_as: request.entry.and_then(|entry| entry.built_as.clone()),
-        position: position_of(request, range),
+        position: position_of(request),
         owner,
         tags,
     })

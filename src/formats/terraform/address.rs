@@ -25,6 +25,12 @@ pub fn without_keys(address: &str) -> String {
     Vec::from_iter(steps(address).into_iter().map(|(name, _)| name)).join(".")
 }
 
+/// The block that makes a resource by `count`, and the resource's index in it.
+pub fn counted(address: &str) -> Option<(&str, usize)> {
+    let (block, index) = address.strip_suffix(']')?.rsplit_once('[')?;
+    Some((block, index.parse().ok()?))
+}
+
 /// An instance's key, as code spells it. HCL escapes as TOML does, and has templates as well.
 pub fn key(index: &Value) -> String {
     match index {

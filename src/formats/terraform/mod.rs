@@ -17,4 +17,5 @@ pub mod types;
 
 pub use self::fetch::read_states;
 pub use self::manager::{ManagedBy, Tool};
+pub use self::state_file::range_id;
 pub use self::states::{StateStatus, States};

@@ -71,10 +71,11 @@ impl Attributes {
         Some(Self { provider, row, values })
     }
 
-    /// Whether a resource of this type can be a network or a subnet, and be managed by its state.
+    /// Whether a resource of this type can be a network, a further range or a subnet of its state.
     pub fn may_manage(resource_type: &str) -> bool {
         let kind = ResourceType::named(resource_type).map(|row| row.kind);
-        resource_type == AZAPI || matches!(kind, Some(Kind::Network | Kind::Subnet))
+        resource_type == AZAPI
+            || matches!(kind, Some(Kind::Network | Kind::FurtherRange | Kind::Subnet))
     }
 
     /// `None` for whatever holds no address space and connects nothing.

@@ -15,7 +15,12 @@ use super::resources::Attributes;
 use super::types::Kind;
 use crate::support::error::{Error, Result};
 
-/// A network or a subnet that a state manages.
+/// What a further range of a network goes by among the managed resources.
+pub fn range_id(network: &str, range: IpNet) -> String {
+    format!("{network} {range}")
+}
+
+/// A network, a further range or a subnet that a state manages.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ManagedResource {
     pub id: String,
@@ -151,14 +156,18 @@ fn is_wanted(mode: &str, resource_type: &str) -> bool {
 fn managed(resource_type: &str, address: &str, values: Map<String, Value>) -> Vec<ManagedResource> {
     let Some(attributes) = Attributes::new(resource_type, values.into()) else { return Vec::new() };
     let Some(resource) = attributes.describe() else { return Vec::new() };
-    let (Kind::Network | Kind::Subnet, Some(id)) = (resource.kind, &resource.id) else {
-        return Vec::new();
-    };
     let plain = |id: String| ManagedResource {
         id,
         address: address.to_owned(),
         automatic_block: None,
         listed_subnets: Vec::new(),
+    };
+    let id = match (resource.kind, &resource.id, &resource.parent) {
+        (Kind::Network | Kind::Subnet, Some(id), _) => id,
+        (Kind::FurtherRange, _, Some(network)) => {
+            return resource.ranges.iter().map(|range| plain(range_id(network, *range))).collect();
+        }
+        _ => return Vec::new(),
     };
     let mut own =
         ManagedResource { automatic_block: attributes.automatic_block(), ..plain(id.clone()) };

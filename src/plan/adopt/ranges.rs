@@ -14,7 +14,9 @@ impl<'a> Adopter<'a> {
     pub(super) fn adopt_ranges(&mut self) {
         let network = self.network;
         let mut ranges = network.cidrs.clone();
-        ranges.sort_by_key(|range| !cidr::is_ipv4(range));
+        let index = |range: IpNet| self.inventory.range_indexes.get(&(network.id.clone(), range));
+        ranges.sort_by_key(|range| (!cidr::is_ipv4(range), index(*range)));
+        let further = ranges.iter().filter(|range| cidr::is_ipv4(range)).count().saturating_sub(1);
         let mut extended = NetworkName::Existing(network.id.clone());
         for (at, range) in ranges.into_iter().enumerate() {
             let is_first = at == 0;
@@ -29,7 +31,10 @@ impl<'a> Adopter<'a> {
             } else if is_first {
                 self.propose_network(range)
             } else {
-                self.propose_extension(range, extended.clone())
+                // Claims are served in the order of their names, which makes that of the list.
+                let width = further.to_string().len();
+                let number = if further > 1 { format!("{at:0width$}") } else { String::new() };
+                self.propose_extension(range, &number, extended.clone())
             };
             if is_first {
                 self.label.clone_from(&name);
@@ -122,10 +127,13 @@ impl<'a> Adopter<'a> {
         name
     }
 
-    fn propose_extension(&mut self, range: IpNet, extended: NetworkName) -> String {
+    fn propose_extension(&mut self, range: IpNet, number: &str, extended: NetworkName) -> String {
         let network = self.network;
-        let ending =
-            if cidr::is_ipv4(&range) { names::slug(&range.to_string()) } else { "ipv6".into() };
+        let ending = if cidr::is_ipv4(&range) {
+            names::slug(&format!("{number} {range}"))
+        } else {
+            "ipv6".into()
+        };
         let name = self.new_claim_name(&format!("{}-{ending}", self.label));
         let place = ProposedKind::Extension { pool: self.pool_for(range), network: extended };
         let owner = network.ownership.tagged_owner().cloned().filter(|owner| names::is_word(owner));

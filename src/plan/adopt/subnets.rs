@@ -154,7 +154,9 @@ impl<'a> Adopter<'a> {
         let cloud = self.scope.cloud(subnet.provider);
         let labels = Labels::of(Resource::Subnet(subnet), cloud, name.is_some());
         let zone = subnet.zone.as_deref().zip(subnet.zone_id.as_deref());
-        let (block, index) = counted(subnet).filter(|_| zone.is_some()).unzip();
+        let manager = Resource::Subnet(subnet).managed_by().filter(|_| zone.is_some());
+        let (block, index) = manager.and_then(|it| address::counted(it.address.as_ref()?)).unzip();
+        let block = block.map(str::to_owned);
         let stem = block.as_deref().map_or_else(|| stem_of(subnet), stem_of_block);
         let shared = block.is_none().then(|| labels.clone());
         let tier = Tier { stem, block, network: around, ipv6, labels: shared };
@@ -211,13 +213,6 @@ impl<'a> Adopter<'a> {
         }
         proposal
     }
-}
-
-/// The block that builds a subnet by `count`, and the subnet's index in it.
-fn counted(subnet: &SubnetRow) -> Option<(String, usize)> {
-    let address = Resource::Subnet(subnet).managed_by()?.address.as_deref()?;
-    let (block, index) = address.strip_suffix(']')?.rsplit_once('[')?;
-    Some((block.into(), index.parse().ok()?))
 }
 
 /// `private` of `module.vpc.aws_subnet.private`, and of `module.private.aws_subnet.this`.

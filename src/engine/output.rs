@@ -21,10 +21,9 @@ pub struct Output {
 impl Engine {
     /// The entries of the claims that these globs match and of all that is carved from those, or of
     /// all claims. It calls no cloud.
-    /// `by_name` if there is no scope file, and the scope has only a name and a ledger.
-    pub async fn output(&self, patterns: &[String], by_name: bool) -> Result<Output> {
+    pub async fn output(&self, patterns: &[String]) -> Result<Output> {
         let (ledger, name) = (self.ledger.load().await?, self.scope.ledger_name());
-        if by_name
+        if !self.scope.has_file
             && ledger.of_scope(name).all(|entry| entry.lease().is_some() && patterns.is_empty())
         {
             return Err(unknown_scope(&ledger, name));
@@ -61,18 +60,12 @@ impl Engine {
             }
             names.extend(matched);
         }
-        // What another team has yet to get in a network does not hold up that network's output.
-        let file = |claim: &Claim| claim.limits.as_ref().map(Arc::as_ptr);
-        let claims = &self.scope.claims;
-        let files =
-            BTreeSet::from_iter(names.iter().filter_map(|name| claims.get(*name)).map(file));
-        let mut all = self.with_descendants(ledger, names);
+        // A claim of its own that has yet to get a range does not hold up the network that it is in.
+        let mut all = self.with_descendants(ledger, names.clone());
+        let is_recorded = |name: &str| !ledger.of_claim(self.scope.ledger_name(), name).is_empty();
         all.retain(|name| {
-            let is_anothers = |it: &&Claim| !files.contains(&file(it));
-            claims
-                .get(*name)
-                .filter(is_anothers)
-                .is_none_or(|it| !ledger.of_claim(self.scope.ledger_name(), &it.name).is_empty())
+            let whole = self.scope.claims.get(*name).map_or(*name, Claim::whole);
+            names.contains(name) || names.contains(whole) || is_recorded(whole)
         });
         Ok(all)
     }
@@ -94,6 +87,7 @@ impl Engine {
         } else if !others.is_empty() {
             warnings.push(format!("left out, as in no reserved network: {others}"));
         }
+        self.require_lists(entries)?;
         for layout in &layouts {
             self.require_order(layout)?;
             for (name, _) in layout.tiers.iter().filter(|(_, list)| list.contains(&None)) {
@@ -106,12 +100,26 @@ impl Engine {
         Ok((layouts, warnings))
     }
 
+    /// A module takes a list that is missing for an empty one. Another team's claims are not its lists.
+    fn require_lists(&self, entries: &[Entry]) -> Result<()> {
+        let (claims, now) = (&self.scope.claims, self.clock.now());
+        let given = BTreeSet::from_iter(entries.iter().map(|entry| entry.key.claim.as_str()));
+        let file = |claim: &Claim| claim.limits.as_ref().map(Arc::as_ptr);
+        let is_missing = |claim: &&Claim| {
+            let parent = claim.parent().filter(|name| given.contains(name));
+            parent.and_then(|name| claims.get(name)).is_some_and(|it| file(it) == file(claim))
+                && !given.contains(&*claim.name)
+                && !claim.has_expired(now)
+        };
+        refuse_for(claims.values().filter(is_missing))
+    }
+
     fn require_order(&self, layout: &Layout<'_>) -> Result<()> {
         let claim = layout.zones.iter().find_map(|it| self.scope.claims.get(&it.key.claim));
         let claim = claim.filter(|claim| claim.origin.lease().is_none());
         let wanted = claim.and_then(Claim::subnets).into_iter().flat_map(|it| &it.network_zones);
         let mut seen = BTreeSet::new();
-        let places = wanted.filter_map(|zone| layout.zones.iter().position(|it| is_in(it, zone)));
+        let places = wanted.filter_map(|zone| layout.zones.iter().position(|it| it.is_in(zone)));
         let mut places = places.filter(|at| seen.insert(*at)).enumerate();
         let advice = match (layout.is_unsettled, places.all(|(wanted, at)| wanted == at)) {
             (false, true) => return Ok(()),
@@ -138,16 +146,9 @@ fn unknown_scope(ledger: &Ledger, name: &str) -> Error {
 fn require_allocated(space: &Space<'_>, names: &BTreeSet<&str>) -> Result<()> {
     let Space { scope, ledger, snapshot, .. } = *space;
     let claims = || names.iter().filter_map(|name| scope.claims.get(*name));
-    let why = |key| format!("nothing is printed, because a {key} makes Terraform destroy a subnet");
-    let waiting = claims()
-        .filter(|claim| !claim.has_expired(snapshot.now) && !is_allocated(claim, scope, ledger));
-    let waiting = text::some_of(waiting.map(Claim::subject));
-    if !waiting.is_empty() {
-        let hint = format!("run `subnetctl apply` first; {}", why("missing key"));
-        return Err(
-            FailureKind::Refused.error(format!("there is no allocation yet for {waiting}"), hint)
-        );
-    }
+    refuse_for(
+        claims().filter(|it| !it.has_expired(snapshot.now) && !is_allocated(it, scope, ledger)),
+    )?;
     let holdings = holdings(space, false);
     for claim in claims() {
         if let Some(doubt) = holdings.get(&*claim.name).and_then(|holding| holding.doubt()) {
@@ -158,17 +159,25 @@ fn require_allocated(space: &Space<'_>, names: &BTreeSet<&str>) -> Result<()> {
     Ok(())
 }
 
+fn refuse_for<'a>(unallocated: impl Iterator<Item = &'a Claim>) -> Result<()> {
+    let waiting = text::some_of(unallocated.map(Claim::subject));
+    if waiting.is_empty() {
+        return Ok(());
+    }
+    let hint = format!("run `subnetctl apply` first; {}", why("missing key"));
+    Err(FailureKind::Refused.error(format!("there is no allocation yet for {waiting}"), hint))
+}
+
+fn why(fault: &str) -> String {
+    format!("nothing is printed, because a {fault} makes Terraform destroy a subnet")
+}
+
 fn is_allocated(claim: &Claim, scope: &Scope, ledger: &Ledger) -> bool {
     let entries = ledger.of_claim(scope.ledger_name(), &claim.name);
     let Some(subnets) = claim.subnets() else { return !entries.is_empty() };
-    let has_zone = |zone: &String| entries.iter().any(|entry| is_in(entry, zone));
+    let has_zone = |zone: &String| entries.iter().any(|entry| entry.is_in(zone));
     let has_ranges = |entry: &&Entry| {
         subnets.secondary_ranges.keys().all(|name| entry.ranges.secondary_ranges.contains_key(name))
     };
     !entries.is_empty() && subnets.zones.iter().all(has_zone) && entries.iter().all(has_ranges)
-}
-
-/// `zone` is a name or an id.
-fn is_in(entry: &Entry, zone: &str) -> bool {
-    [entry.zone(), entry.key.zone_id.as_deref()].contains(&Some(zone))
 }

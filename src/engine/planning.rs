@@ -188,6 +188,23 @@ impl Engine {
         }
     }
 
+    /// Fetches what a plan needs to know, for one that is then made where nothing can be fetched.
+    pub(super) async fn answer_for(
+        &self,
+        snapshot: &Snapshot,
+        ledger: &Ledger,
+        options: &Options,
+        facts: &mut Facts,
+    ) -> Result<()> {
+        loop {
+            let (_, questions) = plan::plan(Space::on_ledger(snapshot, ledger), facts, options);
+            if questions.is_empty() {
+                return Ok(());
+            }
+            self.answer(questions, snapshot, facts).await?;
+        }
+    }
+
     /// Every question gets an answer or a failure, so that none is asked twice.
     async fn answer(
         &self,

@@ -86,7 +86,7 @@ impl Engine {
         }
         let names = self.with_descendants(ledger, names).into_iter();
         subjects.extend(names.map(|name| Subject::Claim(name.into())));
-        Ok(Options { subjects, ..*options })
+        Ok(Options { subjects, ..options.clone() })
     }
 
     /// The least that must be read for these subjects, by what the ledger and the cache remember.

@@ -3,6 +3,7 @@
 pub mod cli;
 mod investigate;
 mod serve;
+mod terraform;
 
 #[cfg(test)]
 pub use self::serve::published::Documents;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{ClaimId, Entry, Event, EventKind, Key, Ledger, Quarantined, Stamped, Taken};
-use crate::scope::Scope;
+use crate::scope::{Origin, Scope};
 use crate::storage::audit::{Author, Authors};
 use crate::support::calendar::whole_seconds;
 
@@ -159,8 +159,8 @@ impl Ledger {
             let entry = match *change {
                 Change::Put(update) => &update.entry,
                 Change::Release { revision, expired } => {
-                    // No saved plan takes a lease, and there is no end to their holders.
-                    if before.as_ref().is_some_and(|held| held.entry.lease().is_none()) {
+                    // Only the scope file's claims are in saved plans, and there is no end to the others.
+                    if before.as_ref().is_some_and(|held| held.entry.origin == Origin::ScopeFile) {
                         let release = (write.stamp.clone(), whole_seconds(write.now));
                         self.releases.insert(revision.key.clone(), release);
                     }

@@ -202,6 +202,10 @@ impl Allocation {
         matches!(self.purpose, Purpose::Subnet { .. } | Purpose::FutureSubnet { .. })
     }
 
+    pub fn is_first_range(&self) -> bool {
+        matches!(self.purpose, Purpose::Network { .. })
+    }
+
     pub fn zone(&self) -> Option<&str> {
         match &self.purpose {
             Purpose::Subnet { zone, .. } | Purpose::FutureSubnet { zone, .. } => zone.as_deref(),
@@ -308,6 +312,16 @@ impl Entry {
 
     pub fn lease(&self) -> Option<&Lease> {
         self.origin.lease()
+    }
+
+    /// Of the Terraform resource that holds it, if one does.
+    pub fn nonce(&self) -> Option<&str> {
+        self.origin.terraform().map(|managed| managed.nonce.as_str())
+    }
+
+    /// `zone` is a name or an id.
+    pub fn is_in(&self, zone: &str) -> bool {
+        [self.zone(), self.key.zone_id.as_deref()].contains(&Some(zone))
     }
 
     pub fn has_expired(&self, now: Timestamp) -> bool {

@@ -22,7 +22,7 @@ pub enum EventKind {
     /// Its end has moved.
     Renewed,
     Renamed,
-    /// It has another owner, or other further ranges.
+    /// It has another owner or other further ranges, or Terraform has taken it over.
     Changed,
     Released,
     /// It ran out, and was taken back.
@@ -79,7 +79,8 @@ impl EventKind {
         } else if before.ends_at() != after.ends_at() {
             Some(Self::Renewed)
         } else {
-            (before.ranges != after.ranges || before.owner != after.owner).then_some(Self::Changed)
+            let has_changed_hands = before.owner != after.owner || before.nonce() != after.nonce();
+            (before.ranges != after.ranges || has_changed_hands).then_some(Self::Changed)
         }
     }
 

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use subnetctl_core::cidr;
 
-use super::{Entry, Purpose};
+use super::Entry;
 
 /// A tier's name, or none for the further ranges, and an index in that list.
 type Place<'a> = (Option<&'a str>, usize);
@@ -32,21 +32,15 @@ impl<'a> Layout<'a> {
         entries.sort_by_key(|entry| &entry.key);
         let reservations = entries.iter().copied().filter(|entry| !entry.is_subnet());
         let by_name =
-            HashMap::<_, _>::from_iter(reservations.clone().map(|it| (&it.key.claim, it)));
+            HashMap::<_, _>::from_iter(reservations.clone().map(|it| (&*it.key.claim, it)));
         // A lease in a claim's network is its holder's to build.
         let parent_of = |entry: &&'a Entry| {
-            // The IPv6 block beside a further range of an existing network names only that network.
+            // The IPv6 block of a further range names the network, which need not be among these.
             let beside = || {
-                Some(
-                    entry
-                        .key
-                        .claim
-                        .strip_suffix("-ipv6")
-                        .filter(|_| is_ipv6(entry) && entry.network().is_some())?
-                        .into(),
-                )
+                let whole = entry.key.claim.strip_suffix("-ipv6").filter(|_| is_ipv6(entry))?;
+                by_name.get(whole).filter(|it| !it.is_first_range() && !entry.is_first_range())
             };
-            let parent = *by_name.get(&entry.parent().map(|it| it.name).or_else(beside)?)?;
+            let parent = *entry.parent().and_then(|it| by_name.get(&*it.name)).or_else(beside)?;
             (parent.lease().is_some() == entry.lease().is_some()).then_some(parent)
         };
         let mut members = HashMap::<_, Vec<_>>::new();
@@ -61,10 +55,14 @@ impl<'a> Layout<'a> {
             (first.key.claim.as_str(), Self::new(first, &members))
         };
         let is_first = |entry: &&'a Entry| {
-            let is_network = matches!(entry.purpose, Purpose::Network { .. });
-            is_network || (parent_of(entry).is_none() && !is_ipv6(entry))
+            entry.is_first_range() || (parent_of(entry).is_none() && !is_ipv6(entry))
         };
         reservations.filter(is_first).map(layout).collect()
+    }
+
+    /// For a claim that is for subnets itself.
+    pub fn of_subnets(claim: &[&'a Entry]) -> Option<Self> {
+        Some(Self::new(claim.first()?, claim))
     }
 
     /// `members` are in the order of their keys.

@@ -9,6 +9,7 @@ mod format;
 mod history;
 mod identity;
 mod layout;
+pub mod offer;
 mod record;
 mod store;
 
@@ -87,14 +88,16 @@ struct Stamped {
 
 impl Ledger {
     /// What all scopes have published, as `reader` needs it. Each other scope that has entries is
-    /// expected to.
+    /// expected to, unless they are all Terraform's, which needs no scope file.
     pub fn publications_for(&self, reader: &str) -> Publications {
         let mut all = self.publications.clone();
         // Where only the ledger's own file is committed, a scope goes by its scope file alone.
         all.0.retain(|scope, it| {
             scope != reader || it.as_ref().err().is_none_or(|it| it != NOT_CHECKED_OUT)
         });
-        for scope in self.scopes().into_iter().filter(|it| *it != reader) {
+        let of_files = self.entries().filter(|entry| entry.nonce().is_none());
+        let expected = of_files.map(|entry| &entry.key.scope).chain(self.publishers.keys());
+        for scope in BTreeSet::from_iter(expected).into_iter().filter(|it| *it != reader) {
             let fault = match self.publishers.get(scope) {
                 None => "it has entries and has never published",
                 Some(Publisher::Awaited) => "it has dropped a damaged publication",
@@ -150,6 +153,27 @@ impl Ledger {
         let from = self.starting_at(Key::new(scope, &claim, None));
         let near = from.take_while(|it| it.key.scope == scope && it.key.claim.starts_with(&claim));
         near.filter(|entry| entry.lease().is_some_and(|it| it.holder == holder)).collect()
+    }
+
+    /// The entries of one resource of Terraform's.
+    pub fn of_resource(&self, nonce: &str) -> Vec<&Entry> {
+        self.entries().filter(|entry| entry.nonce() == Some(nonce)).collect()
+    }
+
+    /// The entries of a claim and of all that is carved from it or extends it.
+    pub fn of_network<'a>(&'a self, scope: &'a str, claim: &str) -> Vec<&'a Entry> {
+        let mut names = BTreeSet::from([claim]);
+        let block = format!("{claim}-ipv6");
+        // An entry is at most two steps from the one that reserves its network.
+        for _ in 0..2 {
+            for entry in self.of_scope(scope) {
+                let is_block = entry.key.claim == block && !entry.is_subnet();
+                if is_block || entry.parent().is_some_and(|it| names.contains(&*it.name)) {
+                    names.insert(&entry.key.claim);
+                }
+            }
+        }
+        names.into_iter().flat_map(|name| self.of_claim(scope, name)).collect()
     }
 
     pub fn has_claim(&self, claim: &ClaimId) -> bool {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use subnetctl_core::{Provider, Tags};
 
 use super::{Allocation, Entry, Key, Location, NetworkRef, Purpose, Quarantined, Ranges};
-use crate::scope::{Lease, Mode, Origin, Subject};
+use crate::scope::{Lease, Managed, Mode, Origin, Subject};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct EntryRecord {
@@ -45,6 +45,8 @@ pub struct EntryRecord {
     pub expires: Option<Date>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lease: Option<Lease>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terraform: Option<Managed>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub built_as: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -102,8 +104,9 @@ impl From<&Entry> for EntryRecord {
         let (owner, tags) = (entry.owner.clone(), entry.tags.clone());
         let (mode, expires, lease) = (entry.mode, entry.expires, entry.lease().cloned());
         let (built_as, position) = (entry.built_as.clone(), entry.position);
-        let allocation = Self::from(&entry.allocation);
-        Self { mode, expires, lease, built_as, position, owner, tags, ..allocation }
+        let (terraform, allocation) =
+            (entry.origin.terraform().cloned(), Self::from(&entry.allocation));
+        Self { mode, expires, lease, terraform, built_as, position, owner, tags, ..allocation }
     }
 }
 
@@ -139,7 +142,8 @@ impl TryFrom<EntryRecord> for Entry {
             }
         };
         let EntryRecord { name, pool, reused, mode, expires, built_as, owner, tags, .. } = record;
-        let origin = record.lease.map_or(Origin::ScopeFile, Origin::Lease);
+        let origin = record.lease.map(Origin::Lease).or(record.terraform.map(Origin::Terraform));
+        let origin = origin.unwrap_or(Origin::ScopeFile);
         let allocation = Allocation { key, name, ranges, purpose, pool, reused };
         let position = record.position;
         Ok(Self { allocation, mode, expires, origin, built_as, position, owner, tags })

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use subnetctl_core::{NewSubnet, Subnet, TagWrite, Tags, Target, Zone};
 
 use crate::inventory::Resource;
-use crate::ledger::{Allocation, Change, Ledger, NetworkRef, Revision, Update};
+use crate::ledger::{Allocation, Change, Entry, Ledger, NetworkRef, Revision, Update};
 use crate::scope::Subject;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -158,6 +158,13 @@ impl Action {
     pub fn new(subject: Subject, operation: Operation) -> Self {
         let (requested_by, network_name, fingerprint, known_entries) = Default::default();
         Self { subject, requested_by, network_name, fingerprint, known_entries, operation }
+    }
+
+    /// For an entry that its holder gives back, without a look at the clouds.
+    pub fn release(ledger: &Ledger, entry: &Entry) -> Self {
+        let (allocation, revision) = (entry.allocation.clone(), ledger.revision(entry));
+        let release = Release { allocation, revision, expired: false, built: None };
+        Self::new(entry.subject(), Operation::Release(release))
     }
 }
 

@@ -24,6 +24,13 @@ impl Want {
         }
     }
 
+    /// The first of the `expected` ranges that would do and is not `picked` yet, if there is one.
+    pub fn among(self, expected: &[IpNet], bounds: &Bounds, picked: &[IpNet]) -> Self {
+        let would_do =
+            |it: &&IpNet| self.is_met_by(**it) && bounds.hold(**it) && !picked.contains(it);
+        expected.iter().find(would_do).map_or(self, |range| Self::Exact(*range))
+    }
+
     pub fn is_met_by(self, range: IpNet) -> bool {
         match self {
             Self::Length(length) => range.prefix_len() == length,
@@ -117,7 +124,8 @@ pub fn check_pool_allows(name: &str, pool: &Pool, length: u8) -> Attempt<()> {
     let (word, limit) = if length < min { ("larger", min) } else { ("smaller", max) };
     Err(invalid(format!(
         "the pool {name} gives nothing {word} than a /{limit}; ask for another size than /{length}"
-    )))
+    ))
+    .at("prefix_length"))
 }
 
 /// For a claim that waits until these gaps are closed.

@@ -80,7 +80,9 @@ fn serve_once<'a>(
         }
         let mut claims = Vec::from_iter(generation.iter().filter_map(|it| waiting.remove(it)));
         let is_returning = |claim| cx.entries_of(claim).iter().any(|it| cx.network_is_gone(it));
-        claims.sort_by_key(|it| (!it.is_ipv6_block(), it.pool().is_none(), !is_returning(it)));
+        let can_choose =
+            |it: &'a Claim| !is_returning(it) && !cx.options.expected.contains_key(&it.name);
+        claims.sort_by_key(|it| (!it.is_ipv6_block(), it.pool().is_none(), can_choose(it)));
         for claim in claims {
             let mut served = serve(cx, &given, &steps.tags, claim);
             match (&served, held_back.get(claim.whole())) {

@@ -1,8 +1,9 @@
 //! What the planner's stages work from: the context, which never changes, and what has been given.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
+use ipnet::IpNet;
 use jiff::Timestamp;
 use subnetctl_core::{NameSlot, RangeIndex, Target};
 
@@ -20,9 +21,26 @@ pub struct Options {
     /// Empty is all of them.
     pub subjects: BTreeSet<Subject>,
     pub allow_release: bool,
+    /// By claim, the ranges that it is to get or else be blocked.
+    pub expected: BTreeMap<String, Vec<Expected>>,
+}
+
+/// The ranges of one entry, which Terraform has in a plan or in its state.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expected {
+    /// As the claim writes it.
+    pub zone: Option<String>,
+    /// The first is the entry's first.
+    pub ranges: Vec<IpNet>,
+    /// They were the claim's before, so what is built on them is its own too.
+    pub were_held: bool,
 }
 
 impl Options {
+    pub(super) fn expected_of(&self, claim: &Claim, zone: Option<&String>) -> Option<&Expected> {
+        self.expected.get(&claim.name)?.iter().find(|it| it.zone.as_ref() == zone)
+    }
+
     pub fn includes(&self, subject: &Subject) -> bool {
         self.subjects.is_empty() || self.subjects.contains(subject)
     }
@@ -157,6 +175,14 @@ impl<'a> Given<'a> {
         match self.reservations.get(name) {
             Some(Ok(entry)) => Ok(entry),
             Some(Err(reason)) => Err(reason.through(&subject)),
+            // Terraform's claims are served one resource at a time.
+            None if !cx.scope.claims.contains_key(name) => {
+                let entry = cx.built.identities.reservation(cx.built.identities.id(name));
+                entry.filter(is_its_kind).ok_or_else(|| {
+                    let message = format!("{subject} reserves no network; apply it first");
+                    Reason::NotFound.because(message).at("extends")
+                })
+            }
             None => recorded().filter(is_its_kind).ok_or_else(|| {
                 invalid(format!("{subject} has expired and holds no range; move its `expires`"))
             }),

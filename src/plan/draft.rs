@@ -43,11 +43,20 @@ pub struct Blocked {
     pub message: String,
     /// It may go ahead once these are answered.
     pub questions: Vec<Question>,
+    pub key: Option<&'static str>,
+}
+
+impl Blocked {
+    /// Blames one key of the claim.
+    #[must_use]
+    pub fn at(self, key: &'static str) -> Self {
+        Self { key: Some(key), ..self }
+    }
 }
 
 impl Reason {
     pub(super) fn because(self, message: impl Into<String>) -> Blocked {
-        Blocked { reason: self, message: message.into(), questions: Vec::new() }
+        Blocked { reason: self, message: message.into(), questions: Vec::new(), key: None }
     }
 
     /// For a claim that needs another, which is blocked for this reason.
@@ -80,7 +89,7 @@ pub fn ask<T>(question: Question, answer: Option<&Result<T, String>>) -> Attempt
 
 pub fn waits_for(questions: Vec<Question>) -> Blocked {
     let message = format!("{} could not be read: it was not asked", text::some_of(&questions));
-    Blocked { reason: Reason::TargetUnreadable, message, questions }
+    Blocked { reason: Reason::TargetUnreadable, message, questions, key: None }
 }
 
 /// The plan so far.
@@ -98,7 +107,8 @@ pub struct Steps {
 impl Steps {
     /// Adds a draft, or why there is none.
     pub fn add(&mut self, subject: &Subject, requested_by: Option<&String>, draft: Attempt<Draft>) {
-        let notice = |(reason, message)| Notice { subject: subject.clone(), reason, message };
+        let notice =
+            |(reason, message)| Notice { subject: subject.clone(), reason, message, key: None };
         match draft {
             Ok(Draft { operations, warnings, tags_after, tag_values }) => {
                 let operations = [self.creations_of(tag_values, &operations), operations].concat();
@@ -109,8 +119,8 @@ impl Steps {
                     ..Action::new(subject.clone(), operation)
                 }));
             }
-            Err(Blocked { reason, message, questions }) => {
-                self.blocked.push(notice((reason, message)));
+            Err(Blocked { reason, message, questions, key }) => {
+                self.blocked.push(Notice { key, ..notice((reason, message)) });
                 self.questions.extend(questions);
             }
         }

@@ -40,8 +40,14 @@ pub fn holdings<'a>(space: &Space<'a>, allow_release: bool) -> HashMap<&'a str, 
         let mut holding = Holding::default();
         let allowed =
             limits::check_entries(scope, space.inventory, claim, &[&own[..], &old].concat());
+        let of_terraform = own.iter().chain(&old).find(|entry| entry.nonce().is_some());
         if let Err(refusal) = allowed {
             holding.fault = Some(refusal);
+        } else if let Some(entry) = of_terraform.filter(|_| claim.origin.terraform().is_none()) {
+            holding.fault = Some(Reason::NameTaken.because(format!(
+                "{} is managed by Terraform; remove it from the scope file, which releases nothing",
+                entry.key.claim
+            )));
         } else if let Some((former, present)) = missed {
             holding.disputed = names.entries(present);
             holding.fault = Some(outdated(former, present, !own.is_empty()));

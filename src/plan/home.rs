@@ -191,6 +191,7 @@ fn unbuilt_home<'a>(
             invalid(format!(
                 "it is not known where the network will be; give {subject} an `account`"
             ))
+            .at("account")
         })?,
     };
     let only_region = account.regions.as_ref().filter(|regions| regions.len() == 1);

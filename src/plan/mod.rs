@@ -37,7 +37,7 @@ pub use self::action::{
 };
 use self::claims::Round;
 use self::context::Context;
-pub use self::context::Options;
+pub use self::context::{Expected, Options};
 pub use self::document::{ActionRecord, PlanDocument};
 use self::draft::Steps;
 pub use self::facts::{Facts, Question};
@@ -77,6 +77,7 @@ pub fn plan<'a>(
         subject: Subject::Other(state.target.to_string()),
         reason: Reason::TargetUnreadable,
         message: state.cause().to_owned(),
+        key: None,
     }));
     let empty = Plan::new(cx.scope, cx.inventory, cx.ledger);
     (Plan { actions, blocked, warnings, decisions, overdue, ..empty }, questions)

@@ -76,9 +76,12 @@ impl Plan {
         after
     }
 
-    /// The first that is blocked for a reason of its own.
-    pub fn first_cause(&self) -> Option<&Notice> {
-        self.blocked.iter().min_by_key(|notice| notice.message.starts_with(WAITS))
+    /// The first of these subjects that is blocked for a reason of its own.
+    pub fn first_cause(&self, among: impl Fn(&Subject) -> bool) -> Option<&Notice> {
+        self.blocked
+            .iter()
+            .filter(|it| among(&it.subject))
+            .min_by_key(|notice| notice.message.starts_with(WAITS))
     }
 
     pub fn count(&self, kind: ActionKind) -> usize {
@@ -92,6 +95,9 @@ pub struct Notice {
     pub subject: Subject,
     pub reason: Reason,
     pub message: String,
+    /// The key of the claim that is to blame, where the reason does not tell.
+    #[serde(skip)]
+    pub key: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

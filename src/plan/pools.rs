@@ -72,7 +72,7 @@ pub fn require_region_read(space: &Space<'_>, location: &Location) -> Attempt<()
 }
 
 fn missing(space: &Space<'_>, named: &str) -> Blocked {
-    let publisher = named.split_once('/').map_or("", |(scope, _)| scope);
+    let publisher = named.split_once('/').map_or(space.scope.ledger_name(), |(scope, _)| scope);
     let mut gaps = space.all_gaps().iter().copied();
     if let Some(gap) = gaps.find(|it| matches!(it, Gap::Unpublished(by, _) if *by == publisher)) {
         return unknown(space, &[gap]);
@@ -83,16 +83,19 @@ fn missing(space: &Space<'_>, named: &str) -> Blocked {
         _ => text::did_you_mean(named, names)
             .unwrap_or_else(|| format!("run `subnetctl ledger refresh` in the scope {publisher}")),
     };
-    Reason::NotFound.because(format!("no pool {named} is published in this ledger; {hint}"))
+    Reason::NotFound
+        .because(format!("no pool {named} is published in this ledger; {hint}"))
+        .at("pool")
 }
 
 fn require_limits(space: &Space<'_>, pool: &str, tenant: Tenant<'_>) -> Attempt<()> {
     let Some(breach) = space.breaches(pool, tenant).into_iter().next() else { return Ok(()) };
-    Err(not_allowed(match (breach.actual, breach.kind) {
+    let message = match (breach.actual, breach.kind) {
         (Some(_), _) => format!("{breach}; use another pool"),
         (None, "provider") => format!("{breach}; give the claim an `account`"),
         (None, key) => format!("{breach}; give the claim its `{key}`"),
-    }))
+    };
+    Err(not_allowed(message).at(if breach.kind == "provider" { "account" } else { breach.kind }))
 }
 
 /// The one child whose limits a claim meets, if the pool has children with limits.

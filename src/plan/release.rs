@@ -47,6 +47,7 @@ pub fn unwanted_entries<'a>(
                 expire(cx, space, claim, entry, &staying())
             }
             (Some(_), _) | (None, Origin::ScopeFile) => let_go(cx, space, entry, &staying()),
+            (None, Origin::Terraform(_)) => continue,
             // A lease is no business of the scope file's, and so never blocks a plan. It goes
             // whole, once it has run out and it is known that nothing is built on it.
             (None, Origin::Lease(Lease { name, holder, .. })) => {

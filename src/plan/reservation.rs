@@ -254,9 +254,10 @@ fn find_range<'a>(
     };
     let (place, label) = (&request.place(None), &format!("the pool {pool_name}"));
     let search = Search { space: &given.space, place, bounds, label, picked: &[] };
-    let range = search.pick(draft, want, &Claimant::default())?;
+    let expected = cx.options.expected_of(claim, None).map_or(&[][..], |it| &it.ranges);
+    let range = search.pick(draft, want.among(expected, bounds, &[]), &Claimant::default())?;
     if let Purpose::Network { location } = &request.purpose {
-        pools::require_region_read(&given.space, location)?;
+        pools::require_region_read(&given.space, location).map_err(|it| it.at("region"))?;
     }
     if let Some(unclaimed) = unclaimed_range(request) {
         let message = format!(
@@ -354,7 +355,9 @@ fn former_range<'a>(
         names.flat_map(|name| cx.index.marked(&name.to_string())).filter_map(|it| {
             IpNet::new(it.subnet()?.cidr()?.addr(), want.length()).ok().map(|it| it.trunc())
         });
-    let built_on = claim.pins().chain(of_networks).chain(around_subnets);
+    let held = cx.options.expected_of(claim, None).filter(|it| it.were_held);
+    let pins = claim.pins().chain(held.into_iter().flat_map(|it| it.ranges.iter().copied()));
+    let built_on = pins.chain(of_networks).chain(around_subnets);
     let candidates =
         released.map(|it| (it.ranges.cidr, false)).chain(built_on.map(|it| (it, true)));
     for (range, must_be_built) in candidates.filter(|(range, _)| request.is_met_by(*range)) {

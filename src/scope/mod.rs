@@ -35,16 +35,18 @@ pub use self::ids::{
     region_of_any_cloud, resource_id, valid_name,
 };
 pub use self::include::{Include, Limits};
+pub use self::keys::declaration::{KeyDeclaration, ValueShape};
+pub use self::keys::resource::KEYS as RESOURCE_KEYS;
 pub use self::leases::{Terms, check_holder};
 pub use self::locations::{LedgerLocation, bucket_url};
 pub use self::policies::{
     AutoImport, AutoImportMode, Checks, Ignore, OwnerRule, RULES, Skip, TriageRules,
 };
 pub use self::pools::{External, Pool, PoolLimits};
-pub use self::read::Base;
+pub use self::read::{Base, claims_of_resource};
 pub use self::serving::{Serve, SheetExport};
 pub use self::states::StateLocation;
-pub use self::subject::{Lease, Origin, Subject};
+pub use self::subject::{Arguments, Lease, Managed, Origin, Subject};
 pub use self::tagging::{DeclaredTags, Import, check_settable};
 pub use self::value::parse_duration;
 use crate::support::error::{Error, Result};
@@ -55,6 +57,8 @@ pub const FILE_NAME: &str = "subnetctl.toml";
 #[derive(Clone, Debug)]
 pub struct Scope {
     pub name: Option<String>,
+    /// Otherwise it is known only by its name and its ledger.
+    pub has_file: bool,
     pub directory: PathBuf,
     pub required_tags: Vec<String>,
     /// Whether the file names them. Only then is a claim that lacks one warned of.
@@ -116,6 +120,12 @@ impl Scope {
     /// What the scope's ledger entries are filed under. A scope without a name has none.
     pub fn ledger_name(&self) -> &str {
         self.name.as_deref().unwrap_or_default()
+    }
+
+    /// Whose publication is its own. Without the file, what was published under its name is all
+    /// that is known of its pools and accounts, as it is of any other scope's.
+    pub fn publisher_name(&self) -> &str {
+        if self.has_file { self.ledger_name() } else { "" }
     }
 
     pub fn marker(&self, claim: &str) -> String {

@@ -31,7 +31,7 @@ fn of_shape(shape: ValueShape) -> Value {
     let scalar = json!({"type": ["string", "number", "boolean"]});
     match shape {
         Text | Duration => json!({"type": "string"}),
-        Scalar => scalar,
+        Scalar | Length => scalar,
         Flag => json!({"type": "boolean"}),
         Number => json!({"type": "integer", "minimum": 1}),
         Date => json!({"type": "string", "format": "date"}),

@@ -4,6 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
@@ -41,7 +42,7 @@ impl From<String> for Subject {
 impl Subject {
     pub fn of(claim: &str, origin: &Origin) -> Self {
         match origin {
-            Origin::ScopeFile => Self::Claim(claim.into()),
+            Origin::ScopeFile | Origin::Terraform(_) => Self::Claim(claim.into()),
             Origin::Lease(_) => Self::Lease(claim.into()),
         }
     }
@@ -85,16 +86,34 @@ pub struct Lease {
     pub expires_at: Timestamp,
 }
 
+/// What makes a claim, or its entry, that of a resource in a Terraform state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Managed {
+    /// Tells that resource from an earlier or a later one of the same name.
+    pub nonce: String,
+    /// As the resource gives them, for an import. Its parts have none.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub arguments: Arguments,
+}
+
+/// A claim's `name` and keys.
+pub type Arguments = Map<String, Value>;
+
 /// What made a claim. Its entries record that, and only the same origin releases them.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Origin {
     ScopeFile,
     Lease(Lease),
+    Terraform(Managed),
 }
 
 impl Origin {
     pub fn lease(&self) -> Option<&Lease> {
         if let Self::Lease(lease) = self { Some(lease) } else { None }
+    }
+
+    pub fn terraform(&self) -> Option<&Managed> {
+        if let Self::Terraform(managed) = self { Some(managed) } else { None }
     }
 }
 

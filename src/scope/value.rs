@@ -48,8 +48,12 @@ impl TomlFile {
         self.faults.borrow_mut().push((span, invalid));
     }
 
+    pub fn take_faults(&self) -> Vec<Fault> {
+        self.faults.take()
+    }
+
     pub fn report_to(&self, diagnostics: &mut Diagnostics) {
-        diagnostics.add(&self.path, &self.text, self.faults.take());
+        diagnostics.add(&self.path, &self.text, self.take_faults());
     }
 
     fn syntax_help(&self, at: usize, message: &str) -> &'static str {

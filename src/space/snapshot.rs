@@ -9,7 +9,7 @@ use super::declared::DeclaredCache;
 use crate::inventory::discovery::Discovered;
 use crate::inventory::{Edits, Inventory, KnownRoutes, Sight};
 use crate::ledger::Ledger;
-use crate::scope::Scope;
+use crate::scope::{Claim, Scope};
 use crate::support::error::{FailureKind, Result};
 
 pub struct Snapshot {
@@ -35,7 +35,7 @@ impl Snapshot {
     ) -> Self {
         let ledger_failure = ledger.as_ref().err().cloned();
         let ledger = ledger.unwrap_or_default();
-        let publications = ledger.publications_for(scope.ledger_name());
+        let publications = ledger.publications_for(scope.publisher_name());
         let Discovered { inventory, is_whole, has_all_routes, .. } = &mut discovered;
         publications.fill(inventory, scope, routes, *is_whole, now);
         routes.members.fill(inventory, scope, now);
@@ -59,6 +59,12 @@ impl Snapshot {
             routes: self.fresh_routes.as_ref()?,
             at: self.now,
         })
+    }
+
+    /// Makes these the claims beside those of the scope file, in place of any of their names there.
+    pub fn set_claims(&mut self, file: &Scope, claims: impl IntoIterator<Item = (String, Claim)>) {
+        Arc::make_mut(&mut self.scope).claims =
+            file.claims.clone().into_iter().chain(claims).collect();
     }
 
     /// With the inventory as it would be after these changes.

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use futures::future::join_all;
 use serde::Serialize;
 use serde_json::{Value, json};
-use subnetctl_core::{CloudResult, Provider, Site, Target, Writer};
+use subnetctl_core::{CloudResult, Provider, Target, Writer};
 
-use super::Outcome;
-use crate::engine::Engine;
+use super::{Outcome, Status};
+use crate::engine::{Discovered, Engine};
 use crate::inventory::discovery::Accounts;
 use crate::plan::{Action, ActionKind, ActionRecord, Plan, PolicyResult};
 use crate::scope::Subject;
@@ -45,6 +45,20 @@ struct Event<'a> {
     error: Option<&'a str>,
 }
 
+async fn reader_of(engine: &Engine, accounts: &Accounts, target: &Target) -> Option<String> {
+    engine.clouds.get(target.provider).ok()?.principal(&accounts.site(target)?).await.ok()
+}
+
+/// For a run that only reserves, in the name of the identity that has read.
+pub async fn reading_authors(engine: &Engine, read: &Discovered) -> Authors {
+    let mut authors = Authors::of_this_run();
+    if let Some(state) = read.inventory.targets.iter().find(|state| state.is_ok()) {
+        let principal = reader_of(engine, &read.accounts, &state.target).await;
+        authors.principals.extend(principal.map(|principal| (None, principal)));
+    }
+    authors
+}
+
 impl Journal {
     /// For what reads no cloud, and so is done in the name of no cloud's identity.
     pub fn anonymous(engine: &Engine) -> Result<Self> {
@@ -54,6 +68,11 @@ impl Journal {
         let log =
             AuditLog::open(engine.audit_log.clone(), engine.scope.name.clone(), engine.sandbox)?;
         Ok(Self { log, authors: Authors::of_this_run(), failure: Mutex::default() })
+    }
+
+    #[must_use]
+    pub fn by(self, authors: Authors) -> Self {
+        Self { authors, ..self }
     }
 
     pub async fn open(
@@ -84,10 +103,8 @@ impl Journal {
             readers.extend(first_read.map(|target| (None, target)));
         }
         readers.retain(|account, _| !principals.contains_key(account));
-        let ask = async |(account, target): (Option<String>, Target)| {
-            let site: Site = accounts.site(&target)?;
-            Some((account, engine.clouds.get(target.provider).ok()?.principal(&site).await.ok()?))
-        };
+        let ask =
+            async |(account, target)| Some((account, reader_of(engine, accounts, &target).await?));
         principals.extend(join_all(readers.into_iter().map(ask)).await.into_iter().flatten());
         journal.authors.principals = principals;
         Ok(journal)
@@ -205,5 +222,37 @@ impl Journal {
             result,
             error: None,
         }
+    }
+}
+
+/// For what is planned inside the ledger's compare-and-swap. The audit log gets one line before the
+/// first try, and one for what the last one did.
+pub struct TriesLog {
+    journal: Journal,
+    made: Vec<Action>,
+}
+
+impl TriesLog {
+    pub fn new(journal: Journal) -> Self {
+        Self { journal, made: Vec::new() }
+    }
+
+    /// A try that has nothing to do has found the work of one whose reply was lost.
+    pub fn attempt(&mut self, actions: Vec<Action>) -> Result<()> {
+        if actions.is_empty() {
+            return Ok(());
+        }
+        let is_new = |it: &&Action| self.made.iter().all(|made| made.subject != it.subject);
+        actions.iter().filter(is_new).try_for_each(|action| self.journal.started(action))?;
+        let mut dropped = std::mem::replace(&mut self.made, actions);
+        dropped.retain(|old| self.made.iter().all(|made| made.subject != old.subject));
+        self.journal.refused(&dropped, &Error::new("another run changed that first"));
+        Ok(())
+    }
+
+    pub fn conclude<T>(self, result: Result<T>) -> Result<T> {
+        let value = result.inspect_err(|error| self.journal.refused(&self.made, error))?;
+        self.made.iter().for_each(|it| self.journal.finished(&Outcome::new(it, Status::Done)));
+        self.journal.close().map(|()| value)
     }
 }

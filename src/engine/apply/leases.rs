@@ -8,11 +8,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Applier;
-use super::journal::Journal;
-use super::outcome::{Outcome, Status, unpublished};
+use super::journal::{Journal, TriesLog};
+use super::outcome::unpublished;
 use crate::engine::{Planning, require_any_read};
 use crate::ledger::{Entry, Ledger, Write};
-use crate::plan::{self, Action, Notice, Operation, Options, Reason, Release, checker};
+use crate::plan::{self, Action, Notice, Options, Reason, checker};
 use crate::scope::{Claim, Scope, Subject, check_holder};
 use crate::space::Space;
 use crate::support::error::{Error, FailureKind, Hint, Result};
@@ -34,13 +34,13 @@ impl Applier {
             [[Subject::Leases].into(), claims.values().map(Claim::subject).collect()];
         Arc::make_mut(&mut self.engine.scope).claims.extend(claims);
         let subjects = &steps[0] | &steps[1];
-        let (engine, options) = (&self.engine, Options { subjects, allow_release: false });
+        let (engine, options) = (&self.engine, Options { subjects, ..Options::default() });
         let Planning { snapshot, facts, plan: first } = engine.plan(&options).await?;
         require_any_read(&first.targets)?;
         self.prepare()?;
         let journal = Journal::open(engine, &first, &snapshot.accounts, &HashMap::new()).await?;
         let write = Write::new(&snapshot.scope, snapshot.now).by(journal.authors.clone());
-        let mut log = LeaseLog { journal, made: Vec::new() };
+        let mut log = TriesLog::new(journal);
         let publishing = self.publish_first(&snapshot).await;
         let edit = |ledger: &mut Ledger| {
             if publishing.is_ok() {
@@ -51,10 +51,10 @@ impl Applier {
             let has_run_out = own.any(|it| it.lease().is_some() && it.has_expired(write.now));
             drop(own);
             for subjects in steps.iter().skip(usize::from(!has_run_out)) {
-                let options = Options { subjects: subjects.clone(), allow_release: false };
+                let options = Options { subjects: subjects.clone(), ..Options::default() };
                 let (mut plan, _) =
                     plan::plan(Space::on_ledger(&snapshot, ledger), &facts, &options);
-                if let Some(notice) = plan.first_cause() {
+                if let Some(notice) = plan.first_cause(|_| true) {
                     refused =
                         Some(refusal(&snapshot.scope, engine.clock.now(), ledger, terms, notice));
                     break;
@@ -96,7 +96,7 @@ impl Applier {
         let widened =
             self.ledger.load().await?.publications_for(scope.ledger_name()).widen(scope, now);
         let write = Write::new(&widened, now).by(journal.authors.clone());
-        let mut log = LeaseLog { journal, made: Vec::new() };
+        let mut log = TriesLog::new(journal);
         let mut released = Vec::new();
         let edit = |ledger: &mut Ledger| {
             let entries = ledger.of_lease(scope.ledger_name(), name, holder);
@@ -104,50 +104,14 @@ impl Applier {
                 // Terms that have left the file can still have leases, but a slip must not pass for done.
                 return if released.is_empty() { scope.terms(name).map(drop) } else { Ok(()) };
             }
-            let action = |entry: &&Entry| {
-                let (allocation, revision) = (entry.allocation.clone(), ledger.revision(entry));
-                let operation = Operation::Release(Release {
-                    allocation,
-                    revision,
-                    expired: false,
-                    built: None,
-                });
-                Action::new(entry.subject(), operation)
-            };
-            let actions: Vec<_> = entries.iter().map(action).collect();
+            let actions =
+                Vec::from_iter(entries.iter().map(|entry| Action::release(ledger, entry)));
             released = entries.into_iter().cloned().collect();
             ledger.make(&Vec::from_iter(actions.iter().filter_map(|it| it.change())), &write);
             log.attempt(actions)
         };
         let result = self.ledger.update(edit).await;
         log.conclude(result).map(|()| released)
-    }
-}
-
-/// The audit log gets one line before the first try, and one for what the last one did.
-struct LeaseLog {
-    journal: Journal,
-    made: Vec<Action>,
-}
-
-impl LeaseLog {
-    /// A try that has nothing to do has found the work of one whose reply was lost.
-    fn attempt(&mut self, actions: Vec<Action>) -> Result<()> {
-        if actions.is_empty() {
-            return Ok(());
-        }
-        let is_new = |it: &&Action| self.made.iter().all(|made| made.subject != it.subject);
-        actions.iter().filter(is_new).try_for_each(|action| self.journal.started(action))?;
-        let mut dropped = std::mem::replace(&mut self.made, actions);
-        dropped.retain(|old| self.made.iter().all(|made| made.subject != old.subject));
-        self.journal.refused(&dropped, &Error::new("another run changed that lease first"));
-        Ok(())
-    }
-
-    fn conclude<T>(self, result: Result<T>) -> Result<T> {
-        let value = result.inspect_err(|error| self.journal.refused(&self.made, error))?;
-        self.made.iter().for_each(|it| self.journal.finished(&Outcome::new(it, Status::Done)));
-        self.journal.close().map(|()| value)
     }
 }
 

@@ -8,6 +8,7 @@ mod outcome;
 mod preflight;
 mod publishing;
 mod remember;
+pub mod resources;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;

@@ -30,6 +30,8 @@ pub struct Plans {
     pub changes: Vec<ResourceChange>,
     /// The new private ranges of which it is not known whether they take space.
     pub unlisted: Vec<(Identity, IpNet)>,
+    /// The tokens of the offers that this program's own provider is to reserve, each with its plan.
+    pub offers: Vec<(usize, String)>,
     /// The JSON files in a directory that are about something else.
     pub skipped: Vec<PathBuf>,
 }
@@ -166,6 +168,7 @@ impl Plans {
             return Err("is of a plan that failed, and so lacks changes");
         }
         let mut records = document.resource_changes.unwrap_or_default();
+        self.offers.extend(records.iter().filter_map(|it| Some((self.count, it.offer()?))));
         records.retain(|it| {
             it.mode.as_deref() != Some("data") && cloud_of(&it.resource_type).is_some()
         });
@@ -219,6 +222,13 @@ fn is_about_something_else(path: &Path) -> Result<bool> {
 }
 
 impl ChangeRecord<'_> {
+    fn offer(&self) -> Option<String> {
+        let is_written = self.change.actions.iter().any(|it| it == "create" || it == "update");
+        let after =
+            self.change.after.filter(|_| is_written && self.resource_type == "subnetctl_claim")?;
+        Some(serde_json::from_str::<Value>(after.get()).ok()?["offer"].as_str()?.into())
+    }
+
     fn action(&self) -> Result<Action, &'static str> {
         Ok(match Vec::from_iter(self.change.actions.iter().map(String::as_str))[..] {
             // What Terraform forgets stays as it is.

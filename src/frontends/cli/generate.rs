@@ -63,7 +63,7 @@ impl Schema {
 /// The name and help of every command, without the global options.
 fn commands(program: &clap::Command) -> Vec<(String, String)> {
     fn collect(parent: &clap::Command, path: &str, found: &mut Vec<(String, String)>) {
-        for command in parent.get_subcommands() {
+        for command in parent.get_subcommands().filter(|command| !command.is_hide_set()) {
             let name = format!("{path} {}", command.get_name());
             if command.has_subcommands() {
                 collect(command, &name, found);

@@ -10,7 +10,7 @@ const JOBS: [(&str, &[&str]); 6] = [
     ("See what exists", &["inventory", "lookup", "free", "usage", "history"]),
     (
         "Allocate ranges and set owners",
-        &["plan", "show", "apply", "output", "lease", "adopt", "ledger"],
+        &["plan", "show", "apply", "output", "lease", "adopt", "ledger", "provider"],
     ),
     ("Find problems", &["check", "compare", "triage", "investigate"]),
     ("Share the inventory", &["serve", "report", "export"]),

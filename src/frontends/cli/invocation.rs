@@ -135,7 +135,11 @@ impl Invocation {
 
     /// Only `apply`, `lease` and `ledger` ask for this.
     pub fn applier(&self) -> Result<Applier> {
-        let applier = Applier::open(self.scope()?, &self.settings)?;
+        self.applier_of(self.scope()?)
+    }
+
+    pub fn applier_of(&self, scope: Scope) -> Result<Applier> {
+        let applier = Applier::open(scope, &self.settings)?;
         self.announce(&applier.engine).map(|()| applier)
     }
 

@@ -1,9 +1,11 @@
 use serde_json::json;
 
 use super::console::{self, FormatArgs, TextOrJson};
+use super::output::ScopeByName;
 use super::{Exit, Invocation};
 use crate::engine::Engine;
 use crate::engine::apply::Applier;
+use crate::engine::apply::resources::Resources;
 use crate::inventory::Gap;
 use crate::ledger::QuarantineRecord;
 use crate::space::Space;
@@ -52,6 +54,17 @@ enum Command {
         #[arg(id = "forgotten", value_name = "SCOPE")]
         scope: String,
     },
+    /// Put a claim of Terraform's into quarantine, when its state is lost
+    #[command(after_help = "\
+Examples:
+  subnetctl ledger release payments/shop
+  subnetctl ledger release shop --ledger s3://acme-net/ledger.json --scope payments")]
+    Release {
+        /// The claim's name, or SCOPE/NAME for another scope's
+        claim: String,
+        #[command(flatten)]
+        scope: ScopeByName,
+    },
     /// Move the ledger, and leave a pointer that refuses further use of the old one
     #[command(after_help = "Examples:\n  subnetctl ledger migrate --to gs://acme-net/ledger.json")]
     Migrate {
@@ -84,6 +97,12 @@ impl Args {
                 let next = " Other scopes wait until you run `subnetctl ledger refresh`.";
                 let next = if is_awaited { next } else { "" };
                 format!("Forgot what {scope} has published, and kept {kept} of it.{next}")
+            }
+            Command::Release { claim, scope } => {
+                let applier = invocation.applier_of(scope.or_file(invocation)?)?;
+                let released = Resources::new(applier)?.release_named(&claim).await?;
+                let ranges = text::some_of(released.iter().flat_map(|entry| entry.ranges.iter()));
+                format!("Released {claim} into quarantine, with {ranges}.")
             }
             Command::Migrate { to } => {
                 let moved = invocation.applier()?.migrate_ledger(&to).await?;

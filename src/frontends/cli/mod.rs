@@ -20,6 +20,7 @@ mod ledger;
 mod lookup;
 mod output;
 mod plan;
+mod provider;
 mod report;
 mod serve;
 mod show;
@@ -34,6 +35,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::invocation::GlobalOptions;
 pub(super) use self::invocation::{Exit, Invocation};
+use super::terraform;
 use crate::support::error::{Error, FailureKind, Result};
 
 /// Plan and apply subnets and ownership tags on AWS, Google Cloud and Azure
@@ -69,6 +71,7 @@ enum Command {
     Lease(lease::Args),
     Adopt(adopt::Args),
     Ledger(ledger::Args),
+    Provider(provider::Args),
     Free(free::Args),
     Usage(usage::Args),
     Lookup(lookup::Args),
@@ -93,7 +96,10 @@ fn definition() -> clap::Command {
 pub fn run() -> ExitCode {
     // With two providers in the build, rustls has to be told which to use.
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-    let matches = definition().try_get_matches();
+    let matches = match terraform::is_starting_us() {
+        true => definition().try_get_matches_from(["subnetctl", "provider", "serve"]),
+        false => definition().try_get_matches(),
+    };
     let exit = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.run().unwrap_or_else(|error| {
             console::error(&error);
@@ -134,6 +140,7 @@ impl Command {
             Self::Lease(args) => args.run(&invocation).await,
             Self::Adopt(args) => args.run(&invocation).await,
             Self::Ledger(args) => args.run(&invocation).await,
+            Self::Provider(args) => args.run(invocation).await,
             Self::Free(args) => args.run(&invocation).await,
             Self::Usage(args) => args.run(&invocation).await,
             Self::Lookup(args) => args.run(&invocation).await,

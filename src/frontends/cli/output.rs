@@ -7,7 +7,7 @@ use super::{Exit, Invocation};
 use crate::engine::Engine;
 use crate::ledger::Entry;
 use crate::scope::{LedgerLocation, Scope};
-use crate::support::error::{Error, Result};
+use crate::support::error::Result;
 use crate::view::ledger::Row;
 use crate::view::{self, json};
 
@@ -22,14 +22,33 @@ pub struct Args {
     /// Only these claims and all that is carved from them, by name or by glob
     #[arg(value_name = "CLAIM")]
     claims: Vec<String>,
-    /// Read this ledger, and no scope file
+    #[command(flatten)]
+    scope: ScopeByName,
+    #[command(flatten)]
+    format: FormatArgs<Format>,
+}
+
+#[derive(clap::Args)]
+pub struct ScopeByName {
+    /// Use this ledger, and no scope file
     #[arg(long, value_name = "URL", requires = "scope")]
     ledger: Option<String>,
     /// The scope's name in that ledger
     #[arg(long, value_name = "NAME", requires = "ledger")]
     scope: Option<String>,
-    #[command(flatten)]
-    format: FormatArgs<Format>,
+}
+
+impl ScopeByName {
+    pub fn or_file(&self, invocation: &Invocation) -> Result<Scope> {
+        let Some((name, ledger)) = self.scope.as_ref().zip(self.ledger.as_ref()) else {
+            return invocation.scope();
+        };
+        let directory = invocation.scope_path().with_file_name("");
+        Ok(Scope {
+            directory,
+            ..Scope::named(name, LedgerLocation::parse(ledger, Path::new(""))?)?
+        })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -42,17 +61,8 @@ pub enum Format {
 
 impl Args {
     pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
-        let engine = match &self.ledger {
-            Some(location) => {
-                let mut scope = Scope::parse(&invocation.scope_path(), String::new())?;
-                scope.ledger =
-                    LedgerLocation::parse(location, Path::new("")).map_err(Error::new)?;
-                scope.name.clone_from(&self.scope);
-                invocation.open(scope)?
-            }
-            None => invocation.engine()?,
-        };
-        let output = engine.output(&self.claims, self.ledger.is_some()).await?;
+        let engine = invocation.open(self.scope.or_file(invocation)?)?;
+        let output = engine.output(&self.claims).await?;
         console::warn_each(&output.warnings);
         print(&engine, &output.entries, self.format.format).map(|()| Exit::Done)
     }

@@ -54,6 +54,7 @@ impl Selection {
         Options {
             subjects: self.target.iter().map(subject).collect(),
             allow_release: self.allow_release,
+            ..Options::default()
         }
     }
 }

@@ -54,7 +54,7 @@ impl Publications {
             chosen.iter().rev().map(|it| (&it.reading.state.target, &it.by.scope)),
         );
         let mut published = published_inventory(&chosen, inventory, scope, now);
-        let others = self.iter().filter(|it| it.scope != scope.ledger_name());
+        let others = self.iter().filter(|it| it.scope != scope.publisher_name());
         published.places = others.flat_map(|it| it.places.iter().cloned()).collect();
         inventory.take_in(published, scope);
         routes.fill(inventory);
@@ -68,7 +68,7 @@ impl Publications {
 
     /// The `[[external]]` entries of the other scopes.
     pub fn outside_of(&self, scope: &Scope, now: Timestamp) -> Vec<Source> {
-        let others = self.iter().filter(|it| it.scope != scope.ledger_name());
+        let others = self.iter().filter(|it| it.scope != scope.publisher_name());
         let entries = others.flat_map(|by| by.outside.iter().map(move |entry| (by, entry)));
         entries.filter(|(_, it)| stays(it.until, now)).map(|(by, it)| by.source_of(it)).collect()
     }
@@ -86,7 +86,7 @@ impl Publications {
         let reads_part = HashMap::<_, _>::from_iter(
             listed.map(|account| (&account.id, !account.resource_groups.is_empty())),
         );
-        let own = self.get(scope.ledger_name()).into_iter().flat_map(|it| &it.readings);
+        let own = self.get(scope.publisher_name()).into_iter().flat_map(|it| &it.readings);
         let own = HashSet::<_>::from_iter(own.map(|reading| &reading.state.target));
         let is_listed = |state: &TargetState| {
             state.is_ok() && reads_part.get(&state.target.account) != Some(&true)
@@ -111,7 +111,7 @@ impl Publications {
                 // A scope that has dropped every account has nothing else to grow too old.
                 let has_left = until.is_some() && by.targets().next().is_some();
                 let is_last_known = has_left
-                    || by.scope == scope.ledger_name()
+                    || by.scope == scope.publisher_name()
                     || state.is_some_and(|it| !it.is_ok() || is_listed(it));
                 let has_networks = !state.is_some_and(is_listed);
                 all.extend(stays(until, now).then_some(Chosen {
@@ -188,7 +188,7 @@ fn respelt(labels: Option<Tags>, cloud: &CloudSettings) -> Option<Tags> {
 
 impl Publication {
     fn add_outside(&self, inventory: &mut Inventory, scope: &Scope, now: Timestamp) {
-        if self.scope == scope.ledger_name() {
+        if self.scope == scope.publisher_name() {
             let declared = inventory.sources.iter().filter(|it| it.is_declared_here());
             let kept = declared.flat_map(|it| &it.ranges).map(|range| range.cidr).collect();
             let left = self.outside_not_in(&kept, self.quarantine_in(scope), now);

@@ -15,7 +15,7 @@ impl Publications {
         let (mut pools, mut stand_ins) = (Vec::new(), Vec::new());
         for publication in self.iter() {
             let by = &publication.scope;
-            if by == scope.ledger_name() {
+            if by == scope.publisher_name() {
                 pools.extend(publication.pools_not_in(scope, now).into_iter().map(|it| (by, it)));
                 continue;
             }
@@ -40,12 +40,15 @@ impl Publications {
             widened.least_quarantine = ages.max().unwrap_or_default();
         }
         for (by, PublishedPool { name, pool, quarantine, until }) in pools {
-            let mut name = format!("{by}/{name}");
+            // Its own entries name a scope's pools as its file does.
+            let is_own = !scope.has_file && by == scope.ledger_name();
+            let prefix = if is_own { String::new() } else { format!("{by}/") };
+            let mut name = format!("{prefix}{name}");
             // A pool that has only lost some ranges goes on under its name.
             while widened.pools.contains_key(&name) {
                 name.push_str(" (former)");
             }
-            let parent = pool.parent.as_ref().map(|parent| format!("{by}/{parent}"));
+            let parent = pool.parent.as_ref().map(|parent| format!("{prefix}{parent}"));
             let (quarantine, has_left) = (Some(quarantine.unsigned_abs()), until.is_some());
             let published_by = Some(by.clone());
             widened.pools.insert(name, Pool { parent, quarantine, published_by, has_left, ..pool });

@@ -6,19 +6,21 @@
 mod labels;
 mod names;
 mod nesting;
+mod proposal;
 mod ranges;
 mod subnets;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
-use subnetctl_core::{NameSlot, Tags};
+use subnetctl_core::NameSlot;
 
 pub use self::labels::Labels;
+pub use self::proposal::{Proposal, ProposedKind};
 use crate::formats::terraform::Tool;
 use crate::formats::terraform::address::without_keys;
 use crate::inventory::{Inventory, NetworkRow, Resource};
@@ -44,33 +46,6 @@ pub struct Adoption {
     pub moves: Vec<Move>,
     /// Terraform builds its subnets by `count`, as a module does, and so needs none of the moves.
     pub is_counted: bool,
-}
-
-/// A claim in `allocate` mode. `zones`, `cidrs` and `names` are in the same order.
-#[derive(Debug)]
-pub struct Proposal {
-    pub name: String,
-    pub place: ProposedKind,
-    pub region: Option<String>,
-    pub zones: Vec<String>,
-    pub cidrs: Vec<IpNet>,
-    pub names: Vec<String>,
-    pub ipv6: bool,
-    pub secondary_ranges: BTreeMap<String, IpNet>,
-    pub labels: Labels,
-    /// The tags that its `subnets` do not share.
-    pub network_only_tags: Tags,
-    /// The claims that are written in its `subnets`, under their keys there.
-    pub subnets: Vec<Proposal>,
-    /// Where `output` will differ from what exists.
-    pub remarks: Vec<String>,
-}
-
-#[derive(Debug)]
-pub enum ProposedKind {
-    Network { pool: String, account: String },
-    Extension { pool: String, network: NetworkName },
-    Subnets { network: NetworkName },
 }
 
 /// Where Terraform has a resource, and where code that reads `subnetctl output` has it.
@@ -162,25 +137,6 @@ impl Adoption {
     /// Whether the scope has claims for all of the network.
     pub fn is_done(&self) -> bool {
         self.claims.is_empty() && self.left_out.len() == self.adopted_before
-    }
-}
-
-impl Proposal {
-    fn new(name: String, place: ProposedKind, labels: Labels) -> Self {
-        Self {
-            name,
-            place,
-            region: None,
-            zones: Vec::new(),
-            cidrs: Vec::new(),
-            names: Vec::new(),
-            ipv6: false,
-            secondary_ranges: BTreeMap::new(),
-            labels,
-            network_only_tags: Tags::new(),
-            subnets: Vec::new(),
-            remarks: Vec::new(),
-        }
     }
 }
 

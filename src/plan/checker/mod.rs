@@ -170,6 +170,11 @@ impl<'a> Checker<'a> {
             entry.lease().is_none() || entry.has_expired(self.now),
             "the lease has not run out",
         )?;
+        let asking = self.scope.claims.values().filter_map(|claim| claim.origin.terraform());
+        require(
+            entry.nonce().is_none_or(|nonce| asking.into_iter().any(|it| it.nonce == nonce)),
+            "it is managed by Terraform",
+        )?;
         match self.occupiers.built_on(entry) {
             Some(id) if release.expired => Err(format!("{id} was built on the expired range")),
             _ => Ok(()),
@@ -194,6 +199,10 @@ impl<'a> Checker<'a> {
         require(
             before.is_none_or(|it| is_own_name(&it.key.claim)),
             "it replaces another claim's entry",
+        )?;
+        require(
+            before.and_then(Entry::nonce).is_none_or(|nonce| after.nonce() == Some(nonce)),
+            "it replaces an entry that Terraform manages",
         )?;
         // In a network that was built again, a subnet starts afresh.
         let held = before.filter(|before| match before.network_id().zip(after.network_id()) {

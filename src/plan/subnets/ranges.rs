@@ -84,7 +84,7 @@ fn search<'a>(
     bounds: &Bounds,
     picked: &[IpNet],
 ) -> Attempt<IpNet> {
-    let mut claimant = Claimant::default();
+    let (want, mut claimant) = (want.among(slot.expected, bounds, picked), Claimant::default());
     if let Want::Exact(range) = want {
         let released = request.cx.released_by(request.claim, slot.key.zone_id.as_deref());
         claimant

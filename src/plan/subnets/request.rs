@@ -40,6 +40,7 @@ pub struct Slot<'a> {
     pub position: Option<usize>,
     pub name: String,
     pub want: Want,
+    pub expected: &'a [IpNet],
     pub route_table: Option<&'a String>,
     /// The entry that the slot's own takes the place of.
     pub entry: Option<&'a Entry>,

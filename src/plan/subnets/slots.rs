@@ -37,7 +37,13 @@ pub fn slots<'a>(request: &Request<'_, 'a>) -> Attempt<Vec<Slot<'a>>> {
         let region = request.home.region.as_deref().unwrap_or_default();
         let given = claim.names.get(at).cloned();
         let name = given.unwrap_or_else(|| subnet_name(claim, zone.as_ref(), region));
-        let want = want_of(&claim.size, at, rules)?;
+        let mut want = want_of(&claim.size, at, rules)?;
+        let expected = request.cx.options.expected_of(claim, subnets.zones.get(at));
+        let held = expected.filter(|it| it.were_held).and_then(|it| it.ranges.first());
+        if let Some(&range) = held.filter(|range| want.is_met_by(**range)) {
+            want = Want::Exact(range);
+        }
+        let expected = expected.map_or(&[][..], |it| &it.ranges);
         rules.check_prefix_length(want.length(), &name).map_err(invalid)?;
         if let Some((name, pool)) = pool {
             check_pool_allows(name, pool, want.length())?;
@@ -52,7 +58,17 @@ pub fn slots<'a>(request: &Request<'_, 'a>) -> Attempt<Vec<Slot<'a>>> {
         let key = Key::new(request.cx.scope.ledger_name(), &claim.name, zone_id);
         let position = order.iter().position(|id| Some(id.as_str()) == zone_id);
         let position = position.filter(|_| claim.parent().is_some());
-        slots.push(Slot { key, zone, position, name, want, route_table, entry: None, held: None });
+        slots.push(Slot {
+            key,
+            zone,
+            position,
+            name,
+            want,
+            expected,
+            route_table,
+            entry: None,
+            held: None,
+        });
     }
     Ok(slots)
 }
@@ -77,7 +93,9 @@ fn known_zones(request: &Request<'_, '_>) -> Attempt<Vec<Zone>> {
         return Ok(Vec::new());
     }
     let (Some(target), Some(region)) = (home.target(), &home.region) else {
-        return Err(invalid(format!("zones need a region; give {} a `region`", home.label())));
+        return Err(
+            invalid(format!("zones need a region; give {} a `region`", home.label())).at("region")
+        );
     };
     if cx.scope.has_accounts() {
         return ask(Question::Zones(target.clone()), cx.facts.zones.get(&target)).cloned();
@@ -108,7 +126,9 @@ fn zones_of(request: &Request<'_, '_>, known: &[Zone]) -> Attempt<Vec<Option<Zon
             } else {
                 format!("write it like {}a", target.region.as_deref().unwrap_or_default())
             };
-            Reason::NotFound.because(format!("there is no zone {written} in {target}; {advice}"))
+            Reason::NotFound
+                .because(format!("there is no zone {written} in {target}; {advice}"))
+                .at("zones")
         })?;
         if zones.contains(&Some(zone.clone())) {
             return Err(invalid(format!("{} and {} are one zone; remove one", zone.name, zone.id)));

@@ -22,7 +22,7 @@ fn shop(keys: &str) -> String {
 
 async fn module(world: &World, scope: &str) -> Result<Value, String> {
     let engine = world.open(scope).engine;
-    let output = engine.output(&["shop".into()], false).await.map_err(|it| it.to_string())?;
+    let output = engine.output(&["shop".into()]).await.map_err(|it| it.to_string())?;
     let (layouts, _) = engine.layouts(&output.entries).map_err(|it| it.to_string())?;
     Ok(json!(view::module::networks(&layouts))["shop"].take())
 }
@@ -127,7 +127,7 @@ async fn a_target_is_a_glob_and_has_what_is_carved_from_it() {
     let scope = shop("subnets = { app = 24 }; [claims.shop-dev]; pool = 'p'; prefix_length = 16");
     for (target, count) in [("shop", 2), ("shop-d*", 1), ("sh*", 3)] {
         let subjects = [Subject::Claim(target.into())].into();
-        let options = Options { subjects, allow_release: false };
+        let options = Options { subjects, ..Options::default() };
         assert_eq!(World::new(&[], &[]).plan_with(&scope, &options).await.actions.len(), count);
     }
 }

@@ -11,6 +11,8 @@ pub enum ValueShape {
     Text,
     /// Text that people also write without quotes.
     Scalar,
+    /// A number that people also write as text.
+    Length,
     Flag,
     Number,
     Duration,

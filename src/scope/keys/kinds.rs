@@ -59,7 +59,7 @@ kinds! {
     Positive(Number) -> u64 = |value| {
         value.convert("a whole number above 0", "200", |text| text.parse().ok().filter(|n| *n > 0))
     };
-    PrefixLength(Scalar) -> u8 = |value| value.convert("a prefix length", "24 or \"/24\"", length);
+    PrefixLength(Length) -> u8 = |value| value.convert("a prefix length", "24 or \"/24\"", length);
     /// From 0 to 1, written as a fraction or a percentage.
     Fraction(Scalar) -> f64 = |value| value.convert("a share", "\"80%\"", share);
     CidrBlock(Text) -> IpNet = |value| value.parsed(cidr::parse_with_hint);

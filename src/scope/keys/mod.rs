@@ -369,6 +369,52 @@ tables! {
         dns_zones: ListOf<Word>, "A network's own Route 53 zones, such as `{infra_id}.example.com`.";
     }
 
+    // The arguments of the Terraform provider's resource.
+    resource {
+        name: ValidName [required], "The claim's name, unique in the scope.";
+        pool in claim, "The pool to draw from, as `SCOPE/POOL` if another scope has published it.";
+        extends in claim, "Reserves a further range for this network, which is `claims.NAME`, or with `scope_file` an id or a name.";
+        account in claim, "The network's account, by id or name.";
+        region in claim, "The network's region.";
+        prefix_length in claim, "The size, such as 16.";
+        hosts in claim, "The size, as the usable addresses that are needed.";
+        cidrs in claim, "The exact range, in a list of one. A network that is built on it is adopted.";
+        within in claim;
+        zones in claim, "AWS: zone names or ids, with one of each of the `subnets` in each.";
+        subnets as Short(reserved_subnets), "Subnets to carve from the range, by name. Each is a prefix length, or an object with keys as in a scope file.";
+        ipv6 in claim, "Draws the claim's own range from the pool's IPv6 ranges.";
+        ipv6_pool in claim, "Also reserves an IPv6 block from this pool, and a /64 of it for each subnet.";
+        ipv6_prefix_length in claim;
+        ipv6_cidr in claim;
+        owner in label;
+        env in label;
+        tier in label;
+        tags in label;
+        network_only_tags in claim;
+        name_prefix in claim, "The network's name. Default: the claim's.";
+        names in claim, "The same, in a list of one.";
+        previously in claim;
+        expires in claim, "The last day on which it can be changed. Only a destroy releases it.";
+        requested_by in claim;
+    }
+    reserved_subnets {
+        prefix_length in claim;
+        hosts in claim;
+        cidrs in claim;
+        within in claim;
+        region in claim;
+        zones in claim;
+        ipv6 in claim;
+        secondary_ranges in claim;
+        owner in label;
+        env in label;
+        tier in label;
+        tags in label;
+        name_prefix in claim;
+        names in claim;
+        previously in claim;
+    }
+
     // No file has these tables. They hold the keys that several others take.
     #[allow(dead_code)]
     cloud {

@@ -7,7 +7,7 @@ use subnetctl_core::{Invalid, cidr};
 
 use super::clouds::is_not;
 use super::parts;
-use super::pools::known_pool;
+use super::pools::{OwnPools, known_pool};
 use super::table::TomlTable;
 use crate::scope::keys::declaration::KeyDeclaration;
 use crate::scope::keys::{claim, import, label, lease};
@@ -17,11 +17,13 @@ use crate::scope::{
 };
 use crate::support::text;
 
-type Pools = BTreeMap<String, Pool>;
-
 /// A table's claim, and then those that its `subnets` and `ipv6_pool` stand for. Each comes with the
 /// place to point at if its name or its network is wrong.
-pub fn claims(name: &str, table: &TomlTable<'_>, pools: &Pools) -> Vec<(Claim, Range<usize>)> {
+pub fn claims(
+    name: &str,
+    table: &TomlTable<'_>,
+    pools: OwnPools<'_>,
+) -> Vec<(Claim, Range<usize>)> {
     let mut whole = claim(name, table, kind(name, table, pools));
     let mut claims = Vec::new();
     if whole.subnets().is_none() {
@@ -73,8 +75,8 @@ fn claim(name: &str, table: &TomlTable<'_>, kind: Option<ClaimKind>) -> Claim {
     claim
 }
 
-pub fn terms(name: &str, table: &TomlTable<'_>, pools: &Pools) -> Option<Terms> {
-    let mut parts = Vec::from_iter(claims(name, table, pools).into_iter().map(|(it, _)| it));
+pub fn terms(name: &str, table: &TomlTable<'_>, pools: &BTreeMap<String, Pool>) -> Option<Terms> {
+    let mut parts = Vec::from_iter(claims(name, table, Some(pools)).into_iter().map(|(it, _)| it));
     // Only a secondary range can be exact, since a lease has no `cidrs`.
     if parts.iter().any(|claim| claim.pins().next().is_some()) {
         let cause = "every holder would get the same range";
@@ -124,7 +126,7 @@ fn size(name: &str, table: &TomlTable<'_>) -> Option<Size> {
         .or(table.get(claim::cidrs).map(Size::Cidrs))
 }
 
-fn kind(name: &str, table: &TomlTable<'_>, pools: &Pools) -> Option<ClaimKind> {
+fn kind(name: &str, table: &TomlTable<'_>, pools: OwnPools<'_>) -> Option<ClaimKind> {
     table.at_most_one_of(&[claim::network, claim::extends]);
     let pool = table.parse(claim::pool, |name| known_pool(name, pools));
     // Read whatever the kind, so that one run finds every mistake.

@@ -38,7 +38,7 @@ fn limits(table: &TomlTable<'_>, pools: &BTreeMap<String, Pool>) -> Arc<Limits> 
     Arc::new(Limits {
         accounts: table.get(include::accounts),
         networks: table.get(include::networks),
-        pools: table.parse_each(include::pools, |name| known_pool(name, pools)),
+        pools: table.parse_each(include::pools, |name| known_pool(name, Some(pools))),
         owners: table.get(include::owners),
     })
 }

@@ -6,6 +6,7 @@ mod include;
 mod parts;
 mod policies;
 mod pools;
+mod resource;
 mod serving;
 mod table;
 
@@ -18,6 +19,7 @@ use std::time::Duration;
 
 use subnetctl_core::{Invalid, Provider};
 
+pub use self::resource::claims_of_resource;
 use self::table::TomlTable;
 use super::keys::{self, export, included, root, terraform};
 use super::value::TomlFile;
@@ -32,6 +34,12 @@ const MAX_CLAIMS: usize = 100_000;
 impl Scope {
     pub fn load(path: &Path) -> Result<Self> {
         Self::parse(path, files::read_text(path, MAX_FILE_MIB)?)
+    }
+
+    /// For where there is no scope file.
+    pub fn named(name: &str, ledger: LedgerLocation) -> Result<Self> {
+        let empty = Self::parse(Path::new(""), String::new())?;
+        Ok(Self { name: Some(super::valid_name(name)?), has_file: false, ledger, ..empty })
     }
 
     pub fn parse(path: &Path, text: String) -> Result<Self> {
@@ -148,7 +156,7 @@ impl ScopeReader {
         limits: Option<&Arc<Limits>>,
     ) {
         for (name, table) in top.named(root::claims) {
-            for (claim, span) in claims::claims(&name, &table, &self.scope.pools) {
+            for (claim, span) in claims::claims(&name, &table, Some(&self.scope.pools)) {
                 let name = claim.name.clone();
                 if let Some(first) = self.scope.claims.get(&name) {
                     let cause = collision((first, &self.positions[&name].0), (&claim, file));
@@ -186,6 +194,7 @@ fn settings(top: &TomlTable<'_>) -> Scope {
     let owner_rule = |table: &TomlTable<'_>| policies::owner_rule(table, top.has(root::terraform));
     Scope {
         name: top.get(root::name),
+        has_file: true,
         directory: directory.to_owned(),
         required_tags: top.or_default(root::required_tags),
         states_required_tags: top.has(root::required_tags),

@@ -1,17 +1,15 @@
 //! `subnets` and `ipv6_pool`, which are short ways to write further claims on one network.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
 use subnetctl_core::{Provider, cidr};
 
-use super::pools::known_pool;
+use super::pools::{OwnPools, known_pool};
 use super::table::TomlTable;
 use crate::scope::keys::claim;
 use crate::scope::keys::declaration::KeyDeclaration;
-use crate::scope::{
-    Claim, ClaimKind, DeclaredTags, Mode, NetworkName, Pool, Size, Subnets, valid_name,
-};
+use crate::scope::{Claim, ClaimKind, DeclaredTags, Mode, NetworkName, Size, Subnets, valid_name};
 use crate::support::text;
 
 const IPV6_SUFFIX: &str = "ipv6";
@@ -35,7 +33,7 @@ pub fn refuse_keys(table: &TomlTable<'_>) {
 pub fn ipv6_block(
     whole: &Claim,
     table: &TomlTable<'_>,
-    pools: &BTreeMap<String, Pool>,
+    pools: OwnPools<'_>,
 ) -> Option<(Claim, Range<usize>)> {
     let sizes: [&KeyDeclaration; 2] = [claim::ipv6_prefix_length, claim::ipv6_cidr];
     table.at_most_one_of(&sizes);

@@ -10,6 +10,9 @@ use crate::scope::keys::{external, pool, root};
 use crate::scope::{External, Pool, PoolLimits};
 use crate::support::text;
 
+/// `None` where only a plan can tell which there are.
+pub type OwnPools<'a> = Option<&'a BTreeMap<String, Pool>>;
+
 pub fn external(table: &TomlTable<'_>) -> Option<External> {
     let name = table.get(external::name);
     let file = table.get(external::file).map(|path| table.file.directory().join(path));
@@ -33,10 +36,10 @@ pub fn external(table: &TomlTable<'_>) -> Option<External> {
 }
 
 /// A pool of this file, or `SCOPE/POOL`, which only the ledger can tell of.
-pub fn known_pool(name: &str, pools: &BTreeMap<String, Pool>) -> Result<String, Invalid> {
+pub fn known_pool(name: &str, pools: OwnPools<'_>) -> Result<String, Invalid> {
     match name.split_once('/') {
         Some((scope, pool)) => valid_name(scope).and(valid_name(pool)).map(|_| name.to_owned()),
-        None => own_pool(name, pools),
+        None => pools.map_or_else(|| valid_name(name), |pools| own_pool(name, pools)),
     }
 }
 

@@ -29,7 +29,7 @@ pub struct History {
 
 fn options_of(run: &Run) -> Options {
     let subjects = run.target.iter().map(|name| Subject::Claim(name.clone())).collect();
-    Options { subjects, allow_release: run.allow_release }
+    Options { subjects, allow_release: run.allow_release, ..Options::default() }
 }
 
 fn shown(plan: &Plan) -> Value {

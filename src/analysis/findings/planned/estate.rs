@@ -1,7 +1,7 @@
 //! Plans as changes to the inventory: what goes, what stays, and what is new, in the order in which
 //! it is made.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use ipnet::IpNet;
 use subnetctl_core::{Hub, Network};
@@ -12,12 +12,16 @@ use crate::formats::terraform::plan::Plans;
 use crate::formats::terraform::resources::Described;
 use crate::formats::terraform::types::Kind;
 use crate::inventory::{Edits, Inventory};
+use crate::ledger::offer::Offer;
+use crate::ledger::{Change, Key, Update, Write};
 use crate::space::Snapshot;
 
 pub struct Estate<'p> {
     pub plans: &'p Plans,
     /// Without what the plans destroy, and with their networks and hubs, which have no ranges yet.
     pub snapshot: Snapshot,
+    /// The entries that the snapshot has only because a plan is to reserve them, each with that plan.
+    pub offered: HashMap<Key, usize>,
     pub networks: Vec<Outline<'p>>,
     /// The ranges that resources have and keep, where the snapshot does not show them.
     pub kept: Vec<Holding<'p>>,
@@ -69,11 +73,13 @@ impl<'p> Estate<'p> {
                 steps.add_ranges(change, &mut networks, inventory);
             }
         }
-        let snapshot = today.edited(edits(&networks, &steps.given_up, inventory));
+        let mut snapshot = today.edited(edits(&networks, &steps.given_up, inventory));
+        let offered = reserve_offers(&mut snapshot, plans);
         let Steps { kept, new, given_up, unknown, joined, parted } = steps;
         Self {
             plans,
             snapshot,
+            offered,
             networks: networks.all,
             kept,
             new,
@@ -83,6 +89,22 @@ impl<'p> Estate<'p> {
             parted,
         }
     }
+}
+
+/// Whatever else has an offered range stays on it, and so is found to be in the way.
+fn reserve_offers(snapshot: &mut Snapshot, plans: &Plans) -> HashMap<Key, usize> {
+    let (mut offered, mut updates) = (HashMap::new(), Vec::new());
+    for (plan, token) in &plans.offers {
+        for entry in Offer::from_token(token).into_iter().flat_map(|offer| offer.entries) {
+            if snapshot.ledger.get(&entry.key).is_none() && !offered.contains_key(&entry.key) {
+                offered.insert(entry.key.clone(), *plan);
+                updates.push(Update { replaces: None, entry });
+            }
+        }
+    }
+    let changes = Vec::from_iter(updates.iter().map(Change::Put));
+    snapshot.ledger.make(&changes, &Write::new(&snapshot.scope, snapshot.now));
+    offered
 }
 
 impl<'p> Steps<'p> {

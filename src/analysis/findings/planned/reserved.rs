@@ -68,6 +68,8 @@ impl<'a> Gate<'a> {
         };
         if !is_here && is_for_another {
             Whose::is_for("another network")
+        } else if self.estate.offered.get(&entry.key) == Some(&new.change.who.plan) {
+            Whose::Own
         } else if entry.is_subnet() {
             self.as_subnet(new, entry)
         } else if is_here {

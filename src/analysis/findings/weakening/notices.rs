@@ -14,7 +14,7 @@ pub struct Weakenings(pub Vec<Notice>);
 impl Weakenings {
     pub fn add(&mut self, subject: &str, message: impl Into<String>) {
         let (subject, message) = (Subject::from(subject.to_owned()), message.into());
-        self.0.push(Notice { subject, reason: Reason::Weakened, message });
+        self.0.push(Notice { subject, reason: Reason::Weakened, message, key: None });
     }
 
     /// Says `start` and then the items, if there are any. Each is named, since it is to be reviewed.

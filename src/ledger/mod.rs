@@ -176,6 +176,12 @@ impl Ledger {
         names.into_iter().flat_map(|name| self.of_claim(scope, name)).collect()
     }
 
+    /// `name` is that of a claim or a lease of `scope`, or else `SCOPE/NAME`.
+    pub fn claim_called(&self, scope: &str, name: &str) -> ClaimId {
+        let own = ClaimId::new(scope, name);
+        ClaimId::of_marker(name).filter(|_| !self.has_claim(&own)).unwrap_or(own)
+    }
+
     pub fn has_claim(&self, claim: &ClaimId) -> bool {
         !self.of_claim(&claim.scope, &claim.name).is_empty()
     }

@@ -96,6 +96,26 @@ pub struct Subnets {
     pub private_google_access: bool,
 }
 
+impl Size {
+    /// How many hosts a range holds depends on its cloud, so a plan has the last word on those.
+    pub fn could_be(&self, range: IpNet) -> bool {
+        match self {
+            Self::PrefixLength(length) => range.prefix_len() == *length,
+            Self::Cidrs(ranges) => ranges.contains(&range),
+            Self::Hosts(hosts) => cidr::size(range) > u128::from(*hosts),
+        }
+    }
+
+    /// The key that gives it.
+    pub fn key(&self) -> &'static str {
+        match self {
+            Self::PrefixLength(_) => "prefix_length",
+            Self::Hosts(_) => "hosts",
+            Self::Cidrs(_) => "cidrs",
+        }
+    }
+}
+
 impl fmt::Display for NetworkName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

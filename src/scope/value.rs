@@ -48,6 +48,10 @@ impl TomlFile {
         self.faults.borrow_mut().push((span, invalid));
     }
 
+    pub fn has_fault_in(&self, span: &Range<usize>) -> bool {
+        self.faults.borrow().iter().any(|(at, _)| at == span)
+    }
+
     pub fn take_faults(&self) -> Vec<Fault> {
         self.faults.take()
     }

@@ -29,6 +29,7 @@ pub struct Entry {
     /// These two show that a write has set an end. What that end is, the model works out itself.
     pub expires: Value,
     pub lease: Value,
+    pub terraform: Value,
     /// The model's own name for it, which stays through renames.
     #[serde(skip)]
     pub identity: String,

@@ -73,9 +73,27 @@ struct StateModule {
 struct StateResource {
     address: String,
     depends_on: Vec<String>,
+    #[serde(rename = "type")]
+    resource_type: String,
+    values: Option<OfferValues>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OfferValues {
+    name: Value,
+    token: Value,
 }
 
 impl StateModule {
+    /// By the name of its claim, the token of each offer that was made for the plan.
+    fn offers(&self) -> HashMap<&str, &str> {
+        let own = self.resources.iter().filter(|it| it.resource_type == "subnetctl_offer");
+        let own =
+            own.flat_map(|it| &it.values).filter_map(|it| it.name.as_str().zip(it.token.as_str()));
+        own.chain(self.child_modules.iter().flat_map(Self::offers)).collect()
+    }
+
     fn dependencies(self) -> HashMap<String, Vec<String>> {
         let inner = self.child_modules.into_iter().flat_map(Self::dependencies);
         self.resources.into_iter().map(|it| (it.address, it.depends_on)).chain(inner).collect()
@@ -168,7 +186,9 @@ impl Plans {
             return Err("is of a plan that failed, and so lacks changes");
         }
         let mut records = document.resource_changes.unwrap_or_default();
-        self.offers.extend(records.iter().filter_map(|it| Some((self.count, it.offer()?))));
+        let state = document.prior_state.unwrap_or_default().values.root_module;
+        let (offered, plan) = (state.offers(), self.count);
+        self.offers.extend(records.iter().filter_map(|it| Some((plan, it.offer(&offered)?))));
         records.retain(|it| {
             it.mode.as_deref() != Some("data") && cloud_of(&it.resource_type).is_some()
         });
@@ -178,7 +198,7 @@ impl Plans {
         };
         let addresses = records.iter().filter(|it| is_listed(it)).map(|it| &*it.address);
         let code = Code::new(&document.configuration, addresses);
-        let mut needed = document.prior_state.unwrap_or_default().values.root_module.dependencies();
+        let mut needed = state.dependencies();
         for record in &records {
             let action = record.action()?;
             if !is_listed(record) && matches!(action, Action::Keep | Action::Destroy) {
@@ -222,11 +242,16 @@ fn is_about_something_else(path: &Path) -> Result<bool> {
 }
 
 impl ChangeRecord<'_> {
-    fn offer(&self) -> Option<String> {
-        let is_written = self.change.actions.iter().any(|it| it == "create" || it == "update");
-        let after =
-            self.change.after.filter(|_| is_written && self.resource_type == "subnetctl_claim")?;
-        Some(serde_json::from_str::<Value>(after.get()).ok()?["offer"].as_str()?.into())
+    /// An existing claim keeps its first `offer`, so that of an update is among the data sources'.
+    fn offer(&self, offered: &HashMap<&str, &str>) -> Option<String> {
+        let after = self.change.after.filter(|_| self.resource_type == "subnetctl_claim")?;
+        let after: Value = serde_json::from_str(after.get()).ok()?;
+        let token = match self.action().ok()? {
+            Action::Keep | Action::Destroy => None,
+            Action::Update => offered.get(after["name"].as_str()?).copied(),
+            _ => after["offer"].as_str(),
+        };
+        token.map(Into::into)
     }
 
     fn action(&self) -> Result<Action, &'static str> {

@@ -1,5 +1,9 @@
 //! What each call of Terraform's does to a resource or a data source.
 
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
 use super::diagnostics::{Answer, error, invalid, refused, warning};
 use super::importing;
 use super::state::{self, IMPORTED, MISSING, RESERVED, State, outputs_of_claim, ranges_in};
@@ -55,33 +59,33 @@ pub fn validate(config: &State) -> Answer<()> {
 /// An entry that the ledger has lost stays in the state, or all that is built on it would be replaced.
 pub async fn refresh(queue: &Queue, mut state: State) -> Answer<Done> {
     let nonce = state.text("nonce").to_owned();
-    let Some((arguments, entries)) = queue.read(move |_, it| Ok(recorded(it, &nonce))).await?
-    else {
-        return Ok(if state.text("status") == IMPORTED {
-            (state, Vec::new())
-        } else {
-            missing(state)
-        });
+    let read = move |_: &Scope, ledger: &Ledger| {
+        let own = ledger.promised(Timestamp::now()).filter(|it| it.nonce() == Some(&nonce));
+        Ok((recorded(ledger, &nonce), HashSet::from_iter(own.flat_map(|it| it.ranges.iter()))))
     };
-    if state.has_arguments(&arguments) {
-        let claims = request_for(&arguments, "")?.claims;
-        if ranges_in(&state.to_json(), &claims) != ranges_in(&outputs_of_claim(&entries), &claims) {
-            return Ok(missing(state));
+    let (recorded, known) = queue.read(read).await?;
+    // A ledger that was put back to an earlier version knows nothing of the later ranges.
+    let lost = state.ranges().difference(&known).min().copied();
+    match recorded.filter(|_| lost.is_none()) {
+        Some((arguments, entries)) => {
+            // Otherwise an update has reached the ledger, and not the state.
+            if !state.has_arguments(&arguments) {
+                state.set_arguments(&arguments);
+            }
+            state.show(&entries);
+            state.set("status", RESERVED);
         }
-    } else {
-        // An update has reached the ledger, and not the state.
-        state.set_arguments(&arguments);
+        None if state.text("status") == IMPORTED => {}
+        None => {
+            let range = lost.map_or(state.text("cidr").into(), |range| range.to_string());
+            let summary = format!("the ledger no longer has {range} for {}", state.text("name"));
+            let advice = "The next apply reserves the same ranges again, or refuses. Apply it alone, \
+                          with -target, before any new claim can take them.";
+            state.set("status", MISSING);
+            return Ok((state, warning(&summary, advice)));
+        }
     }
-    state.show(&entries);
-    state.set("status", RESERVED);
     Ok((state, Vec::new()))
-}
-
-fn missing(mut state: State) -> Done {
-    state.set("status", MISSING);
-    let summary =
-        format!("the ledger no longer has {} for {}", state.text("cidr"), state.text("name"));
-    (state, warning(&summary, "The next apply reserves the same ranges again, or refuses."))
 }
 
 /// `planned` has the ranges that must come of it, and unknowns for those that may be any.
@@ -95,11 +99,9 @@ pub async fn reserve(
     let mut request = request_for(&config.arguments(), &nonce)?;
     request.takes_over = prior.is_some_and(|prior| prior.text("status") == IMPORTED);
     request.expected = ranges_in(&planned.to_json(), &request.claims);
-    let had = prior.map(|prior| prior.to_json()).unwrap_or_default();
-    let had =
-        [&had["cidr"], &had["ipv6_cidr"], &had["subnet_cidrs"]].map(ToString::to_string).concat();
+    let held = prior.map(State::ranges).unwrap_or_default();
     for expected in request.expected.values_mut().flatten() {
-        expected.were_held = had.contains(&format!("\"{}\"", expected.ranges[0]));
+        expected.were_held = held.contains(&expected.ranges[0]);
     }
     let granted = queue.reserve(request.clone()).await?.map_err(|it| refused(&request, &it))?;
     planned.fill(&outputs_of_claim(&granted.entries));
@@ -121,7 +123,7 @@ pub async fn destroy(queue: &Queue, prior: &State) -> Answer<Vec<Diagnostic>> {
 /// It only reads, since it is a part of a plan. The first apply takes a scope file's claim over.
 pub async fn import(queue: &Queue, id: String) -> Answer<State> {
     let read = move |scope: &Scope, ledger: &Ledger| {
-        let claim = ClaimId::of_marker(&id).unwrap_or(ClaimId::new(scope.ledger_name(), &id));
+        let claim = ledger.claim_called(scope.ledger_name(), &id);
         if claim.scope != scope.ledger_name() {
             let advice = format!("Import it with a provider whose scope is {}.", claim.scope);
             return Err(error(
@@ -200,14 +202,10 @@ pub async fn offer(queue: &Queue, mut config: State) -> Answer<Done> {
 pub async fn allocation(queue: &Queue, mut config: State) -> Answer<Done> {
     let read = move |scope: &Scope, ledger: &Ledger| {
         let (name, named_scope) = (config.text("name"), config.text("scope"));
-        let own = ClaimId::new(
-            if named_scope.is_empty() { scope.ledger_name() } else { named_scope },
-            name,
-        );
-        // A lease's name has a slash too.
-        let other =
-            ClaimId::of_marker(name).filter(|_| named_scope.is_empty() && !ledger.has_claim(&own));
-        let claim = other.unwrap_or(own);
+        let claim = match named_scope {
+            "" => ledger.claim_called(scope.ledger_name(), name),
+            named => ClaimId::new(named, name),
+        };
         let entries = ledger.of_claim(&claim.scope, &claim.name);
         let network =
             Layout::all(ledger.of_network(&claim.scope, &claim.name)).remove(&*claim.name);

@@ -45,17 +45,29 @@ pub fn failure(attribute: &str, failure: Error) -> Vec<Diagnostic> {
 }
 
 pub fn refused(request: &Request, refusal: &Refusal) -> Vec<Diagnostic> {
-    let mut detail = refusal.message.clone();
-    if let Some(id) = &refusal.importable {
-        detail += &format!(
-            ". If it is this resource's, as after an apply that was cut short, import it:\n\n  \
-             import {{\n    to = subnetctl_claim.NAME\n    id = \"{id}\"\n  }}\n\nA replacement \
-             under `create_before_destroy` cannot work, and is never needed."
-        );
-    } else if refusal.reason == Some(Reason::RangeTaken) && is_offered(request) {
-        detail = detail.replace("choose another range", "plan again to be offered another");
-    }
-    error(blame(request, refusal), &format!("{} cannot be reserved", request.name), &detail)
+    let was_held = request.expected.values().flatten().any(|expected| expected.were_held);
+    let advice = match (&refusal.importable, refusal.reason) {
+        (Some(id), _) => format!(
+            "If it is this resource's, as after an apply that was cut short, import it to this \
+             address:\n\n  import {{\n    to = subnetctl_claim.{}\n    id = \"{id}\"\n  }}\n\nIf \
+             another block has it, use `moved`, or `removed` in the other state. To destroy that \
+             block would release the ranges.",
+            request.name.replace('.', "_")
+        ),
+        (_, Some(Reason::RangeTaken)) if is_offered(request) => {
+            "Plan again to be offered another. The offer must have the same arguments as the claim."
+                .into()
+        }
+        (_, Some(Reason::RangeTaken)) if was_held => {
+            "The claim keeps its ranges in the state. Free that range, or destroy the claim.".into()
+        }
+        _ => String::new(),
+    };
+    let (summary, detail) = (
+        format!("{} cannot be reserved", request.name),
+        format!("{}\n\n{advice}", refusal.message),
+    );
+    error(blame(request, refusal), &summary, detail.trim_end())
 }
 
 fn is_offered(request: &Request) -> bool {
@@ -63,6 +75,7 @@ fn is_offered(request: &Request) -> bool {
 }
 
 fn blame(request: &Request, refusal: &Refusal) -> &'static str {
+    use Reason::{Immutable, Invalid, NoSpace};
     let claim = request.claims.get(refusal.claim.as_ref().unwrap_or(&request.name));
     let Some((claim, reason)) = claim.zip(refusal.reason) else {
         return refusal.key.unwrap_or_default();
@@ -72,15 +85,7 @@ fn blame(request: &Request, refusal: &Refusal) -> &'static str {
         (_, Reason::RangeTaken, _) if is_offered(request) => "offer",
         _ if claim.subnets().is_some() => "subnets",
         _ if claim.part_of.is_some() => "ipv6_pool",
-        (
-            None | Some("prefix_length"),
-            Reason::NoSpace | Reason::Immutable | Reason::Invalid,
-            size,
-        ) => match size {
-            Size::PrefixLength(_) => "prefix_length",
-            Size::Hosts(_) => "hosts",
-            Size::Cidrs(_) => "cidrs",
-        },
+        (None | Some("prefix_length"), NoSpace | Immutable | Invalid, size) => size.key(),
         (Some(key), ..) => key,
         (_, Reason::RangeTaken, Size::Cidrs(_)) => "cidrs",
         (_, Reason::NameTaken, _) => "name",

@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::values::pruned;
+use super::state::arguments_in;
 use crate::ledger::{Entry, EntryRecord, Layout};
 use crate::scope::{Arguments, Mode, Scope, check_settable};
 
@@ -51,8 +51,7 @@ pub fn arguments_of(
         "expires": first.expires,
         if layout.tiers.is_empty() { "tags" } else { "network_only_tags" }: tags,
     });
-    let all = [whole, rest].into_iter().filter_map(|it| pruned(it)?.as_object().cloned());
-    Some((all.flatten().collect(), entries.clone()))
+    Some(([whole, rest].into_iter().flat_map(arguments_in).collect(), entries.clone()))
 }
 
 /// `whole` has the labels of the network, and `zones` are its zones.
@@ -72,13 +71,14 @@ fn tier(scope: &Scope, entries: &[&&Entry], whole: &Json, zones: &[&str]) -> Jso
     let secondary = first.ranges.secondary_ranges.iter();
     keys["secondary_ranges"] = secondary.map(|(name, it)| (name, it.prefix_len())).collect();
     let is_one_size = entries.iter().all(|entry| entry.ranges.cidr.prefix_len() == length);
-    let (mut keys, ranges) = (pruned(keys), entries.iter().map(|it| it.ranges.cidr.to_string()));
-    match is_one_size {
-        true if keys.is_none() => return json!(length),
-        true => keys.get_or_insert_default()["prefix_length"] = json!(length),
-        false => keys.get_or_insert_default()["cidrs"] = ranges.collect(),
-    }
-    keys.unwrap_or_default()
+    let mut keys = arguments_in(keys);
+    let (key, size) = match is_one_size {
+        true if keys.is_empty() => return json!(length),
+        true => ("prefix_length", json!(length)),
+        false => ("cidrs", entries.iter().map(|it| it.ranges.cidr.to_string()).collect()),
+    };
+    keys.insert(key.into(), size);
+    keys.into()
 }
 
 fn labels(scope: &Scope, entry: &Entry) -> Json {

@@ -5,6 +5,7 @@
 
 mod calls;
 mod diagnostics;
+mod held;
 mod importing;
 mod install;
 mod planning;

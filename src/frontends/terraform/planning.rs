@@ -3,29 +3,28 @@
 //! Terraform plans again at apply, in another process and order, and expects the same answer. So no
 //! range is picked here. A range that the resource has never changes, and it is never replaced.
 
-use ipnet::IpNet;
 use serde_json::{Value as Json, json};
 
 use super::diagnostics::{Answer, error, invalid};
-use super::schema::{ARGUMENTS, OUTPUTS};
-use super::state::{Claims, IMPORTED, RESERVED, State, outputs_of_claim, ranges_in, slots};
+use super::held;
+use super::schema::{ARGUMENTS, BY_NAME, OUTPUTS};
+use super::state::{Claims, RESERVED, State, arguments_in, outputs_of_claim, ranges_in, slots};
 use super::values::{self, Value, unknown};
 use crate::ledger::offer::Offer;
-use crate::scope::{Arguments, Claim, Size, claims_of_resource};
-
-/// The outputs that have an entry for each name of `subnets`.
-const BY_NAME: [&str; 6] = [
-    "subnet_cidrs",
-    "subnet_ipv6_cidrs",
-    "subnet_tags",
-    "subnet_names",
-    "subnet_regions",
-    "subnet_secondary_ranges",
-];
+use crate::plan::Expected;
+use crate::scope::{Arguments, Claim, claims_of_resource};
 
 pub fn plan(prior: Option<&State>, config: &State) -> Answer<State> {
     let (mut planned, is_certain) = (config.clone(), config.knows_its_arguments());
     let arguments = likely_arguments(config, prior);
+    planned.set("status", RESERVED);
+    planned.set("nonce", prior.map_or(unknown(), |prior| prior["nonce"].clone()));
+    // It is never null, or Terraform would not let an existing claim keep the one that it has.
+    match prior {
+        Some(prior) => planned.set("offer", prior["offer"].clone()),
+        None if config["offer"].is_nil() => planned.set("offer", ""),
+        None => {}
+    }
     if let Some(prior) = prior {
         // The same value can have another type, as after an import.
         for name in ARGUMENTS.iter().map(|it| it.name) {
@@ -38,68 +37,85 @@ pub fn plan(prior: Option<&State>, config: &State) -> Answer<State> {
             }
         }
         if is_certain && prior.has_arguments(&arguments) && prior.text("status") == RESERVED {
-            let kept = OUTPUTS.iter().map(|it| it.name).chain(["offer", "status", "nonce"]);
-            kept.for_each(|name| planned.set(name, prior[name].clone()));
+            OUTPUTS.iter().for_each(|it| planned.set(it.name, prior[it.name].clone()));
             return Ok(planned);
         }
     }
-    planned.set("status", RESERVED);
-    planned.set("nonce", prior.map_or(unknown(), |prior| prior["nonce"].clone()));
-    if config["offer"].is_nil() {
-        planned.set("offer", prior.map_or("".into(), |prior| prior["offer"].clone()));
-    }
-    let claims = match claims_of_resource(&arguments, "") {
-        Err(faults) if is_certain => return Err(invalid(faults)),
-        read => read.ok(),
+    let claims = match (claims_of_resource(&arguments, ""), unknown_shape(config, prior), prior) {
+        (Ok(claims), None, _) => claims,
+        (_, Some(attribute), Some(_)) => {
+            let advice =
+                "Its subnets would be replaced. Apply what it depends on first, with -target.";
+            return Err(error(
+                attribute,
+                &format!("`{attribute}` must be known once the claim exists"),
+                advice,
+            ));
+        }
+        (Err(faults), ..) if is_certain || prior.is_some() => return Err(invalid(faults)),
+        _ => {
+            outline(&mut planned, None, None);
+            return Ok(planned);
+        }
     };
-    outline(&mut planned, claims.as_ref().filter(|_| has_known_shape(config)), prior);
-    let Some(claims) = claims else {
-        let prior = prior.map(State::to_json).unwrap_or_default();
-        planned.fill(&json!({"cidr": prior["cidr"], "ipv6_cidr": prior["ipv6_cidr"]}));
-        return Ok(planned);
-    };
+    outline(&mut planned, Some(&claims), prior);
     if let Some(prior) = prior {
-        let kept = kept_of(prior, &arguments, &claims, is_certain);
-        check_nothing_moves(prior, &kept, &arguments, &claims)?;
-        planned.fill(&kept);
+        planned.fill(&held::kept(prior, &arguments, &claims, is_certain)?);
     }
     if !config.text("offer").is_empty() {
-        accept_offer(&mut planned, &arguments, &claims, prior.is_none() && is_certain, is_certain)?;
+        let offer = Offer::from_token(config.text("offer")).ok_or_else(|| {
+            error("offer", "this is not an offer", "Give the `token` of a `subnetctl_offer`.")
+        })?;
+        let has_the_tags = is_certain && offer.is_for(&arguments);
+        match with_offer(&planned, &offer, &claims, has_the_tags) {
+            Some(offered) => planned = offered,
+            // If the ledger has lost the claim, the offer was made without knowing of its ranges.
+            None if prior.is_some() || !is_certain => {}
+            None => {
+                let advice = "Give the `subnetctl_offer` the same arguments as the claim.";
+                return Err(error("offer", "the offer is for another claim", advice));
+            }
+        }
     }
     Ok(planned)
 }
 
-/// With a guess for each that is not known yet, so that the shape of the outputs can be told.
+/// With a stand-in for each value that is not known yet, so that the lists can be told.
 fn likely_arguments(config: &State, prior: Option<&State>) -> Arguments {
-    let (mut arguments, before) =
-        (config.arguments(), prior.map(State::arguments).unwrap_or_default());
-    for name in ARGUMENTS.iter().map(|it| it.name).filter(|it| !values::is_known(&config[it])) {
-        let mut value = values::bare(&config[name]).clone();
-        values::fill(&mut value, before.get(name).unwrap_or(&Json::Null));
-        let guess = match name {
-            "name" | "pool" | "ipv6_pool" => json!("unknown"),
-            "prefix_length" => json!(1),
-            "zones" => {
-                (0..value.as_array().map_or(0, Vec::len)).map(|at| format!("zone-{at}")).collect()
-            }
-            _ => Json::Null,
-        };
-        values::fill(&mut value, &guess);
-        arguments.extend(values::pruned(values::to_json(&value)).map(|it| (name.to_owned(), it)));
-    }
-    arguments
+    let before = Json::from(prior.map(State::arguments).unwrap_or_default());
+    let tiers = values::bare(&config["subnets"]).as_map().into_iter().flatten();
+    let tiers = tiers
+        .filter_map(|(key, _)| Some((key.as_str()?, json!({"prefix_length": 32, "hosts": 1}))));
+    let zones = 0..config["zones"].as_array().map_or(0, Vec::len);
+    let stand_ins = json!({
+        "name": "unknown",
+        "pool": "unknown",
+        "prefix_length": 1,
+        "hosts": 1,
+        "zones": Vec::from_iter(zones.map(|at| format!("zone-{at}"))),
+        "subnets": Json::from_iter(tiers),
+    });
+    let likely = |name: &'static str| {
+        let mut value = values::untyped(&config[name]);
+        [&before, &stand_ins].iter().for_each(|known| values::fill(&mut value, &known[name]));
+        (name, values::to_json(&value))
+    };
+    arguments_in(ARGUMENTS.iter().map(|it| likely(it.name)).collect())
 }
 
-/// Whether it is known which lists there are, and how long.
-fn has_known_shape(config: &State) -> bool {
-    let tiers = values::bare(&config["subnets"]).as_map().into_iter().flatten();
-    let mut own = tiers.map(|(_, tier)| values::bare(tier));
-    let has_shape = |tier: &Value| {
-        !tier.is_ext()
-            && ["zones", "ipv6", "secondary_ranges"].iter().all(|it| values::is_known(&tier[*it]))
+/// An argument without which it is not known what lists there are, how long, or whose.
+fn unknown_shape(config: &State, prior: Option<&State>) -> Option<&'static str> {
+    let subnets = values::untyped(&config["subnets"]);
+    let lacks_shape = |(_, tier): &(Value, Value)| {
+        let keys = ["zones", "ipv6", "secondary_ranges", "previously", "cidrs"];
+        tier.is_ext() || keys.iter().any(|key| !values::is_known(&tier[*key]))
     };
-    ["zones", "subnets", "ipv6_pool"].iter().all(|name| !values::bare(&config[name]).is_ext())
-        && own.all(has_shape)
+    if subnets.is_ext() || subnets.as_map().is_some_and(|tiers| tiers.iter().any(lacks_shape)) {
+        return Some("subnets");
+    }
+    let names = ["name", "previously"].into_iter().filter(|_| prior.is_some());
+    let mut names = names.filter(|name| !values::is_known(&config[name]));
+    names.next().or(["zones", "ipv6_pool"].into_iter().find(|name| config[name].is_ext()))
 }
 
 /// Makes each output unknown, but for the keys of maps and the lengths of lists.
@@ -144,160 +160,32 @@ fn outline(planned: &mut State, claims: Option<&Claims>, prior: Option<&State>) 
     }
 }
 
-/// The outputs of the state that stay as they are, under the names that they now have.
-fn kept_of(prior: &State, arguments: &Arguments, claims: &Claims, is_certain: bool) -> Json {
-    let (before, old) = (Json::Object(prior.arguments()), prior.to_json());
-    let now = Json::Object(arguments.clone());
-    let is_same =
-        |then: &Json, now: &Json, keys: &[&str]| keys.iter().all(|key| then[key] == now[key]);
-    let labels = [
-        "name",
-        "name_prefix",
-        "names",
-        "account",
-        "owner",
-        "env",
-        "tier",
-        "tags",
-        "network_only_tags",
-    ];
-    let has_its_labels =
-        is_certain && prior.text("status") != IMPORTED && is_same(&before, &now, &labels);
-    let mut kept = json!({"cidr": old["cidr"], "ipv6_cidr": old["ipv6_cidr"]});
-    if has_its_labels {
-        kept["network_tags"] = old["network_tags"].clone();
-    }
-    let prefix = format!("{}-", prior.text("name"));
-    for part in claims.values().filter(|claim| claim.subnets().is_some()) {
-        let former = [&part.name].into_iter().chain(&part.previously);
-        let mut former = former.filter_map(|name| name.strip_prefix(&prefix));
-        let Some((key, was)) =
-            part.part_name().zip(former.find(|it| !old["subnet_cidrs"][it].is_null()))
-        else {
-            continue;
-        };
-        let (then, own) = (&before["subnets"][was], &now["subnets"][key]);
-        let has_its_name = key == was
-            && before["name"] == now["name"]
-            && is_same(then, own, &["name_prefix", "names"]);
-        for name in BY_NAME {
-            let stays = match name {
-                "subnet_tags" => has_its_labels && has_its_name && is_same(then, own, &labels),
-                "subnet_names" => has_its_name,
-                _ => true,
-            };
-            kept[name][key] = if stays { old[name][was].clone() } else { Json::Null };
-        }
-    }
-    for name in ["subnet_names", "subnet_regions"] {
-        if old[name] == json!({}) {
-            kept[name] = if old["subnet_cidrs"] == json!({}) { Json::Null } else { json!({}) };
-        }
-    }
-    kept
-}
-
-fn check_nothing_moves(
-    prior: &State,
-    kept: &Json,
-    arguments: &Arguments,
+/// `None` if the offer is not for just these claims, with just the ranges that they have.
+fn with_offer(
+    planned: &State,
+    offer: &Offer,
     claims: &Claims,
-) -> Answer<()> {
-    let (before, name) = (prior.arguments(), prior.text("name"));
-    let refuse = |attribute: &str, fault: String| {
-        let advice = "A range never moves. Undo the edit, or add a claim with a new name.";
-        Err(error(attribute, &fault, advice))
-    };
-    let Some(whole) = claims.values().find(|claim| claim.part_of.is_none()) else { return Ok(()) };
-    if whole.name != name && !whole.previously.iter().any(|former| former == name) {
-        let advice = format!("To rename it and keep its ranges, add `previously = [\"{name}\"]`.");
-        return Err(error("name", &format!("the claim is called {name}"), &advice));
-    }
-    // An entry has the pool that has served it, and its scope file may have named that one's parent.
-    let pools = ["pool", "ipv6_pool"].into_iter().filter(|it| before.contains_key(*it));
-    for key in pools.filter(|key| before.get(*key) != arguments.get(*key)) {
-        if prior.text("status") != IMPORTED || !arguments.contains_key(key) {
-            return refuse(key, format!("{name} has a range from the pool {}", prior.text(key)));
-        }
-    }
-    let zones =
-        |it: &Arguments| it.get("zones").and_then(Json::as_array).cloned().unwrap_or_default();
-    let (then, now) = (zones(&before), zones(arguments));
-    // An import knows a zone by its name, where the configuration may have its id.
-    let is_id = |zone: &Json| zone.as_str().is_some_and(|it| it.contains("-az"));
-    if let Some((was, is)) = then.iter().zip(&now).find(|(a, b)| a != b && is_id(a) == is_id(b)) {
-        let advice = "Each list goes by the order of `zones`, so its subnets would be replaced. Add \
-                      a zone only at the end, and remove only the last.";
-        return Err(error("zones", &format!("{is} would take the place of {was}"), advice));
-    }
-    for (name, held) in ranges_in(kept, claims) {
-        let claim = &claims[&name];
-        let mut ranges = held.iter().map(|it| it.ranges[0]);
-        if let Some(range) = ranges.find(|range| !suits(&claim.size, *range)) {
-            let attribute = match (&claim.part_of, &claim.size) {
-                _ if claim.subnets().is_some() => "subnets",
-                (Some(_), Size::Cidrs(_)) => "ipv6_cidr",
-                (Some(_), _) => "ipv6_prefix_length",
-                (None, Size::PrefixLength(_)) => "prefix_length",
-                (None, Size::Hosts(_)) => "hosts",
-                (None, Size::Cidrs(_)) => "cidrs",
-            };
-            return refuse(attribute, format!("{name} has {range}, and now asks for another"));
-        }
-    }
-    Ok(())
-}
-
-/// How many hosts a range holds depends on its cloud, so the apply has the last word on those.
-fn suits(size: &Size, range: IpNet) -> bool {
-    match size {
-        Size::PrefixLength(length) => range.prefix_len() == *length,
-        Size::Cidrs(ranges) => ranges.contains(&range),
-        Size::Hosts(hosts) => subnetctl_core::cidr::size(range) > u128::from(*hosts),
-    }
-}
-
-/// An offer that is for another claim is an error if it `must_fit`. For a resource that has ranges
-/// it is only left aside, since it was made without knowing of them if the ledger has lost them.
-fn accept_offer(
-    planned: &mut State,
-    arguments: &Arguments,
-    claims: &Claims,
-    must_fit: bool,
-    is_certain: bool,
-) -> Answer<()> {
-    let Some(offer) = Offer::from_token(planned.text("offer")) else {
-        return Err(error(
-            "offer",
-            "this is not an offer",
-            "Give the `token` of a `subnetctl_offer`.",
-        ));
-    };
+    has_the_tags: bool,
+) -> Option<State> {
     let mut outputs = outputs_of_claim(&offer.entries);
-    // The tags follow from arguments that the offer need not have been given.
-    if let (false, Some(outputs)) = (is_certain && offer.is_for(arguments), outputs.as_object_mut())
-    {
-        outputs.retain(|name, _| !name.ends_with("_tags") && name != "subnet_names");
+    // These follow from arguments that the offer need not have been given.
+    if !has_the_tags {
+        outputs
+            .as_object_mut()?
+            .retain(|name, _| !name.ends_with("_tags") && name != "subnet_names");
     }
-    let (offered, mut with_offer) = (ranges_in(&outputs, claims), planned.clone());
-    with_offer.fill(&outputs);
+    let (offered, mut planned) = (ranges_in(&outputs, claims), planned.clone());
+    planned.fill(&outputs);
     let is_offered = |claim: &Claim| {
-        let (ranges, slots) =
-            (offered.get(&claim.name).map_or(&[][..], Vec::as_slice), slots(claim));
-        let has_entry = |range: IpNet, zone: Option<&String>| {
+        let has_entry = |Expected { zone, ranges, .. }: &Expected| {
             let mut own = offer.entries.iter().filter(|it| it.key.claim == claim.name);
-            own.any(|it| it.ranges.cidr == range && zone.is_none_or(|zone| it.is_in(zone)))
+            claim.size.could_be(ranges[0])
+                && own
+                    .any(|it| it.ranges.cidr == ranges[0] && zone.iter().all(|zone| it.is_in(zone)))
         };
-        ranges.len() == slots.len()
-            && ranges.iter().all(|it| {
-                suits(&claim.size, it.ranges[0]) && has_entry(it.ranges[0], it.zone.as_ref())
-            })
+        let ranges = offered.get(&claim.name);
+        ranges.is_some_and(|it| it.len() == slots(claim).len() && it.iter().all(has_entry))
     };
-    if claims.values().all(is_offered) && ranges_in(&with_offer.to_json(), claims) == offered {
-        *planned = with_offer;
-    } else if must_fit {
-        let advice = "Give the `subnetctl_offer` the same arguments as the claim.";
-        return Err(error("offer", "the offer is for another claim", advice));
-    }
-    Ok(())
+    let fits = claims.values().all(is_offered) && ranges_in(&planned.to_json(), claims) == offered;
+    fits.then_some(planned)
 }

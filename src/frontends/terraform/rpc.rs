@@ -83,7 +83,7 @@ async fn validate(_: Queue, Configuration { type_name, config }: Configuration) 
 
 async fn configure(queue: Queue, request: Configuration) -> Diagnostics {
     let done = async { queue.configure(state_of(request.config.as_ref())?).await };
-    Diagnostics { diagnostics: done.await.err().unwrap_or_default() }
+    Diagnostics { diagnostics: done.await.unwrap_or_else(|errors| errors) }
 }
 
 /// Attributes are only ever added, and Terraform reads one that a state lacks as null.

@@ -12,6 +12,16 @@ pub const CLAIM: &str = "subnetctl_claim";
 pub const OFFER: &str = "subnetctl_offer";
 pub const ALLOCATION: &str = "subnetctl_allocation";
 
+/// The outputs that have an entry for each name of `subnets`.
+pub const BY_NAME: [&str; 6] = [
+    "subnet_cidrs",
+    "subnet_ipv6_cidrs",
+    "subnet_tags",
+    "subnet_names",
+    "subnet_regions",
+    "subnet_secondary_ranges",
+];
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Required,

@@ -1,8 +1,9 @@
 //! A block's configuration, or a resource's state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Index;
 
+use ipnet::IpNet;
 use serde_json::{Value as Json, json};
 
 use super::diagnostics::{Answer, error};
@@ -65,10 +66,24 @@ impl State {
 
     /// Without those that are null, empty or unknown.
     pub fn arguments(&self) -> Arguments {
-        let given = |it: &Attribute| {
-            Some((it.name.into(), values::pruned(values::to_json(&self[it.name]))?))
-        };
-        ARGUMENTS.iter().filter_map(given).collect()
+        let all = ARGUMENTS.iter().map(|it| (it.name, values::to_json(&self[it.name])));
+        arguments_in(all.collect())
+    }
+
+    /// Every range in its outputs.
+    pub fn ranges(&self) -> HashSet<IpNet> {
+        fn add(json: &Json, ranges: &mut HashSet<IpNet>) {
+            ranges.extend(json.as_str().and_then(|text| text.parse::<IpNet>().ok()));
+            let fields = json.as_object().into_iter().flat_map(|fields| fields.values());
+            json.as_array().into_iter().flatten().chain(fields).for_each(|it| add(it, ranges));
+        }
+        let mut ranges = HashSet::new();
+        for name in
+            ["cidr", "ipv6_cidr", "subnet_cidrs", "subnet_ipv6_cidrs", "subnet_secondary_ranges"]
+        {
+            add(&values::to_json(&self[name]), &mut ranges);
+        }
+        ranges
     }
 
     pub fn knows_its_arguments(&self) -> bool {
@@ -117,6 +132,13 @@ impl State {
             }
         }
     }
+}
+
+/// The fields of an object that say something.
+pub fn arguments_in(object: Json) -> Arguments {
+    let Json::Object(mut arguments) = values::pruned(object) else { return Arguments::new() };
+    arguments.retain(|_, value| *value != json!({}));
+    arguments
 }
 
 /// With every field, where `--format module` leaves out those that are empty.

@@ -31,6 +31,17 @@ pub fn bare(value: &Value) -> &Value {
     }
 }
 
+/// The same at every depth.
+pub fn untyped(value: &Value) -> Value {
+    match bare(value) {
+        Value::Array(items) => items.iter().map(untyped).collect(),
+        Value::Map(entries) => {
+            Value::Map(entries.iter().map(|(key, it)| (key.clone(), untyped(it))).collect())
+        }
+        other => other.clone(),
+    }
+}
+
 /// Whether it is known, and all in it too.
 pub fn is_known(value: &Value) -> bool {
     match value {
@@ -113,14 +124,9 @@ pub fn fill(value: &mut Value, known: &Json) {
     }
 }
 
-/// `None` for what says nothing: null, or a list or an object with nothing else in it.
-pub fn pruned(json: Json) -> Option<Json> {
-    let json = match json {
-        Json::Array(items) => items.into_iter().filter_map(pruned).collect(),
-        Json::Object(fields) => Json::Object(
-            fields.into_iter().filter_map(|(key, it)| Some((key, pruned(it)?))).collect(),
-        ),
-        other => other,
-    };
-    [Json::Null, json!([]), json!({})].iter().all(|nothing| json != *nothing).then_some(json)
+/// Without the fields that say nothing, as a variable's optional ones do: null, or an empty list.
+pub fn pruned(json: Json) -> Json {
+    let Json::Object(fields) = json else { return json };
+    let given = fields.into_iter().filter(|(_, value)| !value.is_null() && *value != json!([]));
+    Json::Object(given.map(|(key, value)| (key, pruned(value))).collect())
 }

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use subnetctl_core::variable;
 use tokio::sync::{mpsc, oneshot};
 
-use super::diagnostics::{Answer, error, failure};
+use super::diagnostics::{Answer, error, failure, warning};
 use super::state::State;
 use super::values;
+use super::wire::Diagnostic;
 use crate::engine::Settings;
 use crate::engine::apply::Applier;
 use crate::engine::apply::resources::{Refusal, Request, Resources, Served};
@@ -21,7 +22,7 @@ type Reply<T> = oneshot::Sender<Answer<T>>;
 type Reader = Box<dyn FnOnce(Answer<(&Scope, &Ledger)>) + Send>;
 
 enum Job {
-    Configure(State, Reply<()>),
+    Configure(State, Reply<Vec<Diagnostic>>),
     Read(Reader),
     Offer(Request, Reply<Served>),
     Reserve(Request, Reply<Served>),
@@ -32,7 +33,8 @@ enum Job {
 pub struct Queue(mpsc::UnboundedSender<Job>);
 
 impl Queue {
-    pub async fn configure(&self, config: State) -> Answer<()> {
+    /// Gives warnings.
+    pub async fn configure(&self, config: State) -> Answer<Vec<Diagnostic>> {
         self.ask(|reply| Job::Configure(config, reply)).await
     }
 
@@ -77,7 +79,8 @@ pub fn start(settings: Settings) -> (Queue, impl Future<Output = ()>) {
                 match job {
                     Job::Configure(config, reply) => {
                         let opened = open(&config, &settings);
-                        reply.send(opened.as_ref().map(drop).map_err(Clone::clone)).ok();
+                        let notes = |it: &Option<Resources>| it.iter().flat_map(notes_on).collect();
+                        reply.send(opened.as_ref().map(notes).map_err(Clone::clone)).ok();
                         resources = opened.and_then(|it| it.ok_or_else(not_configured));
                     }
                     Job::Read(reader) => read(&mut resources, reader).await,
@@ -99,7 +102,14 @@ pub fn start(settings: Settings) -> (Queue, impl Future<Output = ()>) {
     (Queue(queue), worker)
 }
 
-fn not_configured() -> Vec<super::wire::Diagnostic> {
+fn notes_on(resources: &Resources) -> Vec<Diagnostic> {
+    let engine = resources.engine();
+    let advice = "It has a ledger of its own. Build nothing real on these ranges.";
+    let sandbox = engine.sandbox.then(|| warning("the scope file is that of a sandbox", advice));
+    sandbox.into_iter().chain(engine.warnings.iter().map(|it| warning(it, ""))).flatten().collect()
+}
+
+fn not_configured() -> Vec<Diagnostic> {
     let advice = "Give `ledger` and `scope` values that are known in the plan.";
     error("", "the configuration of the provider is not known yet", advice)
 }
@@ -109,7 +119,7 @@ async fn read(resources: &mut Answer<Resources>, reader: Reader) {
         Ok(resources) => resources,
         Err(diagnostics) => return reader(Err(diagnostics.clone())),
     };
-    let scope = resources.scope().clone();
+    let scope = resources.engine().scope.clone();
     reader(resources.ledger().await.map(|it| (&*scope, it)).map_err(|it| failure("", it)));
 }
 

@@ -230,8 +230,16 @@ fn check_size(claim: &Claim, needed: usize, table: &TomlTable<'_>) {
     let report = |cause: String, help| table.error_at(claim::cidrs, cause, help);
     if cidrs.len() != needed {
         let (given, needed) = (text::count(cidrs.len(), "range"), text::count(needed, "subnet"));
-        let cause = format!("{given} for {needed}");
-        return report(cause, "give one range for each zone, in their order");
+        return match in_network {
+            true => report(
+                format!("{given} for {needed}"),
+                "give one range for each zone, in their order",
+            ),
+            false => report(
+                format!("{given} for one claim"),
+                "give each further range a claim with `extends`",
+            ),
+        };
     }
     for (at, range) in cidrs.iter().enumerate() {
         if let Some(other) = cidrs[..at].iter().find(|other| cidr::overlap(**other, *range)) {

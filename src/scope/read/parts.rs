@@ -140,7 +140,12 @@ pub fn check(whole: &Claim, table: &TomlTable<'_>, parts: &[(Claim, Range<usize>
         return table.error_at(claim::ipv6, cause, "write `ipv6_pool` in its place");
     }
     let (room, needed) = (addresses(&whole.size, 1), tiers.iter().map(|it| needs(it)).sum::<u64>());
-    if room > 0 && needed > room {
+    // A size that could not be read has a stand-in.
+    if room > 0
+        && needed > room
+        && !table.file.has_fault_in(&table.span_of(claim::prefix_length))
+        && table.has_any(&[claim::prefix_length, claim::cidrs])
+    {
         let each = |it: &&Claim| format!("{} {}", it.part_name().unwrap_or_default(), needs(it));
         let cause = format!(
             "the subnets of `{}` need {needed} addresses ({}), and its range has {room}",

@@ -26,6 +26,10 @@ pub fn claims_of_resource(
         starts.push((text.len(), key));
         text += &format!("{key} = {value}\n");
     }
+    // A module gives its `zones` whether or not there are any subnets.
+    if !arguments.contains_key(claim::subnets.name) {
+        text += "subnets = {}\n";
+    }
     let (file, mut found) = (TomlFile::new(Path::new(""), text), BTreeMap::new());
     if let Some(entries) = file.parse() {
         let table = TomlTable::top(&file, &entries, resource::KEYS);

@@ -10,7 +10,7 @@ use super::steps::Run;
 use crate::properties::Property;
 use crate::properties::checkout::{QUARANTINE, TERMS};
 use crate::properties::clouds::{Effect, Written};
-use crate::properties::estate::{Estate, LAB, Net, Sub};
+use crate::properties::estate::{AWS, Estate, LAB, Net, Sub};
 use crate::properties::ledger::{Entry, entries_in};
 use crate::properties::span::Span;
 
@@ -112,6 +112,11 @@ impl Memory {
         let mut touched = changed.iter().copied().chain(gone.iter().map(|grant| &grant.entry));
         if let Some(entry) = touched.find(|entry| entry.scope != run.checkout.scope) {
             return Err(format!("another scope's entry was changed: {entry:?}"));
+        }
+        let is_its = |entry: &Entry| run.terraform.as_ref().is_some_and(|it| it.has(entry));
+        let mut earlier = gone.iter().map(|grant| &grant.entry);
+        if let Some(entry) = earlier.find(|it| !it.terraform.is_null() && !is_its(it)) {
+            return Err(format!("Terraform's entry was changed by another: {entry:?}"));
         }
         let mut new_ranges = Vec::new();
         for &entry in &changed {
@@ -217,7 +222,10 @@ impl Memory {
     pub fn note_success(&mut self, run: &Run, estate: &Estate, today: i64) -> Property {
         let (ledger, scope) = (self.ledger(), &run.checkout.scope);
         let sees_all = estate.outages.is_empty() && run.checkout.reads(LAB);
-        let looks = run.give_back.is_none() && run.target.is_none() && run.saved.is_none();
+        let looks = run.give_back.is_none()
+            && run.terraform.is_none()
+            && run.target.is_none()
+            && run.saved.is_none();
         let mut is_held = false;
         for grant in self.grants.iter_mut().filter(|it| it.entry.scope == *scope) {
             let (entry, has_ended) = (&grant.entry, grant.ends.is_some_and(|ends| ends <= today));
@@ -239,6 +247,7 @@ impl Memory {
 fn renewed(earlier: Option<Grant>, entry: &Entry, run: &Run, today: i64) -> Result<Grant, String> {
     let ends = match terms_of(&entry.claim) {
         Some((ttl, _)) => Some(today + ttl),
+        None if run.terraform.is_some() => None,
         None => run.checkout.claims.get(&entry.claim).and_then(|it| it.last_day).map(|day| day + 1),
     };
     let (reused, knows_lab) =
@@ -281,7 +290,7 @@ fn check_may_go(
     }
     let can_be_known = |account: &str| grant.knows_lab || run.checkout.reads(account);
     let is_seen = |it: &&Net| can_be_known(&it.account) || published[0].shows(it, today);
-    let last_look = if run.checkout.is_team() { published[1].last_read() } else { Some(today) };
+    let last_look = if run.checkout.is_team() { published[1].last_read(AWS) } else { Some(today) };
     let has_run_out = grant.ends.is_some() && grant.ends <= last_look && !built.iter().any(is_seen);
     let is_heir = |it: &Entry| it.claim == entry.claim || it.holder() == entry.holder();
     let has_moved = after
@@ -298,6 +307,7 @@ fn check_may_go(
         has_zone && claim.last_day.is_none_or(|day| day >= today) && run.saved.is_none()
     });
     let is_asked_for = match entry.is_lease() {
+        _ if let Some(resource) = &run.terraform => resource.drops(entry),
         true => run.give_back == entry.lease_name(),
         false => (run.allow_release || !entry.is_promised()) && (has_moved || !is_wanted),
     };

@@ -9,6 +9,7 @@ mod plans;
 mod published;
 mod runner;
 mod steps;
+mod terraform;
 
 use std::fs;
 
@@ -86,6 +87,8 @@ fn no_history_breaks_a_promise() {
         "planned again",
         "failed",
         "lease",
+        "terraform",
+        "terraform by the team",
         "an IPv6 block",
         "a subnet in an IPv6 block",
         "reserve by the team",

@@ -44,7 +44,8 @@ impl Renames {
             claims.iter().any(|(own, it)| own == name || it.previously.contains(name))
         };
         let mut done = Vec::new();
-        for (name, claim) in claims {
+        // Terraform goes by its own code, and not by the claims of the checkout.
+        for (name, claim) in claims.iter().filter(|_| run.terraform.is_none()) {
             if let Some(present) = self.live.get(&key(name)).filter(|present| !is_in_file(present))
             {
                 let is_only_released = of(after, name).is_empty() && of(after, present).is_empty();

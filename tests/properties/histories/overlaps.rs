@@ -38,6 +38,7 @@ impl Neighbours<'_> {
         };
         let was_own = |it: &Grant| is_own(&it.entry) && it.entry.ranges.contains(&range);
         let is_known = is_returning
+            || self.run.held.contains(&range)
             || self.quarantine.iter().any(was_own)
             || claim.is_some_and(|claim| claim.pins().any(|pin| pin == range));
         let live = self.others(entry);
@@ -48,7 +49,7 @@ impl Neighbours<'_> {
             others.extend(self.quarantine.iter().filter(|it| !was_own(it)));
             if !self.run.checkout.is_team() {
                 taken = [self.in_clouds(new), self.outside(new, range, claim)].concat();
-            } else if self.published[1].last_read() < Some(self.today - 1) {
+            } else if self.published[1].last_read(AWS) < Some(self.today - 1) {
                 return Err(format!("given on a publication that is too old: {entry:?}"));
             } else {
                 taken.extend(&self.run.checkout.externals);
@@ -234,7 +235,9 @@ impl Neighbours<'_> {
             };
             outside.extend(estate.remote(Remote::Appliance).filter(|route| !leads_back(route)));
         }
-        let leads_to_lab = checkout.reads(LAB) || estate.is_joined;
+        // For an account that a scope does not read, a publication of the last day counts.
+        let is_published = self.published[1].last_read(LAB) >= Some(self.today - 1);
+        let leads_to_lab = checkout.reads(LAB) || (estate.is_joined && !is_published);
         if (checkout.reads(LAB) && !estate.is_down(LAB)) || (must_know_all && leads_to_lab) {
             outside.extend(estate.remote(Remote::LabSite));
         }

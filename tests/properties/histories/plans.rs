@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::steps::Run;
+use super::terraform::Command;
 use crate::properties::Property;
 use crate::properties::clouds::{Effect, Written};
 use crate::properties::estate::Estate;
@@ -51,6 +52,14 @@ pub fn check_as_shown(written: &Written, before: &[Entry], run: &Run, plans: &[V
             action["resource_id"] == *write.resource_id
                 && write.tags.iter().all(|(key, value)| action["tags"][key]["after"] == **value)
         }),
+        Effect::Ledger(bytes) if let Some(resource) = &run.terraform => {
+            let others = |all: &[Entry]| {
+                let others =
+                    all.iter().filter(|it| it.scope != run.checkout.scope || !resource.has(it));
+                Vec::from_iter(others.map(|it| Entry { identity: String::new(), ..it.clone() }))
+            };
+            resource.command != Command::Plan && others(before) == others(&entries_in(bytes))
+        }
         Effect::Ledger(bytes) if run.take.is_some() || run.give_back.is_some() => {
             let after = entries_in(bytes);
             let claims = before.iter().filter(|it| !it.is_lease());
@@ -155,6 +164,7 @@ pub fn check_settled(applied: &Value, next: &Value) -> Property {
 pub fn events(run: &Run, Transcript { plans, ending }: &Transcript) -> Vec<String> {
     let mut events = vec![match ending {
         Ending::Done(_) if run.take.is_some() => "lease".to_owned(),
+        Ending::Done(_) if run.terraform.is_some() => "terraform".into(),
         Ending::Done(_) if plans.len() > 1 => "planned again".into(),
         Ending::Done(_) => "done".into(),
         Ending::Stale(_) => "stale".into(),

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::steps::Run;
 use crate::properties::checkout::{Checkout, QUARANTINE};
-use crate::properties::estate::{AWS, Estate, Net, Remote};
+use crate::properties::estate::{Estate, Net, Remote};
 use crate::properties::span::Span;
 
 #[derive(Clone, Default)]
@@ -42,9 +42,9 @@ impl Published {
         counted.filter(move |it| today < it.day + QUARANTINE)
     }
 
-    /// The last day on which a scope published a read of the main account.
-    pub fn last_read(&self) -> Option<i64> {
-        let reads = |it: &&Sighting| it.checkout.reads(AWS) && !it.estate.is_down(AWS);
+    /// The last day on which a scope published a read of an account.
+    pub fn last_read(&self, account: &str) -> Option<i64> {
+        let reads = |it: &&Sighting| it.checkout.reads(account) && !it.estate.is_down(account);
         self.sightings.iter().filter(reads).map(|it| it.day).max()
     }
 

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::memory::Memory;
 use super::plans::{self, Ending, Transcript};
 use super::steps::{Generator, Run, Step};
+use super::terraform::States;
 use crate::engine::apply::{Status, saved_plan};
 use crate::plan::{Options, Plan, PlanDocument};
 use crate::properties::clouds::{Accident, Effect, Fault, Written};
@@ -23,6 +24,7 @@ pub struct History {
     memory: Memory,
     /// Each plan, with whether it was allowed to release.
     saved: BTreeMap<u32, (Value, bool)>,
+    states: States,
     pub log: String,
     pub tally: Tally,
 }
@@ -38,8 +40,8 @@ fn shown(plan: &Plan) -> Value {
 
 impl History {
     pub fn new() -> Self {
-        let (memory, saved, log, tally) = Default::default();
-        Self { product: Product::new(), memory, saved, log, tally }
+        let (memory, saved, states, log, tally) = Default::default();
+        Self { product: Product::new(), memory, saved, states, log, tally }
     }
 
     pub fn next_of(&self, generator: &mut Generator) -> Step {
@@ -49,7 +51,12 @@ impl History {
     pub async fn take(&mut self, step: &Step) -> Property {
         writeln!(self.log, "{}", step.line()).unwrap();
         self.memory.begin_step();
-        match step {
+        let mut step = step.clone();
+        for run in step.runs() {
+            run.held
+                .extend(run.terraform.iter().flat_map(|it| self.states.held(&run.checkout, it)));
+        }
+        match &step {
             Step::KeepState => self.product.keeps_state = true,
             Step::Wait(days) => self.product.day += days,
             Step::Event(event) => {
@@ -139,6 +146,13 @@ impl History {
     /// Plans pass through their saved form.
     async fn execute(&self, run: &Run, number: usize) -> Result<Transcript, String> {
         let (mut applier, mut plans) = (self.product.open(&run.checkout, number), Vec::new());
+        if let Some(resource) = &run.terraform {
+            let result = self.states.run(applier, &run.checkout, resource).await?;
+            return Ok(Transcript {
+                plans,
+                ending: result.map_or_else(Ending::Failed, |()| Ending::Done(1)),
+            });
+        }
         if let Some(lease) = run.take.as_ref().or(run.give_back.as_ref()) {
             let (terms, holder) = lease.split_once('/').unwrap();
             let result = match run.take {

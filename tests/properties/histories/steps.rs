@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::terraform::Resource;
 use crate::properties::checkout::{Checkout, Cloud, Feature, TEAM, TERMS};
 use crate::properties::clouds::{Accident, Fault};
 use crate::properties::dice::Dice;
@@ -12,6 +13,7 @@ use crate::properties::edits::Editor;
 use crate::properties::estate::Estate;
 use crate::properties::events::Event;
 use crate::properties::ledger::Entry;
+use crate::properties::span::Span;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Step {
@@ -41,6 +43,10 @@ pub struct Run {
     /// In place of an apply: the lease to take or to give back, as `TERMS/HOLDER`.
     pub take: Option<String>,
     pub give_back: Option<String>,
+    pub terraform: Option<Resource>,
+    /// What that resource has in its state.
+    #[serde(skip)]
+    pub held: Vec<Span>,
     pub accident: Option<Accident>,
     /// It is run again after its accident. Otherwise later steps find what that has left.
     pub retries: bool,
@@ -164,9 +170,13 @@ impl Generator {
     fn command(&mut self, scope: usize) -> Run {
         let (terms, ..) = TERMS[self.rng.usize(..if scope == 2 { 2 } else { 3 })];
         let (lease, run) = (Some(format!("{terms}/pr-{}", self.rng.u8(..2))), self.apply(scope));
-        match self.rng.roll(16) {
+        match self.rng.roll(20) {
             0..3 => Run { checkout: run.checkout, take: lease, ..Run::default() },
             3 | 4 => Run { checkout: run.checkout, give_back: lease, ..Run::default() },
+            16.. => {
+                let terraform = Some(Resource::any(&mut self.rng, &run.checkout, self.focus));
+                Run { checkout: run.checkout, terraform, ..Run::default() }
+            }
             _ => run,
         }
     }

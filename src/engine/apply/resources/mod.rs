@@ -10,7 +10,7 @@ pub use self::serving::{Refusal, Request, Served};
 use super::Applier;
 use super::journal::{Journal, TriesLog, reading_authors};
 use super::outcome::unpublished;
-use crate::engine::require_any_read;
+use crate::engine::{Engine, require_any_read};
 use crate::ledger::{Change, ClaimId, Entry, Ledger, Update, Write};
 use crate::plan::{Action, Facts};
 use crate::scope::Scope;
@@ -43,8 +43,8 @@ impl Resources {
         Ok(Self { applier, loaded, written, world, authors, offered })
     }
 
-    pub fn scope(&self) -> &Arc<Scope> {
-        &self.applier.engine.scope
+    pub fn engine(&self) -> &Engine {
+        &self.applier.engine
     }
 
     pub async fn ledger(&mut self) -> Result<&Ledger> {
@@ -117,15 +117,15 @@ impl Resources {
     /// Puts the entries of each resource into quarantine, and says what keeps any from going. It
     /// reads no cloud, and is safe to repeat.
     pub async fn release(&mut self, nonces: &[String]) -> Result<Vec<Result<(), Refusal>>> {
-        let scope = Arc::clone(self.scope());
+        let scope = Arc::clone(&self.engine().scope);
         self.release_of(&scope, nonces).await
     }
 
     /// For a resource whose state is lost. `name` is its claim's, or `SCOPE/NAME`.
     pub async fn release_named(&mut self, name: &str) -> Result<Vec<Entry>> {
-        let own = Arc::clone(self.scope());
-        let claim = ClaimId::of_marker(name).unwrap_or(ClaimId::new(own.ledger_name(), name));
+        let own = Arc::clone(&self.engine().scope);
         let ledger = self.ledger().await?;
+        let claim = ledger.claim_called(own.ledger_name(), name);
         let Some(entry) = ledger.of_claim(&claim.scope, &claim.name).first().copied() else {
             let cause = format!("the ledger has no claim {claim}");
             return Err(FailureKind::NotFound.error(cause, "`subnetctl ledger list` names them"));

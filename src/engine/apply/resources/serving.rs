@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::ledger::{Entry, Ledger, Write};
+use crate::ledger::{Entry, Key, Ledger, Write};
 use crate::plan::{self, Action, Expected, Facts, Notice, Options, Plan, Reason, checker};
 use crate::scope::{Claim, Subject};
 use crate::space::{Snapshot, Space};
@@ -85,12 +85,14 @@ impl Request {
         let message = format!("{claim} is held by {holder}, with {range}; choose another name");
         let is_part = claim.name != self.name && self.claims.contains_key(&claim.name);
         let key = if self.claims.contains_key(&claim.name) { "name" } else { "previously" };
-        let is_whole_free = ledger.of_claim(scope, &self.name).is_empty();
+        let whole = ledger.get(&Key::new(scope, &self.name, None)).filter(|it| !is_own(it));
+        let can_import =
+            whole.is_some_and(|it| !it.is_subnet() && ledger.of_resource(&self.nonce).is_empty());
         Err(Refusal {
             claim: Some(claim.name.clone()).filter(|_| is_part),
             key: Some(key),
             reason: Some(Reason::NameTaken),
-            importable: (!is_whole_free).then(|| format!("{scope}/{}", self.name)),
+            importable: can_import.then(|| format!("{scope}/{}", self.name)),
             message,
         })
     }
@@ -128,7 +130,7 @@ impl Request {
                 if entry.is_none_or(|entry| !ranges.iter().all(|range| entry.ranges.has(*range))) {
                     let given = text::join(entry.iter().flat_map(|entry| entry.ranges.iter()));
                     let message = format!(
-                        "claims.{name} would get {given} in place of {}; plan again",
+                        "claims.{name} would get {given} in place of {}",
                         text::join(ranges)
                     );
                     let (claim, reason) = (Some(name.clone()), Some(Reason::RangeTaken));

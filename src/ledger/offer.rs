@@ -4,11 +4,16 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use miniz_oxide::deflate::compress_to_vec;
+use miniz_oxide::inflate::decompress_to_vec_with_limit;
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, EntryRecord};
 use crate::scope::Arguments;
 use crate::support::hash;
+
+/// Some thirty thousand entries fit.
+const MAX_BYTES: usize = 16 << 20;
 
 pub struct Offer {
     /// A digest of the arguments that it was made for.
@@ -31,12 +36,13 @@ impl Offer {
     pub fn token(&self) -> String {
         let record = |entry| EntryRecord { terraform: None, ..EntryRecord::from(entry) };
         let stored = Stored(self.basis.clone(), self.entries.iter().map(record).collect());
-        URL_SAFE_NO_PAD.encode(serde_json::to_vec(&stored).unwrap_or_default())
+        // Terraform copies it often, and keeps it twice in its state.
+        URL_SAFE_NO_PAD.encode(compress_to_vec(&serde_json::to_vec(&stored).unwrap_or_default(), 6))
     }
 
     pub fn from_token(token: &str) -> Option<Self> {
-        let Stored(basis, records) =
-            serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token).ok()?).ok()?;
+        let bytes = decompress_to_vec_with_limit(&URL_SAFE_NO_PAD.decode(token).ok()?, MAX_BYTES);
+        let Stored(basis, records) = serde_json::from_slice(&bytes.ok()?).ok()?;
         let entries = records.into_iter().map(|record| Entry::try_from(record).ok());
         Some(Self { basis, entries: entries.collect::<Option<_>>()? })
     }

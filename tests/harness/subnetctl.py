@@ -35,13 +35,23 @@ class Result:
 class Process:
     """A run in the background. Its output goes to files, so it never blocks on a full pipe."""
 
-    def __init__(self, command: list[str], cwd: Path, env: dict[str, str], stdin: str) -> None:
+    def __init__(
+        self, command: list[str], cwd: Path, env: dict[str, str], stdin: str, family: bool = False
+    ) -> None:
+        """With `family`, a kill also takes the processes that it has started."""
         self.command = command
+        self._family = family
         self._streams = [tempfile.TemporaryFile() for _ in range(3)]  # noqa: SIM115
         source, out, err = self._streams
         os.pwrite(source.fileno(), stdin.encode(), 0)
         self._child = subprocess.Popen(
-            command, cwd=cwd, env=env, stdin=source, stdout=out, stderr=err
+            command,
+            cwd=cwd,
+            env=env,
+            stdin=source,
+            stdout=out,
+            stderr=err,
+            start_new_session=family,
         )
         self.pid = self._child.pid
 
@@ -63,6 +73,8 @@ class Process:
 
     def kill(self) -> None:
         """`kill -9`, returning once the process is gone."""
+        if self._family and self.running:
+            os.killpg(self.pid, signal.SIGKILL)
         self._child.kill()
         self._child.wait()
 

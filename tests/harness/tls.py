@@ -27,8 +27,8 @@ _HOP_BY_HOP = {"connection", "content-length", "proxy-connection", "transfer-enc
 class Authority:
     """A new CA, and a certificate from it for the loopback address."""
 
-    def __init__(self, directory: Path) -> None:
-        self._key = ec.generate_private_key(ec.SECP256R1())
+    def __init__(self, directory: Path, curve: type[ec.EllipticCurve] = ec.SECP256R1) -> None:
+        self._key = ec.generate_private_key(curve())
         # Two CAs of one name would read as a bad signature, not as an unknown issuer.
         self._name = x509.Name.from_rfc4514_string(f"CN=Acme private CA {token_hex(4)}")
         self.bundle = directory / "ca.pem"
@@ -39,16 +39,17 @@ class Authority:
         key = ec.generate_private_key(ec.SECP256R1())
         address = x509.SubjectAlternativeName([x509.IPAddress(ip_address(LOOPBACK))])
         certificate = self._sign(x509.Name.from_rfc4514_string("CN=cloud"), key, address)
-        private = key.private_bytes(
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.PKCS8,
-            serialization.NoEncryption(),
-        )
         self.server_certificate = directory / "server.pem"
         """With its private key."""
-        self.server_certificate.write_bytes(private + certificate)
+        self.server_certificate.write_bytes(_private(key) + certificate)
         self.server_context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.server_context.load_cert_chain(self.server_certificate)
+
+    def as_client(self) -> Path:
+        """Its own key and certificate. Terraform presents a CA's to a provider."""
+        path = self.bundle.with_name("client.pem")
+        path.write_bytes(_private(self._key) + self.bundle.read_bytes())
+        return path
 
     def _sign(
         self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, extension: x509.ExtensionType
@@ -66,6 +67,12 @@ class Authority:
             .sign(self._key, hashes.SHA256())
         )
         return certificate.public_bytes(serialization.Encoding.PEM)
+
+
+def _private(key: ec.EllipticCurvePrivateKey) -> bytes:
+    return key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
 
 
 class _Server(ThreadingTCPServer):

@@ -1,20 +1,28 @@
-"""OpenTofu with a provider from this machine."""
+"""OpenTofu with providers from this machine."""
 
 import json
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from harness.programs import find_program
 from harness.subnetctl import Subnetctl
 
 
+def overrides(directories: Mapping[str, Path]) -> str:
+    """Settings by which each provider is taken from its directory, and none from a registry."""
+    lines = [f'    "{source}" = {json.dumps(str(path))}' for source, path in directories.items()]
+    return "\n".join(["provider_installation {", "  dev_overrides {", *lines, "  }", "}", ""])
+
+
+def hashicorp(provider: str) -> dict[str, Path]:
+    program = Path(find_program(f"terraform-provider-{provider}"))
+    return {f"hashicorp/{provider}": program.resolve().parent}
+
+
 def tofu_environment(subnetctl: Subnetctl, provider: str) -> dict[str, str]:
     """The binary's environment, in which OpenTofu needs no `tofu init`, and so no registry."""
-    plugins = Path(find_program(f"terraform-provider-{provider}")).resolve().parent
-    override = f'"hashicorp/{provider}" = {json.dumps(str(plugins))}'
-    settings = subnetctl.write(
-        "tofurc", f"provider_installation {{\n  dev_overrides {{\n    {override}\n  }}\n}}\n"
-    )
+    settings = subnetctl.write("tofurc", overrides(hashicorp(provider)))
     return subnetctl.env | {"TF_CLI_CONFIG_FILE": str(settings), "TF_INPUT": "false"}
 
 

@@ -44,7 +44,7 @@ def test_the_example_is_built_in_one_apply_and_destroyed(platform: Platform):
     assert platform.ledger.read() == empty
     plan = root.directory / "tfplan.json"
     assert gate(platform, plan) == set()
-    assert gate(platform, plan, plan_of_vpc(platform, "10.16.0.0/16")) != set()
+    assert gate(platform, plan, plan_of_vpc(platform, "10.16.0.0/16")) == {"planned_overlap"}
 
     root.apply("tfplan")
     made = built(platform)
@@ -63,7 +63,7 @@ def test_the_gate_takes_an_offer_back_from_quarantine_for_its_own_plan(platform:
     root.apply()
     cidr = root["shop"]["cidr"]
     root.apply("-destroy")
-    assert gate(platform, plan_of_vpc(platform, cidr)) != set()
+    assert gate(platform, plan_of_vpc(platform, cidr)) == {"planned_overlap"}
 
     root.plan()
     changes = json.loads(root.show().read_text())["resource_changes"]
@@ -72,7 +72,7 @@ def test_the_gate_takes_an_offer_back_from_quarantine_for_its_own_plan(platform:
 
     # A rival has built on it since the plan was made.
     platform.aws.add_network(cidr, account=SPOKE)
-    assert gate(platform, with_offer) != set()
+    assert gate(platform, with_offer) == {"planned_overlap"}
 
 
 def test_cidrs_adopts_a_built_vpc(platform: Platform):

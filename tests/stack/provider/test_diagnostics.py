@@ -4,6 +4,7 @@ import zipfile
 
 import pytest
 
+from emulators.aws import HUB
 from harness.aws import zones
 from harness.provider import Platform, Run, block, claim, ranges
 
@@ -65,6 +66,8 @@ def test_an_edit_that_would_move_a_range_fails_the_plan(platform: Platform):
         "pool": ("pool", {"pool": "network/pods"}),
         "name": ("name", {"name": "other"}),
         "six": ("ipv6_pool", {"ipv6_pool": None}),
+        "account": ("account", {"account": HUB}),
+        "region": ("region", {"region": "eu-west-1"}),
         "order": ("zones", {"zones": zones("ba")}),
         "first": ("zones", {"zones": zones("b")}),
         "tier": ("subnets", {"subnets": {"private": 21, "public": 24}}),

@@ -179,6 +179,23 @@ def test_a_lost_entry_is_reserved_again_and_nothing_is_replaced(platform: Platfo
     root.assert_settled()
 
 
+def test_an_older_ledger_renumbers_no_subnet(platform: Platform):
+    root = platform.team(claim("shop", subnets={"a": 20}))
+    root.apply()
+    older = platform.ledger.read()
+    # Picked together, these two would change places.
+    for subnets in ({"a": 20, "c": 24}, {"a": 20, "b": 24, "c": 24}):
+        root.write(claim("shop", subnets=subnets))
+        root.apply()
+    before = root["shop"]["subnet_cidrs"]
+    platform.restore(older)
+
+    root.apply()
+
+    assert root["shop"]["subnet_cidrs"] == before
+    assert ranges(root["shop"]) == platform.held()
+
+
 def test_a_lost_entry_whose_range_is_taken_is_refused_and_stays(platform: Platform):
     empty = platform.ledger.read()
     root = platform.team(claim("shop", offered=True), built_on("shop"))

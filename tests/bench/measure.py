@@ -36,6 +36,8 @@ class Cost:
     cpu: float
     mib: float
     server_cpu: float
+    plugin_cpu: float = 0
+    """The part of `cpu` that its plugins took."""
 
     @classmethod
     def median(cls, costs: Sequence["Cost"]) -> "Cost":
@@ -59,9 +61,13 @@ def measure(
     *,
     codes: Collection[int] = (0,),
     forks: bool = False,
+    plugins: bool = False,
     stdin: Path = Path(os.devnull),
 ) -> Run:
-    """Runs a command to its end. With `forks`, its memory is that of all its processes."""
+    """Runs a command to its end. With `forks`, its memory is that of all its processes.
+
+    With `plugins` too, and their CPU is told apart, for which it runs without GNU time.
+    """
     with (
         stdin.open("rb") as source,
         tempfile.TemporaryFile() as stdout,
@@ -74,7 +80,7 @@ def measure(
         spent = _cpu_of_children()
         started = time.perf_counter()
         with subprocess.Popen(
-            timed,
+            command if plugins else timed,
             cwd=directory,
             env=env,
             stdin=source,
@@ -83,8 +89,9 @@ def measure(
             process_group=0,
         ) as child:
             try:
-                together = _await(child.pid, sample=forks)
+                together = _await(child.pid, sample=forks or plugins)
                 wall = time.perf_counter() - started
+                plugin_cpu = processes.children_cpu(child.pid) if plugins else 0
             finally:
                 os.killpg(child.pid, signal.SIGKILL)
         served = processes.own_cpu() - served
@@ -94,9 +101,9 @@ def measure(
         name = " ".join([Path(command[0]).name, *map(str, command[1:3])])
         complaint = f"{name} ended with {child.returncode}\n{stderr.read()[-4000:]}"
         require(child.returncode in codes, complaint)
-        kib = float(usage.read())
+        mib = together if plugins else max(float(usage.read()) / 1024, together)
         stdout.seek(0)
-        return Run(Cost(wall, spent, max(kib / 1024, together), served), stdout.read())
+        return Run(Cost(wall, spent, mib, served, plugin_cpu), stdout.read())
 
 
 def _cpu_of_children() -> float:

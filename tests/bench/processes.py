@@ -14,11 +14,17 @@ class _Stat(NamedTuple):
     parent: int
     group: int
     cpu: float
+    children_cpu: float
 
 
 def own_cpu() -> float:
     """CPU seconds of this process and its living children: the servers, wherever they run."""
     return time.process_time() + sum(stat.cpu for stat in _stats() if stat.parent == os.getpid())
+
+
+def children_cpu(pid: int) -> float:
+    """CPU seconds of the children that a process has waited for. It may be a zombie itself."""
+    return sum(stat.children_cpu for stat in _stats() if stat.pid == pid)
 
 
 def resident_mib(pid: int) -> float:
@@ -41,5 +47,7 @@ def _stats() -> Iterator[_Stat]:
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError):
             fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-            cpu = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-            yield _Stat(int(pid), int(fields[1]), int(fields[2]), cpu)
+            seconds = [int(ticks) / os.sysconf("SC_CLK_TCK") for ticks in fields[11:15]]
+            yield _Stat(
+                int(pid), int(fields[1]), int(fields[2]), sum(seconds[:2]), sum(seconds[2:])
+            )

@@ -11,6 +11,7 @@ from bench.scenarios import (
     offline,
     organization,
     outside,
+    provider,
     serve,
     states,
 )
@@ -34,6 +35,9 @@ SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
     "leases": crowds.leases,
     "team-leases": crowds.team_leases,
     "replans": crowds.replans,
+    "provider": provider.hundred,
+    "provider-team": provider.around_publication,
+    "provider-large": provider.thousand,
     "claims": offline.claims,
     "check": offline.check,
     "lookup": offline.lookup,

@@ -1,56 +1,25 @@
 """Many runs at once on one ledger in Moto's S3."""
 
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from ipaddress import IPv4Network
-from itertools import pairwise
 
-from bench.ec2.stand_in import StandIn
-from bench.ec2.traffic import Conditions
-from bench.measure import PATIENCE, Cost, require
+from bench.measure import Cost, require
 from bench.publisher import Publisher, write_team_scope
 from bench.report import Row, duration
+from bench.stage import Stage, check_apart, open_stage, publish
 from bench.workbench import Workbench, timed
-from emulators.aws import Aws
 from emulators.messages import Call
-from harness import Result, Subnetctl, table
-from harness.clouds import AwsCloud
-from harness.ledgers import Bucket, in_s3
-from harness.moto import run_moto
+from harness import Result, table
+from harness.ledgers import Bucket
 
 _TARGET = 60
 """Seconds until the last of a crowd has finished."""
 _TEAM_TARGET = 20
 
 
-@dataclass(frozen=True)
-class _Stage:
-    subnetctl: Subnetctl
-    cloud: AwsCloud
-    bucket: Bucket
-
-    def race(self, commands: Sequence[Sequence[str]]) -> tuple[float, list[Result]]:
-        """Starts them all, and waits for the last. Each must succeed."""
-        started = time.perf_counter()
-        runs = [self.subnetctl.start("-v", *command) for command in commands]
-        results = [run.wait(timeout=PATIENCE) for run in runs]
-        return time.perf_counter() - started, results
-
-
-@contextmanager
-def _stage(bench: Workbench) -> Iterator[_Stage]:
-    with run_moto() as url, Aws(url) as aws, closing(bench.subnetctl(aws.environment)) as subnetctl:
-        stage = _Stage(subnetctl, AwsCloud(aws), in_s3(aws))
-        subnetctl.scope(ledger=stage.bucket.location)
-        subnetctl("ledger", "init")
-        yield stage
-
-
 def leases(bench: Workbench) -> Iterator[Row]:
     """100 `lease take` at once on one ledger in S3."""
-    with _stage(bench) as stage:
+    with open_stage(bench) as stage:
         stage.subnetctl.scope(
             stage.cloud.account(writable=False),
             table("[pools.preview]", cidrs=["10.64.0.0/16"]),
@@ -64,8 +33,8 @@ def leases(bench: Workbench) -> Iterator[Row]:
 def team_leases(bench: Workbench) -> Iterator[Row]:
     """The same from a scope without accounts, around all that another scope has published."""
     publisher = Publisher(bench.estate, outside=2_000 if bench.small else 100_000)
-    with _stage(bench) as stage:
-        yield _refresh(bench, stage, publisher)
+    with open_stage(bench) as stage:
+        yield publish(bench, stage, publisher)
 
         team, calls = stage.subnetctl, stage.bucket.api.log
         write_team_scope(team, stage.bucket.location)
@@ -82,7 +51,7 @@ def team_leases(bench: Workbench) -> Iterator[Row]:
 
     taken = len(stored) - len(_holders(bench))
     require(taken > 0, "a lease that was taken alone is not in the ledger")
-    _check_apart([*map(IPv4Network, stored.values()), *publisher.ranges()])
+    check_apart([*map(IPv4Network, stored.values()), *publisher.ranges()])
     strays = {f"{it.operation} {it.path}" for it in calls if not _is_for(stage.bucket, it)}
     require(not strays, f"a lease called more than the bucket: {sorted(strays)}")
     yield crowd
@@ -93,7 +62,7 @@ def team_leases(bench: Workbench) -> Iterator[Row]:
 def replans(bench: Workbench) -> Iterator[Row]:
     """40 `apply --auto-approve --replan` at once on one ledger in S3."""
     teams = [f"t{number:02}" for number in range(8 if bench.small else 40)]
-    with _stage(bench) as stage:
+    with open_stage(bench) as stage:
         cloud, ledger = stage.cloud, stage.bucket.location
         network = cloud.add_network("prod", "10.0.0.0/16")
         for team in teams:
@@ -110,35 +79,16 @@ def replans(bench: Workbench) -> Iterator[Row]:
     yield _row(f"{len(teams)} `apply --replan` at once", wall, detail)
 
 
-def _refresh(bench: Workbench, stage: _Stage, publisher: Publisher) -> Row:
-    """Reads the estate from the stand-in, and publishes it in Moto's S3."""
-    api = stage.bucket.api
-    with StandIn(publisher.estate) as server:
-        endpoints = {"AWS_ENDPOINT_URL": server.url, "AWS_ENDPOINT_URL_S3": api.url}
-        network = bench.subnetctl(api.environment | endpoints)
-        publisher.write_scope(network, stage.bucket.location)
-        server.begin(Conditions())
-        cost = bench.median(lambda: timed(network, "ledger", "refresh").cost)
-        server.traffic()
-    mib = max(len(call.body) for call in api.calls(stage.bucket.put_operation)) / 2**20
-    return Row(f"`ledger refresh` of {publisher}", cost=cost, result=f"publishes {mib:.1f} MiB")
-
-
 def _is_for(bucket: Bucket, call: Call) -> bool:
     name = bucket.location.split("/")[2]
     return call.operation.startswith("s3:") and call.path.split("/")[1] == name
-
-
-def _check_apart(ranges: Sequence[IPv4Network]) -> None:
-    for one, other in pairwise(sorted(ranges)):
-        require(one[-1] < other[0], f"{one} overlaps {other}")
 
 
 def _holders(bench: Workbench) -> list[str]:
     return [f"pr-{number}" for number in range(20 if bench.small else 100)]
 
 
-def _take_leases(bench: Workbench, stage: _Stage, whose: str = "", target: int = _TARGET) -> Row:
+def _take_leases(bench: Workbench, stage: Stage, whose: str = "", target: int = _TARGET) -> Row:
     holders = _holders(bench)
     wall, results = stage.race([["lease", "take", "previews", it, "--json"] for it in holders])
     stored = stage.bucket.ranges()

@@ -49,7 +49,7 @@ impl TomlFile {
     }
 
     pub fn has_fault_in(&self, span: &Range<usize>) -> bool {
-        self.faults.borrow().iter().any(|(at, _)| at == span)
+        self.faults.borrow().iter().any(|(at, _)| span.contains(&at.start))
     }
 
     pub fn take_faults(&self) -> Vec<Fault> {

@@ -51,7 +51,8 @@ pub fn refused(request: &Request, refusal: &Refusal) -> Vec<Diagnostic> {
             "If it is this resource's, as after an apply that was cut short, import it to this \
              address:\n\n  import {{\n    to = subnetctl_claim.{}\n    id = \"{id}\"\n  }}\n\nIf \
              another block has it, use `moved`, or `removed` in the other state. To destroy that \
-             block would release the ranges.",
+             block would release the ranges. If the claim is being replaced, leave it out of \
+             `-replace`, or untaint it.",
             request.name.replace('.', "_")
         ),
         (_, Some(Reason::RangeTaken)) if is_offered(request) => {

@@ -141,11 +141,10 @@ pub fn check(whole: &Claim, table: &TomlTable<'_>, parts: &[(Claim, Range<usize>
     }
     let (room, needed) = (addresses(&whole.size, 1), tiers.iter().map(|it| needs(it)).sum::<u64>());
     // A size that could not be read has a stand-in.
-    if room > 0
-        && needed > room
-        && !table.file.has_fault_in(&table.span_of(claim::prefix_length))
-        && table.has_any(&[claim::prefix_length, claim::cidrs])
-    {
+    let was_read = |key: &KeyDeclaration| {
+        table.has_any(&[key]) && !table.file.has_fault_in(&table.span_of(key))
+    };
+    if room > 0 && needed > room && (was_read(claim::prefix_length) || was_read(claim::cidrs)) {
         let each = |it: &&Claim| format!("{} {}", it.part_name().unwrap_or_default(), needs(it));
         let cause = format!(
             "the subnets of `{}` need {needed} addresses ({}), and its range has {room}",

@@ -31,6 +31,8 @@ pub struct Resources {
     authors: Option<Authors>,
     /// What has been offered, for later offers to keep clear of.
     offered: Vec<Update>,
+    /// The ledger as if those were taken, until the next write.
+    proposed: Option<Ledger>,
 }
 
 impl Resources {
@@ -39,8 +41,8 @@ impl Resources {
             return Err(Error::hinted("the scope has no `name`", "add one at the top of its file"));
         }
         applier.require_named_ledger("Terraform's claims would be recorded")?;
-        let (loaded, written, world, authors, offered) = Default::default();
-        Ok(Self { applier, loaded, written, world, authors, offered })
+        let (loaded, written, world, authors, offered, proposed) = Default::default();
+        Ok(Self { applier, loaded, written, world, authors, offered, proposed })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -57,14 +59,20 @@ impl Resources {
 
     /// What each request would get. Nothing is written.
     pub async fn offer(&mut self, requests: &[Request]) -> Result<Vec<Served>> {
-        let mut ledger = self.ledger().await?.clone();
         let (snapshot, facts) = self.world_for(requests).await?;
         let write = Write::new(&snapshot.scope, snapshot.now);
-        let earlier = self.offered.iter().map(Change::Put);
-        let earlier = Vec::from_iter(earlier.filter(|it| ledger.check_fits(*it).is_ok()));
-        ledger.make(&earlier, &write);
+        let mut ledger = match self.proposed.take() {
+            Some(proposed) => proposed,
+            None => {
+                let mut ledger = self.ledger().await?.clone();
+                let earlier = self.offered.iter().map(Change::Put);
+                let earlier = Vec::from_iter(earlier.filter(|it| ledger.check_fits(*it).is_ok()));
+                ledger.make(&earlier, &write);
+                ledger
+            }
+        };
         let result = serving::serve(&snapshot, &facts, &mut ledger, requests, &write);
-        self.world = Some((snapshot, facts));
+        (self.world, self.proposed) = (Some((snapshot, facts)), Some(ledger));
         let (served, actions) = result?;
         self.offered.extend(actions.iter().filter_map(|action| action.update().cloned()));
         Ok(served)
@@ -110,7 +118,7 @@ impl Resources {
         if let Some((Err(error), granted)) = publishing.zip(served.iter_mut().flatten().next()) {
             granted.warnings.push(unpublished(error));
         }
-        (self.written, self.authors) = (Some(written), Some(authors));
+        (self.written, self.proposed, self.authors) = (Some(written), None, Some(authors));
         Ok(served)
     }
 
@@ -186,7 +194,7 @@ impl Resources {
         };
         let result = applier.ledger.update(edit).await;
         let (results, written) = log.conclude(result)?;
-        self.written = Some(written);
+        (self.written, self.proposed) = (Some(written), None);
         Ok(results)
     }
 

@@ -300,7 +300,8 @@ def test_daily_leases_do_not_grow_the_ledger(subnetctl: Subnetctl, sandbox: Clou
         ledger = json.loads(ledger_file(subnetctl).read_text())
         events.append(len(ledger.pop("events", [])))
         sizes.append(len(json.dumps(ledger)))
-        let_pass(subnetctl, DAY)
+        # After whole days, a lease would end in the very second of a later job.
+        let_pass(subnetctl, DAY + timedelta(minutes=1))
     assert max(sizes) <= 1.1 * max(sizes[:7])
     assert events[-1] < max(events) <= 100
 

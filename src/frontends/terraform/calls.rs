@@ -79,8 +79,8 @@ pub async fn refresh(queue: &Queue, mut state: State) -> Answer<Done> {
         None => {
             let range = lost.map_or(state.text("cidr").into(), |range| range.to_string());
             let summary = format!("the ledger no longer has {range} for {}", state.text("name"));
-            let advice = "The next apply reserves the same ranges again, or refuses. Apply it alone, \
-                          with -target, before any new claim can take them.";
+            let advice = "The next apply reserves the same ranges again, or refuses. Apply it soon, \
+                          before another configuration takes them.";
             state.set("status", MISSING);
             return Ok((state, warning(&summary, advice)));
         }

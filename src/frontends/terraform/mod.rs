@@ -8,6 +8,7 @@ mod diagnostics;
 mod held;
 mod importing;
 mod install;
+mod lost;
 mod planning;
 mod rpc;
 mod schema;

@@ -100,10 +100,12 @@ async fn refresh(queue: Queue, request: Read) -> NewState {
     }
 }
 
-async fn plan(_: Queue, change: Change) -> Planned {
+async fn plan(queue: Queue, change: Change) -> Planned {
     let planned = || {
         let Some(config) = State::decode(change.config.as_ref())? else { return Ok(None) };
-        planning::plan(State::decode(change.prior_state.as_ref())?.as_ref(), &config).map(Some)
+        let prior = State::decode(change.prior_state.as_ref())?;
+        queue.planned().admit(prior.as_ref(), &config)?;
+        planning::plan(prior.as_ref(), &config).map(Some)
     };
     let (state, diagnostics) =
         planned().map_or_else(|errors| (None, errors), |it| (it, Vec::new()));

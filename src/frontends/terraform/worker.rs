@@ -3,11 +3,13 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use subnetctl_core::variable;
 use tokio::sync::{mpsc, oneshot};
 
 use super::diagnostics::{Answer, error, failure, warning};
+use super::lost::Planned;
 use super::state::State;
 use super::values;
 use super::wire::Diagnostic;
@@ -30,9 +32,16 @@ enum Job {
 }
 
 #[derive(Clone)]
-pub struct Queue(mpsc::UnboundedSender<Job>);
+pub struct Queue {
+    jobs: mpsc::UnboundedSender<Job>,
+    planned: Arc<Mutex<Planned>>,
+}
 
 impl Queue {
+    pub fn planned(&self) -> MutexGuard<'_, Planned> {
+        self.planned.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Gives warnings.
     pub async fn configure(&self, config: State) -> Answer<Vec<Diagnostic>> {
         self.ask(|reply| Job::Configure(config, reply)).await
@@ -63,7 +72,7 @@ impl Queue {
 
     async fn ask<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Answer<T> {
         let (reply, answer) = oneshot::channel();
-        self.0.send(job(reply)).ok();
+        self.jobs.send(job(reply)).ok();
         answer.await.unwrap_or_else(|_| Err(error("", "the provider has stopped", "Run again.")))
     }
 }
@@ -99,7 +108,7 @@ pub fn start(settings: Settings) -> (Queue, impl Future<Output = ()>) {
             }
         }
     };
-    (Queue(queue), worker)
+    (Queue { jobs: queue, planned: Arc::default() }, worker)
 }
 
 fn notes_on(resources: &Resources) -> Vec<Diagnostic> {

@@ -179,6 +179,24 @@ def test_a_lost_entry_is_reserved_again_and_nothing_is_replaced(platform: Platfo
     root.assert_settled()
 
 
+@with_and_without_offer
+def test_a_new_claim_waits_for_a_lost_one(platform: Platform, offered: bool):
+    empty = platform.ledger.read()
+    root = platform.team(claim("shop", offered=offered))
+    root.apply()
+    before = ranges(root["shop"])
+    platform.restore(empty)
+    root.write(claim("blog", offered=offered), claim("shop", offered=offered))
+
+    assert "could take the ranges of shop" in root.apply(code=1).error.text
+    assert platform.held() == set()
+
+    root.apply(f"-target={SHOP}")
+    root.apply()
+    assert ranges(root["shop"]) == before
+    assert not ranges(root["blog"]) & before
+
+
 def test_an_older_ledger_renumbers_no_subnet(platform: Platform):
     root = platform.team(claim("shop", subnets={"a": 20}))
     root.apply()

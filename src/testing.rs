@@ -137,6 +137,7 @@ impl World {
         let engine = Engine {
             scope: Arc::new(scope),
             warnings: Vec::new(),
+            calls: Arc::new(subnetctl_core::Calls::new(std::time::Duration::MAX)),
             clouds: Clouds(
                 Provider::ALL.map(|it| (it, Arc::new(sandbox.clone()) as Arc<dyn Cloud>)).into(),
             ),

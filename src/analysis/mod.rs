@@ -3,5 +3,6 @@
 pub mod columns;
 pub mod compare;
 pub mod findings;
+pub mod netbox;
 pub mod triage;
 pub mod usage;

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use subnetctl_core::{Doctor, ErrorKind, Listing, Needs, Probe, Provider, Tags, Target};
 
 use crate::engine::{Engine, join_limited};
+use crate::formats::netbox::Product;
 use crate::formats::terraform::{States, read_states};
 use crate::inventory::discovery::{Accounts, Part};
-use crate::inventory::{Failure, Reading};
-use crate::scope::{AutoImportMode, Claim, Mode, Scope};
+use crate::inventory::{Failure, Inventory, KnownIpams, Reading, Source};
+use crate::scope::{AutoImportMode, Claim, Ipam, Mode, Scope};
 use crate::support::error::{Error, Result};
 use crate::support::text;
 
@@ -24,6 +25,8 @@ pub enum CheckSubject {
     Ledger(String),
     /// One of Terraform's states, or a location that could not be searched.
     State(String),
+    /// An `[[external]]` entry with a file or an IPAM.
+    Source(String),
 }
 
 impl CheckSubject {
@@ -39,6 +42,7 @@ impl fmt::Display for CheckSubject {
         match self {
             Self::Target(target) => write!(f, "{target}"),
             Self::Ledger(location) => write!(f, "ledger {location}"),
+            Self::Source(name) => write!(f, "source {name}"),
             Self::State(source) => write!(f, "state {source}"),
         }
     }
@@ -166,7 +170,7 @@ fn symptom(check: &Check, failure: &Failure, siblings: &[Check]) -> String {
     }
 }
 
-/// Every check: those of the clouds, then those of the ledger and the states.
+/// Every check: those of the clouds, then those of the ledger, the states and the sources.
 pub async fn checks(engine: &Engine, doctors: &Doctors) -> Vec<Check> {
     let (_, examined) = examine_clouds(engine, doctors).await;
     let mut checks: Vec<_> = examined.into_iter().flat_map(|target| target.checks).collect();
@@ -186,7 +190,31 @@ pub async fn checks(engine: &Engine, doctors: &Doctors) -> Vec<Check> {
         });
         checks.push(Check::of_read(CheckSubject::State(state.source), failure));
     }
+    checks.extend(try_sources(engine).await);
     checks
+}
+
+async fn try_sources(engine: &Engine) -> impl Iterator<Item = Check> {
+    let mut declared = Inventory::new(&engine.scope, []);
+    engine.read_range_files(&mut declared);
+    let ipams = engine.read_ipams(&KnownIpams::default()).await;
+    ipams.fill(&mut declared.sources, &engine.scope, &BTreeSet::new());
+    let check = |source: Source| {
+        let remedy = match source.ipam.map(|(ipam, _)| ipam) {
+            None => "mend the file, or the `file` of its [[external]] entry".to_owned(),
+            Some(Ipam::NetBox) => Product::NetBox.advice(),
+            Some(Ipam::Nautobot) => Product::Nautobot.advice(),
+            Some(Ipam::Aws { account, .. }) => {
+                format!("allow ec2:DescribeIpamPools and ec2:GetIpamPoolCidrs in {account}")
+            }
+            Some(Ipam::Azure { .. }) => {
+                "allow Microsoft.Network/networkManagers/ipamPools/read on the manager".to_owned()
+            }
+        };
+        let failure = |cause| Failure { kind: ErrorKind::Refused, cause, remedy: Some(remedy) };
+        Check::of_read(CheckSubject::Source(source.name), source.failure.map(failure))
+    };
+    declared.sources.into_iter().filter(|it| it.file.is_some() || it.ipam.is_some()).map(check)
 }
 
 /// The ledger, every publication, and the place where the scope's own is kept.

@@ -55,7 +55,7 @@ impl Engine {
                 gap,
                 Gap::Target(_)
                     | Gap::Unpublished(..)
-                    | Gap::File(..)
+                    | Gap::Source(..)
                     | Gap::Ledger(_)
                     | Gap::Routes(_, RouteFailure::Failed(_))
             )

@@ -6,7 +6,9 @@ mod adopting;
 pub mod apply;
 mod checking;
 pub mod doctor;
+pub mod exporting;
 mod free;
+mod ipams;
 mod lookup;
 mod occupying;
 mod open;
@@ -23,7 +25,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use subnetctl_core::Target;
+use subnetctl_core::{Calls, Target};
 use tokio::sync::Semaphore;
 
 pub use self::adapters::{Reach, RealClouds};
@@ -45,6 +47,8 @@ use crate::support::progress::StartProgress;
 pub struct Engine {
     pub scope: Arc<Scope>,
     pub clouds: Clouds,
+    /// For the calls that go to no cloud.
+    pub calls: Arc<Calls>,
     pub buckets: ReadOnlyBuckets,
     pub clock: Arc<dyn Clock>,
     pub ledger: ReadOnlyLedger,

@@ -89,6 +89,7 @@ fn open(mut scope: Scope, settings: &Settings) -> Result<(Engine, Adapters)> {
     let engine = Engine {
         scope: Arc::new(scope),
         clouds: adapters.clouds.clone(),
+        calls: Arc::clone(&settings.calls),
         buckets: ReadOnlyBuckets::new(Arc::clone(&adapters.buckets)),
         clock: Arc::new(SystemClock),
         ledger: adapters.ledger.read_only(),

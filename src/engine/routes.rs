@@ -1,4 +1,4 @@
-//! Fetches the ranges outside the clouds: from files, and from the clouds' own routes.
+//! Fetches the ranges outside the clouds: from files, IPAMs and the clouds' own routes.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -34,7 +34,8 @@ impl Engine {
     }
 
     /// The routes that the clouds have learned. They are read in those targets of these parts that
-    /// have just been read, and are the last known ones elsewhere.
+    /// have just been read, and are the last known ones elsewhere. The IPAMs are read along with
+    /// all routes.
     pub(super) async fn read_routes(
         &self,
         discovered: &mut Discovered,
@@ -66,9 +67,16 @@ impl Engine {
                 reads.push((target.clone(), read));
             }
         }
-        let reads = join_limited(reads, self.parallelism).await;
+        let ipams = async {
+            match parts.contains(&Part::default()) && !discovered.is_recalled {
+                true => self.read_ipams(&before.ipams).await,
+                false => before.ipams.clone(),
+            }
+        };
+        let (reads, ipams) = tokio::join!(join_limited(reads, self.parallelism), Box::pin(ipams));
 
         let (mut known, inventory) = (before.clone(), &mut discovered.inventory);
+        known.ipams = ipams;
         discovered.has_all_routes = discovered.is_whole && parts.contains(&Part::default());
         if discovered.has_all_routes {
             known.note_all_asked(&self.scope, inventory);

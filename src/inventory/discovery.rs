@@ -64,6 +64,8 @@ pub struct Discovered {
     pub is_whole: bool,
     /// So have its routes.
     pub has_all_routes: bool,
+    /// It is from the cache, and nothing is to be asked.
+    pub is_recalled: bool,
 }
 
 impl Discovered {
@@ -73,11 +75,12 @@ impl Discovered {
             accounts,
             is_whole: parts.contains(&Part::default()),
             has_all_routes: false,
+            is_recalled: false,
         }
     }
 
     pub fn recalled(inventory: Inventory) -> Self {
-        Self::new(inventory, Accounts::default(), &[])
+        Self { is_recalled: true, ..Self::new(inventory, Accounts::default(), &[]) }
     }
 }
 

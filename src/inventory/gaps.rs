@@ -37,8 +37,8 @@ pub enum Gap<'a> {
     PeerRanges(&'a str),
     /// What lies behind a hub or a mesh, of which the cloud lists only a part.
     Spokes(&'a str),
-    /// The file of an `[[external]]` entry, with why it could not be read.
-    File(&'a Source, &'a str),
+    /// The file or IPAM of an `[[external]]` entry, with why it could not be read.
+    Source(&'a Source, &'a str),
     /// The ledger, with why it could not be read.
     Ledger(&'a str),
 }
@@ -63,7 +63,9 @@ impl Inventory {
         gaps.extend(self.unlisted_hubs.iter().map(Gap::Hubs));
         gaps.extend(self.unread_routes.iter().map(|(target, why)| Gap::Routes(target, why)));
         gaps.extend(self.hidden_hubs.keys().map(|id| Gap::Gateway(id)));
-        gaps.extend(self.sources.iter().filter_map(|it| Some(Gap::File(it, it.failure.as_ref()?))));
+        gaps.extend(
+            self.sources.iter().filter_map(|it| Some(Gap::Source(it, it.failure.as_ref()?))),
+        );
         gaps
     }
 
@@ -142,7 +144,7 @@ impl Gap<'_> {
                  learned, are not read"
                     .into(),
             ),
-            Self::File(source, cause) => {
+            Self::Source(source, cause) => {
                 (source.name.clone(), format!("the ranges of {{}} are unknown: {cause}"))
             }
             Self::Ledger(cause) => ("reservations".into(), format!("{{}} are left out: {cause}")),

@@ -8,7 +8,7 @@ use subnetctl_core::{Attachments, CloudResult, Gateway, Routes, Target};
 
 use super::members::Members;
 use super::steering::is_summary;
-use super::{Inventory, OutsideRange, RouteFailure, Source};
+use super::{Inventory, KnownIpams, OutsideRange, RouteFailure, Source};
 use crate::scope::Scope;
 use crate::storage::versioned::{FormatVersion, Versioned};
 use crate::support::calendar::whole_seconds;
@@ -26,6 +26,8 @@ pub struct KnownRoutes {
     with_next_hops: BTreeSet<Target>,
     #[serde(default, skip_serializing_if = "Members::is_empty")]
     pub members: Members,
+    #[serde(default, skip_serializing_if = "KnownIpams::is_empty")]
+    pub ipams: KnownIpams,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

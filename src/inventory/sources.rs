@@ -9,7 +9,7 @@ use subnetctl_core::Target;
 
 use super::Inventory;
 pub use crate::formats::sheets::OutsideRange;
-use crate::scope::{External, Scope};
+use crate::scope::{External, Ipam, Scope, Selection};
 
 /// Why a target's routes are not known.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +28,7 @@ pub struct Source {
     pub ranges: Vec<OutsideRange>,
     /// The account whose ranges these are, for while it cannot be read.
     pub stands_in_for: Option<String>,
-    /// Its file lists the clouds' own networks too.
+    /// Its file or IPAM lists the clouds' own networks too.
     pub mirrors_clouds: bool,
     /// Whether the clouds reach it, if that is known.
     pub connected: Option<bool>,
@@ -42,10 +42,14 @@ pub struct Source {
     /// The ids of the networks, gateways or hubs through which it is reached. Empty if that is
     /// unknown. A declared source stands in for their routes.
     pub reached_from: Vec<String>,
-    /// Why its file could not be read.
+    /// Its ranges are another allocator's pools, so the networks in them overlap nothing.
+    pub lists_pools: bool,
+    /// Why its file or IPAM could not be read.
     pub failure: Option<String>,
     /// The file that lists its ranges.
     pub file: Option<PathBuf>,
+    /// The IPAM that is asked for them.
+    pub ipam: Option<(Ipam, Selection)>,
     /// Where a learned source was read.
     pub target: Option<Target>,
     pub read_at: Option<Timestamp>,
@@ -58,7 +62,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// The sources that the scope file names. One with a file has failed until that is read.
+    /// The sources that the scope file names. One with a file or an IPAM has failed until that is read.
     pub(super) fn declared_in(scope: &Scope) -> Vec<Self> {
         let range = |&cidr: &IpNet| OutsideRange { cidr, description: None };
         let source = |external: &External| Self {
@@ -68,8 +72,14 @@ impl Source {
             mirrors_clouds: external.mirrors_clouds,
             reached_from: external.gateway.iter().cloned().collect(),
             connected: external.connected,
-            failure: external.file.as_ref().map(|it| format!("{} was not read", it.display())),
+            failure: match (&external.file, &external.ipam) {
+                (Some(file), _) => Some(format!("{} was not read", file.display())),
+                (None, Some(_)) => Some("it has not been read; run once without --cached".into()),
+                (None, None) => None,
+            },
             file: external.file.clone(),
+            ipam: external.ipam.clone().map(|ipam| (ipam, external.selection.clone())),
+            lists_pools: external.ipam.as_ref().is_some_and(Ipam::lists_pools),
             ..Self::default()
         };
         scope.externals.iter().map(source).collect()
@@ -86,7 +96,8 @@ impl Source {
 
     /// Whether it can list the scope's own ranges too, as an export or another scope does.
     pub fn may_describe_own(&self) -> bool {
-        self.file.is_some() || (self.published_by.is_some() && !self.is_learned)
+        let is_a_list = self.file.is_some() || self.ipam.is_some() || self.published_by.is_some();
+        is_a_list && !self.is_learned && !self.lists_pools
     }
 
     /// Whether its ranges block a claim that holds its own already.

@@ -3,6 +3,7 @@
 
 mod carving;
 mod claims;
+mod externals;
 pub mod globs;
 mod ids;
 mod include;
@@ -30,6 +31,7 @@ use std::time::Duration;
 use subnetctl_core::{CloudSettings, Provider, Tags};
 
 pub use self::claims::{Claim, ClaimKind, Mode, NetworkName, Size, Subnets};
+pub use self::externals::{External, Ipam, Selection};
 pub use self::ids::{
     account_of_any_cloud, can_name_an_account, cloud_of_account, cloud_of_region,
     region_of_any_cloud, resource_id, valid_name,
@@ -42,7 +44,7 @@ pub use self::locations::{LedgerLocation, bucket_url};
 pub use self::policies::{
     AutoImport, AutoImportMode, Checks, Ignore, OwnerRule, RULES, Skip, TriageRules,
 };
-pub use self::pools::{External, Pool, PoolLimits};
+pub use self::pools::{Pool, PoolLimits};
 pub use self::read::{Base, claims_of_resource};
 pub use self::serving::{Serve, SheetExport};
 pub use self::states::StateLocation;

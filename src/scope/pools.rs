@@ -1,6 +1,5 @@
-//! `[pools.NAME]` and `[[external]]`.
+//! `[pools.NAME]`.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use ipnet::IpNet;
@@ -68,19 +67,4 @@ impl Pool {
     pub fn own_space(&self) -> AddressSet {
         AddressSet::from_iter(self.cidrs.iter().copied()).without(self.carved_out.iter().copied())
     }
-}
-
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct External {
-    pub name: String,
-    pub cidrs: Vec<IpNet>,
-    /// In place of `cidrs`. The file is read with the clouds, and not with the scope file.
-    pub file: Option<PathBuf>,
-    /// The account that the entry stands in for.
-    pub account: Option<String>,
-    /// The id of the gateway or hub whose routes the entry stands in for.
-    pub gateway: Option<String>,
-    /// The file lists the clouds' own networks too.
-    pub mirrors_clouds: bool,
-    pub connected: Option<bool>,
 }

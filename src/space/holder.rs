@@ -60,6 +60,10 @@ impl<'a> Holder<'a> {
         }
     }
 
+    pub fn is_foreign_pool(self) -> bool {
+        matches!(self, Self::Outside(source, _) if source.lists_pools)
+    }
+
     pub fn entry(self) -> Option<&'a Entry> {
         if let Self::Entry(entry) = self { Some(entry) } else { None }
     }

@@ -40,6 +40,9 @@ pub enum LayerId {
     OutsideIn {
         block: IpNet,
         account: Option<String>,
+        /// The range is in no network's or reservation's, so another allocator's pool around the
+        /// block could give it out too.
+        is_new_space: bool,
     },
 }
 
@@ -253,10 +256,10 @@ impl<'a> Layers<'a> {
                 layer =
                     Layer::outside(inventory, |it, range| it.is_learned && !sums_up(range, pool));
             }
-            LayerId::OutsideIn { block, account } => {
+            LayerId::OutsideIn { block, account, is_new_space } => {
                 for id in [LayerId::Declared, LayerId::Learned(None)] {
                     for (range, holder) in self.outside(id, *block, account.as_deref()) {
-                        if !range.contains(block) {
+                        if !range.contains(block) || (*is_new_space && holder.is_foreign_pool()) {
                             layer.take(range, holder);
                         }
                     }

@@ -91,8 +91,8 @@ impl<'a> Space<'a> {
         let room = self.surroundings(&Place::Subnet(SubnetPlace::of(network)));
         self.layers.forget(&LayerId::Domain(Domain::SubnetsOf(network.id.clone())));
         for &block in &network.cidrs {
-            self.layers
-                .forget(&LayerId::OutsideIn { block, account: Some(network.account.clone()) });
+            let account = Some(network.account.clone());
+            self.layers.forget(&LayerId::OutsideIn { block, account, is_new_space: false });
         }
         room
     }

@@ -126,7 +126,7 @@ impl<'a> Space<'a> {
         let is_own = |other: &NetworkRow| place.network().is_some_and(|own| own.id == other.id);
         // No stand-in makes up for the very network that a range goes in.
         let is_at_home = |gap: Gap<'_>| match (gap, place) {
-            (Gap::File(..) | Gap::Ledger(_), _) => true,
+            (Gap::Source(..) | Gap::Ledger(_), _) => true,
             (Gap::Contents(network), _) => is_own(network),
             (Gap::Peers(network), _) => is_own(network) && self.is_reused(place),
             (Gap::Target(state), Place::Network(_)) if state.published_by.is_some() => false,
@@ -218,7 +218,9 @@ impl<'a> Space<'a> {
         let mut summaries = Vec::new();
         for block in place.searched().into_iter().filter(|block| block.contains(&range)) {
             let declared = self.layers.outside(LayerId::Declared, block, place.account.as_deref());
-            let covering = declared.into_iter().filter(|(range, _)| range.contains(&block));
+            let covering = declared
+                .into_iter()
+                .filter(|(range, it)| range.contains(&block) && !it.is_foreign_pool());
             summaries.extend(covering.map(|(range, holder)| (range, holder, block)));
         }
         summaries

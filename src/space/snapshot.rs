@@ -37,6 +37,7 @@ impl Snapshot {
         let ledger = ledger.unwrap_or_default();
         let publications = ledger.publications_for(scope.publisher_name());
         let Discovered { inventory, is_whole, has_all_routes, .. } = &mut discovered;
+        routes.ipams.fill(&mut inventory.sources, scope, &ledger.scopes());
         publications.fill(inventory, scope, routes, *is_whole, now);
         routes.members.fill(inventory, scope, now);
         let (scope, fresh_routes) =
@@ -78,6 +79,7 @@ impl Snapshot {
                 accounts,
                 is_whole: self.is_whole,
                 has_all_routes: false,
+                is_recalled: self.is_recalled,
             },
             fresh_routes: None,
             declared: DeclaredCache::default(),

@@ -60,7 +60,7 @@ impl<'a> StandIns<'a> {
             | Gap::Unpublished(..)
             | Gap::Destination(..)
             | Gap::Spokes(_)
-            | Gap::File(..)
+            | Gap::Source(..)
             | Gap::Ledger(_) => return None,
         };
         needed.retain(|it| !self.declared.contains(it));
@@ -121,7 +121,10 @@ impl<'a> StandIns<'a> {
         }
         let advice = match gaps.first() {
             Some(Gap::Nowhere) => "run `subnetctl ledger refresh` in a scope that reads the clouds",
-            Some(Gap::File(..)) => {
+            Some(Gap::Source(source, _)) if source.ipam.is_some() => {
+                "new ranges wait until that IPAM can be read"
+            }
+            Some(Gap::Source(..)) => {
                 "new ranges wait until the file of that [[external]] entry can be read"
             }
             Some(Gap::Routes(_, RouteFailure::NotAsked)) => "run without --cached",

@@ -54,7 +54,9 @@ impl<'a> Space<'a> {
             }
             layers.push(LayerId::Domain(Domain::Pools));
         }
-        let outside = |block| LayerId::OutsideIn { block, account: place.account.clone() };
+        let is_new_space = takes_own_space && place.reservation.is_none();
+        let outside =
+            |block| LayerId::OutsideIn { block, account: place.account.clone(), is_new_space };
         layers.extend(place.searched().into_iter().map(outside));
         layers
     }

@@ -57,7 +57,7 @@ pub fn count(number: usize, noun: &str) -> String {
     match (number, noun.strip_suffix('y')) {
         (1, _) => format!("1 {noun}"),
         (_, Some(stem)) if !stem.ends_with(['a', 'e']) => format!("{number} {stem}ies"),
-        _ if noun.ends_with('s') => format!("{number} {noun}es"),
+        _ if noun.ends_with(['s', 'x']) => format!("{number} {noun}es"),
         _ => format!("{number} {noun}s"),
     }
 }

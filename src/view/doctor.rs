@@ -47,7 +47,7 @@ fn places(subjects: &[&CheckSubject]) -> String {
             } else {
                 text::join(subjects.iter().filter_map(|subject| match subject {
                     CheckSubject::Target(target) => target.region.as_deref(),
-                    CheckSubject::Ledger(_) | CheckSubject::State(_) => None,
+                    _ => None,
                 }))
             };
             format!("{} {} ({regions})", first.provider, first.account)

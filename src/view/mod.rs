@@ -15,6 +15,7 @@ pub mod leases;
 pub mod ledger;
 pub mod lookup;
 pub mod module;
+pub mod netbox;
 mod page;
 pub mod plan;
 pub mod space;

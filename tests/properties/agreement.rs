@@ -148,16 +148,19 @@ impl Probe<'_> {
         let snapshot = engine.snapshot(false).await.unwrap();
         let (new, others) = estate.networks.split_last().unwrap();
         let (mut collides, mut is_in_doubt) = (false, false);
-        for other in others.iter().map(|it| &*it.id).chain(["tgw-1", "tgw-2", "office", "dc"]) {
+        for other in
+            others.iter().map(|it| &*it.id).chain(["tgw-1", "tgw-2", "office", "dc", "ipam"])
+        {
             let Ok(joining) = engine.connect(&snapshot, [&new.id, other]).await else { continue };
             collides |= joining.collisions.iter().any(|it| it.a.id == new.id);
             for doubt in &joining.unknown {
                 // A row or a route is on the range, and could be about the new VPC itself.
                 let is_on_it = doubt.contains("has the row") || doubt.contains("that very network");
                 collides |= is_on_it && doubt.contains(&new.id);
-                is_in_doubt |= ["any range", "the ranges of dc", "sees is unknown"]
-                    .iter()
-                    .any(|it| doubt.contains(it));
+                is_in_doubt |=
+                    ["any range", "the ranges of dc", "the ranges of ipam", "sees is unknown"]
+                        .iter()
+                        .any(|it| doubt.contains(it));
             }
         }
         Said::of(collides, is_in_doubt)

@@ -68,6 +68,7 @@ pub struct Checkout {
 pub enum Feature {
     LacksLab,
     ReadsFile,
+    AsksIpam,
     /// `[[external]]` entries say that each transit gateway leads nowhere.
     StandIns,
     SmallMain,
@@ -170,6 +171,11 @@ impl Checkout {
         }
         if self.has(Feature::ReadsFile) {
             add("[[external]]; name = 'dc'; file = 'dc.txt'; connected = true".into());
+        }
+        if self.has(Feature::AsksIpam) {
+            add(format!(
+                "[[external]]; name = 'ipam'; source = 'aws-ipam'; account = '{AWS}'; region = 'eu-west-1'"
+            ));
         }
         for gateway in ["tgw-1", "tgw-2"].into_iter().filter(|_| self.has(Feature::StandIns)) {
             add(format!("[[external]]; name = 'for {gateway}'; gateway = '{gateway}'; cidrs = []"));

@@ -9,11 +9,11 @@ use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 use subnetctl_core::evidence::{Evidence, EvidenceReader, Inquiry};
 use subnetctl_core::{
-    Account, CloudResult, Creator, Creators, Directory, ErrorKind, Listing, NewSubnet, Reader,
-    Routes, Site, Subnet, TagWrite, Tags, WriteAccess, Writer, Writers, Zone,
+    Account, CloudResult, Creator, Creators, Directory, ErrorKind, IpamPool, Listing, NewSubnet,
+    Reader, Routes, Site, Subnet, TagWrite, Tags, WriteAccess, Writer, Writers, Zone,
 };
 
-use super::estate::{AWS, Estate, Sub};
+use super::estate::{AWS, Estate, Outage, Remote, Sub};
 use super::listing::region_of;
 use crate::ledger::{Backend, Content, Swap};
 use crate::support::error::{Error, Result};
@@ -143,6 +143,17 @@ impl Reader for Clouds {
 
     async fn routes(&self, site: &Site, _: &BTreeSet<String>) -> CloudResult<Routes> {
         self.call(|it| it.estate.routes(&site.account.id)).await
+    }
+
+    async fn ipam_pools(&self, _: &Site, _: Option<&str>) -> CloudResult<Vec<IpamPool>> {
+        self.call(|Shared { estate, .. }| {
+            let ranges = estate.remote(Remote::IpamPool).map(Into::into).collect();
+            match estate.has(Outage::IpamDown) || estate.is_down(AWS) {
+                true => Err(ErrorKind::Denied.error("the IPAM is down")),
+                false => Ok(vec![IpamPool { name: "top".into(), ranges }]),
+            }
+        })
+        .await
     }
 
     async fn has_subnet(&self, _: &Site, id: &str) -> CloudResult<bool> {

@@ -11,10 +11,11 @@ const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 const EXTERNALS: [&str; 5] =
     ["10.2.0.0/24", "10.2.5.0/25", "10.2.9.0/24", "10.2.12.0/23", "10.2.0.0/21"];
 const WITHINS: [&str; 4] = ["10.2.8.0/21", "10.2.8.0/23", "10.2.8.0/24", "10.2.32.0/23"];
-const FEATURES: [Feature; 7] = [
+const FEATURES: [Feature; 8] = [
     Feature::LacksLab,
     Feature::ReadsFile,
     Feature::ReadsFile,
+    Feature::AsksIpam,
     Feature::StandIns,
     Feature::SmallMain,
     Feature::SecondBlock,

@@ -57,6 +57,8 @@ pub enum Remote {
     Hub,
     /// In the data centre's file.
     Row,
+    /// A pool of the IPAM on AWS.
+    IpamPool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -70,6 +72,7 @@ pub enum Outage {
     HubsDenied,
     PeeringsDenied,
     FileMissing,
+    IpamDown,
 }
 
 #[derive(Clone, Default)]

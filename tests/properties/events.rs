@@ -7,7 +7,7 @@ use super::estate::{AWS, Estate, GOOGLE, LAB, Net, Outage, Remote, Sub};
 use super::ledger::Entry;
 use super::span::Span;
 
-const OUTAGES: [Outage; 9] = [
+const OUTAGES: [Outage; 10] = [
     Outage::Aws,
     Outage::Lab,
     Outage::Google,
@@ -17,6 +17,7 @@ const OUTAGES: [Outage; 9] = [
     Outage::HubsDenied,
     Outage::PeeringsDenied,
     Outage::FileMissing,
+    Outage::IpamDown,
 ];
 
 /// Networks go by name, and entries by their marker.
@@ -73,6 +74,7 @@ impl Event {
             Remote::Appliance,
             Remote::Hub,
             Remote::Row,
+            Remote::IpamPool,
         ];
         Self::Appear(rng.choice(kinds).unwrap(), contested(rng))
     }

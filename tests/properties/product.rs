@@ -76,6 +76,7 @@ impl Product {
         let engine = Engine {
             scope: Arc::new(scope),
             warnings: Vec::new(),
+            calls: Arc::new(subnetctl_core::Calls::new(std::time::Duration::MAX)),
             clouds: discovery::Clouds(Provider::ALL.map(reader).into()),
             buckets: ReadOnlyBuckets::new(Arc::new(NoBuckets)),
             clock: Arc::new(Stopped(format!("{}T12:00:00Z", date(self.day)).parse().unwrap())),

@@ -14,6 +14,7 @@ mod creators;
 mod destinations;
 mod doctor;
 mod error;
+mod ipam;
 mod next_hops;
 mod occupants;
 mod organization;

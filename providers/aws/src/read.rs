@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use aws_sdk_ec2::types::{self as ec2, Filter, SubnetCidrReservationType};
 use subnetctl_core::{
-    Account, CloudError, CloudResult, Directory, ErrorKind, Listing, Occupancy, ReadProgress,
-    Reader, Routes, Site, Zone, cidr,
+    Account, CloudError, CloudResult, Directory, ErrorKind, IpamPool, Listing, Occupancy,
+    ReadProgress, Reader, Routes, Site, Zone, cidr,
 };
 
 use crate::Aws;
@@ -263,6 +263,10 @@ impl Reader for Aws {
 
     async fn routes(&self, site: &Site, hints: &BTreeSet<String>) -> CloudResult<Routes> {
         self.reading(site).await?.routes(hints, &self.core_networks).await
+    }
+
+    async fn ipam_pools(&self, site: &Site, _: Option<&str>) -> CloudResult<Vec<IpamPool>> {
+        self.reading(site).await?.ipam_pools().await
     }
 
     async fn occupancy(&self, site: &Site, subnet_id: &str) -> CloudResult<Option<Occupancy>> {

@@ -27,7 +27,7 @@ static ASSUME_ROLE: Pacer = Pacer::new(400 * 60, 150);
 /// A session policy can only narrow what the role allows.
 const READ_ONLY_POLICY: &str = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Resource":"*","Action":[
 "ec2:Describe*","ec2:GetSubnetCidrReservations","elasticloadbalancing:Describe*","cloudtrail:LookupEvents",
-"ec2:SearchTransitGatewayRoutes","ec2:GetManagedPrefixListEntries",
+"ec2:SearchTransitGatewayRoutes","ec2:GetManagedPrefixListEntries","ec2:GetIpamPoolCidrs",
 "networkmanager:GetCoreNetwork","networkmanager:GetNetworkRoutes",
 "route53:List*","iam:List*","iam:GetInstanceProfile","organizations:List*"]}]}"#;
 

@@ -10,6 +10,7 @@ mod creators;
 mod doctor;
 mod error;
 mod hosts;
+mod ipam;
 mod models;
 mod occupants;
 mod permissions;

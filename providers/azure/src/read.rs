@@ -6,8 +6,8 @@ use futures::future::join3;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use subnetctl_core::{
-    Account, CloudError, CloudResult, Directory, ErrorKind, Identity, Listing, Network, Reader,
-    Routes, Site, Subnet, required,
+    Account, CloudError, CloudResult, Directory, ErrorKind, Identity, IpamPool, Listing, Network,
+    Reader, Routes, Site, Subnet, required,
 };
 
 use crate::Azure;
@@ -91,6 +91,10 @@ impl Reader for Azure {
 
     async fn routes(&self, site: &Site, hints: &BTreeSet<String>) -> CloudResult<Routes> {
         self.reading(site).routes(&site.account, hints).await
+    }
+
+    async fn ipam_pools(&self, site: &Site, manager: Option<&str>) -> CloudResult<Vec<IpamPool>> {
+        self.reading(site).ipam_pools(required(manager, "a network manager")?).await
     }
 
     /// A mesh lists no members here.

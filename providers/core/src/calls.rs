@@ -1,6 +1,7 @@
 //! The one policy for time-outs, retries and pacing. The SDKs' own retries are switched off.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt;
 use std::num::NonZero;
 use std::pin::Pin;
 use std::sync::{Mutex, Once, PoisonError};
@@ -28,6 +29,29 @@ const READ_VERBS: [&str; 9] = [
     "search",
     "testiampermissions",
 ];
+
+/// What a call goes to.
+#[derive(Clone, Copy)]
+pub enum Callee<'a> {
+    Target(&'a Target),
+    /// One that is no cloud's, by its name.
+    Service(&'a str),
+}
+
+impl<'a> From<&'a Target> for Callee<'a> {
+    fn from(target: &'a Target) -> Self {
+        Self::Target(target)
+    }
+}
+
+impl fmt::Display for Callee<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Target(target) => target.fmt(f),
+            Self::Service(name) => f.write_str(name),
+        }
+    }
+}
 
 /// Makes calls, and counts those that were throttled.
 #[derive(Debug)]
@@ -70,13 +94,17 @@ impl Calls {
 
     /// Makes a call, and again while that can help. Every call must be safe to repeat: a second
     /// create conflicts with the first, and the executor then adopts the subnet.
-    pub async fn run<T, F: Future<Output = CloudResult<T>>>(
+    pub async fn run<'c, T, F: Future<Output = CloudResult<T>>>(
         &self,
-        target: &Target,
+        callee: impl Into<Callee<'c>>,
         operation: &'static str,
         mut attempt: impl FnMut() -> F,
     ) -> CloudResult<T> {
-        let (started, patience) = (Instant::now(), self.patience(target.provider));
+        let (started, callee) = (Instant::now(), callee.into());
+        let patience = match callee {
+            Callee::Target(target) => self.patience(target.provider),
+            Callee::Service(_) => Duration::ZERO,
+        };
         let mut failures = Vec::new();
         let is_worth_repeating = |error: &CloudError| {
             if error.outlasts_the_run() {
@@ -88,7 +116,7 @@ impl Calls {
             if awaits_quota && alike >= THROTTLES_IN_SILENCE {
                 self.quota_notice.call_once(|| {
                     tracing::warn!(
-                        "{target}: {operation} is throttled; waiting up to {} s for the quota to \
+                        "{callee}: {operation} is throttled; waiting up to {} s for the quota to \
                          refill",
                         patience.as_secs()
                     );
@@ -96,7 +124,7 @@ impl Calls {
             }
             awaits_quota || alike < allowed_attempts(error.kind, is_read(operation))
         };
-        (|| self.once(target, operation, Box::pin(attempt())))
+        (|| self.once(callee, operation, Box::pin(attempt())))
             .retry(pauses())
             .when(is_worth_repeating)
             .adjust(|error, pause| pause.max(Some(retry_after(error))))
@@ -109,22 +137,22 @@ impl Calls {
     }
 
     /// One attempt, within the time-out. An SDK's future is many kilobytes, so it comes boxed.
-    pub async fn once<T>(
+    pub async fn once<'c, T>(
         &self,
-        target: &Target,
+        callee: impl Into<Callee<'c>>,
         operation: &'static str,
         attempt: Pin<Box<impl Future<Output = CloudResult<T>>>>,
     ) -> CloudResult<T> {
-        let started = Instant::now();
+        let (started, callee) = (Instant::now(), callee.into());
         let result =
             timeout(self.timeout, attempt).await.unwrap_or_else(|_| Err(self.timed_out(operation)));
         let failure = result.as_ref().err().map(|error| error.kind);
         tracing::info!(
-            "{target}: {operation} {} in {} ms",
+            "{callee}: {operation} {} in {} ms",
             failure.map_or("ok".into(), |kind| format!("{kind:?}")),
             started.elapsed().as_millis()
         );
-        if failure == Some(ErrorKind::Throttled) {
+        if let (Some(ErrorKind::Throttled), Callee::Target(target)) = (failure, callee) {
             let mut counts = self.throttled.lock().unwrap_or_else(PoisonError::into_inner);
             *counts.entry((target.clone(), operation)).or_default() += 1;
         }

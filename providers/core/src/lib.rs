@@ -32,7 +32,7 @@ mod site;
 pub mod tags;
 
 pub use addresses::AddressSet;
-pub use calls::{Calls, Pacer, PageGuard};
+pub use calls::{Callee, Calls, Pacer, PageGuard};
 pub use consumer::{Consumer, ConsumerKind};
 pub use environment::variable;
 pub use error::{CloudError, CloudResult, ErrorKind, Invalid, required, root_cause};
@@ -42,8 +42,8 @@ pub use model::{
 };
 pub use occupants::{Occupant, Occupants};
 pub use provider::{
-    Cloud, Creator, Creators, Doctor, MissingTag, Needs, NewSubnet, Occupancy, Probe, ReadProgress,
-    Reader, TagWrite, Writer, Writers,
+    Cloud, Creator, Creators, Doctor, IpamPool, MissingTag, Needs, NewSubnet, Occupancy, Probe,
+    ReadProgress, Reader, TagWrite, Writer, Writers,
 };
 pub use range_index::RangeIndex;
 pub use renewing::Renewing;

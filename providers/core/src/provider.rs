@@ -74,6 +74,11 @@ pub trait Reader: Send + Sync {
         Ok(Routes::default())
     }
 
+    /// The pools of the cloud's own IPAM. `manager` is its id, where a site can have several.
+    async fn ipam_pools(&self, _site: &Site, _manager: Option<&str>) -> CloudResult<Vec<IpamPool>> {
+        Err(crate::ErrorKind::Refused.error("this cloud has no IPAM"))
+    }
+
     /// The ids of what connects a network to more than its peers and routes show, such as a mesh.
     async fn unread_links(&self, _site: &Site, _network_id: &str) -> CloudResult<Vec<String>> {
         Ok(Vec::new())
@@ -83,6 +88,12 @@ pub trait Reader: Send + Sync {
     async fn occupancy(&self, _site: &Site, _subnet_id: &str) -> CloudResult<Option<Occupancy>> {
         Ok(None)
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct IpamPool {
+    pub name: String,
+    pub ranges: Vec<IpNet>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

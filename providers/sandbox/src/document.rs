@@ -26,6 +26,15 @@ pub struct Contents {
     pub zones: BTreeMap<String, Vec<Zone>>,
     pub interfaces: Vec<InterfaceRow>,
     pub gateways: Vec<GatewayRow>,
+    pub ipam_pools: Vec<IpamPoolRow>,
+}
+
+/// No inventory has these. They are written by hand.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct IpamPoolRow {
+    pub account: String,
+    pub name: String,
+    pub cidrs: Vec<IpNet>,
 }
 
 /// No inventory has these. They are written by hand, for triage and `usage`.
@@ -65,6 +74,8 @@ struct Document<N, S> {
     interfaces: Vec<InterfaceRow>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     gateways: Vec<GatewayRow>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    ipam_pools: Vec<IpamPoolRow>,
 }
 
 /// What a row says beyond the model, and which fields it has at all: a field that is left out is
@@ -117,6 +128,7 @@ impl Contents {
             mut zones,
             mut interfaces,
             gateways,
+            ipam_pools,
             ..
         } = document.map_err(unreadable)?;
 
@@ -160,7 +172,16 @@ impl Contents {
             zones::complete(known, target, &listing.subnets);
             zones::fill_in(known, &mut listing.subnets);
         }
-        Ok(Self { source_digest, targets, listings, creators, zones, interfaces, gateways })
+        Ok(Self {
+            source_digest,
+            targets,
+            listings,
+            creators,
+            zones,
+            interfaces,
+            gateways,
+            ipam_pools,
+        })
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -175,6 +196,7 @@ impl Contents {
             zones: self.zones.clone(),
             interfaces: self.interfaces.clone(),
             gateways: self.gateways.clone(),
+            ipam_pools: self.ipam_pools.clone(),
         };
         Ok(serde_json::to_writer_pretty(out, &document)?)
     }

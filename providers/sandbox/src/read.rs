@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use subnetctl_core::{
-    Account, CloudResult, Creator, Creators, Directory, ErrorKind, Listing, Network, Provider,
-    Reader, Routes, Site, Target, Zone,
+    Account, CloudResult, Creator, Creators, Directory, ErrorKind, IpamPool, Listing, Network,
+    Provider, Reader, Routes, Site, Target, Zone,
 };
 
 use crate::document::Contents;
@@ -133,6 +133,12 @@ impl Reader for Sandbox {
     async fn routes(&self, site: &Site, _: &BTreeSet<String>) -> CloudResult<Routes> {
         let gateways = gateways_in(&self.state().contents.gateways, &site.target);
         Ok(Routes { gateways, ..Routes::default() })
+    }
+
+    async fn ipam_pools(&self, site: &Site, _: Option<&str>) -> CloudResult<Vec<IpamPool>> {
+        let rows = self.state().contents.ipam_pools.clone().into_iter();
+        let own = rows.filter(|row| row.account.eq_ignore_ascii_case(&site.account.id));
+        Ok(own.map(|row| IpamPool { name: row.name, ranges: row.cidrs }).collect())
     }
 
     async fn zones(&self, site: &Site) -> CloudResult<Vec<Zone>> {

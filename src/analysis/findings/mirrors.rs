@@ -54,8 +54,9 @@ pub fn describe(source: &Source, rows: &[(&OutsideRange, Resource<'_>)]) -> Stri
         format!("{}{about} on {}", row.cidr, resource.label())
     }));
     format!(
-        "the file of {} has the row {rows}, and whether that describes the cloud's range or \
-         another place is unknown",
+        "{}{} has the row {rows}, and whether that describes the cloud's range or another place is \
+         unknown",
+        if source.ipam.is_some() { "" } else { "the file of " },
         source.name
     )
 }

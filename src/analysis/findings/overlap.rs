@@ -140,6 +140,7 @@ pub(super) fn sources_that_count(inventory: &Inventory) -> impl Iterator<Item = 
     let accounts: HashSet<_> = inventory.all_networks().map(|network| &network.account).collect();
     inventory.sources.iter().enumerate().filter(move |(_, source)| {
         source.until.is_none()
+            && !source.lists_pools
             && source.stands_in_for.as_ref().is_none_or(|id| !accounts.contains(id))
     })
 }

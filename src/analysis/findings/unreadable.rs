@@ -26,8 +26,9 @@ pub fn add_to(report: &mut Report, Inputs { inventory, space, .. }: Inputs<'_, '
             Gap::Target(state) => {
                 (state.target.account.clone(), state.label(), state.cause(), DOCTOR)
             }
-            Gap::File(source, cause) => {
-                let remedy = "mend the file, or the `file` of its [[external]] entry";
+            Gap::Source(source, cause) => {
+                let mend = "mend the file, or the `file` of its [[external]] entry";
+                let remedy = if source.ipam.is_some() { DOCTOR } else { mend };
                 (source.name.clone(), source.name.clone(), cause, remedy)
             }
             Gap::Routes(target, RouteFailure::Failed(cause)) => {

@@ -96,6 +96,9 @@ impl Applier {
         let (scope, clock) = (&self.engine.scope, &self.engine.clock);
         let (mut declared, mut leavers) = (Inventory::new(scope, []), BTreeSet::new());
         self.engine.read_range_files(&mut declared);
+        let ipams =
+            sight.map_or_else(|| self.engine.known_routes().ipams, |it| it.routes.ipams.clone());
+        ipams.fill(&mut declared.sources, scope, &ledger.scopes());
         let mut first_found = None;
         let next = |last: Option<Publication>| {
             if last.is_some() && !replaces {

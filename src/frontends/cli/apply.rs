@@ -39,10 +39,10 @@ impl Args {
     pub async fn run(self, invocation: &Invocation) -> Result<Exit> {
         let (mut applier, options) = (invocation.applier()?, self.selection.options());
         let must_ask = self.file.is_none() && !self.auto_approve;
-        if must_ask && !io::stdin().is_terminal() {
-            let hint =
-                "pass --auto-approve, or apply a plan that `subnetctl plan --out FILE` saved";
-            return Err(Error::hinted("there is no terminal on which to ask for approval", hint));
+        if must_ask {
+            console::require_terminal(
+                "pass --auto-approve, or apply a plan that `subnetctl plan --out FILE` saved",
+            )?;
         }
         let (plan, seen) = match &self.file {
             Some(path) => (saved_plan(show::load(path)?)?, None),
@@ -56,7 +56,7 @@ impl Args {
         };
         if must_ask && !plan.actions.is_empty() {
             applier.check_ledger_lasts(&plan)?;
-            ask()?;
+            console::ask("Apply this plan?")?;
         }
         applier.interrupt = signals::on_interrupt(
             "Interrupted: the writes under way will finish, and no other will start.",
@@ -93,12 +93,4 @@ impl Args {
         }
         console::print(&shown)
     }
-}
-
-fn ask() -> Result<()> {
-    console::tell("Apply this plan? Only `yes` goes ahead: ");
-    let mut answer = String::new();
-    let is_yes = io::stdin().read_line(&mut answer).is_ok() && answer.trim() == "yes";
-    console::tell("\n");
-    is_yes.then_some(()).ok_or_else(|| Error::new("cancelled, and nothing was written"))
 }

@@ -120,6 +120,20 @@ pub fn tell(text: &str) {
     BARS.suspend(|| anstream::stderr().write_all(text.as_bytes()).ok());
 }
 
+/// `advice` is how to do without being asked.
+pub fn require_terminal(advice: &str) -> Result<()> {
+    let cause = "there is no terminal on which to ask for approval";
+    io::stdin().is_terminal().then_some(()).ok_or_else(|| Error::hinted(cause, advice))
+}
+
+pub fn ask(question: &str) -> Result<()> {
+    tell(&format!("{question} Only `yes` goes ahead: "));
+    let mut answer = String::new();
+    let is_yes = io::stdin().read_line(&mut answer).is_ok() && answer.trim() == "yes";
+    tell("\n");
+    is_yes.then_some(()).ok_or_else(|| Error::new("cancelled, and nothing was written"))
+}
+
 fn labelled(tone: Tone, label: &str, text: &str) {
     let mut page = Page::new(Medium::Text(None));
     page.spans(&[(tone, label.into()), (Tone::Plain, text.into())]);

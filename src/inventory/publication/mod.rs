@@ -68,9 +68,14 @@ struct Outside {
     gateway: Option<String>,
     connected: Option<bool>,
     mirrors_clouds: bool,
-    /// `None` if its file has never been read.
+    #[serde(default)]
+    lists_pools: bool,
+    /// It is an IPAM, whose ranges change without an edit, so a read of it grows too old.
+    #[serde(default)]
+    is_live: bool,
+    /// `None` if its file or IPAM has never been read.
     read_at: Option<Timestamp>,
-    /// Its file could not be read last time.
+    /// That could not be read last time.
     has_failed: bool,
     /// Set once these ranges have left the scope file.
     until: Option<Timestamp>,
@@ -145,14 +150,22 @@ impl Publication {
 
     /// Whether the scope should read its accounts for a new one, rather than wait for its schedule.
     pub fn is_due(&self, scope: &Scope, now: Timestamp) -> bool {
-        let mut times = self.targets().filter_map(|state| state.synced_at);
         self.places != scope.places()
-            || times.any(|at| now.duration_since(at).abs() > self.max_age / 2)
+            || self.read_times().any(|at| now.duration_since(at).abs() > self.max_age / 2)
     }
 
     pub fn was_read_around(&self, time: Timestamp) -> bool {
-        let mut times = self.targets().filter_map(|state| state.synced_at);
-        times.all(|at| time.duration_since(at).abs() < SignedDuration::from_secs(10))
+        self.read_times().all(|at| time.duration_since(at).abs() < SignedDuration::from_secs(10))
+    }
+
+    fn read_times(&self) -> impl Iterator<Item = Timestamp> {
+        let of_ipams = self.outside.iter().filter(|it| it.is_live).filter_map(|it| it.read_at);
+        self.targets().filter_map(|state| state.synced_at).chain(of_ipams)
+    }
+
+    /// The entry of this name, unless it has left the scope file.
+    fn outside_called(&self, name: &str) -> Option<&Outside> {
+        self.outside.iter().find(|it| it.name == name && it.until.is_none())
     }
 
     /// A digest of what it says, but for what is in its accounts and when anything was read.

@@ -189,6 +189,13 @@ fn respelt(labels: Option<Tags>, cloud: &CloudSettings) -> Option<Tags> {
 impl Publication {
     fn add_outside(&self, inventory: &mut Inventory, scope: &Scope, now: Timestamp) {
         if self.scope == scope.publisher_name() {
+            // A fresh checkout has no last known ranges of its own.
+            let is_unknown = |it: &&mut Source| it.failure.is_some() && it.read_at.is_none();
+            for source in inventory.sources.iter_mut().filter(is_unknown) {
+                let Some(entry) = self.outside_called(&source.name) else { continue };
+                let Source { ranges, read_at, .. } = self.source_of(entry);
+                (source.ranges, source.read_at, source.is_stale) = (ranges, read_at, true);
+            }
             let declared = inventory.sources.iter().filter(|it| it.is_declared_here());
             let kept = declared.flat_map(|it| &it.ranges).map(|range| range.cidr).collect();
             let left = self.outside_not_in(&kept, self.quarantine_in(scope), now);
@@ -196,8 +203,12 @@ impl Publication {
         }
         for entry in self.outside.iter().filter(|entry| stays(entry.until, now)) {
             inventory.sources.push(self.source_of(entry));
-            if entry.has_failed && self.is_too_old(entry.read_at, now) {
-                let cause = format!("it cannot read the file of {}", entry.name);
+            if (entry.has_failed || entry.is_live) && self.is_too_old(entry.read_at, now) {
+                let (name, max_age) = (&entry.name, text::duration(self.max_age.unsigned_abs()));
+                let cause = match entry.is_live {
+                    true => format!("it has published no read of {name} within {max_age}"),
+                    false => format!("it cannot read the file of {name}"),
+                };
                 inventory.unpublished.push((self.scope.clone(), cause));
             }
         }
@@ -214,6 +225,7 @@ impl Publication {
             stands_in_for: entry.account.clone(),
             reached_from: Vec::from_iter(entry.gateway.clone()),
             mirrors_clouds: entry.mirrors_clouds,
+            lists_pools: entry.lists_pools,
             connected: entry.connected,
             read_at: entry.read_at,
             is_stale: entry.has_failed,

@@ -26,7 +26,7 @@ pub struct Sight<'a> {
 }
 
 impl Publication {
-    /// `declared` are the scope's `[[external]]` entries, with their files read. Without a sight,
+    /// `declared` are the scope's `[[external]]` entries, with their ranges read. Without a sight,
     /// the accounts stay as they were published.
     #[must_use]
     pub fn followed_by(
@@ -86,16 +86,20 @@ impl Publication {
                 gateway: source.reached_from.first().cloned(),
                 connected: source.connected,
                 mirrors_clouds: source.mirrors_clouds,
-                read_at: Some(now),
+                lists_pools: source.lists_pools,
+                is_live: source.ipam.is_some(),
+                read_at: source.read_at.or(source.failure.is_none().then_some(now)),
                 has_failed: source.failure.is_some(),
                 until: None,
                 ranges: ranges.collect(),
             };
-            if entry.has_failed {
-                let old =
-                    self.outside.iter().find(|it| it.name == entry.name && it.until.is_none());
-                entry.read_at = old.and_then(|old| old.read_at);
-                entry.ranges = old.map(|old| old.ranges.clone()).unwrap_or_default();
+            // A run can know an IPAM only from its cache, and another may have read it since.
+            let is_later = |old: &&Outside| {
+                let is_sound = entry.is_live && old.is_live && old.read_at <= Some(now);
+                old.read_at > entry.read_at && (entry.has_failed || is_sound)
+            };
+            if let Some(old) = self.outside_called(&entry.name).filter(is_later) {
+                (entry.read_at, entry.ranges) = (old.read_at, old.ranges.clone());
             }
             entry
         };
@@ -115,6 +119,7 @@ impl Publication {
         let left = |old: &Outside| Outside {
             name: old.name.clone(),
             account: old.account.clone(),
+            lists_pools: old.lists_pools,
             read_at: old.read_at,
             until: old.until.or(Some(after(now, quarantine))),
             ranges: old.ranges.iter().filter(|(it, _)| !kept.contains(it)).cloned().collect(),

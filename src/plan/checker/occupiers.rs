@@ -401,6 +401,9 @@ impl<'a> Occupiers<'a> {
             let pool = entry.pool.as_ref().and_then(|name| self.scope.pools.get(name));
             return !(source.is_learned && pool.is_some_and(|pool| covers_any(&pool.cidrs)));
         }
+        if source.lists_pools && is_freestanding(entry) && entry.parent().is_none() {
+            return true;
+        }
         let mut blocks = network.map(|network| network.cidrs.clone()).unwrap_or_default();
         blocks.extend(self.parent_of(entry).map(|parent| parent.ranges.cidr));
         blocks.extend(self.ipv6_block_of(entry, range));

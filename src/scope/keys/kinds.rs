@@ -90,12 +90,26 @@ choices! {
         "gcp" => Provider::Gcp,
         "azure" => Provider::Azure
     }
+    IpamChoice -> IpamKind {
+        "netbox" => IpamKind::NetBox,
+        "nautobot" => IpamKind::Nautobot,
+        "aws-ipam" => IpamKind::Aws,
+        "azure-ipam" => IpamKind::Azure
+    }
     SkipChoice -> bool { "continue" => false, "skip" => true }
     AzureCloudChoice -> AzureEnvironment {
         "public" => AzureEnvironment::Public,
         "usgovernment" => AzureEnvironment::UsGovernment,
         "china" => AzureEnvironment::China
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IpamKind {
+    NetBox,
+    Nautobot,
+    Aws,
+    Azure,
 }
 
 /// A list, or its only item.

@@ -283,12 +283,18 @@ tables! {
     }
     external {
         name: Word [required], "What uses the ranges.";
-        cidrs: ListOf<CidrBlock>, "The ranges, unless `file` lists them.";
+        cidrs: ListOf<CidrBlock>, "The ranges, unless `file` or `source` has them.";
         file: Word, "A NetBox export, a sheet or a plain list that has the ranges.";
+        source: IpamChoice, "An IPAM that is asked for the ranges.";
+        vrfs: NonEmpty<ScalarWord>, "NetBox and Nautobot: only the prefixes in these VRFs, where `\"global\"` is no VRF. Default: all.";
+        roles: NonEmpty<Word>, "NetBox and Nautobot: only the prefixes with one of these roles, by name or slug.";
+        within: NonEmpty<CidrBlock>, "NetBox and Nautobot: only the prefixes that overlap these ranges.";
+        region: AnyRegion, "The home region of an `aws-ipam`.";
+        manager: IdOrName, "The id of the network manager of an `azure-ipam`.";
         connected: Boolean, "Whether the clouds have a route to these ranges. Default: unknown.";
-        account: AnyAccount, "An account that these ranges stand in for, so that pools go on when it cannot be read.";
+        account: AnyAccount, "An account that these ranges stand in for, so that pools go on when it cannot be read. For `aws-ipam`, the account that holds it.";
         gateway: IdOrName, "A gateway or hub whose routes these ranges stand in for, so that pools go on when those cannot be read. `cidrs` may then be empty.";
-        mirrors_clouds: Boolean, "The file lists the clouds' own networks too, so a row with exactly the range of one describes it.";
+        mirrors_clouds: Boolean, "The file or IPAM lists the clouds' own networks too, so a row with exactly the range of one describes it.";
     }
     checks {
         subnet_nearly_full: Fraction = "80%", "The share of a subnet's addresses in use, as `0.8`, `80` or `\"{default}\"`, the default.";

@@ -60,20 +60,22 @@ fn regions(
     key: &ScopeKey<AllOr<Word>>,
     provider: Provider,
 ) -> Option<Vec<String>> {
+    let mut regions = table.parse_each(key, |text| region(provider, text))?;
+    regions.sort();
+    regions.dedup();
+    Some(regions)
+}
+
+pub fn region(provider: Provider, text: &str) -> Result<String, Invalid> {
     let example = match provider {
         Provider::Aws => "write it like eu-central-1",
         Provider::Gcp => "write it like europe-west3",
         Provider::Azure => "write it like westeurope",
     };
-    let mut regions = table.parse_each(key, |text| {
-        let region = region_of_any_cloud(text);
-        let numbered = region.ends_with(|c: char| c.is_ascii_digit()) && region.contains('-');
-        let valid = made_of(&region, "-") && (numbered || provider == Provider::Azure);
-        valid.then_some(region).ok_or_else(|| is_not(text, "a region", example))
-    })?;
-    regions.sort();
-    regions.dedup();
-    Some(regions)
+    let region = region_of_any_cloud(text);
+    let numbered = region.ends_with(|c: char| c.is_ascii_digit()) && region.contains('-');
+    let valid = made_of(&region, "-") && (numbered || provider == Provider::Azure);
+    valid.then_some(region).ok_or_else(|| is_not(text, "a region", example))
 }
 
 fn accounts(
@@ -241,7 +243,7 @@ fn guid(text: &str) -> Result<String, Invalid> {
     uuid::Uuid::try_parse(text).map(|id| id.to_string()).map_err(|_| is_not(text, "an id", hint))
 }
 
-fn account_id(provider: Provider, text: &str) -> Result<String, Invalid> {
+pub fn account_id(provider: Provider, text: &str) -> Result<String, Invalid> {
     let id = account_of_any_cloud(text);
     match provider {
         Provider::Aws if is_aws_account(&id) => Ok(id),

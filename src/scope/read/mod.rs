@@ -2,6 +2,7 @@
 
 mod claims;
 mod clouds;
+mod externals;
 mod include;
 mod parts;
 mod policies;
@@ -210,7 +211,7 @@ fn settings(top: &TomlTable<'_>) -> Scope {
         imports: Vec::new(),
         includes: Vec::new(),
         pools: pools::pools(top),
-        externals: top.tables(root::external).iter().filter_map(pools::external).collect(),
+        externals: top.tables(root::external).iter().filter_map(externals::external).collect(),
         checks: policies::checks(&top.table(root::checks)),
         auto_import: policies::auto_import(&top.table(root::auto_import)),
         states: top.tables(root::terraform).iter().filter_map(states).flatten().collect(),

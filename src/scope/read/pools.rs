@@ -1,4 +1,4 @@
-//! `[pools.NAME]` and `[[external]]`.
+//! `[pools.NAME]`.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -6,34 +6,12 @@ use subnetctl_core::{AddressSet, Invalid, RangeIndex};
 
 use super::table::TomlTable;
 use crate::scope::ids::valid_name;
-use crate::scope::keys::{external, pool, root};
-use crate::scope::{External, Pool, PoolLimits};
+use crate::scope::keys::{pool, root};
+use crate::scope::{Pool, PoolLimits};
 use crate::support::text;
 
 /// `None` where only a plan can tell which there are.
 pub type OwnPools<'a> = Option<&'a BTreeMap<String, Pool>>;
-
-pub fn external(table: &TomlTable<'_>) -> Option<External> {
-    let name = table.get(external::name);
-    let file = table.get(external::file).map(|path| table.file.directory().join(path));
-    table.at_most_one_of(&[external::cidrs, external::file]);
-    table.at_most_one_of(&[external::account, external::gateway]);
-    let has_file = table.has(external::file);
-    let cidrs = if has_file || (table.has(external::gateway) && !table.has(external::cidrs)) {
-        Some(Vec::new())
-    } else {
-        table.require(external::cidrs);
-        table.get(external::cidrs)
-    };
-    let mirrors_clouds = table.or_default(external::mirrors_clouds);
-    if mirrors_clouds && !has_file {
-        let cause = "`mirrors_clouds` is about the rows of a file, and there is none";
-        table.error_at(external::mirrors_clouds, cause, "remove it, or use `file`");
-    }
-    let (account, gateway) = (table.get(external::account), table.get(external::gateway));
-    let connected = table.get(external::connected);
-    Some(External { name: name?, cidrs: cidrs?, file, account, gateway, mirrors_clouds, connected })
-}
 
 /// A pool of this file, or `SCOPE/POOL`, which only the ledger can tell of.
 pub fn known_pool(name: &str, pools: OwnPools<'_>) -> Result<String, Invalid> {

@@ -254,12 +254,19 @@ impl Neighbours<'_> {
             own.extend(estate.remote(Remote::Hub));
             outside.extend(estate.remote(Remote::Row).filter(|row| !own.contains(row)));
         }
+        let pools = estate.remote(Remote::IpamPool).filter(|_| checkout.has(Feature::AsksIpam));
+        let pools = Vec::from_iter(pools);
+        outside.extend(&pools);
         let homes = entry.homes(self.after, estate);
         let mut searched = Vec::from_iter(homes.iter().flat_map(|network| network.ranges.clone()));
         searched.extend(entry.parent_in(self.after).map(|parent| parent.ranges[0]));
         searched.extend(claim.and_then(|claim| claim.within));
         searched.retain(|area| area.holds(range) && !is_pooled);
         outside.retain(|other| !searched.iter().any(|area| other.holds(*area)));
+        // Another allocator's pool is no summary to what takes space of its own.
+        if entry.is_on_google() && entry.parent.is_none() {
+            outside.extend(pools);
+        }
         outside
     }
 }

@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::steps::Run;
-use crate::properties::checkout::{Checkout, QUARANTINE};
+use crate::properties::checkout::{Checkout, Feature, QUARANTINE};
 use crate::properties::estate::{Estate, Net, Remote};
 use crate::properties::span::Span;
 
@@ -73,6 +73,9 @@ impl Published {
             let subnets = then.subnets.iter().filter(|it| estate.subnets.contains(it));
             let subnets = subnets.filter(|it| then.network(&it.network).is_some_and(is_seen));
             taken.extend(subnets.flat_map(|it| &it.ranges));
+            if then.outages.is_empty() && checkout.has(Feature::AsksIpam) {
+                taken.extend(then.remote(Remote::IpamPool));
+            }
             if then.outages.is_empty() && !checkout.is_team() {
                 taken.extend(
                     [Remote::Site, Remote::Vpc, Remote::Hub]

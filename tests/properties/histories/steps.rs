@@ -98,7 +98,7 @@ impl Generator {
         let focus =
             rng.choice([Cloud::Aws, Cloud::Aws, Cloud::Google, Cloud::Google, Cloud::Azure]);
         let commits = ["one", "two", TEAM].map(|scope| {
-            let features = [Feature::LacksLab, Feature::ReadsFile].into_iter();
+            let features = [Feature::LacksLab, Feature::ReadsFile, Feature::AsksIpam].into_iter();
             let features = features.filter(|_| scope != TEAM && rng.u8(..4) == 0).collect();
             vec![Checkout { scope: scope.into(), features, ..Checkout::default() }]
         });

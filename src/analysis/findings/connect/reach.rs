@@ -189,8 +189,8 @@ impl<'a, 's> Nodes<'a, 's> {
             Gap::Contents(network) | Gap::Peers(network) => has(&network.id),
             Gap::Gateway(id) | Gap::PeerRanges(id) => has(id) && !self.space.is_covered(*gap),
             Gap::Routes(..) | Gap::Hubs(_) => !self.space.is_covered(*gap),
-            Gap::File(file, _) => {
-                nodes.iter().filter_map(|it| self.source(*it)).any(|it| std::ptr::eq(it, file))
+            Gap::Source(source, _) => {
+                nodes.iter().filter_map(|it| self.source(*it)).any(|it| std::ptr::eq(it, source))
             }
             _ => true,
         };

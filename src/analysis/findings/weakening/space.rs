@@ -25,6 +25,7 @@ pub fn compare_externals(found: &mut Weakenings, before: &Scope, after: &Scope, 
         let is_read = |external: &External| external.file.iter().all(|it| listed.contains_key(it));
         // Without both copies, only the entries can be compared. A broken file blocks by itself.
         let (lost, disconnected) = match (file_of(old, before), same_file) {
+            _ if old.ipam.is_some() => compare_ipam(old, after),
             (Some(file), None) if !is_read(old) => (format!("the ranges in {file}"), false),
             (_, Some(new)) if !is_read(old) || !is_read(new) => {
                 (String::new(), new.connected != Some(true))
@@ -48,6 +49,15 @@ pub fn compare_externals(found: &mut Weakenings, before: &Scope, after: &Scope, 
     after.externals.iter().for_each(|new| compare_assumptions(found, before, after, new));
 }
 
+/// What an entry's IPAM no longer keeps from claims, and whether it is no longer `connected`.
+fn compare_ipam(old: &External, after: &Scope) -> (String, bool) {
+    let has_it_all = |new: &&External| new.ipam == old.ipam && new.selection.covers(&old.selection);
+    match &Vec::from_iter(after.externals.iter().filter(has_it_all))[..] {
+        [] => ("ranges that its IPAM lists".into(), false),
+        heirs => (String::new(), heirs.iter().all(|new| new.connected != Some(true))),
+    }
+}
+
 /// What an entry has subnetctl take on trust, and no entry did before.
 fn compare_assumptions(found: &mut Weakenings, before: &Scope, after: &Scope, new: &External) {
     let (name, earlier) = (&new.name, || before.externals.iter());
@@ -63,8 +73,9 @@ fn compare_assumptions(found: &mut Weakenings, before: &Scope, after: &Scope, ne
         let effect = "so pools give out ranges while those cannot be read";
         found.add("external", format!("{name} stands in for the routes of {gateway}, {effect}"));
     }
-    let mirrored =
-        |old: &External| old.mirrors_clouds && file_of(old, before) == file_of(new, after);
+    let mirrored = |old: &External| {
+        old.mirrors_clouds && old.ipam == new.ipam && file_of(old, before) == file_of(new, after)
+    };
     if new.mirrors_clouds && !earlier().any(mirrored) {
         let effect = "so a row with exactly a network's range is taken for that network";
         found.add("external", format!("{name} now has `mirrors_clouds`, {effect}"));

@@ -1,0 +1,8 @@
+//! The REST API of NetBox, and as much of it as Nautobot shares.
+
+mod client;
+mod pages;
+mod rows;
+
+pub use self::client::{Client, Product};
+pub use self::rows::{Prefix, Related, export_tag, is_export_tag};

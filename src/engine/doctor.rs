@@ -172,7 +172,7 @@ fn symptom(check: &Check, failure: &Failure, siblings: &[Check]) -> String {
 
 /// Every check: those of the clouds, then those of the ledger, the states and the sources.
 pub async fn checks(engine: &Engine, doctors: &Doctors) -> Vec<Check> {
-    let (_, examined) = examine_clouds(engine, doctors).await;
+    let (accounts, examined) = examine_clouds(engine, doctors).await;
     let mut checks: Vec<_> = examined.into_iter().flat_map(|target| target.checks).collect();
     let failure = try_ledger(engine).await.err().map(|error| {
         let (cause, remedy) = error.into_parts();
@@ -190,14 +190,14 @@ pub async fn checks(engine: &Engine, doctors: &Doctors) -> Vec<Check> {
         });
         checks.push(Check::of_read(CheckSubject::State(state.source), failure));
     }
-    checks.extend(try_sources(engine).await);
+    checks.extend(try_sources(engine, &accounts).await);
     checks
 }
 
-async fn try_sources(engine: &Engine) -> impl Iterator<Item = Check> {
+async fn try_sources(engine: &Engine, accounts: &Accounts) -> impl Iterator<Item = Check> + use<> {
     let mut declared = Inventory::new(&engine.scope, []);
     engine.read_range_files(&mut declared);
-    let ipams = engine.read_ipams(&KnownIpams::default()).await;
+    let ipams = engine.read_ipams(&KnownIpams::default(), accounts).await;
     ipams.fill(&mut declared.sources, &engine.scope, &BTreeSet::new());
     let check = |source: Source| {
         let remedy = match source.ipam.map(|(ipam, _)| ipam) {
@@ -205,10 +205,10 @@ async fn try_sources(engine: &Engine) -> impl Iterator<Item = Check> {
             Some(Ipam::NetBox) => Product::NetBox.advice(),
             Some(Ipam::Nautobot) => Product::Nautobot.advice(),
             Some(Ipam::Aws { account, .. }) => {
-                format!("allow ec2:DescribeIpamPools and ec2:GetIpamPoolCidrs in {account}")
+                format!("check the entry, and that ec2:DescribeIpamPools and ec2:GetIpamPoolCidrs are allowed in {account}")
             }
             Some(Ipam::Azure { .. }) => {
-                "allow Microsoft.Network/networkManagers/ipamPools/read on the manager".to_owned()
+                "check the entry, and that Microsoft.Network/networkManagers/ipamPools/read is allowed".to_owned()
             }
         };
         let failure = |cause| Failure { kind: ErrorKind::Refused, cause, remedy: Some(remedy) };

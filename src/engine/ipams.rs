@@ -8,7 +8,7 @@ use subnetctl_core::{Account, CloudResult, ErrorKind, Provider, Site};
 
 use super::Engine;
 use crate::formats::netbox::{Client, Product};
-use crate::inventory::discovery::Part;
+use crate::inventory::discovery::{Accounts, Part};
 use crate::inventory::{IpamRow, KnownIpams};
 use crate::scope::Ipam;
 use crate::support::calendar::whole_seconds;
@@ -16,23 +16,24 @@ use crate::support::progress::Silent;
 
 impl Engine {
     /// Reads each once, however many entries select from it.
-    pub(super) async fn read_ipams(&self, known: &KnownIpams) -> KnownIpams {
+    pub(super) async fn read_ipams(&self, known: &KnownIpams, accounts: &Accounts) -> KnownIpams {
         let started = whole_seconds(self.clock.now());
         let ipams = BTreeSet::from_iter(self.scope.externals.iter().flat_map(|it| &it.ipam));
-        let reads = ipams.into_iter().map(async |ipam| (ipam.clone(), self.rows_of(ipam).await));
+        let reads =
+            ipams.into_iter().map(async |ipam| (ipam.clone(), self.rows_of(ipam, accounts).await));
         known.after(join_all(reads).await, started)
     }
 
-    async fn rows_of(&self, ipam: &Ipam) -> CloudResult<Vec<IpamRow>> {
+    async fn rows_of(&self, ipam: &Ipam, accounts: &Accounts) -> CloudResult<Vec<IpamRow>> {
         match ipam {
             Ipam::NetBox => self.prefixes_of(Product::NetBox).await,
             Ipam::Nautobot => self.prefixes_of(Product::Nautobot).await,
             Ipam::Aws { account, region } => {
-                let account = self.account_of_ipam(Provider::Aws, account).await?;
+                let account = self.account_of_ipam(Provider::Aws, account, accounts).await?;
                 self.pools_of(&Site::new(&account, Some(region.clone())), None).await
             }
             Ipam::Azure { subscription, manager } => {
-                let account = self.account_of_ipam(Provider::Azure, subscription).await?;
+                let account = self.account_of_ipam(Provider::Azure, subscription, accounts).await?;
                 self.pools_of(&Site::new(&account, None), Some(manager)).await
             }
         }
@@ -57,7 +58,15 @@ impl Engine {
     }
 
     /// With the identity that the scope reads it as. One outside the scope gets the caller's own.
-    async fn account_of_ipam(&self, provider: Provider, id: &str) -> CloudResult<Arc<Account>> {
+    async fn account_of_ipam(
+        &self,
+        provider: Provider,
+        id: &str,
+        known: &Accounts,
+    ) -> CloudResult<Arc<Account>> {
+        if let Some(account) = known.get(id) {
+            return Ok(Arc::clone(account));
+        }
         let parts = [Part { account: Some(id.into()), ..Part::of_cloud(provider) }];
         let (accounts, failure) = self.discovery(&parts, &Silent).accounts_of(provider).await;
         match (accounts.into_iter().find(|account| account.id == id), failure) {

@@ -69,7 +69,7 @@ impl Engine {
         }
         let ipams = async {
             match parts.contains(&Part::default()) && !discovered.is_recalled {
-                true => self.read_ipams(&before.ipams).await,
+                true => self.read_ipams(&before.ipams, &discovered.accounts).await,
                 false => before.ipams.clone(),
             }
         };

@@ -119,6 +119,8 @@ pub struct Claimant<'a> {
     pub entries: Vec<&'a Entry>,
     /// The asker's ranges in a cloud, each with the id of the resource that has it.
     pub ranges: HashSet<(&'a str, IpNet)>,
+    /// The asker gets the range from a cloud's own IPAM, whose pools are then not in its way.
+    pub is_from_ipam: bool,
 }
 
 impl<'a> Claimant<'a> {
@@ -150,6 +152,7 @@ impl<'a> Claimant<'a> {
             Holder::Quarantined(held) => !is_held && !owns(&held.entry),
             Holder::ReservedBy(_) | Holder::Barred(_) | Holder::Planned(_) => binds,
             Holder::Pool(_) | Holder::Unlisted | Holder::Route(_) => !is_held,
+            Holder::Outside(source, _) if source.lists_pools && self.is_from_ipam => false,
             Holder::Outside(source, _) => match self.tenancy {
                 Tenancy::New => true,
                 // A route to the adopted network leads nowhere else.

@@ -123,7 +123,7 @@ impl Sessions {
             actual if actual == site.account.id => Ok((session, arn)),
             actual => Err(ErrorKind::Credentials.error(format!(
                 "the credentials belong to the account {actual}, not {}; give that account a \
-                 `role_arn` or a `profile`",
+                 `role_arn` or a `profile` under [[aws.accounts]]",
                 site.account.id
             ))),
         }

@@ -56,6 +56,8 @@ pub struct ResourceChange {
     pub has_unknown_ipv6: bool,
     /// It is a network that asks for an IPv6 range.
     pub asks_for_ipv6: bool,
+    /// The cloud's own IPAM gives it its IPv4 range.
+    pub is_from_ipam: bool,
     /// It is written inside its network, and changes in one request with that.
     pub is_inline: bool,
     pub network: Origin,
@@ -92,6 +94,7 @@ impl Sides {
             let mut origins = paths.iter().map(|path| code.origin(address, path));
             origins.find(|it| !it.is_empty())
         };
+        let is_set = |key: &str| text(&values[key]).is_some() || self.unknown[key] == true;
         let mut change = ResourceChange {
             who: who.clone(),
             network: origin(&row.network).unwrap_or_default(),
@@ -101,8 +104,8 @@ impl Sides {
             needed: self.needed.clone(),
             place: Placement::new(address, values, code),
             asks_for_ipv6: values["assign_generated_ipv6_cidr_block"] == true
-                || text(&values["ipv6_ipam_pool_id"]).is_some()
-                || self.unknown["ipv6_ipam_pool_id"] == true,
+                || is_set("ipv6_ipam_pool_id"),
+            is_from_ipam: is_set("ipv4_ipam_pool_id"),
             action,
             before,
             after,

@@ -137,6 +137,7 @@ impl<'a> Gate<'a> {
     fn obstacles(&self, new: Holding<'a>, site: &Site<'a>) -> Obstacles {
         let (space, range, who) = (&self.space, new.range, &new.change.who);
         let (mut found, mut claimant) = (Obstacles::default(), Claimant::default());
+        claimant.is_from_ipam = new.change.is_from_ipam && cidr::is_ipv4(&range);
         let mut verdict = space.check(&site.place, range, &claimant);
         let holders = if let Verdict::Taken(holders) = &verdict { &holders[..] } else { &[] };
         let around = site.reservation.map(|entry| (entry.ranges.cidr, Holder::Entry(entry)));

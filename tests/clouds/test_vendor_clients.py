@@ -19,7 +19,7 @@ from google.pubsub_v1 import SubscriberClient
 from google.pubsub_v1.services.subscriber.transports import SubscriberGrpcTransport
 from grpc import insecure_channel
 
-from emulators.aws import HUB, Aws
+from emulators.aws import HUB, SPOKE, Aws
 from emulators.aws import REGION as AWS_REGION
 from emulators.azure import GROUP, SUBSCRIPTION, Azure
 from emulators.gcp import ORGANIZATION, PROJECT, REGION, Gcp
@@ -233,6 +233,20 @@ class TestMicrosoft:
         assert [(it.id, it.address_prefix) for it in hubs] == [(hub, "10.1.0.0/23")]
         assert [it.id for it in effective.value] == [mesh]
 
+    def test_lists_a_managers_pools(self, azure: Azure, client: NetworkManagementClient):
+        manager = azure.ipam.add_manager("Central")
+        azure.ipam.add_pool(manager, "all", "10.0.0.0/8", "fd00::/48")
+        for number in range(50):
+            azure.ipam.add_pool(manager, f"team-{number}", f"10.{number}.0.0/16", parent="all")
+
+        top, *teams = (it.properties for it in client.ipam_pools.list(GROUP, "central"))
+
+        assert top.address_prefixes == ["10.0.0.0/8", "fd00::/48"]
+        assert [it.parent_pool_name for it in teams] == ["all"] * 50
+        assert len(azure.calls("IpamPools_List")) == 2
+        with pytest.raises(HttpResponseError, match="ParentResourceNotFound"):
+            list(client.ipam_pools.list(GROUP, "other"))
+
     def test_sees_the_case_that_it_last_sent(self, azure: Azure, client: NetworkManagementClient):
         azure.estate.add_network("HUB", "10.0.0.0/16")
         assert client.virtual_networks.get(GROUP, "hub").name == "HUB"
@@ -330,6 +344,43 @@ class TestAmazon:
         listed = [[subnet["SubnetId"] for subnet in page["Subnets"]] for page in pages]
         assert listed == [[], subnets[:2], subnets[2:]]
         assert [call.status for call in aws.log] == [200, 503, 200, 200]
+
+    def test_lists_its_own_pools_and_those_shared_with_it(self, aws: Aws, ec2):
+        own = aws.ipam.add_pool(HUB, AWS_REGION, "10.0.0.0/12", description="R&D")
+        own.provision(None, "pending-provision")
+        aws.ipam.add_pool(SPOKE, AWS_REGION, "10.16.0.0/16", shared_with=[HUB])
+        hidden = aws.ipam.add_pool(SPOKE, AWS_REGION, "10.16.0.0/12")
+        aws.page_size, aws.empty_pages = 1, True
+
+        pools = ec2.get_paginator("describe_ipam_pools").paginate().search("IpamPools")
+        blocks = ec2.get_paginator("get_ipam_pool_cidrs").paginate(IpamPoolId=own.id)
+
+        assert [(it["OwnerId"], it["IpamRegion"], it.get("Description")) for it in pools] == [
+            (HUB, AWS_REGION, "R&D"),
+            (SPOKE, AWS_REGION, None),
+        ]
+        assert [(it.get("Cidr"), it["State"]) for it in blocks.search("IpamPoolCidrs")] == [
+            ("10.0.0.0/12", "provisioned"),
+            (None, "pending-provision"),
+        ]
+        with pytest.raises(ClientError, match=r"InvalidIpamPoolId\.NotFound"):
+            ec2.get_ipam_pool_cidrs(IpamPoolId=hidden.id)
+
+    def test_is_held_to_its_session_policy(self, aws: Aws):
+        pool = aws.ipam.add_pool(SPOKE, AWS_REGION, "10.0.0.0/12")
+        allowed = {"Effect": "Allow", "Action": "ec2:Describe*", "Resource": "*"}
+        own = {name.lower(): value for name, value in aws.credentials(HUB).items()}
+        keys = boto3.client("sts", AWS_REGION, endpoint_url=aws.url, **own).assume_role(
+            RoleArn=f"arn:aws:iam::{SPOKE}:role/read",
+            RoleSessionName="narrowed",
+            Policy=json.dumps({"Version": "2012-10-17", "Statement": [allowed]}),
+        )["Credentials"]
+        session = boto3.Session(keys["AccessKeyId"], keys["SecretAccessKey"], keys["SessionToken"])
+        ec2 = session.client("ec2", AWS_REGION, endpoint_url=aws.url)
+
+        assert [it["IpamPoolId"] for it in ec2.describe_ipam_pools()["IpamPools"]] == [pool.id]
+        with pytest.raises(ClientError, match="no session policy allows"):
+            ec2.get_ipam_pool_cidrs(IpamPoolId=pool.id)
 
     def test_retries_into_its_own_subnet_after_a_lost_reply(self, aws: Aws, ec2):
         network = aws.add_network("10.0.0.0/16")

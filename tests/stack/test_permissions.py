@@ -96,6 +96,7 @@ NEEDS = {
         ],
         "hubIpConfigurations.list": ["Microsoft.Network/virtualHubs/ipConfigurations/read"],
         "hubRouteTables.list": ["Microsoft.Network/virtualHubs/hubRouteTables/read"],
+        "ipamPools.list": ["Microsoft.Network/networkManagers/ipamPools/read"],
         "localNetworkGateways.list": ["Microsoft.Network/localNetworkGateways/read"],
         "networkInterfaces.listAll": ["Microsoft.Network/networkInterfaces/read"],
         "networkInterfaces.listInScaleSet": [
@@ -195,11 +196,13 @@ def test_each_aws_role_is_used_only_as_its_template_allows(subnetctl: Subnetctl,
     roles = {name: f"arn:aws:iam::{SPOKE}:role/subnetctl-{name}" for name in ("read", "write")}
     network = aws.add_network("10.0.0.0/16", account=SPOKE)
     old = aws.add_subnet(network, "10.0.0.0/24", account=SPOKE)
+    aws.ipam.add_pool(SPOKE, REGION, "10.0.0.0/12")
     routes = aws.client("ec2", SPOKE).create_route_table(VpcId=network)["RouteTable"]
     claim = {"network": network, "prefix_length": 24, "route_table": routes["RouteTableId"]}
     subnetctl.scope(
         table("[aws]", regions=[REGION]),
         table("[[aws.accounts]]", id=SPOKE, role_arn=roles["read"], write_role_arn=roles["write"]),
+        table("[[external]]", name="ipam", source="aws-ipam", account=SPOKE, region=REGION),
         table("[claims.web]", owner="team-web", **claim),
         table("[[imports]]", resource=old, owner="team-old"),
     )

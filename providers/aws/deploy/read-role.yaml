@@ -79,6 +79,12 @@ Resources:
                   - networkmanager:GetCoreNetwork
                   - networkmanager:GetNetworkRoutes
                 Resource: "*"
+              - Sid: IpamPools
+                Effect: Allow
+                Action:
+                  - ec2:DescribeIpamPools
+                  - ec2:GetIpamPoolCidrs
+                Resource: "*"
               - Sid: DeepCheck
                 Effect: Allow
                 Action:

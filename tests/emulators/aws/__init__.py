@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import nullcontext
+from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
 from xml.etree import ElementTree
@@ -18,6 +19,7 @@ from emulators.aws import wire
 from emulators.aws.cloud_wan import CloudWan
 from emulators.aws.cloudtrail import CloudTrail
 from emulators.aws.ec2 import Ec2
+from emulators.aws.ipam import Ipam
 from emulators.aws.routes import TransitRoutes
 from emulators.aws.s3 import S3
 from emulators.aws.vpc_routes import VpcRoutes
@@ -46,12 +48,15 @@ class Aws(Emulator):
         self.transit = TransitRoutes(self)
         self.vpc_routes = VpcRoutes()
         self.cloud_wan = CloudWan(self)
+        self.ipam = Ipam(self)
         self.keys: dict[str, str] = {}
         """The access keys that are accepted, and the ARN of the user or role behind each."""
         self.external_ids: dict[str, str] = {}
         """Roles that can be assumed only with this external id."""
         self.disabled_regions: set[tuple[str, str]] = set()
         """Accounts, each with a region that it has not opted in to."""
+        self._session_actions: dict[str | None, list[str]] = {}
+        """By access key, all that a session's policy leaves it."""
 
     @property
     def environment(self) -> dict[str, str]:
@@ -137,6 +142,12 @@ class Aws(Emulator):
     async def perform(self, call: Call) -> Reply:
         if not call.identity or (call.account, call.region) in self.disabled_regions:
             raise wire.unauthenticated(call)
+        if not self._session_allows(call):
+            raise wire.denied(call, f"because no session policy allows the {call.operation} action")
+        if call.operation == "ec2:DescribeIpamPools":
+            return self.ipam.describe_pools(call)
+        if call.operation == "ec2:GetIpamPoolCidrs":
+            return self.ipam.get_pool_cidrs(call)
         if call.operation == "ec2:SearchTransitGatewayRoutes" and self.transit.has_table_of(call):
             return self.transit.search(call)
         if call.operation == "ec2:DescribeRouteTables":
@@ -180,8 +191,15 @@ class Aws(Emulator):
             raise wire.denied(call)
         reply = await self._forward(call, call.body)
         if reply.status == 200:
-            self.keys[ElementTree.fromstring(reply.body).findtext(".//{*}AccessKeyId", "")] = role
+            key = ElementTree.fromstring(reply.body).findtext(".//{*}AccessKeyId", "")
+            self.keys[key] = role
+            if policy := call.params.get("Policy"):
+                self._session_actions[key] = _allowed_actions(policy)
         return reply
+
+    def _session_allows(self, call: Call) -> bool:
+        allowed = ["sts:GetCallerIdentity", *self._session_actions.get(call.token, ["*"])]
+        return any(fnmatchcase(call.operation, it) for it in allowed)
 
     async def _list_accounts(self, call: Call) -> Reply:
         request = call.json
@@ -213,6 +231,12 @@ class Aws(Emulator):
         if call.method == "HEAD":
             reply.headers["Content-Length"] = str(response.content_length or 0)
         return reply
+
+
+def _allowed_actions(policy: str) -> list[str]:
+    """Resources, conditions and denials are not emulated."""
+    actions = [it["Action"] for it in json.loads(policy)["Statement"] if it["Effect"] == "Allow"]
+    return [name for it in actions for name in ([it] if isinstance(it, str) else it)]
 
 
 def _caller_identity(call: Call) -> Reply:

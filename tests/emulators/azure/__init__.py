@@ -4,6 +4,7 @@ from emulators.azure import wire
 from emulators.azure.activity import ActivityLog
 from emulators.azure.estate import GROUP, REGION, SUBSCRIPTION, TENANT, Estate
 from emulators.azure.interfaces import Interfaces
+from emulators.azure.ipam import Ipam
 from emulators.azure.networks import Networks
 from emulators.azure.premises import Premises
 from emulators.azure.resources import Resources
@@ -30,6 +31,7 @@ class Azure(RestEmulator):
         self.routing = Routing(self, self.estate, self.topology, self.networks)
         self.roles = Roles(self)
         self.premises = Premises(self)
+        self.ipam = Ipam(self)
         self.activity = ActivityLog(self)
         self.resources = Resources(self, self.estate)
         self.estate.add_subscription(SUBSCRIPTION)

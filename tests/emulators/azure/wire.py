@@ -28,8 +28,8 @@ def disallowed_by_policy(policy: str) -> Refusal:
     return error(403, "RequestDisallowedByPolicy", message, additionalInfo=[violation])
 
 
-def listing(api: Emulator, call: Call, items: Sequence[Json]) -> Json:
-    page, token = api.page(items, call.query.get("$skiptoken"), 1000)
+def listing(api: Emulator, call: Call, items: Sequence[Json], size: int = 1000) -> Json:
+    page, token = api.page(items, call.query.get("$skiptoken"), size)
     if not token:
         return {"value": page}
     query = urlencode({**call.query, "$skiptoken": token}, quote_via=quote)

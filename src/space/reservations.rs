@@ -76,7 +76,7 @@ impl<'a> Space<'a> {
         let in_place =
             own.iter().find(|(_, it)| place.network().is_some_and(|own| own.id == it.network_id()));
         (
-            Claimant { tenancy, entries, ranges, is_from_ipam: false },
+            Claimant { tenancy, entries, ranges, ..Claimant::default() },
             in_place.or(own.first()).map(|(_, resource)| *resource),
         )
     }

@@ -211,6 +211,9 @@ class TestANetworkInAPool:
         assert gate(subnetctl, "aws_subnet", vpc_id=network, cidr_block="10.1.0.0/24") == []
         assert gate(subnetctl, "aws_vpc", cidr_block="10.0.0.0/16") != []
         assert gate(subnetctl, "aws_vpc", cidr_block="10.2.0.0/16") == []
+        drawn = {"ipv4_ipam_pool_id": "ipam-pool-01"}
+        assert gate(subnetctl, "aws_vpc", cidr_block="10.0.0.0/16", **drawn) == []
+        assert gate(subnetctl, "aws_vpc", cidr_block="10.1.0.0/16", **drawn) != []
 
 
 def test_lookup_names_the_source_and_the_pool(subnetctl: Subnetctl, ipam: Ipam):
@@ -311,7 +314,7 @@ def test_doctor_tries_it_and_names_the_permission(subnetctl: Subnetctl, ipam: Ip
 
     assert result.code != 0
     assert f"source {NAME}" in result.stdout
-    assert f"allow {ipam.permission}" in result.stdout
+    assert f"that {ipam.permission}" in result.stdout
 
 
 class TestAmazon:

@@ -76,7 +76,7 @@ impl<'a> Adopter<'a> {
             reservation: None,
         });
         let ranges = [(network.id.as_str(), range)].into();
-        let claimant = Claimant { tenancy: Tenancy::Adopted, entries: Vec::new(), ranges };
+        let claimant = Claimant { tenancy: Tenancy::Adopted, ranges, ..Claimant::default() };
         match self.space.check(&place, range, &claimant) {
             Verdict::Free => None,
             Verdict::Taken(holders) => {

@@ -28,6 +28,7 @@ pub fn obstacle<'a>(
         tenancy: if slot.held.is_some() { Tenancy::Held } else { Tenancy::New },
         entries: released.into_iter().map(|held| &held.entry).chain(slot.entry).collect(),
         ranges: own.collect(),
+        is_from_ipam: false,
     };
     for range in ranges {
         match space.check(&request.place(), range, &claimant) {

@@ -1,19 +1,23 @@
 //! Writes the address plan to NetBox. Every step can be found done by the next run, and none deletes.
 
+use std::collections::VecDeque;
+
 use reqwest::Method;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use subnetctl_core::{CloudError, CloudResult, variable};
+use subnetctl_core::{CloudResult, ErrorKind, variable};
 
 use super::Engine;
 use crate::analysis::netbox::{AddressPlan, Change, Changes, Contents, Step};
-use crate::formats::netbox::{Client, Product, Related, export_tag};
+use crate::formats::netbox::{Client, Product, Related, export_tag, is_export_tag};
 use crate::support::error::{Error, FailureKind, Result};
 
 const TAGS: &str = "extras/tags";
 const VRFS: &str = "ipam/vrfs";
 /// NetBox saves rows one by one, so a larger request could outlast the time-out.
 const ROWS_AT_ONCE: usize = 100;
+/// With this many, the fault is not in single rows.
+const MAX_REFUSALS: usize = 10;
 const REASON: &str = "subnetctl export netbox";
 
 pub struct NetBoxExport<'a> {
@@ -56,12 +60,13 @@ impl NetBoxExport<'_> {
         let (tags, vrfs, prefixes) = tokio::try_join!(
             client.list::<Related>(TAGS, &of_slug),
             client.list::<Related>(VRFS, &[("fields", "id,name,tags")]),
-            client.prefixes_with_comments(),
+            client.prefixes(false, false),
         )?;
         let is_own = |tag: &Related| tag.slug.as_ref() == Some(&found.tag);
+        let is_any_scopes = |tag: &Related| tag.slug.as_deref().is_some_and(is_export_tag);
         // Of two with one name, the older counts.
-        let own = vrfs.into_iter().rev().filter(|vrf| vrf.tags.iter().any(is_own));
-        found.vrfs = own.filter_map(|vrf| Some((vrf.name?, vrf.id))).collect();
+        let made = vrfs.into_iter().rev().filter(|vrf| vrf.tags.iter().any(is_any_scopes));
+        found.vrfs = made.filter_map(|vrf| Some((vrf.name?, vrf.id))).collect();
         (found.has_tag, found.prefixes) = (tags.iter().any(is_own), prefixes);
         Ok(())
     }
@@ -73,27 +78,46 @@ impl NetBoxExport<'_> {
         };
         let progress = (self.engine.progress)("Writing");
         progress.expect(changes.changes.len() as u64);
-        let mut written = 0;
-        let result = async {
-            self.create_tag_and_vrfs(&client, changes).await?;
-            // A row that moves frees its place for a new one.
-            let (new, old): (Vec<_>, Vec<_>) =
-                changes.changes.iter().partition(|it| it.step == Step::Create);
-            for (method, changes) in [(Method::PATCH, old), (Method::POST, new)] {
-                for batch in changes.chunks(ROWS_AT_ONCE) {
-                    let rows = Vec::from_iter(batch.iter().map(|change| self.row(change)));
-                    client.write::<IgnoredAny>(method.clone(), "ipam/prefixes", &rows).await?;
+        // A row that moves frees its place for a new one.
+        let (new, old): (Vec<_>, Vec<_>) =
+            changes.changes.iter().partition(|it| it.step == Step::Create);
+        let mut batches =
+            VecDeque::from_iter(old.chunks(ROWS_AT_ONCE).chain(new.chunks(ROWS_AT_ONCE)));
+        let (mut written, mut refusals) = (0, Vec::new());
+        let mut stop = self.create_tag_and_vrfs(&client, changes).await.err();
+        while let Some(batch) = batches.pop_front().filter(|_| stop.is_none()) {
+            let method = if batch[0].step == Step::Create { Method::POST } else { Method::PATCH };
+            let rows = Vec::from_iter(batch.iter().map(|change| self.row(change)));
+            match (client.write::<IgnoredAny>(method, "ipam/prefixes", &rows).await, batch) {
+                (Ok(_), _) => {
                     written += batch.len();
                     batch.iter().for_each(|_| progress.advance());
                 }
+                (Err(error), _)
+                    if error.kind != ErrorKind::Refused || refusals.len() == MAX_REFUSALS =>
+                {
+                    stop = Some(error);
+                }
+                (Err(error), [row]) => refusals.push(format!("{}: {error}", row.prefix)),
+                // One row that a rule of the site's refuses must not hold back the others.
+                (Err(_), _) => batch
+                    .chunks(batch.len().div_ceil(2))
+                    .rev()
+                    .for_each(|it| batches.push_front(it)),
             }
-            Ok(())
-        };
-        result.await.map_err(|error: CloudError| {
-            let all = changes.changes.len();
-            let cause = format!("the export stopped after {written} of {all} prefixes: {error}");
-            FailureKind::Unavailable.error(cause, "the next run does the rest")
-        })
+        }
+        let done = format!("{written} of {} prefixes", changes.changes.len());
+        match (stop, refusals.first()) {
+            (Some(error), _) => Err(FailureKind::Unavailable.error(
+                format!("the export stopped after {done}: {error}"),
+                "once that is mended, the next run does the rest",
+            )),
+            (None, Some(_)) => Err(FailureKind::Refused.error(
+                format!("the export wrote {done}, and not {}", refusals.join("; ")),
+                "check NetBox's own rules, and that the token may view every prefix",
+            )),
+            (None, None) => Ok(()),
+        }
     }
 
     async fn create_tag_and_vrfs(&mut self, client: &Client, changes: &Changes) -> CloudResult<()> {
@@ -118,11 +142,10 @@ impl NetBoxExport<'_> {
 
     /// An update leaves the tags alone, since people add their own.
     fn row(&self, change: &Change) -> Value {
-        let mut row = json!({"status": change.status, "changelog_message": REASON});
+        let mut row = json!({"status": change.status, "comments": change.comments, "changelog_message": REASON});
         if change.step != Step::Deprecate {
             row["vrf"] = json!(change.vrf.as_ref().and_then(|name| self.found.vrfs.get(name)));
             row["description"] = json!(change.description);
-            row["comments"] = json!(change.comments);
         }
         if change.step == Step::Create {
             row["prefix"] = json!(change.prefix);

@@ -40,9 +40,11 @@ impl Engine {
     }
 
     async fn prefixes_of(&self, product: Product) -> CloudResult<Vec<IpamRow>> {
-        let mut selections = self.scope.externals.iter().map(|it| &it.selection);
-        let with_names = selections.any(|it| !it.vrfs.is_empty() || !it.roles.is_empty());
-        let prefixes = Client::from_environment(product, &self.calls)?.prefixes(with_names).await?;
+        let selections = || self.scope.externals.iter().map(|it| &it.selection);
+        let with_roles = selections().any(|it| !it.roles.is_empty());
+        let with_vrfs = selections().any(|it| !it.vrfs.is_empty());
+        let client = Client::from_environment(product, &self.calls)?;
+        let prefixes = client.prefixes(with_roles, with_vrfs).await?;
         require_any(&prefixes, "it shows no prefix; check that the token may view them all")?;
         Ok(prefixes.into_iter().map(IpamRow::from).collect())
     }

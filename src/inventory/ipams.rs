@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use subnetctl_core::{CloudResult, IpamPool, cidr};
 
 use super::{OutsideRange, Source};
-use crate::formats::netbox::{Prefix, export_tag, is_export_tag};
+use crate::formats::netbox::{Prefix, export_tag};
 use crate::scope::{Ipam, Scope, Selection};
 use crate::support::text;
 
@@ -40,17 +40,14 @@ pub struct IpamRow {
 
 impl From<Prefix> for IpamRow {
     fn from(prefix: Prefix) -> Self {
+        let export_tag = prefix.export_tags().next().map(Into::into);
         Self {
             cidr: prefix.prefix.trunc(),
             is_container: prefix.is_container(),
             vrfs: prefix.vrf_names(),
             roles: prefix.role_names(),
+            export_tag,
             description: prefix.description.filter(|it| !it.is_empty()),
-            export_tag: prefix
-                .tags
-                .into_iter()
-                .filter_map(|it| it.slug)
-                .find(|it| is_export_tag(it)),
         }
     }
 }

@@ -16,7 +16,7 @@ pub struct Contents {
     /// The slug of the scope's tag.
     pub tag: String,
     pub has_tag: bool,
-    /// The ids of the VRFs that have the tag, by name.
+    /// The ids of the VRFs that any scope has made, by name. Each is named for its network.
     pub vrfs: BTreeMap<String, Value>,
     pub prefixes: Vec<Prefix>,
 }
@@ -85,6 +85,7 @@ impl Changes {
             all.push(match plan.is_complete() && !is_unconfirmed(&own) {
                 true => Change {
                     status: Status::Deprecated.as_str().into(),
+                    comments: with_records(own.row.comments.as_deref().unwrap_or_default(), &[]),
                     ..as_it_is(Step::Deprecate, own.row)
                 },
                 false => as_it_is(Step::Unconfirmed, own.row),
@@ -157,15 +158,14 @@ impl<'a> Rows<'a> {
     fn new(netbox: &'a Contents, wanted: &BTreeMap<Slot, Vec<Record>>) -> Self {
         let (own, in_place, astray, of_others) = Default::default();
         let mut rows = Self { own, in_place, astray, of_others };
-        let is_own = |tag: &Related| tag.slug.as_ref() == Some(&netbox.tag);
         for row in &netbox.prefixes {
-            // Someone else's VRF can have the name of one of the scope's.
+            // Someone else's VRF can have the name of one of those.
             let is_known = |vrf: &Related| {
                 vrf.name.as_ref().and_then(|name| netbox.vrfs.get(name)) == Some(&vrf.id)
             };
             let slot = (row.vrf.as_ref().and_then(|vrf| vrf.name.clone()), row.prefix);
             let is_wanted = row.vrf.as_ref().is_none_or(is_known) && wanted.contains_key(&slot);
-            if !row.tags.iter().any(is_own) {
+            if row.export_tags().all(|tag| tag != netbox.tag) {
                 rows.of_others.extend(is_wanted.then_some((slot, row)));
                 continue;
             }

@@ -2,18 +2,14 @@
 //! text as it is. What people write around the block stays.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use subnetctl_core::Provider;
 
+use crate::formats::netbox::BLOCK;
 use crate::support::text;
 
 const MAX_DESCRIPTION: usize = 200;
-
-static BLOCK: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?sR)```subnetctl\r?\n(.*?)\n```").expect("a pattern"));
 
 /// Where several have one range, the first of these describes the row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -112,6 +112,10 @@ async fn a_reservation_becomes_active_in_the_same_row_and_what_is_gone_is_deprec
     remove(&mut world, "vpc-1");
     netbox.export(&world, &scope).await;
     assert_eq!(netbox.lines()[1..], ["10.0.0.0/16 reserved", "10.0.1.0/24 deprecated"]);
+
+    // NetBox refuses a second row on that range, so whoever wants it edits this one.
+    netbox.rows[2]["status"]["value"] = json!("active");
+    assert_eq!(netbox.changes(&world, &scope).await.changes, []);
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use serde::Serialize;
 use subnetctl_core::Target;
 
 use super::record::{Kind, Record, as_description};
-use crate::inventory::Resource;
+use crate::inventory::{Gap, Resource};
 use crate::ledger::Entry;
 use crate::space::{Snapshot, Space};
 use crate::support::hash;
@@ -115,6 +115,13 @@ impl<'a> AddressPlan<'a> {
 
     pub fn is_complete(&self) -> bool {
         self.snapshot.is_complete()
+    }
+
+    /// What keeps it from being complete, in words.
+    pub fn doubt(&self) -> Option<String> {
+        let mut gaps = self.snapshot.inventory.gaps();
+        gaps.retain(|gap| matches!(gap, Gap::Target(_) | Gap::Unpublished(..)));
+        Gap::doubt(&gaps)
     }
 
     /// Whether this would be in the plan if it still existed.

@@ -18,7 +18,6 @@ use super::rows::Prefix;
 const MAX_REPLY_BYTES: usize = 64 << 20;
 /// The most that either gives by default.
 const PAGE_SIZE: &str = "1000";
-const PREFIXES: &str = "ipam/prefixes";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Product {
@@ -86,18 +85,15 @@ impl Client {
         Ok(Self { product, api, token, authorization, http, calls })
     }
 
-    /// Nautobot names VRFs and roles only `with_names`, and is then much slower.
-    pub async fn prefixes(&self, with_names: bool) -> CloudResult<Vec<Prefix>> {
+    /// Nautobot names roles and VRFs only when it is asked to, and is then much slower.
+    pub async fn prefixes(&self, with_roles: bool, with_vrfs: bool) -> CloudResult<Vec<Prefix>> {
         let query: &[_] = match self.product {
-            Product::NetBox => &[("fields", "id,prefix,status,vrf,role,tags,description")],
-            Product::Nautobot if with_names => &[("depth", "1"), ("exclude_m2m", "false")],
+            Product::NetBox => &[("fields", "id,prefix,status,vrf,role,tags,description,comments")],
+            Product::Nautobot if with_vrfs => &[("depth", "1"), ("exclude_m2m", "false")],
+            Product::Nautobot if with_roles => &[("depth", "1")],
             Product::Nautobot => &[],
         };
-        self.list(PREFIXES, query).await
-    }
-
-    pub async fn prefixes_with_comments(&self) -> CloudResult<Vec<Prefix>> {
-        self.list(PREFIXES, &[("fields", "id,prefix,status,vrf,tags,description,comments")]).await
+        self.list("ipam/prefixes", query).await
     }
 
     /// Every row of a list such as `ipam/vrfs`.
@@ -127,7 +123,7 @@ impl Client {
             let written = self.receive(self.request(method.clone(), path).json(rows)).await;
             // It may have been done, and a second try could then make each row twice.
             written.map_err(|error| match error.kind {
-                ErrorKind::Interrupted => ErrorKind::Refused.error(error.message),
+                ErrorKind::Interrupted => ErrorKind::Malformed.error(error.message),
                 _ => error,
             })
         };

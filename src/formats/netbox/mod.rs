@@ -5,4 +5,4 @@ mod pages;
 mod rows;
 
 pub use self::client::{Client, Product};
-pub use self::rows::{Prefix, Related, export_tag, is_export_tag};
+pub use self::rows::{BLOCK, Prefix, Related, export_tag, is_export_tag};

@@ -1,12 +1,19 @@
 //! The rows of NetBox and Nautobot, as far as they are read.
 
+use std::sync::LazyLock;
+
 use ipnet::IpNet;
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::pages::Listed;
 
 const TAG: &str = "subnetctl";
+
+/// The block of code in which a row's comments say what it stands for.
+pub static BLOCK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?s)```subnetctl\r?\n(.*?)\n```").expect("a pattern"));
 
 /// The slug of the tag on the rows that a scope exports. A slug can have no dot.
 pub fn export_tag(scope: &str) -> String {
@@ -30,7 +37,7 @@ pub struct Prefix {
     vrfs: Option<Vec<Related>>,
     role: Option<Related>,
     #[serde(default)]
-    pub tags: Vec<Related>,
+    tags: Vec<Related>,
     pub description: Option<String>,
     pub comments: Option<String>,
 }
@@ -49,6 +56,19 @@ pub struct Related {
 impl Prefix {
     pub fn status(&self) -> &str {
         self.status.as_ref().and_then(|it| it.value.as_deref()).unwrap_or_default()
+    }
+
+    /// The tags of the scopes that keep it up to date. A deprecated row stands for nothing, so one
+    /// that is in use all the same has been taken over by a person.
+    pub fn export_tags(&self) -> impl Iterator<Item = &str> {
+        let stands_for_something = || {
+            let block = BLOCK.captures(self.comments.as_deref().unwrap_or_default());
+            block.is_some_and(|block| block[1].trim() != "[]")
+        };
+        let slugs = self.tags.iter().filter_map(|tag| tag.slug.as_deref());
+        slugs.filter(move |slug| {
+            is_export_tag(slug) && (self.status() == "deprecated" || stands_for_something())
+        })
     }
 
     pub fn is_container(&self) -> bool {

@@ -66,9 +66,7 @@ impl NetBoxArgs {
             tokio::try_join!(engine.netbox_export(), engine.inventory_with_ledger(false))?;
         console::account_for(&snapshot.inventory)?;
         let plan = AddressPlan::new(&snapshot);
-        if !plan.is_complete() {
-            console::warn("nothing is deprecated until every account and publication can be read");
-        }
+        console::warn_each(plan.doubt().map(|it| format!("nothing is deprecated, since {it}")));
         let changes = export.changes(&plan);
         let render = |medium| view::netbox::render(&changes, medium);
         self.format.print(&json::document(&engine, plan.is_complete(), &changes), render)?;

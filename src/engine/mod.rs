@@ -32,7 +32,7 @@ pub use self::adapters::{Reach, RealClouds};
 pub use self::free::FreeSpace;
 pub use self::lookup::Lookups;
 pub use self::open::Settings;
-pub use self::planning::Planning;
+pub use self::planning::{Planning, Seen};
 pub use self::reading::require_any_read;
 use crate::inventory::Parallelism;
 use crate::inventory::discovery::Clouds;

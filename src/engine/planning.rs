@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use std::time::{Duration, Instant};
+
 use jiff::Timestamp;
 use subnetctl_core::{CloudResult, Creator, Listing, MissingTag, Site, Target, Zone};
 
@@ -15,6 +17,8 @@ use crate::storage::{self, KnownCreators};
 use crate::support::error::{FailureKind, Result};
 use crate::support::text;
 
+const FRESH_FOR: Duration = Duration::from_secs(30);
+
 /// A network that was read again.
 type Refreshed = (Site, String, Listing);
 
@@ -23,6 +27,32 @@ pub struct Planning {
     pub plan: Plan,
     pub snapshot: Snapshot,
     pub facts: Facts,
+    /// What the clouds said and when they had, where the plan is to be applied.
+    fresh: Option<(Readings, Instant)>,
+}
+
+/// What an apply has from the making of its plan.
+pub struct Seen {
+    pub(super) snapshot: Snapshot,
+    fresh: Option<(Readings, Instant)>,
+}
+
+impl Seen {
+    pub fn notes(&self) -> &BTreeSet<String> {
+        &self.snapshot.inventory.notes
+    }
+
+    /// Has the apply read the clouds again, as it must once a person has been asked.
+    pub fn outdate(&mut self) {
+        self.fresh = None;
+    }
+
+    /// The read of everything, unless planning has taken so long that another is worth its time.
+    pub(super) fn take_readings(&mut self) -> Option<(Readings, &Snapshot)> {
+        let (readings, at) = self.fresh.take()?;
+        let is_current = at.elapsed() < FRESH_FOR && self.snapshot.sight().is_some();
+        is_current.then_some((readings, &self.snapshot))
+    }
 }
 
 enum Fetched {
@@ -36,6 +66,16 @@ enum Fetched {
 impl Engine {
     /// Reads what the plan depends on, and plans.
     pub async fn plan(&self, options: &Options) -> Result<Planning> {
+        self.plan_keeping(options, false).await
+    }
+
+    /// The same, for an apply that can go by the same read.
+    pub async fn plan_to_apply(&self, options: &Options) -> Result<(Plan, Seen)> {
+        let Planning { plan, snapshot, fresh, .. } = self.plan_keeping(options, true).await?;
+        Ok((plan, Seen { snapshot, fresh }))
+    }
+
+    async fn plan_keeping(&self, options: &Options, keeps_readings: bool) -> Result<Planning> {
         // A scope without a name has no claims, so without accounts too it is a file that was cut
         // short.
         if self.scope.name.is_none() {
@@ -45,7 +85,12 @@ impl Engine {
         let ledger = self.ledger.load().await?;
         let options = &self.widened(options, &ledger)?;
         let parts = self.parts_for(options, &ledger)?;
-        let planning = self.plan_parts(&parts, &ledger, options).await?;
+        if parts.contains(&Part::default()) {
+            return self.plan_parts(&parts, &ledger, options, keeps_readings).await;
+        }
+        self.recall_published_routes(&ledger);
+        let known_hubs = self.known_routes().ownerless_hubs();
+        let planning = self.plan_parts(&parts, &ledger, options, keeps_readings).await?;
         if planning.snapshot.is_whole {
             return Ok(planning);
         }
@@ -58,13 +103,15 @@ impl Engine {
             wider.push(Part::default());
         } else if plan.actions.iter().any(|action| action.takes_new_ranges(&ledger)) {
             wider = self.parts_with_routes();
-            wider.extend((!snapshot.inventory.hidden_hubs.is_empty()).then(Part::default));
+            // The owner of a gateway that is new to the scope could be any of its accounts.
+            let mut hidden = snapshot.inventory.hidden_hubs.keys();
+            wider.extend(hidden.any(|id| !known_hubs.contains(id)).then(Part::default));
             wider.retain(|part| !parts.contains(part));
         }
         if wider.is_empty() {
             return Ok(planning);
         }
-        self.plan_parts(&[parts, wider].concat(), &ledger, options).await
+        self.plan_parts(&[parts, wider].concat(), &ledger, options, keeps_readings).await
     }
 
     async fn plan_parts(
@@ -72,6 +119,7 @@ impl Engine {
         parts: &[Part],
         ledger: &Ledger,
         options: &Options,
+        keeps_readings: bool,
     ) -> Result<Planning> {
         let (mut accounts, mut readings) = self.readings(parts).await?;
         // Where peers share one address space, a network cannot be planned on its own.
@@ -83,7 +131,9 @@ impl Engine {
         }
         let may_lag =
             readings.iter().flat_map(|it| &it.listing.networks).any(|network| network.tags_may_lag);
-        let mut known = Readings::of(if may_lag { readings.clone() } else { Vec::new() });
+        let read_at = Instant::now();
+        let mut known =
+            Readings::of(if may_lag || keeps_readings { readings.clone() } else { Vec::new() });
         let (states, mut facts) = (self.states_for(options).await?, self.known_facts()?);
         let inventory = self.inventory_of(readings, &states, &facts.creators);
         let mut discovered = Discovered::new(inventory, accounts, parts);
@@ -98,7 +148,8 @@ impl Engine {
             let (mut plan, refreshed) = self.plan_on(&snapshot, options, &mut facts).await?;
             if refreshed.is_empty() {
                 plan.cloud_changes = self.cloud_changes(&snapshot.inventory)?;
-                return Ok(Planning { plan, snapshot, facts });
+                let fresh = keeps_readings.then_some((known, read_at));
+                return Ok(Planning { plan, snapshot, facts, fresh });
             }
             for (site, network_id, listing) in refreshed {
                 known.replace_network(&site, &network_id, listing);

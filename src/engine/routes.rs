@@ -11,7 +11,7 @@ use crate::inventory::discovery::Part;
 use crate::inventory::{
     Inventory, KnownRoutes, NetworkRow, OutsideRange, Publications, Readings, Source,
 };
-use crate::ledger::Allocation;
+use crate::ledger::{Allocation, Ledger};
 use crate::storage;
 use crate::support::error::Result;
 use crate::support::progress::Silent;
@@ -77,10 +77,6 @@ impl Engine {
 
         let (mut known, inventory) = (before.clone(), &mut discovered.inventory);
         known.ipams = ipams;
-        discovered.has_all_routes = discovered.is_whole && parts.contains(&Part::default());
-        if discovered.has_all_routes {
-            known.note_all_asked(&self.scope, inventory);
-        }
         for (target, hints, read) in reads {
             match &read {
                 Ok(routes) => inventory.notes.extend(routes.notes.iter().cloned()),
@@ -89,6 +85,10 @@ impl Engine {
                 }
             }
             known.update(target, hints, read);
+        }
+        discovered.has_all_routes = discovered.is_whole && parts.contains(&Part::default());
+        if discovered.has_all_routes {
+            known.note_all_asked(&self.scope, inventory);
         }
         if known != before
             && let Err(error) = self.state.save(storage::ROUTES, &known)
@@ -136,6 +136,22 @@ impl Engine {
         let loaded = self.state.load::<KnownRoutes>(storage::ROUTES);
         let loaded = loaded.inspect_err(|error| tracing::warn!("{error}"));
         loaded.ok().flatten().unwrap_or_default()
+    }
+
+    /// A fresh checkout learns from the scope's publication which targets have routes, and so need
+    /// not ask them all.
+    pub(super) fn recall_published_routes(&self, ledger: &Ledger) {
+        let (mut known, name) = (self.known_routes(), self.scope.ledger_name());
+        let publications = ledger.publications_for(name);
+        let published = publications.get(name).filter(|it| it.is_current(self.clock.now()));
+        if let Some(published) =
+            published.filter(|_| known.targets_with_routes(&self.scope).is_none())
+        {
+            known.fall_back_on(published.routes());
+            self.state
+                .save(storage::ROUTES, &known)
+                .unwrap_or_else(|error| tracing::warn!("{error}"));
+        }
     }
 
     /// What must be read beside a new subnet's network, so that it keeps clear of the routes that a

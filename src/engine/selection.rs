@@ -89,13 +89,22 @@ impl Engine {
         Ok(Options { subjects, ..options.clone() })
     }
 
-    /// The least that must be read for these subjects, by what the ledger and the cache remember.
+    /// The least that must be read for these subjects, by what the ledger and the cache remember. A
+    /// fresh checkout has the scope's publication in place of a cache.
     pub(super) fn parts_for(&self, options: &Options, ledger: &Ledger) -> Result<Vec<Part>> {
         let scope = &self.scope;
         if options.subjects.is_empty() {
             return Ok(Part::everything().into());
         }
-        let cached = Inventory::new(scope, self.cache()?.unwrap_or_default().readings);
+        let publications = ledger.publications_for(scope.ledger_name());
+        let published =
+            publications.get(scope.ledger_name()).filter(|it| it.is_current(self.clock.now()));
+        let has_published = publications.get(scope.ledger_name()).is_some();
+        let readings = match self.cache()? {
+            Some(cache) if cache.whole || published.is_none() => cache.readings,
+            _ => published.map(|it| it.readings().to_vec()).unwrap_or_default(),
+        };
+        let cached = Inventory::new(scope, readings);
         let index = Index::new(&cached);
         let last_seen = |reference: &str, within: Part| {
             let seen = index.named(reference).into_iter().map(Resource::target);
@@ -111,7 +120,9 @@ impl Engine {
             if seen.is_empty() || !is_certain { vec![within] } else { seen }
         };
         let could_be_a_name = |account: &str| !cached.account_names.is_id(account);
-        let mut parts = HashSet::new();
+        let is_being_taken = |claim: &Claim| claim.origin.lease().is_some();
+        let (takes_a_lease, mut parts) =
+            (scope.claims.values().any(is_being_taken), HashSet::new());
         for subject in &options.subjects {
             let name = subject.claim().unwrap_or_default();
             let claim = scope.claims.get(name);
@@ -138,6 +149,9 @@ impl Engine {
                     _ => _ = parts.insert(Part::default()),
                 },
                 (_, Some(import)) => parts.extend(last_seen(&import.resource, Part::default())),
+                // Taking a lease clears away the others only where it has to look anyway. A scope's
+                // first publication takes a look at everything.
+                _ if *subject == Subject::Leases && takes_a_lease && has_published => {}
                 _ if matches!(subject, Subject::Policy | Subject::Leases) => {
                     _ = parts.insert(Part::default())
                 }

@@ -1,6 +1,7 @@
 //! All that could hold a range and was not read.
 
 use std::collections::BTreeMap;
+use std::ptr;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
@@ -84,6 +85,24 @@ impl Inventory {
 }
 
 impl Gap<'_> {
+    /// Whether it is the very same gap of one inventory. Those that are rare never are.
+    pub fn is(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Target(a), Self::Target(b)) => ptr::eq(a, b),
+            (Self::Contents(a), Self::Contents(b)) | (Self::Peers(a), Self::Peers(b)) => {
+                ptr::eq(a, b)
+            }
+            (Self::Hubs(a), Self::Hubs(b)) | (Self::Routes(a, _), Self::Routes(b, _)) => {
+                ptr::eq(a, b)
+            }
+            (Self::Source(a, _), Self::Source(b, _)) => ptr::eq(a, b),
+            (Self::Gateway(a), Self::Gateway(b))
+            | (Self::PeerRanges(a), Self::PeerRanges(b))
+            | (Self::Unpublished(a, _), Self::Unpublished(b, _)) => ptr::eq(a, b),
+            _ => false,
+        }
+    }
+
     /// Whether a network or subnet of the scope's own could be in it.
     pub fn hides_resources(self) -> bool {
         matches!(self, Self::Target(_) | Self::Unpublished(..) | Self::Contents(_))

@@ -24,6 +24,8 @@ pub struct KnownRoutes {
     /// The targets whose networks then had routes of their own to other places, or were not read.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     with_next_hops: BTreeSet<Target>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    ownerless_hubs: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Members::is_empty")]
     pub members: Members,
     #[serde(default, skip_serializing_if = "KnownIpams::is_empty")]
@@ -95,8 +97,33 @@ impl KnownRoutes {
         scope.places().is_subset(&self.asked_in).then(|| targets.into_iter().cloned().collect())
     }
 
+    /// The transit gateways that no account showed the routes of, when all were last asked.
+    pub fn ownerless_hubs(self) -> BTreeSet<String> {
+        self.ownerless_hubs
+    }
+
+    /// Takes over which targets have routes, from a run that has asked them all.
+    pub fn take_survey(&mut self, other: &Self) {
+        self.asked_in.clone_from(&other.asked_in);
+        self.with_next_hops.clone_from(&other.with_next_hops);
+        self.ownerless_hubs.clone_from(&other.ownerless_hubs);
+    }
+
+    /// Adds the routes of the targets that it has never asked, and which targets have any.
+    pub fn fall_back_on(&mut self, other: &Self) {
+        let unknown = other.readings.iter().filter(|it| self.reading(&it.target).is_none());
+        self.readings.extend(Vec::from_iter(unknown.cloned()));
+        self.readings.sort_by(|a, b| a.target.cmp(&b.target));
+        self.take_survey(other);
+    }
+
+    /// Call it once the routes are in.
     pub fn note_all_asked(&mut self, scope: &Scope, inventory: &Inventory) {
         self.asked_in = scope.places();
+        let shown = self.readings.iter().flat_map(|it| &it.hubs).filter(|(_, it)| it.is_some());
+        let shown = HashSet::<_>::from_iter(shown.map(|(id, _)| id));
+        let named = self.readings.iter().flat_map(RouteReading::hubs_named);
+        self.ownerless_hubs = named.filter(|id| !shown.contains(id)).cloned().collect();
         let tells = |it: &&Source| it.ranges.iter().any(|route| !is_summary(route.cidr));
         self.with_next_hops =
             inventory.sources.iter().filter(tells).filter_map(|it| it.target.clone()).collect();

@@ -144,19 +144,17 @@ impl<'a> Topology<'a> {
     /// step, or two where peers share one address space. A hub leads to all its spokes, and to
     /// those of the hubs that it is joined to.
     pub fn reach(&self, id: &'a str) -> BTreeSet<&'a str> {
-        let network = self.inventory.network(id);
-        let mut passing_on = self.hubs_of(id);
-        if network.is_some_and(|network| network.provider.rules().peers_share_space) {
-            passing_on.extend(self.links(id));
-        }
-        passing_on.insert(id);
-        passing_on.iter().flat_map(|&id| self.links(id).chain([id])).collect()
+        self.relays(id).iter().flat_map(|&id| self.links(id).chain([id])).collect()
     }
 
-    /// The networks of the scope in a network's reach, that one first.
-    pub fn networks_around(&self, network: &'a NetworkRow) -> Vec<&'a NetworkRow> {
-        let others = self.reach(&network.id).into_iter().filter(|id| *id != network.id);
-        std::iter::once(network).chain(others.filter_map(|id| self.inventory.network(id))).collect()
+    /// Those of its reach whose own links are in its reach too.
+    pub fn relays(&self, id: &'a str) -> BTreeSet<&'a str> {
+        let (network, mut relays) = (self.inventory.network(id), self.hubs_of(id));
+        if network.is_some_and(|network| network.provider.rules().peers_share_space) {
+            relays.extend(self.links(id));
+        }
+        relays.insert(id);
+        relays
     }
 
     /// The ids of all whose ranges others see.

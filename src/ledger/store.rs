@@ -1,7 +1,7 @@
 //! Reads the ledger, and changes it without a lock.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::annex::{Annex, publication_path};
 use super::attempts::Attempts;
@@ -16,6 +16,13 @@ use crate::support::error::{Error, Result};
 pub struct LedgerStore {
     location: LedgerLocation,
     backend: Arc<dyn Backend>,
+    /// A run that writes many times mostly reads its own last write, and need not parse that.
+    last_written: Arc<Mutex<Option<Written>>>,
+}
+
+struct Written {
+    bytes: Vec<u8>,
+    ledger: Ledger,
 }
 
 /// The ledger for those who must not change it.
@@ -61,7 +68,7 @@ impl LedgerStore {
     }
 
     pub fn new(location: LedgerLocation, backend: Arc<dyn Backend>) -> Self {
-        Self { location, backend }
+        Self { location, backend, last_written: Arc::default() }
     }
 
     /// A copy to rehearse on. That of a bucket starts empty, since a sandbox has no credentials.
@@ -73,7 +80,7 @@ impl LedgerStore {
             LedgerLocation::File(path) => (location.clone(), Some(path.clone())),
             LedgerLocation::Bucket(_) => (LedgerLocation::Default(copy.clone()), None),
         };
-        Self { location, backend: Arc::new(LocalFile { path: copy, original }) }
+        Self::new(location, Arc::new(LocalFile { path: copy, original }))
     }
 
     pub fn read_only(&self) -> ReadOnlyLedger {
@@ -180,7 +187,10 @@ impl LedgerStore {
 
     async fn read(&self) -> Result<(Option<Content>, Option<Ledger>)> {
         let content = self.backend.read().await?;
-        let parse = |content: &Content| Ledger::from_bytes(content.bytes.clone(), &self.location);
+        let parse = |content: &Content| match self.last_written().take() {
+            Some(Written { bytes, ledger }) if bytes == content.bytes => Ok(ledger),
+            _ => Ledger::from_bytes(content.bytes.clone(), &self.location),
+        };
         let ledger = content.as_ref().map(parse).transpose()?;
         Ok((content, ledger))
     }
@@ -217,10 +227,16 @@ impl LedgerStore {
             if let Err(error) = self.annex().archive(&mut ledger).await {
                 tracing::warn!("the ledger keeps its older history in itself: {error}");
             }
-            if attempts.swap(content.as_ref(), ledger.to_bytes()?).await? {
+            let bytes = ledger.to_bytes()?;
+            if attempts.swap(content.as_ref(), bytes.clone()).await? {
+                *self.last_written() = Some(Written { bytes, ledger });
                 return Ok(result);
             }
         }
+    }
+
+    fn last_written(&self) -> MutexGuard<'_, Option<Written>> {
+        self.last_written.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn annex(&self) -> Annex<'_> {

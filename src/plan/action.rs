@@ -10,6 +10,7 @@ use subnetctl_core::{NewSubnet, Subnet, TagWrite, Tags, Target, Zone};
 
 use crate::inventory::Resource;
 use crate::ledger::{Allocation, Change, Entry, Ledger, NetworkRef, Revision, Update};
+use crate::scope::Origin;
 use crate::scope::Subject;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -165,6 +166,14 @@ impl Action {
         let (allocation, revision) = (entry.allocation.clone(), ledger.revision(entry));
         let release = Release { allocation, revision, expired: false, built: None };
         Self::new(entry.subject(), Operation::Release(release))
+    }
+
+    /// Gives an entry the later lease in `origin`.
+    pub fn renewal(ledger: &Ledger, entry: &Entry, origin: Origin) -> Self {
+        let update = ledger.update(Some(entry), Entry { origin, ..entry.clone() });
+        let booking =
+            Booking { update, dual_stack: entry.ranges.ipv6_cidr.is_some(), resource_id: None };
+        Self::new(entry.subject(), Operation::Record(booking))
     }
 }
 

@@ -130,7 +130,7 @@ pub fn check_pool_allows(name: &str, pool: &Pool, length: u8) -> Attempt<()> {
 
 /// For a claim that waits until these gaps are closed.
 pub fn unknown<'a>(space: &Space<'a>, gaps: &[Gap<'a>]) -> Blocked {
-    Reason::TargetUnreadable.because(format!("{}; {}", Gap::describe(gaps), space.remedy(gaps)))
+    Reason::TargetUnreadable.because(space.explain(gaps))
 }
 
 /// For a claim whose range something else has come to lie on.
@@ -163,13 +163,9 @@ impl<'a> Search<'_, 'a> {
             }
             Want::Exact(range) => self.exactly(range, claimant)?,
         };
-        if place.draws_from_pool() {
-            let covered =
-                Vec::from_iter(space.all_gaps().iter().copied().filter(|it| space.is_covered(*it)));
-            if !covered.is_empty() {
-                let message = format!("{}; [[external]] ranges stand in", Gap::describe(&covered));
-                draft.warn(Reason::TargetUnreadable, message);
-            }
+        if let Some(covered) = space.covered_gaps().filter(|_| place.draws_from_pool()) {
+            draft
+                .warn(Reason::TargetUnreadable, format!("{covered}; [[external]] ranges stand in"));
         }
         for (summary, holder, block) in space.summaries(place, range) {
             let message = format!(
@@ -187,7 +183,9 @@ impl<'a> Search<'_, 'a> {
         if let Some(range) = bounds.0.iter().find_map(|it| room.first_fit(length, *it, &open)) {
             return Ok(range);
         }
-        let holders = bounds.first().map(|first| room.holders(first)).unwrap_or_default();
+        // What holds all of a block holds its first address.
+        let holders =
+            bounds.first().map(|it| room.holders(it.network().into())).unwrap_or_default();
         let sole_holder = holders.into_iter().find(|(taken, _)| bounds.lie_in(*taken));
         Err(Reason::NoSpace.because(match (room.largest_in(&bounds.0), sole_holder) {
             (Some(largest), _) if largest.prefix_len() <= length => format!(

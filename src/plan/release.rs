@@ -52,8 +52,10 @@ pub fn unwanted_entries<'a>(
             // whole, once it has run out and it is known that nothing is built on it.
             (None, Origin::Lease(Lease { name, holder, .. })) => {
                 let mut draft = Draft::default();
+                let has_read_all = options.subjects.is_empty() || space.snapshot.is_whole;
                 let is_unused = |it: &'a Entry| {
                     it.has_expired(now)
+                        && (has_read_all || it.network().is_some())
                         && space.built_on(it).is_none()
                         && space.gaps_over(it).is_empty()
                 };

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::ids::valid_name;
 use super::{Claim, ClaimKind, Lease, NetworkName, Origin, carving};
 use crate::support::error::{Error, Result};
-use crate::support::text;
+use crate::support::{hash, text};
 
 /// Leaves room for a zone in a subnet's name, which has at most 63 characters on Google Cloud.
 const MAX_NAME_LENGTH: usize = 60;
@@ -42,7 +42,13 @@ impl Terms {
         // Rounded up, so that the lease lasts no less than was asked.
         let start = Timestamp::from_second(now.as_second() + 1);
         let expires_at = start.and_then(|start| start.checked_add(ttl)).map_err(Error::new)?;
-        let origin = Origin::Lease(Lease { name: name.clone(), holder: holder.into(), expires_at });
+        let terms_digest = Some(hash::fingerprint(&(&self.template, &self.parts)));
+        let origin = Origin::Lease(Lease {
+            name: name.clone(),
+            holder: holder.into(),
+            expires_at,
+            terms_digest,
+        });
         let (whole, mut claims) = (Lease::claim_name(name, holder), BTreeMap::new());
         for template in self.parts.iter().chain([&self.template]) {
             let mut claim = Claim {

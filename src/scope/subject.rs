@@ -84,6 +84,9 @@ pub struct Lease {
     pub name: String,
     pub holder: String,
     pub expires_at: Timestamp,
+    /// Of what the terms asked for. While that is the same, a renewal has nothing to plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terms_digest: Option<String>,
 }
 
 /// What makes a claim, or its entry, that of a resource in a Terraform state.

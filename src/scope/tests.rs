@@ -127,3 +127,14 @@ fn a_glob_skips_hidden_files_and_loops_but_not_broken_links() {
     let relative = globs::matching(Path::new("."), "src/scope/test?.rs").unwrap();
     assert_eq!(relative, [Path::new("./src/scope/tests.rs")]);
 }
+
+#[test]
+fn pools_nest_only_so_deep() {
+    let pool = |at: usize| format!("[pools.p{}]\nparent = 'p{at}'\ncidrs = '10.0.0.0/8'\n", at + 1);
+    let chain = |depth| {
+        format!("[pools.p0]\ncidrs = '10.0.0.0/8'\n{}", String::from_iter((0..depth).map(pool)))
+    };
+    assert_eq!(parse(&chain(64)).unwrap().pools.len(), 65);
+    let error = parse(&chain(65)).unwrap_err().to_string();
+    assert!(error.contains("`p65` has more than 64 ancestors"), "{error}");
+}

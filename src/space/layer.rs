@@ -26,6 +26,8 @@ pub enum LayerId {
     Domain(Domain),
     /// What a network sees of its peers and hubs, or what a hub has and sees of its spokes.
     SeenFrom(String),
+    /// The layers of a hub and of its many spokes in one, so that no claim goes through each.
+    Around(String, Extent),
     ChildPoolsOf(String),
     Barred(Provider),
     /// Every outside range, whether it is in anything's way or not.
@@ -46,6 +48,13 @@ pub enum LayerId {
     },
 }
 
+/// What of a network counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Extent {
+    Ranges,
+    Subnets,
+}
+
 impl LayerId {
     /// The layers in which an allocation holds its ranges.
     pub fn of(allocation: &Allocation) -> Vec<Self> {
@@ -64,6 +73,8 @@ pub struct Layer<'a> {
     free: OnceCell<AddressSet>,
     /// In place of those two, for [`LayerId::Declared`].
     declared: Option<(&'a Inventory, Arc<DeclaredIndex>)>,
+    /// The layers that have all of this one, and so must take what it takes.
+    unions: Vec<SharedLayer<'a>>,
 }
 
 pub type SharedLayer<'a> = Rc<RefCell<Layer<'a>>>;
@@ -78,7 +89,19 @@ impl<'a> Layer<'a> {
         layer
     }
 
+    pub fn union_of(members: impl Iterator<Item = SharedLayer<'a>>) -> SharedLayer<'a> {
+        let (union, mut holders) = (SharedLayer::default(), Vec::new());
+        for member in members {
+            let mut member = member.borrow_mut();
+            holders.extend(member.holders.iter().map(|(range, holder)| (range, *holder)));
+            member.unions.push(Rc::clone(&union));
+        }
+        union.borrow_mut().holders = holders.into_iter().collect();
+        union
+    }
+
     pub fn take(&mut self, range: IpNet, holder: Holder<'a>) {
+        self.unions.iter().for_each(|union| union.borrow_mut().take(range, holder));
         self.holders.insert(range, holder);
         if let Some(free) = self.free.get_mut() {
             free.remove(range);
@@ -173,7 +196,10 @@ impl<'a> Layers<'a> {
 
     /// Frees the memory of a layer that nothing has been given in.
     pub fn forget(&self, id: &LayerId) {
-        self.built.borrow_mut().remove(id);
+        let mut built = self.built.borrow_mut();
+        if built.get(id).is_some_and(|layer| layer.borrow().unions.is_empty()) {
+            built.remove(id);
+        }
     }
 
     /// Whether a file's row has exactly the range of something of the scope's own.
@@ -222,6 +248,7 @@ impl<'a> Layers<'a> {
                 }
             }
             LayerId::Domain(Domain::Pools | Domain::CarvedFrom(_) | Domain::RangesOfClaim(_)) => {}
+            LayerId::Around(..) => unreachable!("a union is made of its members"),
             LayerId::SeenFrom(id) => {
                 layer.take_seen_from(inventory, id, |_| true);
                 for hub in inventory.hubs.iter().filter(|hub| hub.id == *id) {

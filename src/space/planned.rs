@@ -45,13 +45,13 @@ impl<'a> Space<'a> {
     /// to those that are connected with it.
     pub fn pin_for(&mut self, tenure: Tenure<'_>, range: IpNet, resource: &'a str) {
         let own = tenure.layers().swap_remove(0);
-        self.pins.entry(own).or_default().borrow_mut().take(range, Holder::Terraform(resource));
+        self.pins_in(own).borrow_mut().take(range, Holder::Terraform(resource));
     }
 
     /// Keeps every later search clear of a range.
     pub fn suggest_for(&mut self, tenure: Tenure<'_>, range: IpNet, resource: &'a str) {
         for id in tenure.layers() {
-            self.pins.entry(id).or_default().borrow_mut().take(range, Holder::Terraform(resource));
+            self.pins_in(id).borrow_mut().take(range, Holder::Terraform(resource));
         }
     }
 

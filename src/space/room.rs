@@ -12,8 +12,9 @@ use super::Holder;
 use super::layer::{Layer, SharedLayer};
 
 /// Where the last search for a length in a bound ended, by the addresses of the layers that it went
-/// through. Layers only fill up, so the next such search need not look any lower.
-pub type Cursors = Rc<RefCell<HashMap<(Vec<usize>, u8, IpNet), IpAddr>>>;
+/// through. Layers only fill up, so the next such search need not look any lower, or at all if that
+/// one found nothing.
+pub type Cursors = Rc<RefCell<HashMap<(Vec<usize>, u8, IpNet), Option<IpAddr>>>>;
 
 /// Everything that a new range in one place must keep clear of.
 pub struct Room<'a> {
@@ -38,9 +39,10 @@ impl<'a> Room<'a> {
         let free = layers.iter().map(|layer| layer.free());
 
         let mut cursors = self.cursors.borrow_mut();
-        let cursor = cursors.entry((addresses, length, bound)).or_insert(bound.network());
-        *cursor = AddressSet::first_fit_in_all(free.clone(), length, bound, *cursor)?.network();
-        AddressSet::first_fit_in_all(free.chain([open, &beside_routes]), length, bound, *cursor)
+        let cursor = cursors.entry((addresses, length, bound)).or_insert(Some(bound.network()));
+        *cursor = AddressSet::first_fit_in_all(free.clone(), length, bound, (*cursor)?)
+            .map(|it| it.network());
+        AddressSet::first_fit_in_all(free.chain([open, &beside_routes]), length, bound, (*cursor)?)
     }
 
     /// The largest free block in one of the bounds; the lowest, where several are equal.

@@ -1,12 +1,12 @@
 //! The one answer: free, taken or unknown.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use ipnet::IpNet;
 
-use super::layer::{LayerId, Layers, SharedLayer, sums_up};
+use super::layer::{Layer, LayerId, Layers, SharedLayer, sums_up};
 use super::room::{Cursors, Room};
 use super::stand_ins::StandIns;
 use super::{Built, Claimant, Holder, NetworkPlace, Place, Snapshot, Tenancy};
@@ -16,6 +16,8 @@ use crate::inventory::{
 use crate::ledger::{Allocation, Domain, Entry, Ledger};
 use crate::scope::Scope;
 use crate::support::error::Hint;
+
+const LONGEST_REPEATED: usize = 4096;
 
 #[derive(Debug)]
 pub enum Verdict<'a> {
@@ -40,7 +42,14 @@ pub struct Space<'a> {
     pub(super) layers: Layers<'a>,
     gaps: Vec<Gap<'a>>,
     stand_ins: StandIns<'a>,
-    pub(super) pins: HashMap<LayerId, SharedLayer<'a>>,
+    /// For each gap, whether something stands in for it.
+    is_covered: Vec<bool>,
+    covered_in_words: OnceCell<Option<String>>,
+    /// The gaps that were last put into words, and those words.
+    explained: RefCell<(Vec<Gap<'a>>, String)>,
+    pins: RefCell<HashMap<LayerId, SharedLayer<'a>>>,
+    /// For each [`LayerId::Around`], the union of its members and that of their pins.
+    unions: RefCell<HashMap<LayerId, [SharedLayer<'a>; 2]>>,
     cursors: Cursors,
     topology: OnceCell<Rc<Topology<'a>>>,
     destinations: OnceCell<Destinations<'a>>,
@@ -58,17 +67,21 @@ impl<'a> Space<'a> {
         let mut gaps = inventory.gaps();
         gaps.extend(snapshot.ledger_failure.as_deref().map(Gap::Ledger));
         let (layers, stand_ins) = (Layers::new(snapshot, ledger), StandIns::new(scope, inventory));
-        let (cursors, topology, destinations, built) = Default::default();
-        let pins = returning_ranges(inventory, ledger);
+        let (cursors, topology, destinations, built, unions) = Default::default();
+        let pins = RefCell::new(returning_ranges(inventory, ledger));
         Self {
             snapshot,
             scope,
             inventory,
             ledger,
             layers,
+            is_covered: gaps.iter().map(|gap| stand_ins.cover(*gap)).collect(),
+            covered_in_words: OnceCell::new(),
+            explained: RefCell::default(),
             gaps,
             stand_ins,
             pins,
+            unions,
             cursors,
             topology,
             destinations,
@@ -154,10 +167,10 @@ impl<'a> Space<'a> {
             }
             _ => false,
         };
-        let matters = |gap: &Gap<'a>| {
-            is_at_home(*gap) || (is_far_reaching(*gap) && !self.stand_ins.cover(*gap))
-        };
-        self.gaps.iter().copied().filter(matters).collect()
+        let all = self.gaps.iter().copied().zip(&self.is_covered);
+        let matter = all
+            .filter(|&(gap, is_covered)| is_at_home(gap) || (!is_covered && is_far_reaching(gap)));
+        matter.map(|(gap, _)| gap).collect()
     }
 
     /// All that was not read, with or without a stand-in.
@@ -209,6 +222,26 @@ impl<'a> Space<'a> {
     /// How to close these gaps.
     pub fn remedy(&self, gaps: &[Gap<'a>]) -> Hint {
         self.stand_ins.remedy(gaps)
+    }
+
+    /// What these gaps are, and how to close them. Thousands of claims can wait for the same ones,
+    /// and only the first is given a long list of entries to paste.
+    pub fn explain(&self, gaps: &[Gap<'a>]) -> String {
+        let (last, words) = &mut *self.explained.borrow_mut();
+        if last.len() == gaps.len() && last.iter().zip(gaps).all(|(a, b)| a.is(*b)) {
+            return words.clone();
+        }
+        let whole = format!("{}; {}", Gap::describe(gaps), self.remedy(gaps));
+        let again = if whole.len() > LONGEST_REPEATED { Hint::split(&whole).0 } else { &whole };
+        (*last, *words) = (gaps.to_vec(), again.to_owned());
+        whole
+    }
+
+    /// The gaps that something stands in for, in words.
+    pub fn covered_gaps(&self) -> Option<&str> {
+        let covered =
+            || self.gaps.iter().zip(&self.is_covered).filter(|(_, it)| **it).map(|(gap, _)| *gap);
+        self.covered_in_words.get_or_init(|| Gap::doubt(&Vec::from_iter(covered()))).as_deref()
     }
 
     /// The declared ranges that a subnet at this range overlaps wherever in its block it goes, each
@@ -281,7 +314,8 @@ impl<'a> Space<'a> {
     /// Keeps every search clear of ranges that a claim is going to ask for.
     pub fn pin(&mut self, allocation: &Allocation, claim: &'a str) {
         for id in LayerId::of(allocation) {
-            let mut layer = self.pins.entry(id).or_default().borrow_mut();
+            let layer = self.pins_in(id);
+            let mut layer = layer.borrow_mut();
             allocation.ranges.iter().for_each(|range| layer.take(range, Holder::Planned(claim)));
         }
     }
@@ -297,6 +331,7 @@ impl<'a> Space<'a> {
     /// To make or undo connections that the inventory does not show.
     pub fn topology_mut(&mut self) -> &mut Topology<'a> {
         self.destinations.take();
+        self.unions.take();
         self.topology();
         Rc::make_mut(self.topology.get_mut().expect("it was just made"))
     }
@@ -326,9 +361,29 @@ impl<'a> Space<'a> {
         }
     }
 
-    pub(super) fn room_of(&self, layers: Vec<LayerId>) -> Room<'a> {
-        let pins = layers.iter().filter_map(|id| self.pins.get(id)).cloned().collect();
-        let layers = layers.into_iter().map(|id| self.layers.get(id)).collect();
+    pub(super) fn pins_in(&self, id: LayerId) -> SharedLayer<'a> {
+        Rc::clone(self.pins.borrow_mut().entry(id).or_default())
+    }
+
+    pub(super) fn room_of(&self, ids: Vec<LayerId>) -> Room<'a> {
+        let (mut layers, mut pins) = (Vec::new(), Vec::new());
+        for id in ids {
+            if let LayerId::Around(hub, extent) = &id {
+                let unite = || {
+                    let members = self.layers_around(hub, *extent);
+                    let held =
+                        Layer::union_of(members.iter().map(|it| self.layers.get(it.clone())));
+                    [held, Layer::union_of(members.into_iter().map(|it| self.pins_in(it)))]
+                };
+                let [held, pinned] =
+                    self.unions.borrow_mut().entry(id.clone()).or_insert_with(unite).clone();
+                layers.push(held);
+                pins.push(pinned);
+            } else {
+                pins.extend(self.pins.borrow().get(&id).cloned());
+                layers.push(self.layers.get(id));
+            }
+        }
         Room { layers, pins, routes: &[], cursors: Rc::clone(&self.cursors) }
     }
 }

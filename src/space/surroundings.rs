@@ -11,12 +11,18 @@
 //! An outside range that covers the whole block that is searched is a summary, and no obstacle,
 //! but a declared one stops a range from a pool even then.
 
+use std::collections::HashSet;
+
 use ipnet::IpNet;
 
-use super::layer::LayerId;
+use super::layer::{Extent, LayerId};
 use super::{Holder, NetworkPlace, Place, Room, Space, SubnetPlace};
 use crate::inventory::NetworkRow;
 use crate::ledger::{ClaimId, Domain};
+
+/// With more than this many, a search is quicker through one layer that has them all. Tests take the
+/// same path with the few that they have.
+const MANY_SPOKES: usize = if cfg!(test) { 1 } else { 8 };
 
 impl<'a> Space<'a> {
     /// All that is known to be in the way, gaps or no gaps.
@@ -104,8 +110,7 @@ impl<'a> Space<'a> {
         if !network.provider.rules().peers_share_space {
             return self.subnets_in(network);
         }
-        let around = self.topology().networks_around(network);
-        let mut layers = Vec::from_iter(around.into_iter().flat_map(|it| self.subnets_in(it)));
+        let mut layers = self.in_reach_of(network, Extent::Subnets);
         let observers = self.topology().peers(&network.id).chain([network]);
         layers.extend(observers.map(|network| LayerId::SeenFrom(network.id.clone())));
         layers
@@ -113,11 +118,37 @@ impl<'a> Space<'a> {
 
     /// The own ranges of a network and of all that it is connected with.
     fn connected_with(&self, network: &'a NetworkRow) -> Vec<LayerId> {
-        let around = self.topology().networks_around(network);
-        let mut layers = Vec::from_iter(around.into_iter().flat_map(|it| self.ranges_in(it)));
+        let mut layers = self.in_reach_of(network, Extent::Ranges);
         let observers = self.topology().hubs_of(&network.id).into_iter().chain([&*network.id]);
         layers.extend(observers.map(|id| LayerId::SeenFrom(id.into())));
         layers
+    }
+
+    /// The layers of a network, then those of all others in its reach.
+    fn in_reach_of(&self, network: &'a NetworkRow, extent: Extent) -> Vec<LayerId> {
+        let (mut layers, topology) = (self.layers_of(network, extent), self.topology());
+        for id in topology.relays(&network.id) {
+            match topology.links(id).nth(MANY_SPOKES) {
+                Some(_) => layers.push(LayerId::Around(id.into(), extent)),
+                None => layers.extend(self.layers_around(id, extent)),
+            }
+        }
+        let mut seen = HashSet::new();
+        layers.retain(|layer| seen.insert(layer.clone()));
+        layers
+    }
+
+    /// The layers of a network or hub, and of all that is linked to it directly.
+    pub(super) fn layers_around(&self, id: &str, extent: Extent) -> Vec<LayerId> {
+        let networks = self.inventory.network(id).into_iter().chain(self.topology().peers(id));
+        networks.flat_map(|network| self.layers_of(network, extent)).collect()
+    }
+
+    fn layers_of(&self, network: &NetworkRow, extent: Extent) -> Vec<LayerId> {
+        match extent {
+            Extent::Ranges => self.ranges_in(network),
+            Extent::Subnets => self.subnets_in(network),
+        }
     }
 
     fn subnets_in(&self, network: &NetworkRow) -> Vec<LayerId> {

@@ -121,7 +121,8 @@ async fn a_reservation_becomes_active_in_the_same_row_and_what_is_gone_is_deprec
 #[tokio::test]
 async fn networks_that_come_to_overlap_move_to_a_vrf_each_and_stay_there() {
     let first = vpc("vpc-1", &["10.1.0.0/16"]);
-    let mut world = World::new(&[first.clone()], &[subnet(&first, "subnet-1", &["10.1.0.0/24"])]);
+    let subnets = [subnet(&first, "subnet-1", &["10.1.0.0/24"])];
+    let mut world = World::new(&[first], &subnets);
     let mut netbox = NetBox::default();
     netbox.export(&world, "").await;
     world.add("networks", vpc("vpc-2", &["10.1.8.0/24"]));

@@ -1,7 +1,7 @@
 //! Takes and releases leases. The range is picked inside the ledger's compare-and-swap, so a lost
 //! race costs another try and never a stale plan.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use super::outcome::unpublished;
 use crate::engine::{Planning, require_any_read};
 use crate::ledger::{Entry, Ledger, Write};
 use crate::plan::{self, Action, Notice, Options, Reason, checker};
-use crate::scope::{Claim, Scope, Subject, check_holder};
+use crate::scope::{Claim, Origin, Scope, Subject, check_holder};
 use crate::space::Space;
 use crate::support::error::{Error, FailureKind, Hint, Result};
 use crate::support::text;
@@ -29,15 +29,18 @@ impl Applier {
         let claims =
             self.engine.scope.terms(terms)?.claims_of(holder, ttl, self.engine.clock.now())?;
         self.require_named_ledger("a lease would be recorded")?;
+        self.prepare()?;
+        if let Some(renewed) = self.renew(&claims).await? {
+            return Ok((renewed, Vec::new()));
+        }
         // What has run out goes first, so that its range can be the one.
         let steps: [BTreeSet<_>; 2] =
             [[Subject::Leases].into(), claims.values().map(Claim::subject).collect()];
         Arc::make_mut(&mut self.engine.scope).claims.extend(claims);
         let subjects = &steps[0] | &steps[1];
         let (engine, options) = (&self.engine, Options { subjects, ..Options::default() });
-        let Planning { snapshot, facts, plan: first } = engine.plan(&options).await?;
+        let Planning { snapshot, facts, plan: first, .. } = engine.plan(&options).await?;
         require_any_read(&first.targets)?;
-        self.prepare()?;
         let journal = Journal::open(engine, &first, &snapshot.accounts, &HashMap::new()).await?;
         let write = Write::new(&snapshot.scope, snapshot.now).by(journal.authors.clone());
         let mut log = TriesLog::new(journal);
@@ -84,6 +87,35 @@ impl Applier {
             log.conclude(entries)??,
             snapshot.inventory.notes.iter().cloned().chain(warnings).collect(),
         ))
+    }
+
+    /// Moves the end of a running lease whose terms are as they were. That takes no range, and so
+    /// needs no look at any cloud.
+    async fn renew(&self, claims: &BTreeMap<String, Claim>) -> Result<Option<Vec<Entry>>> {
+        let Some(asked) = claims.values().find_map(|it| it.origin.lease()) else { return Ok(None) };
+        let (scope, journal) = (&self.engine.scope, Journal::anonymous(&self.engine)?);
+        let write = Write::new(scope, self.engine.clock.now()).by(journal.authors.clone());
+        let mut log = TriesLog::new(journal);
+        let is_renewable = |entry: &&Entry| {
+            !entry.has_expired(write.now)
+                && entry.lease().is_some_and(|it| it.terms_digest == asked.terms_digest)
+        };
+        let edit = |ledger: &mut Ledger| {
+            let entries = ledger.of_lease(scope.ledger_name(), &asked.name, &asked.holder);
+            let has_all = claims.keys().all(|name| entries.iter().any(|it| it.key.claim == *name));
+            if !has_all || !entries.iter().all(is_renewable) {
+                return log.attempt(Vec::new()).map(|()| None);
+            }
+            let renewal = |entry| Action::renewal(ledger, entry, Origin::Lease(asked.clone()));
+            let actions = Vec::from_iter(entries.into_iter().map(renewal));
+            let changes = actions.iter().filter_map(|it| it.change());
+            ledger.make(&Vec::from_iter(changes.filter(|it| !ledger.has_had(*it))), &write);
+            log.attempt(actions)?;
+            let renewed = ledger.of_lease(scope.ledger_name(), &asked.name, &asked.holder);
+            Ok(Some(renewed.into_iter().cloned().collect()))
+        };
+        let result = self.ledger.update(edit).await;
+        log.conclude(result)
     }
 
     /// Gives the entries that it released, of which there are none the second time. It reads no

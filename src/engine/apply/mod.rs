@@ -24,13 +24,13 @@ use self::outcome::{Aftermath, unpublished};
 pub use self::outcome::{ApplyReport, Outcome, Status};
 use self::preflight::{Preflight, check_provenance};
 use self::remember::remember;
-use super::{Engine, require_any_read};
+use super::{Engine, Seen, require_any_read};
 use crate::inventory::discovery::{Accounts, not_built_in};
 use crate::ledger::{Change, Ledger, LedgerStore, Write, back_off};
 use crate::plan::checker::{self, Checked};
 use crate::plan::{Action, ActionKind, Options, Plan, PlanDocument, holdings};
 use crate::scope::LedgerLocation;
-use crate::space::{Snapshot, Space};
+use crate::space::Space;
 use crate::storage::buckets::Buckets;
 use crate::support::error::{Error, FailureKind, Result};
 use crate::support::text::toml_string;
@@ -64,7 +64,7 @@ impl Applier {
     pub async fn apply_or_replan(
         &self,
         mut plan: Plan,
-        mut seen: Option<Snapshot>,
+        mut seen: Option<Seen>,
         options: &Options,
         mut show: impl FnMut(&[String], &Plan) -> Result<()>,
     ) -> Result<(Plan, ApplyReport)> {
@@ -79,21 +79,26 @@ impl Applier {
             let paused = self.interrupt.run_until_cancelled(self.engine.clock.sleep(pause)).await;
             paused.ok_or_else(interrupted)?;
             started = Some(Instant::now());
-            let planning = self.engine.plan(options).await?;
-            (plan, seen) = (planning.plan, Some(planning.snapshot));
+            (plan, seen) = self.engine.plan_to_apply(options).await.map(|it| (it.0, Some(it.1)))?;
             require_any_read(&plan.targets)?;
             show(&reasons, &plan)?;
         }
     }
 
     /// `seen` is what the plan was made from, unless it was saved.
-    pub async fn apply(&self, plan: &Plan, seen: Option<Snapshot>) -> Result<ApplyReport> {
+    pub async fn apply(&self, plan: &Plan, mut seen: Option<Seen>) -> Result<ApplyReport> {
         let engine = &self.engine;
         check_provenance(engine, plan)?;
         self.check_ledger_lasts(plan)?;
         self.prepare()?;
-        let mut preflight =
-            Preflight::run(engine, plan.actions.clone(), self.ledger.load().await?).await?;
+        let fresh = seen.as_mut().and_then(Seen::take_readings);
+        // A ledger may be no later than the read of the clouds that goes with it.
+        let ledger = match &fresh {
+            Some((_, snapshot)) => snapshot.ledger.clone(),
+            None => self.ledger.load().await?,
+        };
+        let mut preflight = Preflight::run(engine, plan.actions.clone(), ledger, fresh).await?;
+        let seen = seen.map(|it| it.snapshot);
         let writers = self.writers_for(&preflight.pending, &preflight.snapshot.accounts).await;
         preflight.give_up_on(|action| {
             let writer = writers.get(&action.writes_to()?.account)?;

@@ -27,14 +27,30 @@ pub struct Preflight {
 type Judgement = Result<Option<String>, String>;
 
 impl Preflight {
-    pub async fn run(engine: &Engine, actions: Vec<Action>, ledger: Ledger) -> Result<Self> {
+    /// `fresh` is a read of everything that has only just been made. Then only the networks that
+    /// the actions touch are read again.
+    pub async fn run(
+        engine: &Engine,
+        actions: Vec<Action>,
+        ledger: Ledger,
+        fresh: Option<(Readings, &Snapshot)>,
+    ) -> Result<Self> {
         let taking = actions.iter().filter(|action| action.takes_new_ranges(&ledger));
         let wanted = Vec::from_iter(taking.flat_map(|it| it.allocation()));
         let mut parts = if wanted.is_empty() { Vec::new() } else { engine.parts_with_routes() };
         if actions.iter().any(|action| depends_on_everything(action, &ledger)) {
             parts = Part::everything().into();
         }
-        let (accounts, mut readings) = accounts_and_readings(engine, &actions, &parts).await?;
+        let (accounts, mut readings, sight) = match fresh {
+            Some((readings, seen)) => {
+                parts = Part::everything().into();
+                (seen.accounts.clone(), readings, seen.sight())
+            }
+            None => {
+                let (accounts, readings) = accounts_and_readings(engine, &actions, &parts).await?;
+                (accounts, readings, None)
+            }
+        };
         let publications = ledger.publications_for(engine.scope.ledger_name());
         let scope = publications.widen(&engine.scope, engine.clock.now());
         let fingerprints = Fingerprints::new(&scope, &accounts);
@@ -51,12 +67,19 @@ impl Preflight {
         let inventory =
             engine.inventory_of(readings.readings, &Default::default(), &Default::default());
         let mut discovered = Discovered::new(inventory, accounts, &parts);
-        if !discovered.is_whole || !discovered.inventory.is_complete() {
+        if sight.is_none() && !(discovered.is_whole && discovered.inventory.is_complete()) {
             engine.find_own_descriptions(&mut discovered.inventory, &publications, &wanted).await;
         }
         let everything = Part::everything();
         let with_routes = if wanted.is_empty() { &[] } else { &everything[..] };
-        let snapshot = engine.complete(discovered, Ok(ledger), with_routes).await;
+        let snapshot = match sight {
+            Some(sight) => engine.assemble(
+                Discovered { has_all_routes: true, ..discovered },
+                sight.routes,
+                Ok(ledger),
+            ),
+            None => engine.complete(discovered, Ok(ledger), with_routes).await,
+        };
 
         let space = Space::new(&snapshot);
         let mut obstacles = HashMap::new();

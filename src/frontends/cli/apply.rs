@@ -5,7 +5,7 @@ use super::console::{self, FormatArgs, TextOrJson};
 use super::plan::Selection;
 use super::{Exit, Invocation, show, signals};
 use crate::engine::apply::saved_plan;
-use crate::engine::require_any_read;
+use crate::engine::{Seen, require_any_read};
 use crate::plan::Plan;
 use crate::support::error::{Error, Result};
 use crate::support::text;
@@ -44,19 +44,20 @@ impl Args {
                 "pass --auto-approve, or apply a plan that `subnetctl plan --out FILE` saved",
             )?;
         }
-        let (plan, seen) = match &self.file {
+        let (plan, mut seen) = match &self.file {
             Some(path) => (saved_plan(show::load(path)?)?, None),
             None => {
-                let planning = applier.engine.plan(&options).await?;
-                console::warn_each(&planning.snapshot.inventory.notes);
-                require_any_read(&planning.plan.targets)?;
-                self.show(&planning.plan)?;
-                (planning.plan, Some(planning.snapshot))
+                let (plan, seen) = applier.engine.plan_to_apply(&options).await?;
+                console::warn_each(seen.notes());
+                require_any_read(&plan.targets)?;
+                self.show(&plan)?;
+                (plan, Some(seen))
             }
         };
         if must_ask && !plan.actions.is_empty() {
             applier.check_ledger_lasts(&plan)?;
             console::ask("Apply this plan?")?;
+            seen.iter_mut().for_each(Seen::outdate);
         }
         applier.interrupt = signals::on_interrupt(
             "Interrupted: the writes under way will finish, and no other will start.",

@@ -16,8 +16,8 @@ use crate::view;
 
 /// A target has up to five calls under way, and idle connections to other regions stay open.
 const FILES_A_TARGET: u64 = 12;
-/// Reads 400 targets in three round trips and 100 MiB. Each one more takes a fifth of a MiB.
-const DEFAULT_PARALLELISM: u16 = 134;
+/// Reads 100 accounts in four regions at once, in under 200 MiB. Each target takes a fifth of a MiB.
+const DEFAULT_PARALLELISM: u16 = 400;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -37,7 +37,7 @@ pub struct GlobalOptions {
     /// The audit log [default: audit.jsonl in the state directory]
     #[arg(long, global = true, value_name = "FILE")]
     audit_log: Option<PathBuf>,
-    /// How many targets are read at once, as far as the limit on open files allows [default: 134,
+    /// How many targets are read at once, as far as the limit on open files allows [default: 400,
     /// with an empty region counted as a fifth of one]
     #[arg(long, global = true, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]

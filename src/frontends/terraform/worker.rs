@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use subnetctl_core::variable;
 use tokio::sync::{mpsc, oneshot};
@@ -19,6 +20,8 @@ use crate::engine::apply::resources::{Refusal, Request, Resources, Served};
 use crate::ledger::Ledger;
 use crate::scope::{LedgerLocation, Scope};
 use crate::support::error::Result;
+
+const MOST_PATIENCE: Duration = Duration::from_millis(40);
 
 type Reply<T> = oneshot::Sender<Answer<T>>;
 type Reader = Box<dyn FnOnce(Answer<(&Scope, &Ledger)>) + Send>;
@@ -82,7 +85,15 @@ pub fn start(settings: Settings) -> (Queue, impl Future<Output = ()>) {
     let (queue, mut waiting) = mpsc::unbounded_channel();
     let worker = async move {
         let (mut resources, mut jobs) = (Err(not_configured()), Vec::new());
+        let mut last_round = Duration::ZERO;
         while waiting.recv_many(&mut jobs, usize::MAX).await > 0 {
+            // The calls that Terraform makes at once arrive one by one, and each round can write
+            // the whole ledger. So the longer a round takes, the more it pays to wait for them.
+            if last_round > MOST_PATIENCE / 2 {
+                tokio::time::sleep(MOST_PATIENCE.min(last_round / 4)).await;
+                jobs.extend(std::iter::from_fn(|| waiting.try_recv().ok()));
+            }
+            let started = Instant::now();
             let (mut offers, mut reserves, mut releases) = (Vec::new(), Vec::new(), Vec::new());
             for job in jobs.drain(..) {
                 match job {
@@ -106,6 +117,7 @@ pub fn start(settings: Settings) -> (Queue, impl Future<Output = ()>) {
             for batch in without_namesakes(offers) {
                 answer(&mut resources, batch, async |it, all| it.offer(all).await).await;
             }
+            last_round = started.elapsed();
         }
     };
     (Queue { jobs: queue, planned: Arc::default() }, worker)

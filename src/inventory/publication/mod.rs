@@ -148,6 +148,19 @@ impl Publication {
         states.filter(|state| self.leaves_at(&state.target).is_none())
     }
 
+    /// Whether all that it says was read within `max_age`.
+    pub fn is_current(&self, now: Timestamp) -> bool {
+        self.targets().all(|state| !self.is_too_old(state.synced_at, now))
+    }
+
+    pub fn readings(&self) -> &[Reading] {
+        &self.readings
+    }
+
+    pub fn routes(&self) -> &KnownRoutes {
+        &self.routes
+    }
+
     /// Whether the scope should read its accounts for a new one, rather than wait for its schedule.
     pub fn is_due(&self, scope: &Scope, now: Timestamp) -> bool {
         self.places != scope.places()

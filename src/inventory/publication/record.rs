@@ -179,6 +179,7 @@ impl Publication {
         readings.sort_by(|a, b| a.state.target.cmp(&b.state.target));
         self.routes.keep_only(&readings.iter().map(|reading| &reading.state.target).collect());
 
+        self.routes.take_survey(sight.routes);
         (self.places, self.left, self.readings) = (scope.places(), left, readings);
     }
 

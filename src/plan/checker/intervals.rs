@@ -42,6 +42,10 @@ impl<T: Copy> Intervals<T> {
         Self(sorted)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (IpNet, T)> {
+        self.0.iter().map(|(_, range, item)| (*range, *item))
+    }
+
     pub fn meets(&self, range: IpNet) -> bool {
         match &self.0[..] {
             [(_, only, _)] => holds(*only, range) || holds(range, *only),

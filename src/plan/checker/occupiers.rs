@@ -1,5 +1,6 @@
 //! The checker's own statement of what is taken, in the ledger as the plan would leave it.
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use ipnet::IpNet;
@@ -30,10 +31,17 @@ enum List<'a> {
     Subnets(&'a str),
     Reserved(&'a str),
     Peers(&'a str),
-    Carved,
+    /// What a hub leads to outside the scope.
+    Behind(&'a str),
     Company,
-    /// `Company`'s networks and entries, without the subnets that only bind their neighbours.
-    Drawn,
+    /// `Company`'s networks and subnets.
+    Built,
+    /// What pools that are not reused have given.
+    Unique,
+    /// The entries for the network that this one reserves.
+    Under(&'a Key),
+    /// A network, what of it takes space of its own, and the entries for it.
+    In(&'a str),
     Outside,
 }
 
@@ -41,6 +49,8 @@ pub struct Occupiers<'a> {
     scope: &'a Scope,
     inventory: &'a Inventory,
     lists: HashMap<List<'a>, Intervals<Occupier<'a>>>,
+    /// By a link's list, that of all that the link leads to. A hub can have thousands of spokes.
+    united: RefCell<HashMap<List<'a>, Intervals<Occupier<'a>>>>,
     /// By scope and claim, under the name before the plan and under that after it.
     reservations: HashMap<(&'a str, &'a str), Occupier<'a>>,
     /// By network id, the reservation that is recorded as built there.
@@ -78,6 +88,11 @@ impl<'a> Occupiers<'a> {
         renamed: impl Iterator<Item = (&'a str, &'a Entry)>,
     ) -> Self {
         let mut lists = HashMap::<_, Vec<_>>::new();
+        // There can be a great many ranges, and in some lists only those on a new entry matter.
+        let new = ledger.iter().filter(|it| matches!(it, Occupier::Entry { is_new: true, .. }));
+        let new = new.filter_map(|it| it.entry()).flat_map(|entry| entry.ranges.iter());
+        let new =
+            Intervals::new(BTreeSet::from_iter(new).into_iter().map(|range| (range, ())).collect());
         let mut add = |list, ranges: &[IpNet], occupant| {
             lists.entry(list).or_default().extend(ranges.iter().map(|range| (*range, occupant)));
         };
@@ -85,14 +100,17 @@ impl<'a> Occupiers<'a> {
         for network in inventory.all_networks() {
             let (id, reserved) =
                 (&*network.id, network.reserved_ranges.as_deref().unwrap_or_default());
-            add(List::Company, &network.cidrs, Occupier::Network(network));
-            add(List::Drawn, &network.cidrs, Occupier::Network(network));
+            for list in [List::Company, List::Built, List::In(id)] {
+                add(list, &network.cidrs, Occupier::Network(network));
+            }
             add(List::Company, reserved, Occupier::Other("a reserved range"));
             add(List::Reserved(id), reserved, Occupier::Other("a reserved range"));
             for subnet in inventory.subnets_of(network) {
                 add(List::Subnets(id), &subnet.cidrs, Occupier::Subnet(subnet));
                 if !network.provider.rules().networks_have_ranges {
-                    add(List::Company, &subnet.cidrs, Occupier::Subnet(subnet));
+                    for list in [List::Company, List::Built, List::In(id)] {
+                        add(list, &subnet.cidrs, Occupier::Subnet(subnet));
+                    }
                 }
             }
             for (peer, ranges) in &network.peer_ranges {
@@ -113,7 +131,7 @@ impl<'a> Occupiers<'a> {
                 if inventory.network(spoke).is_none() {
                     let ranges = Vec::from_iter(ranges.iter().copied());
                     add(List::Company, &ranges, Occupier::Other(spoke));
-                    add(List::Peers(hub), &ranges, Occupier::Other(spoke));
+                    add(List::Behind(hub), &ranges, Occupier::Other(spoke));
                 }
             }
         }
@@ -134,16 +152,12 @@ impl<'a> Occupiers<'a> {
         }
         for hub in &inventory.hubs {
             if let Some(first) = hub.wan.as_ref().and_then(|wan| wans.get(wan)) {
-                add(List::Peers(first), &hub.cidrs, Occupier::Other(&hub.id));
+                add(List::Behind(first), &hub.cidrs, Occupier::Other(&hub.id));
             }
         }
         for ranges in inventory.unlisted_ranges.values() {
             add(List::Company, ranges, Occupier::Other("an unlisted range"));
         }
-        // There can be a great many outside ranges, and only those on a new entry matter.
-        let new = ledger.iter().filter(|it| matches!(it, Occupier::Entry { is_new: true, .. }));
-        let new = new.filter_map(|it| it.entry()).flat_map(|entry| entry.ranges.iter());
-        let new = Intervals::new(new.map(|range| (range, ())).collect());
         for source in &inventory.sources {
             for range in source.ranges.iter().filter(|range| new.meets(range.cidr)) {
                 add(List::Outside, &[range.cidr], Occupier::Outside(source));
@@ -154,7 +168,7 @@ impl<'a> Occupiers<'a> {
             own = inventory.own_ranges();
         }
         let (mut reservations, mut built_as) = (HashMap::new(), HashMap::new());
-        for (occupant, entry) in ledger.into_iter().filter_map(|it| Some((it, it.entry()?))) {
+        for (occupant, entry) in ledger.iter().filter_map(|it| Some((*it, it.entry()?))) {
             let ranges = Vec::from_iter(entry.ranges.iter());
             if !matches!(occupant, Occupier::Entry { is_new: true, .. }) {
                 own.extend(entry.ranges.iter());
@@ -162,16 +176,14 @@ impl<'a> Occupiers<'a> {
             built_as.extend(entry.built_as.as_deref().map(|id| (id, &entry.key)));
             if !entry.is_subnet() {
                 reservations.insert((&*entry.key.scope, &*entry.key.claim), occupant);
-            } else if entry.parent().is_some() {
-                add(List::Carved, &ranges, occupant);
             }
             if let Purpose::Subnet { network, .. } = &entry.purpose {
                 add(List::Subnets(&network.id), &ranges, occupant);
             }
             if !entry.is_subnet() || is_freestanding(entry) {
                 add(List::Company, &ranges, occupant);
-                if is_from_pool(entry) || entry.parent().is_some() {
-                    add(List::Drawn, &ranges, occupant);
+                if is_from_pool(entry) && !entry.reused {
+                    add(List::Unique, &ranges, occupant);
                 }
             }
         }
@@ -183,7 +195,32 @@ impl<'a> Occupiers<'a> {
             }
         }
         let lists = lists.into_iter().map(|(list, items)| (list, Intervals::new(items))).collect();
-        Self { scope, inventory, lists, reservations, built_as, links, own }
+        let united = RefCell::default();
+        let mut all = Self { scope, inventory, lists, united, reservations, built_as, links, own };
+        let on_new = |it: &Occupier<'_>| {
+            it.entry().is_some_and(|it| it.ranges.iter().any(|range| new.meets(range)))
+        };
+        all.file_by_network(ledger.into_iter().filter(on_new));
+        all
+    }
+
+    /// Any number of entries can have one range, so each is looked for only where it belongs.
+    fn file_by_network(&mut self, entries: impl Iterator<Item = Occupier<'a>>) {
+        let mut lists = HashMap::<_, Vec<_>>::new();
+        for (occupant, entry) in entries.filter_map(|it| Some((it, it.entry()?))) {
+            let networks = self.networks_of(entry).into_iter().map(List::In);
+            for list in networks.chain([List::Under(&self.root_of(entry).key)]) {
+                lists.entry(list).or_default().extend(entry.ranges.iter().map(|it| (it, occupant)));
+            }
+        }
+        for (list, mut items) in lists {
+            items.extend(self.all_of(list));
+            self.lists.insert(list, Intervals::new(items));
+        }
+    }
+
+    fn all_of(&self, list: List<'a>) -> impl Iterator<Item = (IpNet, Occupier<'a>)> {
+        self.lists.get(&list).into_iter().flat_map(Intervals::iter)
     }
 
     fn on(&self, list: List<'a>, range: IpNet) -> Vec<(IpNet, Occupier<'a>)> {
@@ -244,7 +281,7 @@ impl<'a> Occupiers<'a> {
             let is_in_account = account.as_ref().is_none_or(|it| *it == network.account);
             is_in_account && (is_marked || !(root.reused || network.cidrs.is_empty()))
         };
-        let on_range = self.on(List::Company, range).into_iter().filter_map(|found| match found {
+        let on_range = self.on(List::Built, range).into_iter().filter_map(|found| match found {
             (taken, Occupier::Network(network)) if taken == range => Some(network),
             (_, Occupier::Subnet(subnet)) => self.inventory.network(&subnet.network_id),
             _ => None,
@@ -256,20 +293,39 @@ impl<'a> Occupiers<'a> {
         self.links.get(id).into_iter().flatten().copied()
     }
 
-    /// A network, its peers, and all that its hubs lead to. Where peers share one address space,
-    /// their peers too.
-    fn around(&self, id: &'a str) -> BTreeSet<&'a str> {
-        let mut ids = BTreeSet::from_iter(self.links(id).chain([id]));
+    /// What is on a range in the lists of a network, of its peers, and of all that its hubs lead to.
+    /// Where peers share one address space, their peers count too.
+    fn around(
+        &self,
+        id: &'a str,
+        list: fn(&'a str) -> List<'a>,
+        range: IpNet,
+    ) -> Vec<(IpNet, Occupier<'a>)> {
+        let mut found =
+            Vec::from_iter(self.links(id).chain([id]).flat_map(|it| self.on(list(it), range)));
         let Some(rules) = self.inventory.network(id).map(|it| it.provider.rules()) else {
-            return ids;
+            return found;
         };
-        let passes_on = |link: &&str| rules.peers_share_space || rules.is_transit_hub(link);
-        let mut next = Vec::from_iter(self.links(id).filter(passes_on));
-        while let Some(link) = next.pop() {
-            let leads_on = |it: &&str| rules.is_transit_hub(link) && rules.is_transit_hub(it);
-            next.extend(self.links(link).filter(|it| ids.insert(it)).filter(leads_on));
+        for first in self.links(id).filter(|it| rules.peers_share_space || rules.is_transit_hub(it))
+        {
+            let unite = || {
+                let (mut ids, mut next) = (BTreeSet::new(), vec![first]);
+                while let Some(link) = next.pop() {
+                    let leads_on =
+                        |it: &&str| rules.is_transit_hub(link) && rules.is_transit_hub(it);
+                    next.extend(self.links(link).filter(|it| ids.insert(*it)).filter(leads_on));
+                }
+                Intervals::new(ids.into_iter().flat_map(|it| self.all_of(list(it))).collect())
+            };
+            found.extend(
+                self.united
+                    .borrow_mut()
+                    .entry(list(first))
+                    .or_insert_with(unite)
+                    .overlapping(range),
+            );
         }
-        ids
+        found
     }
 
     /// All that a new range of this entry may not overlap, and does.
@@ -277,38 +333,42 @@ impl<'a> Occupiers<'a> {
         let networks = self.networks_of(entry);
         let parent = self.parent_of(entry);
         let is_carved = entry.is_subnet() && parent.is_some_and(|it| holds(it.ranges.cidr, range));
-        let mut found = Vec::new();
+        let (mut found, root) = (Vec::new(), self.root_of(entry));
+        let mut relatives = self.on(List::Under(&root.key), range);
+        relatives.retain(|(_, other)| other.entry().is_some_and(|it| self.root_of(it) == root));
         if entry.is_subnet() {
             found = self.in_networks(entry, range);
-            found.extend(self.on(List::Carved, range).into_iter().filter(|(_, other)| {
-                other.entry().is_some_and(|other| {
-                    let is_sibling = parent.is_some() && self.root_of(other) == self.root_of(entry);
-                    is_sibling || self.networks_of(other).iter().any(|id| networks.contains(id))
-                })
+            let siblings = relatives.iter().copied().filter(|_| parent.is_some());
+            let near = siblings.chain(networks.iter().flat_map(|id| self.on(List::In(id), range)));
+            found.extend(near.filter(|(_, other)| {
+                other.entry().is_some_and(|other| other.is_subnet() && other.parent().is_some())
             }));
         }
         if is_from_pool(entry) && !entry.reused {
             found.extend(self.on(List::Company, range));
         } else if is_from_pool(entry) || (is_freestanding(entry) && !is_carved) {
-            let near: BTreeSet<_> = networks.iter().flat_map(|id| self.around(id)).collect();
+            found.extend(self.on(List::Unique, range));
+            let near = networks.iter().flat_map(|id| self.around(id, List::In, range));
             // A subnet has met its neighbours' above, and any number of others can share its range.
-            let list = if entry.is_subnet() { List::Drawn } else { List::Company };
-            found.extend(self.on(list, range).into_iter().filter(|(_, other)| match *other {
-                Occupier::Network(network) => near.contains(&*network.id),
-                Occupier::Subnet(subnet) => near.contains(&*subnet.network_id),
-                Occupier::Entry { entry: other, .. } | Occupier::Released(other) => {
-                    (is_from_pool(other) && !other.reused)
-                        || self.root_of(other) == self.root_of(entry)
-                        || self.networks_of(other).iter().any(|id| near.contains(id))
+            found.extend(near.chain(relatives).filter(|(_, other)| match (other, other.entry()) {
+                (_, Some(other)) if other.is_subnet() => {
+                    let is_drawn = is_from_pool(other) || other.parent().is_some();
+                    is_freestanding(other) && (is_drawn || !entry.is_subnet())
                 }
-                Occupier::Other(_) | Occupier::Outside(_) => false,
+                (Occupier::Subnet(_), _) => !entry.is_subnet(),
+                _ => true,
             }));
             // What is connected and outside the scope shows only in its hub's or peer's list.
             let is_outside = |id: &str| self.inventory.network(id).is_none();
-            let hubs = near.iter().filter(|id| is_outside(id));
-            let seen = hubs.chain(&networks).flat_map(|id| self.on(List::Peers(id), range));
-            found
-                .extend(seen.filter(|(_, it)| matches!(it, Occupier::Other(id) if is_outside(id))));
+            for id in &networks {
+                let seen = self
+                    .around(id, List::Behind, range)
+                    .into_iter()
+                    .chain(self.on(List::Peers(id), range));
+                found.extend(
+                    seen.filter(|(_, it)| matches!(it, Occupier::Other(id) if is_outside(id))),
+                );
+            }
         }
         let outside = self.on(List::Outside, range).into_iter();
         found.extend(outside.filter(|&(taken, it)| self.stops(entry, range, taken, it)));
@@ -342,10 +402,10 @@ impl<'a> Occupiers<'a> {
                 found.extend(self.on(List::Subnets(id), range));
                 continue;
             }
-            found.extend(
-                self.around(id).into_iter().flat_map(|it| self.on(List::Subnets(it), range)),
-            );
-            let seen = self.links(id).chain([id]).flat_map(|it| self.on(List::Peers(it), range));
+            found.extend(self.around(id, List::Subnets, range));
+            let lists =
+                self.links(id).chain([id]).flat_map(|it| [List::Peers(it), List::Behind(it)]);
+            let seen = lists.flat_map(|list| self.on(list, range));
             found
                 .extend(seen.filter(|(_, peer)| !matches!(peer, Occupier::Other(it) if *it == id)));
         }

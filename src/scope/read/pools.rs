@@ -10,6 +10,9 @@ use crate::scope::keys::{pool, root};
 use crate::scope::{Pool, PoolLimits};
 use crate::support::text;
 
+/// A claim asks each ancestor of its pool.
+const MAX_DEPTH: usize = 64;
+
 /// `None` where only a plan can tell which there are.
 pub type OwnPools<'a> = Option<&'a BTreeMap<String, Pool>>;
 
@@ -51,9 +54,13 @@ pub fn pools(file: &TomlTable<'_>) -> BTreeMap<String, Pool> {
     for (name, table) in &tables {
         let ancestors =
             std::iter::successors(pools[name].parent.as_ref(), |at| pools[*at].parent.as_ref());
-        if ancestors.take(pools.len()).any(|ancestor| ancestor == name) {
+        let ancestors = Vec::from_iter(ancestors.take(MAX_DEPTH + 1));
+        if ancestors.contains(&name) {
             let cause = format!("the pool `{name}` is its own ancestor");
             table.error_at(pool::parent, cause, "remove one `parent`");
+        } else if ancestors.len() > MAX_DEPTH {
+            let cause = format!("the pool `{name}` has more than {MAX_DEPTH} ancestors");
+            table.error_at(pool::parent, cause, "nest the pools less deeply");
         }
         let (pool, help) =
             (&pools[name], "make one the `parent` of the other, or give them ranges of their own");

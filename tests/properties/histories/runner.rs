@@ -163,8 +163,16 @@ impl History {
                 result.map_or_else(|it| Ending::Failed(it.to_string()), |()| Ending::Done(1));
             return Ok(Transcript { plans, ending });
         }
+        let mut seen = None;
         plans.push(match run.saved {
             Some(number) => self.saved[&number].0.clone(),
+            // Nobody is asked, so the apply goes by the plan's own read.
+            None if run.replan => {
+                let planned = applier.engine.plan_to_apply(&options_of(run)).await;
+                let (plan, read) = planned.map_err(|error| format!("no plan: {error}"))?;
+                seen = Some(read);
+                shown(&plan)
+            }
             None => self.plan(run).await?,
         });
         let plan = saved_plan(PlanDocument::deserialize(&plans[0]).unwrap()).unwrap();
@@ -174,7 +182,7 @@ impl History {
                 Ok(())
             };
             applier
-                .apply_or_replan(plan, None, &options_of(run), show)
+                .apply_or_replan(plan, seen, &options_of(run), show)
                 .await
                 .map(|(_, report)| report)
         } else {

@@ -125,13 +125,23 @@ fn answer_each(
     find: impl Fn(&Query) -> Vec<Match>,
 ) -> Result<Vec<Answer>> {
     let mut answers = Vec::with_capacity(queries.len());
-    for (shown, query) in queries {
-        let mut matches = find(&query);
-        if matches.is_empty() {
+    let answer = |(shown, query): &(String, Query)| {
+        let mut matches = find(query);
+        matches.shrink_to_fit();
+        Answer { query: shown.clone(), matches }
+    };
+    for asked in queries {
+        let (direct, query) = (answer(&asked), asked.1);
+        if direct.matches.is_empty() {
+            // A name comes first, since subnets do have names such as `10.0.1.0-private`.
+            let pasted = query.pasted();
+            if !pasted.is_empty() {
+                answers.extend(pasted.into_iter().map(|range| answer(&Query::shown(range))));
+                continue;
+            }
             query.refuse_if_malformed()?;
         }
-        matches.shrink_to_fit();
-        answers.push(Answer { query: shown, matches });
+        answers.push(direct);
     }
     Ok(answers)
 }

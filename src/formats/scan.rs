@@ -1,82 +1,113 @@
 //! Picks the addresses or the ranges out of any text, such as a flow log or an alert.
 
 use std::collections::HashSet;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv6Addr};
 use std::sync::LazyLock;
 
 use ipnet::IpNet;
 use regex::Regex;
 
+/// What could be an address, in either case. The dashboard's `scan.js` runs it too, so it keeps to
+/// the syntax that JavaScript shares.
+pub const PATTERN: &str = concat!(
+    // IPv6 starts in a block that is in use, which tells it from the `ce:` of `source:fd00::1`.
+    r"(?:[23][\da-f]{3}|f[c-e][\da-f]{2}|ff[0-3][\da-f]|64:ff9b):[\da-f:]{1,40}(?:(?:\.\d+){3})?",
+    r"|::ffff:[\da-f]{1,4}:[\da-f]{1,4}|\B::1\b",
+    // The host names of EC2 and of Kubernetes.
+    r"|(?:ip|ec2)-\d+(?:-\d+){3}|\d+(?:-\d+){3}(?:\.[\w-]+){1,3}\.(?:pod|svc)\b",
+    r"|\d+(?:\.\d+){3,}(?:\.in-addr\.arpa)?",
+);
+
+static ADDRESS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!("(?i-u){PATTERN}")).expect("the pattern is valid"));
+
+/// A piece of text that has the form of an address.
+struct Mention<'a> {
+    text: &'a str,
+    /// `None` if it is malformed.
+    address: Option<IpAddr>,
+    /// All that follows it.
+    rest: &'a str,
+}
+
+fn mentions(all: &str) -> impl Iterator<Item = Mention<'_>> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let found = ADDRESS.find_at(all, at)?;
+            let word = found.as_str();
+            let (text, address) = if !word.contains(':') {
+                (word, word.parse().ok().or_else(|| spelled_ipv4(word)))
+            } else if let Some((text, address)) = ipv6(word, &all[found.end()..]) {
+                (text, Some(address.to_canonical()))
+            } else if word.contains("::") {
+                (word, None)
+            } else {
+                // A year or a port, which an address may follow.
+                at = found.start() + 1;
+                continue;
+            };
+            at = found.start() + text.len();
+            return Some(Mention { text, address, rest: &all[at..] });
+        }
+    })
+}
+
+/// The address in a host name, or before a port.
+fn spelled_ipv4(word: &str) -> Option<IpAddr> {
+    let is_number = |part: &&str| part.bytes().all(|byte| byte.is_ascii_digit());
+    let parts = word.split(['.', '-']).skip_while(|part| !is_number(part));
+    let mut numbers = Vec::from_iter(parts.take_while(is_number));
+    if word.ends_with(['a', 'A']) {
+        // A name under `in-addr.arpa`.
+        numbers.reverse();
+    }
+    // A fifth is the port, as tcpdump adds it. With more, there is no telling which four are meant.
+    numbers.get(..4).filter(|_| numbers.len() <= 5)?.join(".").parse().ok()
+}
+
+/// The longest start of `word` that is an address, since a colon may bring a port or more text.
+fn ipv6<'a>(word: &'a str, rest: &str) -> Option<(&'a str, Ipv6Addr)> {
+    let mut ends = Vec::from_iter(word.rmatch_indices(':').map(|(at, _)| at));
+    // The `e` of `fd00::1:error` is no group, unless the address needs it.
+    let ends_in_word = rest.starts_with(|c: char| c.is_ascii_alphabetic())
+        && word.trim_end_matches(|c: char| c.is_ascii_alphabetic()).ends_with(':');
+    ends.insert(usize::from(ends_in_word), word.len());
+    ends.into_iter().find_map(|end| Some((&word[..end], word[..end].parse().ok()?)))
+}
+
 #[derive(Default)]
 pub struct Scan<'a> {
     /// Each once, in the order of the text. An address is the smallest range.
     pub ranges: Vec<IpNet>,
-    /// Four numbers with dots between them that are no address, such as `10.0.0.256`.
+    /// What has the form of an address and is none, such as `10.0.0.256`.
     pub malformed: Vec<&'a str>,
 }
 
 pub fn addresses(text: &str) -> Scan<'_> {
-    let mut scan = Scan::default();
-    for word in text.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '.' | ':' | '/')) {
-        let mut parts = word.split('/').peekable();
-        while let Some(part) = parts.next() {
-            let length =
-                parts.peek().and_then(|it| it.trim_end_matches(['.', ':']).parse::<u8>().ok());
-            if let Some(address) = ipv6(part) {
-                scan.ranges.push(range(address.to_canonical(), length));
-                continue;
-            }
-            for quad in part.split(':').filter_map(dotted_quad) {
-                let length = if part.ends_with(quad) { length } else { None };
-                match quad.parse::<Ipv4Addr>() {
-                    Ok(address) => scan.ranges.push(range(address.into(), length)),
-                    Err(_) => scan.malformed.push(quad),
-                }
-            }
+    let (mut scan, mut seen) = (Scan::default(), HashSet::new());
+    for Mention { text, address, rest } in mentions(text) {
+        let Some(address) = address else {
+            scan.malformed.push(text);
+            continue;
+        };
+        let range = length(rest).and_then(|length| IpNet::new(address, length).ok());
+        // `10.0.0.7/24`, as `ip address` prints it, stands for the address.
+        let range = range.filter(|it| it.network() == address).unwrap_or(address.into());
+        if seen.insert(range) {
+            scan.ranges.push(range);
         }
     }
-    let mut seen = HashSet::new();
-    scan.ranges.retain(|range| seen.insert(*range));
     scan
 }
 
-/// `10.0.0.7/24`, as `ip address` prints it, stands for the address.
-fn range(address: IpAddr, length: Option<u8>) -> IpNet {
-    match length.and_then(|length| IpNet::new(address, length).ok()) {
-        Some(range) if range.network() == address => range,
-        _ => address.into(),
-    }
+/// The number after a slash, unless it starts the next address.
+fn length(rest: &str) -> Option<u8> {
+    let rest = rest.strip_prefix('/')?;
+    let after = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+    let goes_on = matches!(after.as_bytes(), [b'.', b'0'..=b'9', ..]);
+    rest[..rest.len() - after.len()].parse().ok().filter(|_| !goes_on)
 }
-
-/// The four numbers that are all of this text, but for full stops and a port as tcpdump adds it.
-fn dotted_quad(text: &str) -> Option<&str> {
-    let text = text.trim_matches('.');
-    if !text.split('.').all(|it| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit())) {
-        return None;
-    }
-    match text.split('.').count() {
-        4 => Some(text),
-        5 => text.rsplit_once('.').map(|(quad, _port)| quad),
-        _ => None,
-    }
-}
-
-fn ipv6(text: &str) -> Option<Ipv6Addr> {
-    // Without a digit the text is more likely a path in a program, such as `Face::add`.
-    if !text.contains(':') || !text.contains(|c: char| c.is_ascii_digit()) {
-        return None;
-    }
-    let text = text.trim_end_matches('.');
-    let without_port = text.rsplit_once('.').map(|(address, _)| address);
-    let without_label = text.split_once(':').map(|(_, address)| address);
-    let readings = [Some(text), text.strip_suffix(':'), without_port, without_label];
-    readings.into_iter().flatten().find_map(|it| it.parse().ok())
-}
-
-static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?i-u)\d+(\.\d+){3}|\b[\da-f]{1,4}(:[\da-f]{0,4}){2,7}";
-    Regex::new(pattern).expect("the pattern is valid")
-});
 
 /// What can follow an address and make a range of it, in the same cell or in the next.
 static EXTENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -93,15 +124,14 @@ static EXTENT: LazyLock<Regex> = LazyLock::new(|| {
 /// of unknown size is given as its first address, and a malformed one as its text. Hosts, masks
 /// and default routes are left out.
 pub fn ranges(line: &str) -> impl Iterator<Item = Result<IpNet, &str>> {
-    ADDRESS.find_iter(line).filter_map(move |found| {
-        let (text, extent) = (found.as_str(), EXTENT.captures(&line[found.end()..]));
+    mentions(line).filter_map(|Mention { text, address, rest }| {
+        let extent = EXTENT.captures(rest);
         let part = |name: &str| Some(extent.as_ref()?.name(name)?.as_str());
         if text.starts_with("0.") || text.starts_with("255.") {
             return None;
         }
-        let Ok(address) = text.parse::<IpAddr>() else {
-            return (text.contains('.') && part("length").or(part("mask")).is_some())
-                .then_some(Err(text));
+        let Some(address) = address else {
+            return part("length").or(part("mask")).map(|_| Err(text));
         };
         let with_length = |name: &str| IpNet::new(address, part(name)?.parse().ok()?).ok();
         let with_mask = || IpNet::with_netmask(address, part("mask")?.parse().ok()?).ok();
@@ -136,8 +166,15 @@ mod tests {
             ),
             ("[2001:DB8::1]:443 src:fd00::/48", "2001:db8::1/128, fd00::/48"),
             ("::ffff:10.0.0.1 fe80::1%eth0", "10.0.0.1/32, fe80::1/128"),
-            ("2026-12-22T10:27:07.123Z 0a:1b:2c:3d:4e:5f v1.2.3.4 1.2.3 Face::add ::", ""),
-            ("arn:aws:iam::111111111111:role/x 1.3.6.1.4.1", ""),
+            ("2026-12-22T10:27:07.123Z 0a:1b:2c:3d:4e:5f 1.2.3 Face::add ::", ""),
+            ("arn:aws:iam::111111111111:role/x [22/Dec/2026:10:27:07] Shop::Vpc::Private", ""),
+            ("10.20.1.5.40001 > 10.20.9.9.domain: 1+", "10.20.1.5/32, 10.20.9.9/32"),
+            ("ip-10-20-1-34.ec2.internal ec2-3-4-5-6.aws", "10.20.1.34/32, 3.4.5.6/32"),
+            ("10-1-2-3.shop.pod.cluster.local 2026-12-22-10", "10.1.2.3/32"),
+            ("PTR? 5.1.20.10.in-addr.arpa.", "10.20.1.5/32"),
+            ("-L 3000:10.0.0.1:80 10.0.0.0/10.0.0.2", "10.0.0.1/32, 10.0.0.0/32, 10.0.0.2/32"),
+            ("source:fd00::1:error inet6:fd00::2:51234", "fd00::1/128, fd00::2/128"),
+            ("/fd00:0:0:0:0:0:0:1:443 [::1] ::ffff:a00:1", "fd00::1/128, ::1/128, 10.0.0.1/32"),
         ] {
             let scan = addresses(text);
             assert_eq!(join(scan.ranges), expected, "{text}");
@@ -160,8 +197,45 @@ mod tests {
 
     #[test]
     fn no_address_is_cut_out_of_a_malformed_one() {
-        let scan = addresses("10.0.0.256 010.0.0.1:80");
+        let scan = addresses("10.0.0.256 010.0.0.1:80 1.3.6.1.4.1 fd00::12345");
         assert!(scan.ranges.is_empty());
-        assert_eq!(scan.malformed, ["10.0.0.256", "010.0.0.1"]);
+        assert_eq!(scan.malformed, ["10.0.0.256", "010.0.0.1", "1.3.6.1.4.1", "fd00::12345"]);
+    }
+
+    /// Any characters but digits, which would make other addresses. Two in three are ASCII.
+    fn noise(random: &mut fastrand::Rng) -> String {
+        let characters = (0..random.usize(..6)).map(|_| match random.u8(..3) {
+            0 => random.char(..),
+            1 => random.char('\0'..='~'),
+            _ => char::from(*random.choice(b".:/-_%@[]acefx").unwrap()),
+        });
+        characters.filter(|c| !c.is_ascii_digit()).collect()
+    }
+
+    #[test]
+    fn an_address_is_found_whatever_is_around_it() {
+        for seed in 0..3000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (before, mut after) = (noise(&mut random), noise(&mut random));
+            let address: IpAddr = if random.bool() {
+                [random.u8(1..255), random.u8(..), random.u8(..), random.u8(..)].into()
+            } else {
+                let mut groups = [0; 8].map(|_| if random.bool() { random.u16(..) } else { 0 });
+                groups[0] = random.choice([0x2001, 0x2a05, 0xfd00, 0xfe80]).unwrap();
+                groups[7] = random.u16(1..10);
+                // These would be more of the address.
+                after =
+                    after.trim_start_matches(|c: char| c.is_ascii_hexdigit() || c == ':').into();
+                groups.into()
+            };
+            let text = format!("{before}{address}{after}");
+            let scan = addresses(&text);
+            assert_eq!((scan.ranges, scan.malformed), (vec![address.into()], vec![]), "{text:?}");
+
+            let range = IpNet::new(address, random.u8(16..=32)).unwrap().trunc();
+            let text = format!("{before}{range}{after}");
+            assert_eq!(addresses(&text).ranges, [range], "{text:?}");
+            assert_eq!(Vec::from_iter(ranges(&text)), [Ok(range)], "{text:?}");
+        }
     }
 }

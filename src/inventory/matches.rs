@@ -2,7 +2,7 @@
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::HashSet;
-use std::net::SocketAddr;
+use std::net::{Ipv6Addr, SocketAddr};
 
 use ipnet::IpNet;
 use jiff::Timestamp;
@@ -10,6 +10,7 @@ use serde::Serialize;
 use subnetctl_core::{Provider, cidr};
 
 use super::{Inventory, OwnerSource, Resource};
+use crate::formats::scan;
 use crate::formats::terraform::ManagedBy;
 use crate::scope::resource_id;
 use crate::support::calendar::Window;
@@ -155,11 +156,27 @@ impl Query {
         }
         let numeric = text.contains('.')
             && text.trim().chars().all(|c| c.is_ascii_digit() || "./".contains(c));
+        let before_slash = text.trim().split('/').next().unwrap_or_default();
         match cidr::parse_range_or_address(text) {
             Ok(range) => Ok(Self::Range(range)),
-            Err(error) if numeric || text.contains("::") => Err(Error::new(error)),
+            Err(error) if numeric || before_slash.parse::<Ipv6Addr>().is_ok() => {
+                Err(Error::new(error))
+            }
             Err(_) => Ok(Self::Name(resource_id(text))),
         }
+    }
+
+    /// A range, after the text that it is shown as.
+    pub fn shown(range: IpNet) -> (String, Self) {
+        let is_address = range.prefix_len() == range.max_prefix_len();
+        (if is_address { range.addr().to_string() } else { range.to_string() }, Self::Range(range))
+    }
+
+    /// The addresses in a name such as `ec2-user@10.0.0.1`, unless one of them is malformed.
+    pub fn pasted(&self) -> Vec<IpNet> {
+        let Self::Name(name) = self else { return Vec::new() };
+        let scan = scan::addresses(name);
+        if scan.malformed.is_empty() { scan.ranges } else { Vec::new() }
     }
 
     /// For a query without a match. It cannot be refused sooner, because subnets do have names
@@ -171,10 +188,10 @@ impl Query {
             && name.split('.').take(4).filter(is_number).count() >= 2;
         let like_ipv6 = name.matches(':').count() >= 2
             && name.chars().all(|c| c.is_ascii_hexdigit() || ":/[],".contains(c));
-        if like_ipv4 || like_ipv6 {
+        if like_ipv4 || like_ipv6 || !scan::addresses(name).malformed.is_empty() {
             return Err(Error::hinted(
                 format!("`{name}` is not an address or a range, and nothing has that name"),
-                "write it as 10.20.3.17 or 10.20.0.0/16; `lookup --stdin` picks addresses out of text",
+                "write it as 10.20.3.17 or 10.20.0.0/16",
             ));
         }
         Ok(())

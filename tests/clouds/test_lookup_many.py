@@ -64,9 +64,44 @@ def test_a_row_does_not_guess_between_networks(subnetctl: Subnetctl, sandbox: Sa
 
 
 def test_malformed_input_is_an_error(subnetctl: Subnetctl):
-    for query in ("10.0.0.256", "10.0.0.x", "10.0.0.1,10.0.0.2", "2001:db8:1:2", ""):
+    for query in (
+        "10.0.0.256",
+        "10.0.0.x",
+        "10.0.0.1,10.0.0.256",
+        "fd00::/129",
+        "2001:db8:1:2",
+        "",
+    ):
         result = subnetctl("lookup", "10.0.0.7", query, code=1)
         assert not result.stdout
         assert "unexpected argument" not in result.stderr
     assert "has no address" in subnetctl("lookup", "--stdin", stdin="hello", code=1).stderr
     assert subnetctl.json("lookup", "10.0.1.0-private")["matches"][0]["cidr"] == "10.0.1.0/24"
+
+
+@pytest.mark.parametrize(
+    ("text", "addresses"),
+    [
+        ("09:00:01.1 IP 10.0.0.5.40001 > 10.0.9.9.domain: 1+ A? a.b.", ["10.0.0.5", "10.0.9.9"]),
+        ("ip-10-0-0-34.eu-central-1.compute.internal Ready 21d", ["10.0.0.34"]),
+        ("10.0.0.17:51234->10.0.1.4:5432", ["10.0.0.17", "10.0.1.4"]),
+        ("ec2-user@10.0.0.17", ["10.0.0.17"]),
+        ("/10.0.0.17:443", ["10.0.0.17"]),
+        ("src_ip:10.0.0.17", ["10.0.0.17"]),
+        ("postgres://app@10.0.0.17:5432/shop", ["10.0.0.17"]),
+    ],
+)
+def test_an_address_is_found_whatever_touches_it(
+    subnetctl: Subnetctl, text: str, addresses: list[str]
+):
+    piped = subnetctl("lookup", "--stdin", "--format", "csv", stdin=text).stdout
+
+    assert rows(piped, "query") == [(it,) for it in addresses]
+    assert subnetctl("lookup", text, "--format", "csv").stdout == piped
+
+
+@pytest.mark.parametrize("name", ["Shop::Vpc::Private", "ip-10-0-0-7", "was 10.0.0.0/24"])
+def test_a_name_comes_before_an_address(subnetctl: Subnetctl, sandbox: SandboxCloud, name: str):
+    sandbox.add_subnet(sandbox.add_network("shop", "10.7.0.0/16"), name, "10.7.1.0/24")
+
+    assert subnetctl.json("lookup", name)["matches"][0]["cidr"] == "10.7.1.0/24"

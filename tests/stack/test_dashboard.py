@@ -1,6 +1,7 @@
 """Headless Chromium drives the dashboard, live and as an offline report."""
 
 import json
+import random
 import re
 import signal
 import time
@@ -577,6 +578,11 @@ def test_the_search_answers_as_lookup_does(demo, subnetctl):
         "[10.20.2.77]",
         "eni-0a1 src=10.20.2.77 dst:192.0.2.1 ACCEPT",
         "10.20.2.77/24",
+        "ec2-user@10.20.2.77",
+        "/10.20.2.77:443",
+        "src_ip:10.20.2.77",
+        "postgres://app@10.20.2.77:5432/shop",
+        "ip-10-20-2-77.eu-central-1.compute.internal",
     ):
         demo.fill("#search", pasted)
         expect(names(demo)).to_have_text(["checkout-a"])
@@ -587,6 +593,54 @@ def test_the_search_answers_as_lookup_does(demo, subnetctl):
     expect(names(demo)).to_have_text(["checkout-a"])
     demo.fill("#search", "10.20.2.256")
     expect(demo.locator("#answers-list")).to_contain_text("is not an address")
+
+
+def test_the_search_answers_for_each_pasted_address(demo):
+    demo.fill("#search", "10.20.2.17:51234->10.30.0.4:5432")
+    expect(names(demo)).to_have_text(["checkout-a", "spark-a"])
+    expect(demo.locator("#answers-notes")).to_be_empty()
+
+    demo.fill("#search", "10.20.2.17:51234->192.0.2.4:5432")
+    expect(names(demo)).to_have_text(["checkout-a"])
+    expect(demo.locator("#answers-notes")).to_contain_text("holds 192.0.2.4.")
+
+
+def test_the_search_takes_a_name_before_an_address(subnetctl, page):
+    copy_demo(subnetctl, lambda it: row_of(it, "spark-a").update(name="Was-10.20.2.0"))
+    show(page, report(subnetctl))
+    page.fill("#search", "Was-10.20.2.0")
+    expect(names(page)).to_have_text(["Was-10.20.2.0"])
+
+
+def test_the_search_finds_the_addresses_that_lookup_finds(demo, subnetctl):
+    """No holder has these, so both list them all."""
+    forms = ["198.51.{0}.{1}", "198.51.{0}.0/24", "198.51.{0}.{1}/24", "198.51.{0}.{1}.443"]
+    forms += [
+        "ip-198-51-{0}-{1}",
+        "ec2-198-51-{0}-{1}",
+        "198-51-{0}-{1}.shop.pod",
+        "3000:9.9.{0}.1",
+    ]
+    forms += [
+        "{1}.{0}.51.198.in-addr.arpa",
+        "::ffff:198.51.{0}.{1}",
+        "::ffff:c633:{0}",
+        "9.9.{0}.300",
+    ]
+    forms += ["2001:DB8:{0}::{1}", "2001:db8:{0}::/48", "2001:db8:{0}:0:0:0:0:{1}:443"]
+    forms += ["2001:db8::{0}:51234", "2001:db8::{0}:error", "64:ff9b::9.9.{0}.{1}", "[::1]"]
+    chance = random.Random(1)
+    words = ["10.20.2.17"]
+    for form in forms * 20:
+        before, after = ("".join(chance.choices(".:/-_%@[]\"'=,aexé→", k=2)) for _ in range(2))
+        words.append(before + form.format(chance.randrange(256), chance.randrange(256)) + after)
+    text = " ".join(words)
+    unmatched = subnetctl("lookup", "--stdin", "--json", stdin=text, code=2).json["unmatched"]
+
+    demo.fill("#search", text)
+
+    assert len(unmatched) > 300
+    expect(demo.locator("#answers-notes")).to_contain_text(f"holds {', '.join(unmatched)}. Not an")
 
 
 def test_scrolling_reuses_rows_and_keeps_their_order(demo):

@@ -122,14 +122,20 @@ impl Args {
 }
 
 fn ranges_of(queries: &Queries) -> Result<Vec<IpNet>> {
-    let ranges = queries.iter().map(|(_, query)| match query {
-        Query::Range(range) => Ok(*range),
-        Query::Name(name) => Err(Error::hinted(
-            format!("--deep needs an address or a range, and {name} is neither"),
-            "`subnetctl usage` shows what is in a subnet or network",
-        )),
-    });
-    ranges.collect()
+    let mut ranges = Vec::new();
+    for (_, query) in queries {
+        match (query, query.pasted()) {
+            (Query::Range(range), _) => ranges.push(*range),
+            (Query::Name(name), pasted) if pasted.is_empty() => {
+                return Err(Error::hinted(
+                    format!("--deep needs an address or a range, and {name} is neither"),
+                    "`subnetctl usage` shows what is in a subnet or network",
+                ));
+            }
+            (Query::Name(_), pasted) => ranges.extend(pasted),
+        }
+    }
+    Ok(ranges)
 }
 
 fn queries_in(input: &str) -> Result<Queries> {
@@ -143,9 +149,5 @@ fn queries_in(input: &str) -> Result<Queries> {
         let hint = "pass plain text, not a compressed file; ids and names go on the command line";
         return Err(Error::hinted("the standard input has no address", hint));
     }
-    let queries = found.ranges.into_iter().map(|range| {
-        let is_address = range.prefix_len() == range.max_prefix_len();
-        (if is_address { range.addr().to_string() } else { range.to_string() }, Query::Range(range))
-    });
-    Ok(queries.collect())
+    Ok(found.ranges.into_iter().map(Query::shown).collect())
 }

@@ -33,6 +33,7 @@ const MODULES: &[Module<'static>] = modules![
     "paged-list.js",
     "plan.js",
     "resource-details.js",
+    "scan.js",
     "search.js",
     "server.js",
     "snippets.js",

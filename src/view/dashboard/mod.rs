@@ -25,6 +25,7 @@ use self::maps::MapItem;
 use self::remarks::{Placed, Placer, PlanItem};
 use self::resources::{Describer, ResourceItem, SubnetItem};
 use crate::analysis::findings::Finding;
+use crate::formats::scan;
 use crate::inventory::{Index, Resource, TargetState};
 
 /// It is made for the page of the same release, and so is no public format.
@@ -42,6 +43,7 @@ pub struct Dashboard<'a> {
     holders: Vec<HolderItem>,
     /// Whether an address without a holder is known to have none.
     holders_complete: bool,
+    address_pattern: &'static str,
     maps: Vec<MapItem<'a>>,
     findings: Vec<Placed<&'a Finding>>,
     plan: PlanItem<'a>,
@@ -70,6 +72,7 @@ impl<'a> Dashboard<'a> {
             subnets: inventory.subnets.iter().map(|subnet| describer.subnet(subnet)).collect(),
             holders: holders::all(inputs),
             holders_complete: space.company_gaps().is_empty(),
+            address_pattern: scan::PATTERN,
             maps: maps::all(inputs),
             findings: findings.map(|report| placer.findings(report)).unwrap_or_default(),
             plan: plan.map(|plan| placer.plan(plan)).unwrap_or_default(),

@@ -52,22 +52,3 @@ export function spansOverlap(a, b) {
 export function spanContains(outer, inner) {
   return outer.size >= inner.size && spansOverlap(outer, inner);
 }
-
-/** An address as logs and browsers write it: after a scheme or a label, or before a port, a path or a full stop. */
-const PASTED_FORMS = [
-  /^(?:[a-z]+:\/*|::ffff:)?(\d+\.\d+\.\d+\.\d+)(?:[:.]\d+)?(?:\/(?!\d+[.:]?$).*)?[.:]?$/i,
-  /^(?:\w+:\/\/)?\[([\da-f:]+)\](?::\d+)?(?:\/.*)?$/i,
-  /^([\da-f:]+)%\w+$/i,
-  /^([\da-f:.]+\/\d+)[.:]$/i,
-];
-
-/**
- * The address or range that a pasted word stands for; null for any other word.
- * @param {string} word
- */
-export function parsePasted(word) {
-  const text = PASTED_FORMS.map((form) => form.exec(word)?.[1]).find(Boolean) ?? word;
-  const [range, address] = [parseSpan(text), parseSpan(text.split("/")[0])];
-  // `10.0.0.7/24`, as `ip address` prints it, stands for the address.
-  return range && address && range.start !== address.start ? address : range;
-}

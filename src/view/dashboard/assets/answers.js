@@ -6,12 +6,14 @@ import { cloudWords, displayName, dotted, formatAccount, formatDate } from "./fo
 import { isInCloud, navigate, openDialog, view } from "./location.js";
 import { mapKey } from "./maps.js";
 import { PagedList } from "./paged-list.js";
+import { scan } from "./scan.js";
 import { isEmpty, matches, parseQuery, searchable } from "./search.js";
 import { findResource, memoized, store } from "./store.js";
 import { matchingSubnets } from "./subnet-table.js";
 import { meter } from "./usage.js";
 import { badge, link, notice, resourceLink } from "./widgets.js";
 
+/** @import {Span} from "./addresses.js" */
 /** @import {Query} from "./search.js" */
 /** @import {About, Holder} from "./types.js" */
 
@@ -40,6 +42,7 @@ export function renderAnswers() {
   fill(
     byId("answers-notes"),
     hidden.length > 0 && filterHint(hidden),
+    query.spans.length > 0 && holders.length > 0 && unansweredHint(),
     !store.dashboard.holders_complete && notice("warning", "Not everything could be read,", "so there may be more."),
   );
   list.show(shown, nothingText(query, hidden.length > 0));
@@ -93,6 +96,19 @@ function networkOf(holder) {
   return holder.kind === "network" && !holder.about ? holder.id : about(holder).network_id;
 }
 
+/** Of several pasted addresses, those that the list says nothing about. */
+function unansweredHint() {
+  const { found, malformed } = scan(view.q.toLowerCase());
+  const isHeld = (/** @type {Span} */ span) =>
+    store.dashboard.holders.some((holder) => matches({ spans: [span], words: [] }, describe(holder)));
+  const unheld = [...found].filter(([, span]) => !isHeld(span)).map(([shown]) => shown);
+  const sentences = present([
+    unheld.length > 0 && `Nothing that was read holds ${unheld.join(", ")}.`,
+    malformed.length > 0 && `Not an address: ${malformed.join(", ")}.`,
+  ]);
+  return sentences.length > 0 && notice("info", sentences.join(" "));
+}
+
 /** @param {{provider: string | null}[]} hidden */
 function filterHint(hidden) {
   const clouds = new Set(hidden.map(({ provider }) => cloudWords(provider).name));
@@ -106,7 +122,7 @@ function filterHint(hidden) {
  */
 function nothingText({ spans, words }, isHiddenElsewhere) {
   if (isHiddenElsewhere) return `Nothing on ${cloudWords(view.cloud).name} matches.`;
-  const malformed = words.find((word) => /^\d+\.\d+\.\d+\.\d+|::/.test(word));
+  const malformed = scan(words.join(" ")).malformed[0];
   if (malformed) return `${malformed} is not an address or a range. Write it as 10.20.3.17 or 10.20.0.0/16.`;
   return spans.length > 0 && words.length === 0 ? "Nothing that was read holds this." : "Nothing matches.";
 }

@@ -1,9 +1,12 @@
 // One syntax for every search. A row must hold one of the addresses and ranges, if there are any, and all other words.
 
-import { parsePasted, parseSpan, spansOverlap } from "./addresses.js";
+import { parseSpan, spansOverlap } from "./addresses.js";
 import { present } from "./dom.js";
+import { scan } from "./scan.js";
+import { memoized, store } from "./store.js";
 
 /** @import {Span} from "./addresses.js" */
+/** @import {Dashboard} from "./types.js" */
 /** @typedef {{spans: Span[], words: string[]}} Query */
 /** @typedef {{spans: Span[], text: string}} Searchable */
 
@@ -13,16 +16,27 @@ const SEPARATORS = /[\s"'`“”‘’,;=()<>{}]+|\[(?![\da-f]*:)|(?<!\[[\da-f:]
 /** The start of a Google resource's URL, which its id lacks. */
 const SELF_LINK = /^.*googleapis\.com\/.*?(?=projects\/)/;
 
+const names = memoized((/** @type {Dashboard} */ { networks, subnets, holders }) => {
+  const all = [...networks, ...subnets, ...holders.map(({ id, about }) => ({ id, name: about?.name }))];
+  return new Set(all.flatMap(({ id, name }) => [id.toLowerCase(), name?.toLowerCase()]));
+});
+
 /**
  * @param {string} text
  * @returns {Query}
  */
 export function parseQuery(text) {
-  const terms = present(text.toLowerCase().split(SEPARATORS));
-  const spans = present(terms.map(parsePasted));
+  const lower = text.trim().toLowerCase();
+  const terms = present(lower.split(SEPARATORS)).map((term) => term.replace(SELF_LINK, ""));
+  const { found } = scan(lower);
+  // On its own, an IPv6 range may lie in any block, as `::/0` does.
+  const spans = found.size > 0 ? [...found.values()] : present([parseSpan(lower)]);
+  // A name comes first, since subnets do have names such as `10.0.1.0-private`.
+  const isName = found.size > 0 && !parseSpan(lower) && names(store.dashboard).has(lower);
+  if (spans.length === 0 || isName) return { spans: [], words: terms };
   // One address needs no narrowing, so what surrounds it is the rest of a pasted line.
   if (spans.some(({ size }) => size === 1n)) return { spans, words: [] };
-  return { spans, words: terms.filter((term) => !parsePasted(term)).map((word) => word.replace(SELF_LINK, "")) };
+  return { spans, words: terms.filter((term) => !parseSpan(term) && scan(term).found.size === 0) };
 }
 
 /**

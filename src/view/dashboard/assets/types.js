@@ -67,7 +67,7 @@
  * @typedef {{
  *   scope: string | null, sandbox: boolean, unavailable: Partial<Record<Part, string>>, nearly_full_from: number,
  *   clouds: Cloud[], targets: Target[], networks: Resource[], subnets: Subnet[],
- *   holders: Holder[], holders_complete: boolean, maps: AddressMap[], findings: Finding[],
+ *   holders: Holder[], holders_complete: boolean, address_pattern: string, maps: AddressMap[], findings: Finding[],
  *   plan: {actions: Action[], blocked: Notice[], warnings: Notice[]}, leases: Lease[],
  * }} Dashboard
  */

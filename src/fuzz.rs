@@ -71,6 +71,12 @@ pub(crate) fn accounted_rows(result: &Comparison) -> Vec<usize> {
     rows.extend(result.missing_in_cloud.iter().map(|it| it.place.row));
     rows.extend(result.address_space.iter().map(|it| it.place.row));
     rows.extend(result.unreadable.iter().map(|it| it.place.row));
+    if result.reading.tables.iter().flat_map(|it| it.columns.values()).any(|it| it.contains(" + "))
+    {
+        // With a column for each tier, each has an outcome of its own.
+        rows.sort_unstable();
+        rows.dedup();
+    }
     rows.extend(result.reading.decorations.iter().map(|it| it.row));
     rows.extend(result.reading.tables.iter().flat_map(|it| it.header_rows.iter().copied()));
     rows.sort_unstable();

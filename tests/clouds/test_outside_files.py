@@ -145,6 +145,47 @@ def test_a_broken_file_blocks_new_ranges_and_nothing_else(
     assert subnetctl.json("free", "company", code=None)["complete"] is False
 
 
+CONTAINERS = {
+    "nautobot": (
+        "prefix,type,status,description\n"
+        "10.0.0.0/8,container,Active,Company\n10.0.0.0/16,network,Active,Office\n"
+    ),
+    "infoblox": (
+        "header-networkcontainer,address*,netmask*\nheader-network,address*,netmask*,comment\n"
+        "networkcontainer,10.0.0.0,8\nnetwork,10.0.0.0,255.255.0.0,Office\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("ipam", CONTAINERS)
+def test_a_container_takes_no_space(subnetctl: Subnetctl, sandbox: SandboxCloud, ipam: str):
+    subnetctl.write("ranges", CONTAINERS[ipam])
+    subnetctl.scope(sandbox.account(), POOL, from_file(), SHOP)
+
+    assert planned(subnetctl.json("plan")) == {"claims.shop": "10.1.0.0/16"}
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        (NETBOX_API.replace('"count": 3', '"count": null'), "only one page"),
+        ('{"count": 1, "results": [{"id": 1, "prefix": "10.0.0.0/8"}]}', "without `brief`"),
+        ("Préfixe,Statut\n10.0.0.0/8,Récipient\n10.0.0.0/16,Actif\n", "choose English"),
+    ],
+    ids=["last cursor page", "brief", "french"],
+)
+def test_an_unfit_export_is_told_how_to_be_made(
+    subnetctl: Subnetctl, sandbox: SandboxCloud, text: str, advice: str
+):
+    subnetctl.write("ranges", text)
+    subnetctl.scope(sandbox.account(), POOL, from_file(), SHOP)
+
+    [blocked] = subnetctl.json("plan", code=3)["blocked"]
+
+    assert blocked["reason"] == "target_unreadable"
+    assert advice in blocked["message"]
+
+
 STRAY_RANGES = {
     "second column": (
         "VpcId,Name,CidrBlock,AdditionalCidrBlocks\n"

@@ -42,8 +42,9 @@ def ids(items: list[dict]) -> list[str]:
     return [it["id"] for it in items]
 
 
-def imports(subnetctl: Subnetctl, sheet: str) -> dict[str, str]:
-    text = subnetctl("compare", subnetctl.write("sheet", sheet), "--emit-imports", code=2).stdout
+def imports(subnetctl: Subnetctl, sheet: str, *args: str) -> dict[str, str]:
+    path = subnetctl.write("sheet", sheet)
+    text = subnetctl("compare", path, "--emit-imports", *args, code=2).stdout
     return {it["resource"]: it["owner"] for it in tomllib.loads(text).get("imports", [])}
 
 
@@ -63,6 +64,19 @@ LAYOUTS = {
         "VLAN,Adresse,Gateway,Lang\n30,10.4.1.0,10.4.1.1,24\n31,10.4.2.0,10.4.2.1,26\n"
     ),
     "several in a cell": 'Tier,Ranges\napp,"10.4.1.0/24, 10.4.2.0/26"\n',
+    "a column for each tier": (
+        "| Stage | VPC CIDR | Public subnets | Private subnets |\n|---|---|---|---|\n"
+        "| dev | 10.4.0.0/16 | 10.4.1.0/24 | 10.4.2.0/26 |\n"
+    ),
+    "a column for each zone": "eu-west-1a,eu-west-1b,AZ3\n10.4.1.0/24,,\n-,10.4.2.0/26,\n",
+    "a header for each record type": (
+        "header-a,address*,netmask*\nheader-b,comment,address*,cidr*\n"
+        "a,10.4.1.0,255.255.255.0\nb,data,10.4.2.0,26\n"
+    ),
+    "a second header that is like the first": (
+        "#a,Adresse,Maske,Hinweis\na,10.4.1.0,/24,\n#b,Adresse,Maske,Ort\nb,10.4.2.0,/26,Ulm\n"
+    ),
+    "supernets": "Pool,Netz\n10.0.0.0/8,10.4.1.0/24\n10.0.0.0/8,10.4.2.0/26\n",
     "stacked": (
         "VPC,,Subnet,\nName,CIDR,Name,CIDR\nshop,10.4.0.0/16,web,10.4.1.0/24\n,,db,10.4.2.0/26\n"
     ),
@@ -164,6 +178,9 @@ def test_two_readings_stop_the_run(subnetctl: Subnetctl):
 
     assert '--column cidr="Neu"' in said
     assert ids(compare(subnetctl, sheet, "--column", "cidr=Neu")["matched"]) == [DB]
+    both = compare(subnetctl, sheet, "--column", "cidr=Alt", "--column", "cidr=Neu")
+    assert ids(both["matched"]) == [WEB, DB]
+    assert both["tables"][0]["columns"] == {"cidr": "Alt + Neu"}
 
 
 @pytest.mark.parametrize(
@@ -180,7 +197,7 @@ def test_a_doubtful_row_gives_no_import(subnetctl: Subnetctl, sheet: str):
     assert imports(subnetctl, sheet) == {}
 
 
-@pytest.mark.parametrize("header", ["AZ a,AZ b", "CIDR,CIDR"])
+@pytest.mark.parametrize("header", ["Old subnet,New subnet", "CIDR,CIDR", "Private,Peer"])
 def test_two_columns_of_ranges_alike_stop_the_run(subnetctl: Subnetctl, header: str):
     sheet = f"{header}\n10.4.1.0/24,10.4.99.0/24\n10.4.2.0/26,10.4.98.0/24\n"
 
@@ -190,3 +207,69 @@ def test_two_columns_of_ranges_alike_stop_the_run(subnetctl: Subnetctl, header: 
 @pytest.mark.parametrize("debris", ["#REF!", "#DIV/0!", "#NAME?", "ditto"])
 def test_what_a_spreadsheet_left_behind_is_no_owner(subnetctl: Subnetctl, debris: str):
     assert imports(subnetctl, f"CIDR,Owner\n10.5.0.0/24,{debris}\n") == {}
+
+
+def test_each_tier_has_its_own_outcome(subnetctl: Subnetctl):
+    report = compare(subnetctl, "Name,Public,Private\nshop,10.4.1.0/24,10.4.99.0/24\n")
+
+    assert ids(report["matched"]) == [WEB]
+    assert [it["cidr"] for it in report["missing_in_cloud"]] == ["10.4.99.0/24"]
+
+
+RECORD_TYPES = (
+    "header-network,address*,netmask*,comment,EA-Team\n"
+    "header-networkcontainer,address*,netmask*,EA-Unit,comment\n"
+    "networkcontainer,10.5.0.0,16,research,all of the lab\n"
+    "network,10.5.0.0,255.255.255.0,nightly jobs,batch\n"
+    "networkcontainer,10.0.0.0,8,company,everything\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("titles", "owners"),
+    [
+        (["EA-Team"], {JOBS: "batch"}),
+        (["EA-Unit"], {LAB: "research"}),
+        (["EA-Team", "EA-Unit"], {JOBS: "batch", LAB: "research"}),
+    ],
+)
+def test_a_row_is_read_under_the_header_of_its_type(
+    subnetctl: Subnetctl, titles: list[str], owners: dict[str, str]
+):
+    choices = [f"--column=owner={title}" for title in titles]
+
+    assert imports(subnetctl, RECORD_TYPES, *choices) == owners
+    space = compare(subnetctl, RECORD_TYPES, *choices)["address_space"]
+    assert [(it["row"], it["kind"]) for it in space] == [(5, "pool")]
+
+
+def test_two_headers_are_never_merged(subnetctl: Subnetctl):
+    sheet = subnetctl.write("sheet", RECORD_TYPES.replace("header-", "#"))
+    said = subnetctl("compare", sheet, "--column=owner=EA-Team", "--column=cidr=address", code=1)
+    assert "rows 1 and 2 are both headers" in said.stderr
+
+
+def test_a_choice_that_fits_two_columns_is_refused(subnetctl: Subnetctl):
+    sheet = subnetctl.write("sheet", "CIDR,Wer,Wer\n10.5.0.0/24,a,b\n")
+    assert 'owner="#3"' in subnetctl("compare", sheet, "--column=owner=Wer", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("row", "place"),
+    [
+        ("999999999999,eu-west-1,,10.30.0.0/16", "account 999999999999"),
+        ("999999999999,,,10.5.0.0/24", "account 999999999999"),
+        (f"{ACCOUNT},us-east-1,,10.30.0.0/16", "region us-east-1"),
+        (",us-east-1,,10.5.0.0/24", "region us-east-1"),
+        ("acme-billing,,,10.30.0.0/16", "account acme-billing"),
+        (",,projects/other/regions/us-east1/subnetworks/a,10.30.0.0/16", "account other"),
+    ],
+)
+def test_a_row_outside_the_scope_is_not_compared(subnetctl: Subnetctl, row: str, place: str):
+    here = f"{ACCOUNT},eu-west-1,"
+    sheet = f"AccountId,Region,ID,CidrBlock\n{here},10.4.1.0/24\n{row}\n{here},10.9.0.0/24\n"
+
+    report = compare(subnetctl, sheet)
+
+    assert rows(report) == {"matched": [2], "unreadable": [3], "missing_in_cloud": [4]}
+    assert place in report["unreadable"][0]["message"]

@@ -25,6 +25,8 @@ pub struct RowJudge<'a> {
     pools: HashSet<IpNet>,
     /// Each range of the sheet, under its row's network and under none.
     ranges: BTreeSet<(Option<&'a str>, IpNet)>,
+    /// Some row names one of the scope's accounts.
+    names_accounts: bool,
 }
 
 impl<'a> RowJudge<'a> {
@@ -36,7 +38,9 @@ impl<'a> RowJudge<'a> {
                 ranges.extend([(None, *range), (record.network.as_deref(), *range)]);
             }
         }
-        Self { scope, matcher, pools, ranges }
+        let mut accounts = records.iter().filter_map(|record| record.account.as_deref());
+        let names_accounts = accounts.any(|account| matcher.is_account(account));
+        Self { scope, matcher, pools, ranges, names_accounts }
     }
 
     pub fn verdict(&self, record: &SheetRecord) -> RowVerdict<'a> {
@@ -44,6 +48,9 @@ impl<'a> RowJudge<'a> {
         let is_free = record.mark == Some(SpaceMark::Free);
         if let Some(resource) = record.id.as_deref().and_then(|id| matcher.inventory.resource(id)) {
             return self.found(record, vec![resource]);
+        }
+        if let Some(place) = matcher.outside_scope(record) {
+            return RowVerdict::Unknown(format!("it is in {place}, which the scope does not read"));
         }
         if is_free {
             if let Some(occupant) = matcher.occupant(record) {
@@ -53,6 +60,11 @@ impl<'a> RowJudge<'a> {
             && let Some(verdict) = self.without_id(record)
         {
             return verdict;
+        }
+        if let Some(account) = self.strange_account(record) {
+            return RowVerdict::Unknown(format!(
+                "it was not found, and the scope has no account {account}"
+            ));
         }
         match matcher.blind_spot(record) {
             Some(state) if is_free => RowVerdict::Unknown(format!(
@@ -66,6 +78,11 @@ impl<'a> RowJudge<'a> {
             None if is_free => RowVerdict::Space("free"),
             None => RowVerdict::Gone,
         }
+    }
+
+    /// A name of no account in the scope. Where no row has a real one, they are all nicknames.
+    fn strange_account<'r>(&self, record: &'r SheetRecord) -> Option<&'r str> {
+        record.account.as_deref().filter(|it| self.names_accounts && !self.matcher.is_account(it))
     }
 
     /// `None` if nothing fits the row, and something should.
@@ -180,6 +197,8 @@ impl<'a> RowJudge<'a> {
             Some("The range matches, but the row has the name of something else.")
         } else if in_network == Some(false) {
             Some("The range matches, but the row names another network.")
+        } else if self.strange_account(record).is_some() {
+            Some("The range matches, but the row names an account that is not in the scope.")
         } else if is_shared && record.about == RowSubject::Either && has_name != Some(true) {
             Some("The subnet and its network have this range, and the row could be about either.")
         } else if matcher.blind_spot(record).is_some() {

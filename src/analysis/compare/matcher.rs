@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use ipnet::IpNet;
-use subnetctl_core::RangeIndex;
+use subnetctl_core::{Provider, RangeIndex};
 
 use crate::formats::sheets::{KnownResources, RowKey, RowSubject, SheetField, SheetRecord, cells};
 use crate::inventory::{Inventory, Resource, TargetState};
@@ -72,6 +72,8 @@ impl<'a> RowMatcher<'a> {
         let targets = || inventory.targets.iter().map(|state| &state.target);
         let regions = targets().filter_map(|target| target.region.as_deref());
         let regions = regions.chain(inventory.resources().map(Resource::region));
+        let accounts = targets().map(|target| target.account.as_str());
+        let accounts = accounts.chain(inventory.resources().map(Resource::account));
         let names = inventory.networks.iter().filter_map(|network| network.name.as_deref());
         let mut by_overlap = RangeIndex::default();
         for resource in inventory.resources() {
@@ -89,7 +91,7 @@ impl<'a> RowMatcher<'a> {
             by_account: ResourcesBy::new(inventory, |it| vec![it.account().to_owned()]),
             by_network: ResourcesBy::new(inventory, |it| network_keys(inventory, it)),
             unreadable: inventory.unreadable().collect(),
-            accounts: targets().map(|target| target.account.clone()).collect(),
+            accounts: accounts.map(str::to_owned).collect(),
             regions: regions.map(str::to_owned).collect(),
             networks: names.map(str::to_lowercase).collect(),
         }
@@ -121,6 +123,26 @@ impl<'a> RowMatcher<'a> {
         let account = record.account.as_deref().map(|it| self.account(it));
         let account = account.filter(|it| self.accounts.contains(*it));
         self.unreadable.iter().copied().find(|state| state.could_hold(account, None))
+    }
+
+    /// The account or region that a row is in, if the scope does not read it.
+    pub fn outside_scope(&self, record: &SheetRecord) -> Option<String> {
+        let account = self.whereabouts(record).account.or_else(|| account_in(record.id.as_ref()?));
+        if let Some(account) = account.as_ref().filter(|it| !self.accounts.contains(*it)) {
+            return Some(format!("the account {account}"));
+        }
+        // Only AWS is read region by region.
+        let region = record.region.as_deref().filter(|it| is_aws_region(it))?;
+        let is_read = self.inventory.targets.iter().any(|state| {
+            state.target.provider == Provider::Aws
+                && state.could_hold(account.as_deref(), Some(region))
+        });
+        (!is_read).then(|| format!("the region {region}"))
+    }
+
+    /// Whether a cell names one of the scope's accounts.
+    pub fn is_account(&self, cell: &str) -> bool {
+        self.accounts.contains(self.account(cell))
     }
 
     /// A subnet of this network that some cell of the row names.
@@ -242,6 +264,17 @@ impl KnownResources for RowMatcher<'_> {
             }
         }
     }
+}
+
+/// The project or subscription in an id.
+fn account_in(id: &str) -> Option<String> {
+    let path = id.strip_prefix("projects/").or(id.strip_prefix("/subscriptions/"))?;
+    path.split('/').next().map(str::to_owned)
+}
+
+/// Such as `eu-west-1`, where the other clouds write `europe-west1` and `westeurope`.
+fn is_aws_region(cell: &str) -> bool {
+    matches!(cell.as_bytes(), [_, _, b'-', .., b'-', b'1'..=b'9'])
 }
 
 /// Keeps those that pass, unless none does.

@@ -1,8 +1,10 @@
 //! What one cell says, in the ways that people and consoles write it.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::LazyLock;
 
 use ipnet::IpNet;
+use regex::Regex;
 use subnetctl_core::cidr;
 use unicode_normalization::UnicodeNormalization;
 
@@ -28,7 +30,7 @@ const PLACEHOLDERS: [&str; 15] = [
 ];
 const FREE: [&str; 8] =
     ["free", "available", "unused", "unallocated", "spare", "vacant", "not used", "not in use"];
-const POOL: [&str; 4] = ["pool", "container", "supernet", "aggregate"];
+const POOL: [&str; 3] = ["pool", "supernet", "aggregate"];
 
 fn is_one_of(cell: &str, words: &[&str]) -> bool {
     let cell = cell.trim_matches(|c: char| c.is_ascii_punctuation() || c == ' ');
@@ -56,11 +58,16 @@ pub enum SpaceMark {
 pub fn mark(cell: &str) -> Option<SpaceMark> {
     if is_one_of(cell, &FREE) {
         Some(SpaceMark::Free)
-    } else if is_one_of(cell, &POOL) {
+    } else if is_one_of(cell, &POOL) || is_container(cell) {
         Some(SpaceMark::Pool)
     } else {
         None
     }
+}
+
+/// What an IPAM calls a prefix that only groups others.
+pub fn is_container(cell: &str) -> bool {
+    is_one_of(cell, &["container", "networkcontainer", "ipv6networkcontainer"])
 }
 
 /// What AWS calls a subnet that exists.
@@ -150,65 +157,42 @@ fn netmask(text: &str) -> Option<u8> {
     ipnet::ipv4_mask_to_prefix(mask).ok()
 }
 
+/// A word with a dot or a colon, and what ends its range. A remark in brackets has no `start`.
+static RANGE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?x) \( [^)]* \)? | (?<start> [0-9A-Za-z*?]* [.:] [0-9A-Za-z.:*?]* ) (?:
+          \s* (?:[-–—~]|to\s) \s*              (?<last> [0-9A-Fa-f.:]+ )
+        | (?: \s*/\s* | \s+ (?:net)?mask \s+ ) (?<end>  [0-9A-Za-z.]* )
+        | [\s,;|]+                             (?<mask> 255\.[0-9.]+ | [0-9]{1,3} (?:\s|$) )
+    )?";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
 /// The ranges of a cell, of which there is at least one. An address alone takes its length or its
 /// last address from `mask`. Words after the first range are remarks.
 pub fn ranges(cell: &str, mask: Option<&str>) -> Result<Vec<IpNet>, String> {
-    if let Ok(range) = cidr::parse(cell) {
-        return Ok(vec![range]);
+    let plain = cidr::parse(cell);
+    if plain.is_ok() || !starts_with_address(cell) {
+        return plain.map(|range| vec![range]);
     }
-    if !starts_with_address(cell) {
-        return cidr::parse(cell).map(|range| vec![range]);
-    }
-    let spaced = spaced(cell);
-    let words: Vec<&str> = spaced.split_whitespace().collect();
-    let (mut rest, mut found) = (words.as_slice(), Vec::new());
-    while let [address, after @ ..] = rest {
-        let is_range =
-            starts_with_address(address) || (address.contains('.') && after.first() == Some(&"/"));
-        if !is_range && !found.is_empty() {
-            rest = after;
-            continue;
-        }
-        let (end, taken) = match after {
-            ["/" | "-" | "to" | "mask" | "netmask", end, ..] => (Some(*end), 2),
-            [end, ..] if netmask(end).is_some() || end.parse::<u8>().is_ok() => (Some(*end), 1),
-            _ => (mask, 0),
-        };
-        found.push(match end {
+    let mut found = Vec::new();
+    for parts in RANGE.captures_iter(cell) {
+        let part = |name: &str| parts.name(name).map(|it| it.as_str().trim());
+        let is_cut_short = |start: &&str| start.contains('.') && part("end").is_some();
+        let start = part("start").filter(|it| starts_with_address(it) || is_cut_short(it));
+        let Some(start) = start else { continue };
+        found.push(match (part("last"), start.rsplit_once('.')) {
             // In `10.0.0.0-31` the number is no length.
-            Some(end) if taken == 2 && matches!(after[0], "-" | "to") => {
-                match address.rsplit_once('.') {
-                    Some((stem, _)) if !end.contains('.') => {
-                        block(address, &format!("{stem}.{end}"))?
-                    }
-                    _ => block(address, end)?,
-                }
+            (Some(last), Some((stem, _))) if !last.contains('.') => {
+                block(start, &format!("{stem}.{last}"))
             }
-            Some(end) => ending_at(address, end)?,
-            None => cidr::parse(address)?,
-        });
-        rest = &after[taken..];
+            (Some(last), _) => block(start, last),
+            (None, _) => match part("end").or(part("mask")).or(mask) {
+                Some(end) => ending_at(start, end),
+                None => cidr::parse(start),
+            },
+        }?);
     }
-    Ok(found)
-}
-
-/// The cell without its remarks in brackets, and with spaces between its parts.
-fn spaced(cell: &str) -> String {
-    let (mut out, mut in_remark) = (String::new(), false);
-    for c in cell.chars() {
-        match c {
-            '(' | ')' => {
-                in_remark = c == '(';
-                out.push(' ');
-            }
-            _ if in_remark => {}
-            '/' => out.push_str(" / "),
-            '-' | '–' | '—' | '~' => out.push_str(" - "),
-            ',' | ';' | '|' | '&' | '+' | '[' | ']' | '{' | '}' | '"' | '\'' => out.push(' '),
-            _ => out.push(c),
-        }
-    }
-    out
+    if found.is_empty() { plain.map(|range| vec![range]) } else { Ok(found) }
 }
 
 /// `end` is a length, a netmask or the last address.

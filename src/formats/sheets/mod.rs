@@ -4,7 +4,7 @@
 //! table's columns, and `records` or `ranges` reads its rows.
 
 pub mod cells;
-mod evidence;
+mod column;
 pub mod export;
 mod known;
 mod layout;

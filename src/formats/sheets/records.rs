@@ -1,6 +1,6 @@
 //! Reads a sheet's rows into records, and gives an account of how the sheet was read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 
 use ipnet::IpNet;
@@ -13,7 +13,7 @@ use super::layout::TableLayout;
 use super::rows::{SheetRow, Tab};
 use super::tables::{self, SheetTable};
 use super::titles::SheetField::{
-    Account, Cidr, Id, Ipv6Cidr, Mask, Name, Network, NetworkCidr, Owner, Region, Status,
+    Account, Cidr, Id, Ipv6Cidr, Name, Network, NetworkCidr, Owner, Region, Status,
 };
 use super::titles::{ColumnChoice, SheetField};
 use crate::scope::region_of_any_cloud;
@@ -70,6 +70,18 @@ pub struct SheetRecord {
     pub table: usize,
 }
 
+impl SheetRecord {
+    /// A subnet for each range. The row's id and name are no single one's.
+    fn into_tiers(self) -> Vec<Self> {
+        if self.ranges.len() < 2 || self.about == RowSubject::NetworkOfSubnets {
+            return vec![self];
+        }
+        let shared = Self { id: None, name: None, ranges: Vec::new(), ..self };
+        let tier = |it: IpNet| Self { cidr: Some(it), ranges: vec![it], ..shared.clone() };
+        self.ranges.into_iter().map(tier).collect()
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct UnreadableRow {
     #[serde(flatten)]
@@ -113,28 +125,27 @@ pub fn read_records(
     if tabs.iter().all(|tab| tab.rows.is_empty()) {
         return Err(Invalid::hinted("it is empty", "check that it is the right file"));
     }
-    let (mut all, mut used) = (SheetRecords::default(), BTreeSet::<usize>::new());
+    let (mut all, mut unused) = (SheetRecords::default(), Vec::from_iter(choices));
     for tab in tabs.iter().filter(|tab| !tab.rows.is_empty()) {
-        let (tables, mut decorations) = tables::split(&tab.rows, choices, known);
-        let mut layouts = Vec::new();
-        for table in &tables {
-            let layout = TableLayout::of(table, choices, known);
-            layouts.push(layout.map_err(|doubt| Invalid {
+        let (tables, mut decorations) =
+            tables::split(&tab.rows, choices, known).map_err(|it| tab.blame(it))?;
+        let layouts = tables.iter().map(|table| {
+            TableLayout::of(table, choices, known).map_err(|doubt| Invalid {
                 cause: format!("{}: {}", start_of(tab, table), doubt.cause),
                 ..doubt
-            })?);
-        }
-        let mut body = tables.iter().flat_map(|table| &table.body);
-        if layouts.iter().all(Option::is_none)
-            && !body.any(|row| tables::key_column(row, known).is_some())
-        {
+            })
+        });
+        let layouts = layouts.collect::<Result<Vec<_>, _>>()?;
+        unused.retain(|choice| layouts.iter().all(|it| it.named_by(choice).is_empty()));
+        let has_key = |row| tables::key_column(row, known).is_some();
+        if layouts.iter().any(TableLayout::has_key) || tab.rows.iter().any(has_key) {
+            tables
+                .iter()
+                .zip(&layouts)
+                .for_each(|(table, layout)| all.add(tab, table, layout, known));
+        } else {
             all.reading.skipped_tabs.extend(tab.name.clone());
             decorations = tab.rows.iter().map(|row| row.number).collect();
-        } else {
-            for (table, layout) in tables.iter().zip(layouts) {
-                used.extend(layout.iter().flat_map(|it| it.used_choices.iter().copied()));
-                all.add(tab, table, layout, known);
-            }
         }
         decorations.extend(&tab.prose);
         decorations.sort_unstable();
@@ -145,8 +156,8 @@ pub fn read_records(
         let cause = "no table has a column of ranges or subnet ids";
         return Err(Invalid::hinted(cause, NAME_THE_COLUMN));
     }
-    match choices.iter().enumerate().find(|(position, _)| !used.contains(position)) {
-        Some((_, choice)) => Err(Invalid::hinted(
+    match unused.first() {
+        Some(choice) => Err(Invalid::hinted(
             format!("there is no column {:?}", choice.title),
             "check --column against the header",
         )),
@@ -166,30 +177,26 @@ impl SheetRecords {
         &mut self,
         tab: &Tab,
         table: &SheetTable<'_>,
-        layout: Option<TableLayout>,
+        layout: &TableLayout<'_>,
         known: &dyn KnownResources,
     ) {
         let position = self.reading.tables.len();
         for row in &table.body {
             let place = RowLocation { tab: tab.name.clone(), row: row.number };
-            let read = match &layout {
-                Some(layout) => record(place.clone(), position, row, layout, known),
-                None => Err(format!("its table has no column of ranges or ids; {NAME_THE_COLUMN}")),
-            };
-            match read {
+            match record(place.clone(), position, row, layout, known) {
+                Ok(record) if layout.has_tiers() => self.records.extend(record.into_tiers()),
                 Ok(record) => self.records.push(record),
                 Err(message) => self.problems.push(UnreadableRow { place, message }),
             }
         }
-        let layout = layout.unwrap_or_default();
         self.reading.tables.push(TableReading {
             tab: tab.name.clone(),
             header_rows: table.header_rows(),
             first_row: table.body.first().map(|row| row.number),
             last_row: table.body.last().map(|row| row.number),
             rows: table.body.len(),
-            columns: layout.labels,
-            ignored_columns: layout.ignored,
+            columns: if layout.has_key() { layout.labels() } else { BTreeMap::new() },
+            ignored_columns: layout.free().map(|column| column.label.clone()).collect(),
         });
     }
 }
@@ -198,18 +205,21 @@ fn record(
     place: RowLocation,
     table: usize,
     row: &SheetRow,
-    layout: &TableLayout,
+    layout: &TableLayout<'_>,
     known: &dyn KnownResources,
 ) -> Result<SheetRecord, String> {
+    if !layout.has_key() {
+        return Err(format!("its table has no column of ranges or ids; {NAME_THE_COLUMN}"));
+    }
     let get = |field: SheetField| layout.get(row, field);
     let mut id = get(Id).map(cells::reference);
     id.take_if(|id| !cells::could_be_id(id) && !known.is_id(id));
-    let mut ranges = match get(Cidr).or(get(Ipv6Cidr)) {
-        Some(cell) => cells::ranges(cell, get(Mask))?,
-        None => Vec::new(),
-    };
+    let mut ranges = layout.ranges(row, Cidr)?;
+    if ranges.is_empty() {
+        ranges = layout.ranges(row, Ipv6Cidr)?;
+    }
     let mut network = get(Network).map(network_as_written);
-    let network_ranges = cells::ranges(layout.cell(row, NetworkCidr), None).unwrap_or_default();
+    let network_ranges = layout.ranges(row, NetworkCidr).unwrap_or_default();
 
     // A free range is often marked where its name or its owner would be.
     let (mut name, mut owner) = (get(Name), get(Owner));
@@ -220,7 +230,7 @@ fn record(
     status.take_if(|it| id.is_some() && cells::is_cloud_state(it));
     let mark = [status, for_name, for_owner].into_iter().flatten().find_map(cells::mark);
 
-    let names_subnet = name.is_some() && layout.has_subnet_names;
+    let names_subnet = name.is_some() && layout.has_subnet_names();
     if names_subnet
         && id.as_deref().is_some_and(|it| cells::could_be_id(it) && !cells::is_subnet_id(it))
     {
@@ -229,7 +239,7 @@ fn record(
     }
     let mut subnet_names = layout.possible_names(row);
     subnet_names.retain(|it| known.is_subnet_name(it));
-    let mut about = if names_subnet || layout.has_subnet_ranges {
+    let mut about = if names_subnet || layout.has_subnet_ranges() {
         RowSubject::Subnet
     } else if layout.is_register {
         RowSubject::LikelyNetwork

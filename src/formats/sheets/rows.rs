@@ -1,5 +1,7 @@
 //! A sheet as numbered rows of text, whatever file it came from.
 
+use subnetctl_core::Invalid;
+
 use super::export::FORMULA_STARTS;
 
 pub const MAX_COLUMNS: usize = 256;
@@ -29,6 +31,14 @@ pub struct Tab {
     pub rows: Vec<SheetRow>,
     /// The numbers of a Markdown file's lines that are in no table.
     pub prose: Vec<usize>,
+}
+
+impl Tab {
+    /// Names the tab in the hint, since a cause may hold nothing of the file's text.
+    pub(super) fn blame(&self, invalid: Invalid) -> Invalid {
+        let tab = self.name.as_ref().map(|name| format!("in the tab {name}, ")).unwrap_or_default();
+        Invalid { hint: invalid.hint.map(|hint| tab + &hint), ..invalid }
+    }
 }
 
 /// A cell without the spaces around it, or the `'` that kept it from being a formula.

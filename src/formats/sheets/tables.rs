@@ -1,10 +1,15 @@
 //! Cuts a tab into tables. Each row becomes a header, a decoration or a part of a table's body,
 //! and a row that holds a range or an id is always in a body.
 
+use std::collections::{HashMap, HashSet};
+
+use subnetctl_core::Invalid;
+
 use super::cells;
 use super::known::KnownResources;
 use super::rows::SheetRow;
-use super::titles::{self, ColumnChoice, SheetField, TitleMeaning};
+use super::titles::SheetField::{Cidr, Id, NetworkCidr};
+use super::titles::{self, ColumnChoice};
 
 /// How many rows can make one header.
 const MAX_STACKED: usize = 3;
@@ -18,72 +23,11 @@ pub struct SheetTable<'a> {
     pub body: Vec<&'a SheetRow>,
 }
 
-/// What a row is by itself.
-#[derive(Clone, Copy, PartialEq)]
-enum RowShape {
-    /// The row has a range or an id, first in this column.
-    Data(usize),
-    /// Dashes.
-    Rule,
-    Titles,
-    /// The row's neighbours decide.
-    Text,
-}
-
-/// A row among its neighbours.
-struct RowInContext<'a> {
-    row: &'a SheetRow,
-    shape: RowShape,
-    width: usize,
-    follows_gap: bool,
-    /// The next row of data and its column, unless titles come first.
-    over: Option<(&'a SheetRow, usize)>,
-}
-
-/// The tables, and the numbers of the decorations.
-pub fn split<'a>(
-    rows: &'a [SheetRow],
-    choices: &[ColumnChoice],
-    known: &dyn KnownResources,
-) -> (Vec<SheetTable<'a>>, Vec<usize>) {
-    let lines = lines(rows, choices, known);
-    let (mut tables, mut decorations) = (Vec::new(), Vec::new());
-    let (mut table, mut last_key) = (SheetTable::default(), None);
-    for (at, line) in lines.iter().enumerate() {
-        let row = line.row;
-        if let RowShape::Data(column) = line.shape {
-            last_key = Some(column);
-            table.body.push(row);
-        } else if line.shape == RowShape::Rule {
-            decorations.push(row.number);
-        } else if is_header(line, &table, last_key, known) {
-            if !line.follows_gap && matches!(table.header[..], [only] if only.cells == row.cells) {
-                table.repeats.push(row.number);
-            } else if stacks_on(line, &table) {
-                table.header.push(row);
-            } else {
-                let next = SheetTable { header: vec![row], ..SheetTable::default() };
-                let done = std::mem::replace(&mut table, next);
-                if done.body.is_empty() {
-                    decorations.extend(done.header.iter().map(|row| row.number));
-                    decorations.extend(done.repeats);
-                } else {
-                    tables.push(done);
-                }
-            }
-        } else if is_decoration(line, lines.get(at + 1), &table, known) {
-            decorations.push(row.number);
-        } else {
-            table.body.push(row);
-        }
+impl<'a> SheetTable<'a> {
+    fn under(header: &'a SheetRow) -> Self {
+        Self { header: vec![header], ..Self::default() }
     }
-    if !table.is_empty() {
-        tables.push(table);
-    }
-    (tables, decorations)
-}
 
-impl SheetTable<'_> {
     fn is_empty(&self) -> bool {
         self.header.is_empty() && self.body.is_empty()
     }
@@ -93,29 +37,25 @@ impl SheetTable<'_> {
     }
 }
 
-fn lines<'a>(
+/// The tables, and the numbers of the decorations.
+pub fn split<'a>(
     rows: &'a [SheetRow],
     choices: &[ColumnChoice],
     known: &dyn KnownResources,
-) -> Vec<RowInContext<'a>> {
-    let mut lines: Vec<RowInContext<'a>> = Vec::with_capacity(rows.len());
-    let mut over = None;
-    for (at, row) in rows.iter().enumerate().rev() {
-        let is_underlined = lines
-            .last()
-            .is_some_and(|next| next.shape == RowShape::Rule && next.row.number == row.number + 1);
-        let shape = shape(row, is_underlined, choices, known);
-        let width = row.filled().count();
-        let follows_gap = at == 0 || rows[at - 1].number + 1 < row.number;
-        lines.push(RowInContext { row, shape, width, follows_gap, over });
-        match shape {
-            RowShape::Data(column) => over = Some((row, column)),
-            RowShape::Titles if width > 1 => over = None,
-            _ => {}
-        }
-    }
-    lines.reverse();
-    lines
+) -> Result<(Vec<SheetTable<'a>>, Vec<usize>), Invalid> {
+    let tab = Splitter { rows, choices, known };
+    let types = HashSet::<String>::from_iter(rows.iter().filter_map(|row| tab.declared_type(row)));
+    let is_typed = !types.is_empty() && rows.iter().any(|row| types.contains(&record_type(row)));
+    let mut decorations = Vec::new();
+    let mut tables =
+        if is_typed { tab.by_type(&mut decorations)? } else { tab.by_position(&mut decorations)? };
+    // A header without rows is a decoration, unless it is all there is.
+    let has_rows = tables.iter().any(|table| !table.body.is_empty());
+    let kept = tables.len().saturating_sub(usize::from(!has_rows));
+    decorations
+        .extend(tables.extract_if(..kept, |it| it.body.is_empty()).flat_map(|it| it.header_rows()));
+    tables.retain(|table| !table.is_empty());
+    Ok((tables, decorations))
 }
 
 /// Where a row has a range, or else an id.
@@ -125,113 +65,186 @@ pub fn key_column(row: &SheetRow, known: &dyn KnownResources) -> Option<usize> {
     range.or_else(id).map(|(column, _)| column)
 }
 
-fn shape(
-    row: &SheetRow,
-    is_underlined: bool,
-    choices: &[ColumnChoice],
-    known: &dyn KnownResources,
-) -> RowShape {
-    if let Some(column) = key_column(row, known) {
-        return RowShape::Data(column);
-    }
-    if row.filled().all(|(_, cell)| cell.chars().all(|c| "-=_:+–— ".contains(c))) {
-        return RowShape::Rule;
-    }
-    let names_a_key = |cell: &str| {
-        let meaning = TitleMeaning::of(cell);
-        [SheetField::Id, SheetField::Cidr, SheetField::NetworkCidr]
-            .into_iter()
-            .any(|field| meaning.says(field))
-            || choices.iter().any(|choice| choice.title.eq_ignore_ascii_case(cell))
-    };
-    if titles::known_cells(&row.cells) > 1
-        || row.filled().any(|(_, cell)| names_a_key(cell))
-        || (is_underlined && row.filled().count() > 1)
-    {
-        RowShape::Titles
-    } else {
-        RowShape::Text
-    }
+fn record_type(row: &SheetRow) -> String {
+    row.filled().next().map_or_else(String::new, |(_, cell)| cell.to_lowercase())
 }
 
-/// `last_key` is where the last row of data had its range or id.
-fn is_header(
-    line: &RowInContext<'_>,
-    table: &SheetTable<'_>,
-    last_key: Option<usize>,
-    known: &dyn KnownResources,
-) -> bool {
-    let row = line.row;
-    if line.shape == RowShape::Titles {
-        // One word over wider rows is a heading within the table.
-        let is_over_wider = line.over.is_some_and(|(data, _)| data.filled().count() > 1);
-        return line.width > 1 || table.header.is_empty() || !is_over_wider;
-    }
-    // Unknown titles stand over most of the data, and have nothing in common with it.
-    let Some((data, column)) = line.over else { return false };
-    let covered = data.filled().filter(|(at, _)| !row.cell(*at).is_empty()).count();
-    let is_value = |(at, cell): (usize, &str)| {
-        cell == data.cell(at)
-            || table.body.last().is_some_and(|last| cell == last.cell(at))
-            || cell.parse::<f64>().is_ok()
-            || cells::is_total(cell)
-    };
-    if cells::says_nothing(row.cell(column))
-        || covered * 2 <= data.filled().count()
-        || row.filled().any(is_value)
-    {
-        return false;
-    }
-    if table.is_empty() {
-        return true;
-    }
-    // Within a table this could be a row whose range is in words, so one more sign is needed.
-    if row.filled().any(|(_, cell)| known.is_subnet_name(cell)) {
-        return false;
-    }
-    let is_under_groups = table.header.last().is_some_and(|above| {
-        row.filled().any(|(at, _)| above.cell(at).is_empty()) && stacks_on(line, table)
-    });
-    titles::known_cells(&row.cells) > 0
-        || is_under_groups
-        || (line.width > 1 && line.follows_gap)
-        || (line.width > 1 && !table.body.is_empty() && last_key != Some(column))
+fn is_rule(row: &SheetRow) -> bool {
+    row.filled().all(|(_, cell)| cell.chars().all(|c| "-=_:+–— ".contains(c)))
 }
 
-fn stacks_on(line: &RowInContext<'_>, table: &SheetTable<'_>) -> bool {
-    let is_right_above =
-        |above: &&SheetRow| above.number + 1 == line.row.number && above.filled().count() > 1;
-    table.body.is_empty()
-        && table.header.len() < MAX_STACKED
-        && table.header.last().is_some_and(is_right_above)
+struct Splitter<'a, 'b> {
+    rows: &'a [SheetRow],
+    choices: &'b [ColumnChoice],
+    known: &'b dyn KnownResources,
 }
 
-/// Titles, notes, headings and totals. In doubt a row is none, so that it is reported.
-fn is_decoration(
-    line: &RowInContext<'_>,
-    next: Option<&RowInContext<'_>>,
-    table: &SheetTable<'_>,
-    known: &dyn KnownResources,
-) -> bool {
-    let Some((column, first)) = line.row.filled().next() else { return true };
-    if cells::is_total(first) || first.starts_with("# ") {
-        return true;
+impl<'a> Splitter<'a, '_> {
+    /// Infoblox starts the header for its `network` rows with `header-network`.
+    fn declared_type(&self, row: &SheetRow) -> Option<String> {
+        let name = record_type(row).strip_prefix("header-")?.to_owned();
+        key_column(row, self.known).is_none().then_some(name)
     }
-    if known.is_subnet_name(first) || cells::could_be_id(&cells::reference(first)) {
-        return false;
+
+    /// Each row under the last header for its type.
+    fn by_type(&self, decorations: &mut Vec<usize>) -> Result<Vec<SheetTable<'a>>, Invalid> {
+        let (mut tables, mut latest) = (Vec::new(), HashMap::new());
+        for row in self.rows {
+            if let Some(name) = self.declared_type(row) {
+                latest.insert(name, tables.len());
+                tables.push(SheetTable::under(row));
+            } else if let Some(at) = latest.get(&record_type(row)) {
+                tables[*at].body.push(row);
+            } else if key_column(row, self.known).is_none() {
+                decorations.push(row.number);
+            } else {
+                let cause = format!("row {} has no header for its record type", row.number);
+                let hint = format!("add a row `header-{}` above it", record_type(row));
+                return Err(Invalid::hinted(cause, hint));
+            }
+        }
+        Ok(tables)
     }
-    let is_over_titles =
-        next.is_some_and(|next| next.shape == RowShape::Titles && !next.follows_gap);
-    if table.is_empty() || (line.follows_gap && is_over_titles) {
-        return true;
+
+    /// Each row under the header above it.
+    fn by_position(&self, decorations: &mut Vec<usize>) -> Result<Vec<SheetTable<'a>>, Invalid> {
+        let (mut tables, mut table) = (Vec::new(), SheetTable::default());
+        for (at, row) in self.rows.iter().enumerate() {
+            if key_column(row, self.known).is_some() {
+                table.body.push(row);
+            } else if is_rule(row) {
+                decorations.push(row.number);
+            } else if table.body.is_empty() && self.is_under_another_header(at) {
+                let cause = format!("rows {} and {} are both headers", row.number - 1, row.number);
+                return Err(Invalid::hinted(cause, "put each right above its own rows"));
+            } else if !self.is_header(at, &table) {
+                if self.is_decoration(at, &table) {
+                    decorations.push(row.number);
+                } else {
+                    table.body.push(row);
+                }
+            } else if !self.follows_gap(at)
+                && matches!(table.header[..], [it] if it.cells == row.cells)
+            {
+                table.repeats.push(row.number);
+            } else if Self::stacks_on(row, &table).is_some() {
+                table.header.push(row);
+            } else {
+                tables.push(std::mem::replace(&mut table, SheetTable::under(row)));
+            }
+        }
+        tables.push(table);
+        Ok(tables)
     }
-    // A heading stands alone at the left of a wider table, and does not read as a name.
-    let Some(top) = table.header.last().or(table.body.first()) else { return true };
-    let is_at_left = top.filled().next().is_some_and(|(left, _)| column <= left);
-    let is_words = first.contains(' ') || first.starts_with(|c: char| !c.is_lowercase());
-    line.width == 1
-        && top.filled().count() > 1
-        && is_at_left
-        && !first.starts_with(|c: char| c.is_ascii_digit())
-        && (line.follows_gap || is_words)
+
+    fn follows_gap(&self, at: usize) -> bool {
+        at == 0 || self.rows[at - 1].number + 1 < self.rows[at].number
+    }
+
+    /// Groups above a header have blanks or repeats. A row with neither that has one of its titles,
+    /// and starts otherwise, is the header of other rows.
+    fn is_under_another_header(&self, at: usize) -> bool {
+        if self.follows_gap(at) {
+            return false;
+        }
+        let (upper, lower) = (&self.rows[at - 1], &self.rows[at]);
+        let cells = HashSet::<&str>::from_iter(upper.filled().map(|(_, cell)| cell));
+        let is_shared =
+            |cell| cells.contains(cell) && (titles::is_known(cell) || self.is_chosen(cell));
+        cells.len() > 2
+            && upper
+                .cells
+                .iter()
+                .skip_while(|it| it.is_empty())
+                .take_while(|it| !it.is_empty())
+                .count()
+                == cells.len()
+            && record_type(upper) != record_type(lower)
+            && lower.filled().any(|(_, cell)| is_shared(cell))
+    }
+
+    fn is_chosen(&self, cell: &str) -> bool {
+        self.choices.iter().any(|choice| choice.title.eq_ignore_ascii_case(cell))
+    }
+
+    /// The row of the header that this one would continue.
+    fn stacks_on(row: &SheetRow, table: &SheetTable<'a>) -> Option<&'a SheetRow> {
+        let is_open = table.body.is_empty() && table.header.len() < MAX_STACKED;
+        let above = table.header.last().copied().filter(|_| is_open)?;
+        (above.number + 1 == row.number && above.filled().count() > 1).then_some(above)
+    }
+
+    /// Whether a row is a header by its own words, or by the rule under it.
+    fn has_titles(&self, at: usize) -> bool {
+        let Some(row) = self.rows.get(at) else { return false };
+        let names_a_key = |(_, cell): (usize, &str)| {
+            [Id, Cidr, NetworkCidr].into_iter().any(|field| field.is_named_by(cell))
+                || self.is_chosen(cell)
+        };
+        let is_underlined = self.rows.get(at + 1).is_some_and(is_rule) && !self.follows_gap(at + 1);
+        key_column(row, self.known).is_none()
+            && (titles::known_cells(&row.cells) > 1
+                || row.filled().any(names_a_key)
+                || (is_underlined && row.filled().count() > 1))
+    }
+
+    fn is_header(&self, at: usize, table: &SheetTable<'a>) -> bool {
+        let (row, known) = (&self.rows[at], self.known);
+        let is_wide = |row: &SheetRow| row.filled().count() > 1;
+        let next = self.rows[at + 1..]
+            .iter()
+            .take(2)
+            .find(|next| !is_rule(next) && is_wide(next) == is_wide(row));
+        if self.has_titles(at) {
+            // One word over wider rows is a heading within the table.
+            return is_wide(row) || table.header.is_empty() || next.is_some();
+        }
+        let echoes = |header: &&SheetRow| {
+            row.filled().filter(|(at, cell)| header.cell(*at) == *cell).count() > 1
+        };
+        if table.header.last().is_some_and(echoes) {
+            return true;
+        }
+        // Unknown titles stand over most of the data, and have nothing in common with it.
+        let Some((data, key)) = next.and_then(|it| Some((it, key_column(it, known)?))) else {
+            return false;
+        };
+        let is_value = |(at, cell): (usize, &str)| {
+            cell == data.cell(at) || cell.parse::<f64>().is_ok() || cells::is_total(cell)
+        };
+        let covered = data.filled().filter(|(at, _)| !row.cell(*at).is_empty()).count();
+        // Within a table this could be a row whose range is in words, so it must stand apart.
+        let is_apart = self.follows_gap(at)
+            || table
+                .body
+                .last()
+                .is_some_and(|it| key_column(it, known).is_some_and(|it| it != key))
+            || Self::stacks_on(row, table).is_some_and(|above| above.filled().count() < covered);
+        let is_new = is_wide(row) && is_apart && !row.filled().any(|it| known.is_subnet_name(it.1));
+        (table.is_empty() || is_new)
+            && !cells::says_nothing(row.cell(key))
+            && covered * 2 > data.filled().count()
+            && !row.filled().any(is_value)
+    }
+
+    /// Titles, notes, headings and totals. In doubt a row is none, so that it is reported.
+    fn is_decoration(&self, at: usize, table: &SheetTable<'_>) -> bool {
+        let row = &self.rows[at];
+        let Some((column, first)) = row.filled().next() else { return true };
+        if self.known.is_subnet_name(first) || cells::could_be_id(&cells::reference(first)) {
+            return false;
+        }
+        let Some(top) = table.header.last().or(table.body.first()) else { return true };
+        // A heading stands alone at the left of a wider table, and does not read as a name.
+        let is_heading = row.filled().count() == 1
+            && top.filled().count() > 1
+            && top.filled().all(|(other, _)| column <= other)
+            && !first.starts_with(|c: char| c.is_ascii_digit())
+            && (self.follows_gap(at)
+                || first.contains(' ')
+                || !first.starts_with(char::is_lowercase));
+        let is_caption =
+            self.follows_gap(at) && self.has_titles(at + 1) && !self.follows_gap(at + 1);
+        is_heading || is_caption || cells::is_total(first) || first.starts_with("# ")
+    }
 }

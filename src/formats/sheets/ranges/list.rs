@@ -1,10 +1,9 @@
 //! A plain list: on each line some ranges, and then any words that describe them.
 
-use std::net::IpAddr;
-
 use subnetctl_core::{Invalid, cidr};
 
 use super::listing::{RangeListing, in_row};
+use crate::formats::sheets::cells::starts_with_address;
 
 fn is_separator(c: char) -> bool {
     c.is_whitespace() || ",;\"".contains(c)
@@ -17,17 +16,9 @@ fn split_word(line: &str) -> Option<(&str, &str)> {
     if end == 0 { None } else { Some(line.split_at(end)) }
 }
 
-/// Whether a word is meant as a range, be it a sound one or not.
-fn is_like_a_range(word: &str) -> bool {
-    let address = word.split('/').next().unwrap_or(word);
-    let is_dotted = address.matches('.').count() >= 2
-        && address.chars().all(|c| c.is_ascii_digit() || c == '.');
-    is_dotted || address.parse::<IpAddr>().is_ok()
-}
-
 /// Whether the lines start with a range, where a sheet has its header.
 pub fn is_one<'a>(mut lines: impl Iterator<Item = &'a str>) -> bool {
-    lines.find_map(split_word).is_some_and(|(word, _)| is_like_a_range(word))
+    lines.find_map(split_word).is_some_and(|(word, _)| starts_with_address(word))
 }
 
 /// Within a line, the `#` of `rack #2` starts no comment.
@@ -38,7 +29,7 @@ pub fn before_comment(line: &str) -> &str {
 pub fn read(row: usize, line: &str, listing: &mut RangeListing) -> Result<(), Invalid> {
     let (mut cidrs, mut rest) = (Vec::new(), line);
     while let Some((word, after)) = split_word(rest) {
-        let is_further_range = word.contains('/') && is_like_a_range(word);
+        let is_further_range = word.contains('/') && starts_with_address(word);
         if !cidrs.is_empty() && !is_further_range {
             break;
         }
@@ -46,6 +37,6 @@ pub fn read(row: usize, line: &str, listing: &mut RangeListing) -> Result<(), In
         rest = after;
     }
     let description = rest.trim_matches(|c: char| is_separator(c) || c == '#');
-    cidrs.into_iter().for_each(|cidr| listing.add(cidr, "", description));
+    cidrs.into_iter().for_each(|cidr| listing.add(cidr, false, description));
     Ok(())
 }

@@ -17,21 +17,16 @@ pub fn in_row(number: usize, hint: impl Into<String>) -> Invalid {
     Invalid::hinted(format!("row {number} cannot be read"), hint)
 }
 
-pub fn in_tab(name: Option<&str>, invalid: Invalid) -> Invalid {
-    let tab = name.map(|name| format!("in the tab {name}, ")).unwrap_or_default();
-    Invalid { hint: invalid.hint.map(|hint| tab + &hint), ..invalid }
-}
-
 #[derive(Default)]
 pub struct RangeListing {
     pub taken: Vec<OutsideRange>,
-    /// In NetBox, a container only groups other prefixes.
+    /// A container only groups other prefixes.
     containers: HashSet<IpNet>,
 }
 
 impl RangeListing {
-    pub fn add(&mut self, cidr: IpNet, status: &str, description: &str) {
-        if status.eq_ignore_ascii_case("container") {
+    pub fn add(&mut self, cidr: IpNet, is_container: bool, description: &str) {
+        if is_container {
             // The scan finds only the address if the mask stands some columns away.
             self.containers.extend([cidr, cidr.network().into()]);
         } else {

@@ -15,7 +15,7 @@ use std::path::Path;
 use subnetctl_core::Invalid;
 
 pub use self::listing::OutsideRange;
-use self::listing::{RangeListing, in_row, in_tab};
+use self::listing::{RangeListing, in_row};
 use super::read::{self, SheetFile};
 use super::rows::Tab;
 use crate::support::error::{Error, Result};
@@ -66,11 +66,11 @@ fn from_text(text: &str) -> Result<RangeListing, Invalid> {
 fn from_workbook(tabs: &[Tab]) -> Result<RangeListing, Invalid> {
     let mut listing = RangeListing::default();
     table::read(tabs, &mut listing)?;
-    let rows = tabs.iter().flat_map(|tab| {
-        tab.rows.iter().map(|row| ((tab.name.as_deref(), row.number), row.cells.join(" ")))
-    });
+    let rows = tabs
+        .iter()
+        .flat_map(|tab| tab.rows.iter().map(move |row| ((tab, row.number), row.cells.join(" "))));
     match listing.first_lost(rows) {
-        Some(((tab, row), advice)) => Err(in_tab(tab, in_row(row, advice))),
+        Some(((tab, row), advice)) => Err(tab.blame(in_row(row, advice))),
         None => Ok(listing),
     }
 }

@@ -1,49 +1,42 @@
-//! The reply of NetBox's `/api/ipam/prefixes/`, or its `results` alone.
+//! The reply of NetBox's or Nautobot's `/api/ipam/prefixes/`, or its `results` alone.
 
-use serde::Deserialize;
 use serde_json::Value;
 use subnetctl_core::{Invalid, cidr};
 
 use super::listing::{RangeListing, in_row};
 
-#[derive(Deserialize)]
-struct NetboxPage {
-    count: Option<usize>,
-    next: Option<String>,
-    results: Vec<NetboxPrefix>,
-}
-
-#[derive(Deserialize)]
-struct NetboxPrefix {
-    prefix: Option<String>,
-    /// An object with a `value`, or that value alone.
-    #[serde(default)]
-    status: Value,
-    description: Option<String>,
-}
-
 pub fn read(text: &str, listing: &mut RangeListing) -> Result<(), Invalid> {
-    let page = if text.trim_start().starts_with('[') {
-        serde_json::from_str(text).map(|results| NetboxPage { count: None, next: None, results })
-    } else {
-        serde_json::from_str::<NetboxPage>(text)
-    };
-    let NetboxPage { count, next, results } = page.map_err(|error| {
-        let cause = format!("line {} is not as in NetBox's list of prefixes", error.line());
-        Invalid::hinted(cause, error.to_string())
+    let reply: Value = serde_json::from_str(text).map_err(|error| {
+        Invalid::hinted(format!("line {} is not JSON", error.line()), error.to_string())
     })?;
-    if next.is_some() || count.is_some_and(|count| count > results.len()) {
-        let hint = "export them as CSV, or join the `results` of all pages";
+    let Some(rows) = reply.get("results").unwrap_or(&reply).as_array() else {
+        return Err(Invalid::new("it is not NetBox's list of prefixes"));
+    };
+    // The last page by cursor has no links, and shows only by its null count.
+    let is_counted = |count: &Value| count.as_u64().is_some_and(|it| it <= rows.len() as u64);
+    if !reply["next"].is_null() || !reply.get("count").is_none_or(is_counted) {
+        let hint = "export them as CSV, or join the `results` of all pages into one list";
         return Err(Invalid::hinted("it is only one page of the prefixes", hint));
     }
-    if results.is_empty() {
+    if rows.is_empty() {
         return Err(Invalid::new("it is empty"));
     }
-    for (number, row) in (1..).zip(results) {
-        let prefix = row.prefix.ok_or_else(|| in_row(number, "it has no `prefix`"))?;
-        let cidr = cidr::parse(&prefix).map_err(|hint| in_row(number, hint))?;
-        let status = row.status["value"].as_str().or(row.status.as_str());
-        listing.add(cidr, status.unwrap_or_default(), &row.description.unwrap_or_default());
+    // NetBox marks a container by its status, and Nautobot by its type.
+    let kinds = |row| ["status", "type"].map(|key| Value::get(row, key));
+    let is_from_api = reply.is_object() || rows[0].get("url").is_some();
+    if is_from_api && rows.iter().all(|row| kinds(row) == [None, None]) {
+        let hint = "export it without `brief`, and with `status` and `type` among any `fields`";
+        return Err(Invalid::hinted("it does not say which prefixes are containers", hint));
+    }
+    for (number, row) in (1..).zip(rows) {
+        let prefix = row["prefix"].as_str().ok_or_else(|| in_row(number, "it has no `prefix`"))?;
+        let cidr = cidr::parse(prefix).map_err(|hint| in_row(number, hint))?;
+        let mut words = kinds(row)
+            .into_iter()
+            .flatten()
+            .filter_map(|it| it.get("value").unwrap_or(it).as_str());
+        let is_container = words.any(|word| word.eq_ignore_ascii_case("container"));
+        listing.add(cidr, is_container, row["description"].as_str().unwrap_or_default());
     }
     Ok(())
 }

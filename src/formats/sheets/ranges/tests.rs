@@ -30,6 +30,18 @@ fn every_form_gives_the_same_ranges() {
          \"10.2.0.0/16 (old, in use), 10.3.0.0/16\";lab\n",
         "| Name | CIDR |\n|---|---|\n| Head office | 10.1.0.0/16 |\n| | 10.2.0.0/16 |\n\
          | | 10.3.0.0/16 |\n",
+        "prefix,type,status,description\n10.0.0.0/8,container,Active,All\n\
+         10.1.0.0/16,network,Active,Head office\n10.2.0.0/16,pool,Active,\n10.3.0.0/16,network,,\n",
+        "Name,Prefix,Type\nHead office,10.1.0.0/16,vm\n,10.2.0.0/16,container\n,10.3.0.0/16,vm\n",
+        "header-network,address*,netmask*,EA-Site,comment\n\
+         header-networkcontainer,address*,netmask*,comment\n\
+         header-ipv6networkcontainer,address*,cidr*,comment\n\
+         networkcontainer,10.0.0.0,8,All\nnetwork,10.1.0.0,255.255.0.0,Rome,Head office\n\
+         ipv6networkcontainer,fd00::,16,All\n\
+         network,10.2.0.0,255.255.0.0,Oslo,\nnetwork,10.3.0.0,255.255.0.0,Oslo,\n",
+        r#"[{"prefix": "10.0.0.0/8", "type": {"value": "container"}, "status": {"id": "a"}},
+            {"prefix": "10.1.0.0/16", "type": {"value": "network"}, "description": "Head office"},
+            {"prefix": "10.2.0.0/16", "type": "pool"}, {"prefix": "10.3.0.0/16"}]"#,
         r#"{"count": 4, "next": null, "results": [
             {"prefix": "10.0.0.0/8", "status": {"value": "container"}},
             {"prefix": "10.1.0.0/16", "status": {"value": "active"}, "description": "Head office"},
@@ -56,6 +68,15 @@ fn no_row_is_passed_over() {
         ("CIDR,Name\n\"10.1.0.0/16, 10.2.0/16\",lab\n", "row 2 cannot be read"),
         (r#"[{"prefix": "10.1.0.0/16"}, {"id": 7}]"#, "row 2 cannot be read"),
         (r#"{"count": 51, "results": [{"prefix": "10.1.0.0/16"}]}"#, "only one page"),
+        (
+            r#"{"count": null, "next": null, "results": [{"prefix": "10.1.0.0/16"}]}"#,
+            "only one page",
+        ),
+        (r#"{"count": 1, "results": [{"prefix": "10.0.0.0/8"}]}"#, "without `brief`"),
+        (r#"[{"url": "/1/", "prefix": "10.0.0.0/8", "_depth": 0}]"#, "without `brief`"),
+        ("Prefijo,Estado\n10.0.0.0/8,Contenedor\n10.1.0.0/16,Activo\n", "choose English"),
+        ("Prefiks,Status\n10.0.0.0/8,Pojemnik\n", "choose English"),
+        ("header-network,CIDR\nnetwork,10.1.0.0/16\nrange,10.2.0.0/16\n", "row 3 has no header"),
         (r#"{"results": [{"prefix": "10.1.0.0/16"}"#, "line 1 is not"),
     ] {
         let error = read(text).expect_err(text);
@@ -113,6 +134,7 @@ fn hosts_comments_and_ranges_that_are_taken_anyway_do_no_harm() {
         "CIDR,Gateway,DNS,Notes\n10.2.0.0/16,10.2.0.1,8.8.8.8,route 0.0.0.0/0\n\
          10.3.0.0/16,10.3.0.1,10.9.0.53,DHCP 10.3.0.10 - 10.3.0.99",
         "All of 10.2.0.0/15\n\n| CIDR |\n|-|\n| 10.2.0.0/16 |\n| 10.3.0.0/16 |",
+        "CIDR,Type\n10.2.0.0/16,container\n10.3.0.0/16,container",
         "#10.8.0.0/16\n10.2.0.0/16 # was 10.9.0.0/16\n10.3.0.0/16",
         "Network,Status,VLAN,Mask\n10.0.0.0,Container,1,255.0.0.0\n\
          10.2.0.0,Active,2,255.255.0.0\n10.3.0.0,Active,3,255.255.0.0",

@@ -12,10 +12,12 @@ from emulators.aws import Aws
 from emulators.azure import Azure
 from emulators.gcp import Gcp
 from emulators.gcp.pubsub import PubSub
+from emulators.netbox import Nautobot, NetBox
 from harness import Cloud, EmulatedCloud, Subnetctl
 from harness.azurite import Azurite, run_azurite
 from harness.clouds import AwsCloud, AzureCloud, GcpCloud, SandboxCloud
 from harness.moto import reset_moto, run_moto
+from harness.netbox import EmulatedSite, RealSite, Site
 from harness.tls import Authority
 
 ROOT = Path(__file__).parent.parent
@@ -94,6 +96,26 @@ def azure() -> Iterator[Azure]:
 @pytest.fixture
 def pubsub() -> Iterator[PubSub]:
     with PubSub() as emulator:
+        yield emulator
+
+
+@pytest.fixture
+def emulated_netbox() -> Iterator[EmulatedSite]:
+    with NetBox() as emulator:
+        yield EmulatedSite(emulator)
+
+
+@pytest.fixture
+def netbox(request: pytest.FixtureRequest) -> Site:
+    """An empty NetBox: the real one that SUBNETCTL_REAL_NETBOX names, or else the emulator."""
+    if url := os.environ.get("SUBNETCTL_REAL_NETBOX"):
+        return RealSite(url, os.environ["SUBNETCTL_NETBOX_TOKEN"])
+    return request.getfixturevalue("emulated_netbox")
+
+
+@pytest.fixture
+def nautobot() -> Iterator[Nautobot]:
+    with Nautobot() as emulator:
         yield emulator
 
 

@@ -39,6 +39,7 @@ class Fault:
     seconds: float = 0
     line: Line = Line.WORKS
     answer: Callable[[Call], Reply] | None = None
+    replacement: Reply | None = None
     on_arrival: Callable[[], object] | None = None
     on_completion: Callable[[], object] | None = None
 
@@ -74,6 +75,11 @@ class Fault:
     def lose_reply(self) -> Self:
         """Performs the request, then closes the connection."""
         self.line = Line.LOSES_REPLY
+        return self
+
+    def replace_reply(self, reply: Reply) -> Self:
+        """Performs the request, then answers with this, as a proxy that gave up waiting does."""
+        self.replacement = reply
         return self
 
     def before(self, callback: Callable[[], object]) -> Self:

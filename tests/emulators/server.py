@@ -155,7 +155,7 @@ class Emulator(ABC):
             reply = refusal.reply
         if fault.on_completion:
             await asyncio.to_thread(fault.on_completion)
-        return None if fault.line is Line.LOSES_REPLY else reply
+        return None if fault.line is Line.LOSES_REPLY else fault.replacement or reply
 
 
 def _fits(call: Call, operation: str, fields: dict[str, object]) -> bool:

@@ -1,12 +1,13 @@
-"""The peers that read an organization."""
+"""The peers that read an organization, or a NetBox."""
 
 import json
 from pathlib import Path
 
 from bench.ec2.stand_in import StandIn, role
 from bench.estate import REGIONS, Counts
-from bench.measure import Cost, measure
+from bench.measure import Cost, measure, require
 from bench.workbench import Workbench, check_counts
+from emulators.netbox import NetBox
 
 # Without transit gateway attachments, which c7n lists one gateway at a time: it does less than we.
 _RESOURCES = ("vpc", "subnet", "route-table", "peering-connection")
@@ -42,4 +43,14 @@ def c7n_org(bench: Workbench, server: StandIn) -> Cost:
         return sum(len(json.loads(file.read_text())) for file in files)
 
     check_counts("c7n-org", Counts(count("vpc"), count("subnet")), server.estate.counts)
+    return run.cost
+
+
+def pynetbox(bench: Workbench, server: NetBox, *, threads: int) -> Cost:
+    script = Path(__file__).with_name("list_prefixes.py").resolve()
+    run = measure(
+        [bench.peers / "bin/python", script, str(threads)], *bench.room(server.environment)
+    )
+    found, expected = len(set(run.json)), len(server.database.tables["prefixes"])
+    require(found == expected, f"pynetbox found {found} of {expected} prefixes")
     return run.cost

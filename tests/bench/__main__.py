@@ -31,12 +31,15 @@ def main() -> int:
             root=Path(root),
             runs=options.runs,
             small=options.small,
+            only=options.only,
         )
         machine = report.machine()
         for name in options.scenarios or SCENARIOS:
             print(f"==> {name}", file=sys.stderr)
             rows += _attempt(name, bench)
 
+    if not rows:
+        sys.exit(f"no case has the text {options.only!r}")
     print(report.table(rows), machine, sep="\n\n")
     if options.small:
         print("\nThese are --small sizes, so the figures say nothing about the targets.")
@@ -60,6 +63,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--list", action="store_true", help="name the scenarios")
     parser.add_argument("--small", action="store_true", help="tiny sizes, to try the benchmark")
     parser.add_argument("--runs", type=int, default=3, help="runs of a short command (default: 3)")
+    parser.add_argument("--only", default="", metavar="TEXT", help="growth: cases with this text")
     options = parser.parse_args()
     if unknown := [name for name in options.scenarios if name not in SCENARIOS]:
         parser.error(f"no scenario {unknown[0]}; there are {', '.join(SCENARIOS)}")

@@ -22,6 +22,8 @@ class Workbench:
     root: Path
     runs: int
     small: bool
+    only: str = ""
+    """Of the cases of growth, those whose row has this text."""
 
     @property
     def estate(self) -> Estate:

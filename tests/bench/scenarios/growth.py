@@ -17,6 +17,7 @@ _ACCOUNT, _REGION, _PROJECT = "111111111111", "eu-central-1", "acme-prod"
 _AWS = table("[aws]", regions=[_REGION]) + table("[[aws.accounts]]", id=_ACCOUNT, writable=True)
 _GOOGLE = table("[[gcp.projects]]", id=_PROJECT, writable=True)
 _POOL = table("[pools.company]", cidrs=["10.0.0.0/9"])
+_PODS = table("[pools.pods]", cidrs=["100.64.0.0/10"], reused=True)
 _SANDBOX = table("", sandbox="estate.json")
 
 Json = dict[str, Any]
@@ -31,15 +32,21 @@ def growth(bench: Workbench) -> Iterator[Row]:
         ("`plan`, {0:,} built claims leave the file", 2_000, _subnets_leave),
         ("`plan`, {0:,} Google networks and {0:,} reservations", 1_000, _google_networks),
         ("`plan`, {0:,} `within` claims and {0:,} reservations", 400, _within_claims),
+        ("`plan`, a reused pool for {0:,} VPCs on one transit gateway", 1_000, _reused_on_gateway),
+        ("`plan`, a reused pool for {0:,} peers of one Google network", 500, _reused_by_peers),
+        ("`plan`, a reused pool for {0:,} unconnected reservations", 1_000, _reused_unconnected),
         ("`check`, two peered Google networks of {0:,} subnets each", 2_000, _peered_networks),
         ("`compare`, {0:,} identical VPCs, matched by range and VPC", 1_000, _identical_vpcs),
     ]
     for work, full_size, case in cases:
         size = 2 * _SHRINK if bench.small else full_size
+        if bench.only.lower() not in work.format(size).lower():
+            continue
         whole, part = case(bench, size), case(bench, size // _SHRINK)
-        times = whole.cpu / part.cpu
-        target = f"{_LIMIT} times the CPU of a tenth"
-        yield Row(work.format(size), target, whole, f"{times:.1f} times", met=times <= _LIMIT)
+        cpu, memory = whole.cpu / part.cpu, whole.mib / part.mib
+        target = f"{_LIMIT} times the CPU and memory of a tenth"
+        ratio = f"{cpu:.1f} times the CPU, {memory:.1f} times the memory"
+        yield Row(work.format(size), target, whole, ratio, met=max(cpu, memory) <= _LIMIT)
 
 
 def _child_pools(bench: Workbench, size: int) -> Cost:
@@ -98,6 +105,45 @@ def _plan_within(bench: Workbench, networks: Sequence[Json], homes: Sequence[Jso
     ]
     subnetctl.scope(_SANDBOX, *reserved, *claims)
     return _plan(bench, subnetctl, "create_subnet", len(homes))
+
+
+def _reused_on_gateway(bench: Workbench, size: int) -> Cost:
+    vpcs = [{**_vpc(n, _block("10.0.0.0/22", n)), "peers": ["tgw-0a1"]} for n in range(size)]
+    place = {"provider": "aws", "account": _ACCOUNT, "region": _REGION}
+    gateway = {**place, "id": "tgw-0a1", "reached_from": ["tgw-0a1"], "routes": {}}
+    subnetctl = _sandbox(bench, vpcs, [], _AWS, _PODS, *_extensions(vpcs), gateways=[gateway])
+    return _plan_reused(bench, subnetctl, size, distinct=size)
+
+
+def _reused_by_peers(bench: Workbench, size: int) -> Cost:
+    hub, *spokes = [_google_network(n) for n in range(size + 1)]
+    hub["peers"] = [spoke["id"] for spoke in spokes]
+    for spoke in spokes:
+        spoke["peers"] = [hub["id"]]
+    subnetctl = _sandbox(bench, [hub, *spokes], [], _GOOGLE, _PODS, *_extensions(spokes))
+    return _plan_reused(bench, subnetctl, size, distinct=size)
+
+
+def _reused_unconnected(bench: Workbench, size: int) -> Cost:
+    fields = {"pool": "pods", "prefix_length": 24, "owner": "team"}
+    claims = [table(f"[claims.net-{n}]", **fields) for n in range(size)]
+    return _plan_reused(bench, _sandbox(bench, [], [], _AWS, _PODS, *claims), size, distinct=1)
+
+
+def _extensions(networks: Sequence[Json]) -> list[str]:
+    fields = {"pool": "pods", "prefix_length": 24, "owner": "team"}
+    return [
+        table(f"[claims.pods-{n}]", extends=it["id"], **fields) for n, it in enumerate(networks)
+    ]
+
+
+def _plan_reused(bench: Workbench, subnetctl: Subnetctl, count: int, *, distinct: int) -> Cost:
+    def verify(run: Run) -> None:
+        ranges = [action["cidr"] for action in run.json["actions"] if action["kind"] == "reserve"]
+        found = len(ranges), len(set(ranges))
+        require(found == (count, distinct), "{} reservations have {} ranges".format(*found))
+
+    return _cost(bench, subnetctl, verify, "plan")
 
 
 def _peered_networks(bench: Workbench, size: int) -> Cost:
@@ -165,10 +211,15 @@ def _cost(
 
 
 def _sandbox(
-    bench: Workbench, networks: Sequence[Json], subnets: Sequence[Json], *scope: str
+    bench: Workbench,
+    networks: Sequence[Json],
+    subnets: Sequence[Json],
+    *scope: str,
+    gateways: Sequence[Json] = (),
 ) -> Subnetctl:
     subnetctl = bench.subnetctl({}, _SANDBOX, *scope)
-    subnetctl.write("estate.json", json.dumps({"networks": networks, "subnets": subnets}))
+    estate = {"networks": networks, "subnets": subnets, "gateways": gateways}
+    subnetctl.write("estate.json", json.dumps(estate))
     return subnetctl
 
 

@@ -25,7 +25,9 @@ EMPTY_REGIONS = (
 """The other regions that AWS enables in every account."""
 ALL_REGIONS = sorted([*REGIONS, *EMPTY_REGIONS])
 GATEWAYS = {region: f"tgw-{number:017x}" for number, region in enumerate(REGIONS)}
-"""Each region's transit gateway. Their owner is outside the estate."""
+"""Each region's transit gateway. Their owner is outside the estate, unless that is `routed`."""
+LEARNED = [f"10.255.{number}.0/24" for number in range(100)]
+"""What each gateway has learned from a VPN."""
 ZONES = "abc"
 HUB = "999999999999"
 """The caller's account, which holds no network."""
@@ -85,6 +87,8 @@ class Estate:
     subnets: int
     default_ranges: bool = False
     """Gives a network in every target the same range, as default VPCs have."""
+    routed: bool = False
+    """Its first account owns the gateways, so their routes can be read."""
 
     def times(self, factor: int) -> "Estate":
         return Estate(self.accounts * factor, self.networks * factor, self.subnets * factor)

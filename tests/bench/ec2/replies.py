@@ -5,7 +5,17 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from http import HTTPStatus
 
-from bench.estate import ALL_REGIONS, GATEWAYS, ZONES, Estate, Network, Subnet, Tags, Target
+from bench.estate import (
+    ALL_REGIONS,
+    GATEWAYS,
+    LEARNED,
+    ZONES,
+    Estate,
+    Network,
+    Subnet,
+    Tags,
+    Target,
+)
 
 Networks = Sequence[Network]
 
@@ -26,6 +36,25 @@ class Replies:
             for target, networks in self._networks.items()
             for action in _LISTINGS
         }
+        if estate.routed:
+            for region in GATEWAYS:
+                self._add_gateway(Target(estate.account_ids[0], region))
+
+    def _add_gateway(self, owner: Target) -> None:
+        """It is shared with every account. Its owner also sees its table and all attachments."""
+        users = [target for target in self._networks if target.region == owner.region]
+        spokes = [network for target in users for network in _attached(self._networks[target])]
+        gateway = _xml(transitGatewayId=GATEWAYS[owner.region], state="available")
+        shared = [gateway + _xml(ownerId=owner.account)]
+        table = gateway + _xml(transitGatewayRouteTableId=f"tgw-rtb-{GATEWAYS[owner.region][4:]}")
+        answers: list[tuple[Target, str, Iterable[str]]] = [
+            *((target, "DescribeTransitGateways", shared) for target in users),
+            (owner, "DescribeTransitGatewayRouteTables", [table]),
+            (owner, "DescribeTransitGatewayVpcAttachments", map(_attachment, spokes)),
+            (owner, "SearchTransitGatewayRoutes", _gateway_routes(spokes)),
+        ]
+        for target, action, items in answers:
+            self._unfiltered[target, action] = _ec2(action, _LISTINGS[action][0], items)
 
     def to(self, target: Target, params: Mapping[str, str]) -> bytes | None:
         """The reply to a call, or None if the stand-in does not serve it."""
@@ -160,17 +189,40 @@ def _peerings(networks: Networks) -> Iterator[str]:
         )
 
 
+def _attached(networks: Networks) -> Networks:
+    return networks[::2]
+
+
 def _attachments(networks: Networks) -> Iterator[str]:
-    for network in networks[::2]:
+    return map(_attachment, _attached(networks))
+
+
+def _attachment(network: Network) -> str:
+    return _xml(
+        transitGatewayAttachmentId=_sibling("tgw-attach", network),
+        transitGatewayId=GATEWAYS[network.target.region],
+        vpcId=network.id,
+        vpcOwnerId=network.target.account,
+        state="available",
+        subnetIds=_items(subnet.id for subnet in network.subnets[: len(ZONES)]),
+        creationTime="2024-01-01T00:00:00.000Z",
+        tagSet="",
+    )
+
+
+def _gateway_routes(spokes: Networks) -> Iterator[str]:
+    ends = [(it.cidr, "vpc", it.id) for it in spokes] + [(it, "vpn", "vpn-0a1") for it in LEARNED]
+    for cidr, kind, resource in ends:
+        attachment = _xml(
+            resourceId=resource,
+            resourceType=kind,
+            transitGatewayAttachmentId=f"tgw-attach-{resource[4:]}",
+        )
         yield _xml(
-            transitGatewayAttachmentId=_sibling("tgw-attach", network),
-            transitGatewayId=GATEWAYS[network.target.region],
-            vpcId=network.id,
-            vpcOwnerId=network.target.account,
-            state="available",
-            subnetIds=_items(subnet.id for subnet in network.subnets[: len(ZONES)]),
-            creationTime="2024-01-01T00:00:00.000Z",
-            tagSet="",
+            destinationCidrBlock=cidr,
+            transitGatewayAttachments=_items([attachment]),
+            type="propagated",
+            state="active",
         )
 
 
@@ -180,7 +232,8 @@ _LISTINGS: dict[str, tuple[str, Callable[[Networks], Iterator[str]]]] = {
     "DescribeRouteTables": ("routeTableSet", _route_tables),
     "DescribeVpcPeeringConnections": ("vpcPeeringConnectionSet", _peerings),
     "DescribeTransitGatewayVpcAttachments": ("transitGatewayVpcAttachments", _attachments),
-    # Its gateways belong to an account outside the estate, and only an owner sees the tables.
+    # These are empty unless the estate owns its gateways.
+    "SearchTransitGatewayRoutes": ("routeSet", lambda _: iter(())),
     "DescribeTransitGatewayRouteTables": ("transitGatewayRouteTables", lambda _: iter(())),
     "DescribeTransitGateways": ("transitGatewaySet", lambda _: iter(())),
 }

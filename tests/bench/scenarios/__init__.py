@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from bench.report import Row
 from bench.scenarios import (
+    allocating,
     clouds,
     crowds,
     growth,
@@ -31,9 +32,13 @@ SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
     "few-files": organization.few_files,
     "hung": organization.hung,
     "plan-target": organization.plan_target,
+    "plan-pool": allocating.plan_pool,
+    "apply-pool": allocating.apply_pool,
+    "lease-calls": allocating.lease_calls,
     "opentofu": moto.against_opentofu,
     "leases": crowds.leases,
     "team-leases": crowds.team_leases,
+    "team-gate": crowds.team_gate,
     "replans": crowds.replans,
     "provider": provider.hundred,
     "provider-team": provider.around_publication,

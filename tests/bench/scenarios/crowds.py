@@ -1,5 +1,6 @@
 """Many runs at once on one ledger in Moto's S3."""
 
+import json
 from collections.abc import Iterator, Sequence
 from ipaddress import IPv4Network
 
@@ -15,6 +16,8 @@ from harness.ledgers import Bucket
 _TARGET = 60
 """Seconds until the last of a crowd has finished."""
 _TEAM_TARGET = 20
+_ALONE = 0.3
+"""Seconds for one run from a scope without accounts, beyond the time that the bucket takes."""
 
 
 def leases(bench: Workbench) -> Iterator[Row]:
@@ -32,7 +35,7 @@ def leases(bench: Workbench) -> Iterator[Row]:
 
 def team_leases(bench: Workbench) -> Iterator[Row]:
     """The same from a scope without accounts, around all that another scope has published."""
-    publisher = Publisher(bench.estate, outside=2_000 if bench.small else 100_000)
+    publisher = _publisher(bench)
     with open_stage(bench) as stage:
         yield publish(bench, stage, publisher)
 
@@ -47,16 +50,47 @@ def team_leases(bench: Workbench) -> Iterator[Row]:
             return timed(team, "lease", "take", "previews", f"alone-{next(holders)}").cost
 
         alone = bench.median(take_one)
-        stored = stage.bucket.ranges()
+        stored, in_leases = stage.bucket.ranges(), len(calls)
 
     taken = len(stored) - len(_holders(bench))
     require(taken > 0, "a lease that was taken alone is not in the ledger")
     check_apart([*map(IPv4Network, stored.values()), *publisher.ranges()])
-    strays = {f"{it.operation} {it.path}" for it in calls if not _is_for(stage.bucket, it)}
-    require(not strays, f"a lease called more than the bucket: {sorted(strays)}")
+    _check_only_bucket(stage.bucket, calls)
     yield crowd
-    detail = f"{(len(calls) - in_crowd) / taken:.0f} calls, all to the bucket"
-    yield Row("One such lease alone", cost=alone, result=detail)
+    yield _alone("One such lease alone", alone, (in_leases - in_crowd) / taken)
+
+
+def team_gate(bench: Workbench) -> Iterator[Row]:
+    """`check --terraform-plan` from that scope, of a free range and a taken one."""
+    publisher = _publisher(bench)
+    ranges = {"free": "10.254.0.0/16", "taken": next(iter(bench.estate)).cidr}
+    changes = [
+        {
+            "address": f"aws_vpc.{name}",
+            "mode": "managed",
+            "type": "aws_vpc",
+            "change": {"actions": ["create"], "before": None, "after": {"cidr_block": cidr}},
+        }
+        for name, cidr in ranges.items()
+    ]
+    with open_stage(bench) as stage:
+        publish(bench, stage, publisher)
+        team, calls = stage.subnetctl, stage.bucket.api.log
+        write_team_scope(team, stage.bucket.location)
+        team.write("tfplan.json", json.dumps({"resource_changes": changes}))
+
+        def check() -> Cost:
+            calls.clear()
+            run = timed(team, "check", "--terraform-plan", "tfplan.json", "--json", codes=[2])
+            found = run.json["findings"]
+            is_right = [it["rule"] for it in found] == ["planned_overlap"]
+            require(is_right and "aws_vpc.taken" in str(found), f"the gate found {found}")
+            _check_only_bucket(stage.bucket, calls)
+            return run.cost
+
+        cost = bench.median(check)
+        count = len(calls)
+    yield _alone(f"The gate from a scope without accounts, around {publisher}", cost, count)
 
 
 def replans(bench: Workbench) -> Iterator[Row]:
@@ -77,6 +111,22 @@ def replans(bench: Workbench) -> Iterator[Row]:
     again = sum(result.stderr.count("Planning again") for result in results) / len(teams)
     detail = f"{again:.1f} new plans and {_writes(results, 'apply')}"
     yield _row(f"{len(teams)} `apply --replan` at once", wall, detail)
+
+
+def _publisher(bench: Workbench) -> Publisher:
+    return Publisher(bench.estate, outside=2_000 if bench.small else 100_000)
+
+
+def _alone(work: str, cost: Cost, calls: float) -> Row:
+    """On loopback, the bucket's round trips take as long as its server works."""
+    target = f"{_ALONE} s plus the bucket's time"
+    result = f"{calls:.0f} calls, all to the bucket"
+    return Row(work, target, cost, result=result, met=cost.wall < _ALONE + cost.server_cpu)
+
+
+def _check_only_bucket(bucket: Bucket, calls: Sequence[Call]) -> None:
+    strays = {f"{it.operation} {it.path}" for it in calls if not _is_for(bucket, it)}
+    require(not strays, f"more than the bucket was called: {sorted(strays)}")
 
 
 def _is_for(bucket: Bucket, call: Call) -> bool:

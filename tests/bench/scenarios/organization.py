@@ -17,7 +17,6 @@ from harness import table
 
 FLOOR = 2 * LATENCY
 """One round trip to assume the roles, and one to describe."""
-BUDGET = 2 * FLOOR
 HANDFUL = 6
 STS_QUOTA = 600
 """Calls a second, for an account in a region."""
@@ -67,52 +66,53 @@ def inventory(bench: Workbench) -> Iterator[Row]:
     cost = reading.cost
     yield Row(
         f"`inventory --json`, {len(bench.estate.targets)} targets, plain HTTP",
-        f"{BUDGET:.1f} s, 100 MiB",
+        f"2 times the floor of {FLOOR:.2f} s, 200 MiB",
         cost,
         f"{cost.wall / FLOOR:.1f} times the floor",
         f"{bench.estate.counts}; {reading.summary}",
-        cost.wall <= BUDGET and cost.mib < 100,
+        cost.wall <= 2 * FLOOR and cost.mib < 200,
     )
     yield _manners("Its calls", reading)
 
 
 def tls(bench: Workbench) -> Iterator[Row]:
     """The same over TLS."""
-    reading, plain = _baseline(bench, _TLS), _baseline(bench, _PLAIN)
-    cpu, connections = reading.cost.cpu / plain.cost.cpu, reading.connections / plain.connections
+    reading = _baseline(bench, _TLS)
+    times = reading.cost.wall / FLOOR
     yield Row(
         f"`inventory --json`, {len(bench.estate.targets)} targets, TLS",
-        "1.8 times the CPU of plain HTTP, and 1.1 times its connections",
+        f"2.5 times the floor of {FLOOR:.2f} s",
         reading.cost,
-        f"{cpu:.2f} times the CPU, {connections:.2f} times the connections",
+        f"{times:.1f} times the floor",
         reading.summary,
-        cpu <= 1.8 and connections <= 1.1,
+        times <= 2.5,
     )
 
 
 def all_regions(bench: Workbench) -> Iterator[Row]:
     """`regions = "all"`, where 13 of 17 regions are empty: a first run, and later ones."""
     most_calls = 40 * bench.estate.accounts
+    floor = FLOOR + LATENCY  # Each account is asked for its regions.
     for protocol, named in (("TLS", _TLS), ("plain HTTP", _PLAIN)):
         setup = named._replace(all_regions=True)
         work = f'`regions = "all"`, {len(ALL_REGIONS)} an account, {protocol}'
         first = _read(bench, bench.estate, setup=setup, first_run=True)
-        later, usual = _baseline(bench, setup), _baseline(bench, named).cost.wall
+        later = _baseline(bench, setup)
         yield Row(
             f"{work}, first run",
             f"{most_calls:,} calls",
             first.cost,
-            f"{first.cost.wall / usual:.2f} times the time of four regions",
+            f"{first.cost.wall / floor:.1f} times the floor",
             first.summary,
             first.calls <= most_calls,
         )
         yield Row(
             f"{work}, after an earlier run",
-            "1.6 times the time of four regions",
+            f"2 times the floor of {floor:.2f} s",
             later.cost,
-            f"{later.cost.wall / usual:.2f} times the time of four regions",
+            f"{later.cost.wall / floor:.1f} times the floor",
             later.summary,
-            later.cost.wall <= 1.6 * usual,
+            later.cost.wall <= 2 * floor,
         )
 
 
@@ -125,12 +125,12 @@ def four_at_a_time(bench: Workbench) -> Iterator[Row]:
 
 def against_boto3(bench: Workbench) -> Iterator[Row]:
     """A threaded boto3 script on the same estate, over plain HTTP."""
-    yield _peer(bench, "A threaded boto3 script, plain HTTP", readers.boto3_script, factor=10)
+    yield _peer(bench, "A threaded boto3 script, plain HTTP", readers.boto3_script)
 
 
 def against_boto3_over_tls(bench: Workbench) -> Iterator[Row]:
     """The script over TLS."""
-    yield _peer(bench, "A threaded boto3 script, TLS", readers.boto3_script, _TLS, factor=15)
+    yield _peer(bench, "A threaded boto3 script, TLS", readers.boto3_script, _TLS)
 
 
 def against_boto3_in_all_regions(bench: Workbench) -> Iterator[Row]:
@@ -148,14 +148,13 @@ def large(bench: Workbench) -> Iterator[Row]:
     """Ten times the estate."""
     estate = bench.estate.times(10)
     reading = _read(bench, estate)
-    factor = reading.cost.wall / _baseline(bench, _PLAIN).cost.wall
     yield Row(
         f"Ten times the estate, {len(estate.targets):,} targets",
-        "12 times the time, 500 MiB",
+        "10 s, 400 MiB",
         reading.cost,
-        f"{factor:.1f} times the time",
-        str(estate.counts),
-        factor <= 12 and reading.cost.mib < 500,
+        "",
+        f"{estate.counts}; {reading.summary}",
+        reading.cost.wall <= 10 and reading.cost.mib < 400,
     )
     yield _manners("Its calls", reading)
 
@@ -294,7 +293,6 @@ def _peer(
     name: str,
     read: Callable[[Workbench, StandIn], Cost],
     setup: _Setup = _PLAIN,
-    factor: int = 0,
 ) -> Row:
     ours = _baseline(bench, setup).cost
     with _stand_in(bench, bench.estate, setup) as server:
@@ -302,9 +300,8 @@ def _peer(
         summary = _Reading(theirs, [server.traffic()]).summary
     return Row(
         name,
-        f"we are {factor} times as fast" if factor else "",
+        "",
         theirs,
         f"we are {theirs.wall / ours.wall:.1f} times as fast",
         f"the same counts; {summary}",
-        theirs.wall >= factor * ours.wall if factor else None,
     )

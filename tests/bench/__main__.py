@@ -63,7 +63,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--list", action="store_true", help="name the scenarios")
     parser.add_argument("--small", action="store_true", help="tiny sizes, to try the benchmark")
     parser.add_argument("--runs", type=int, default=3, help="runs of a short command (default: 3)")
-    parser.add_argument("--only", default="", metavar="TEXT", help="growth: cases with this text")
+    parser.add_argument("--only", default="", metavar="TEXT", help="of growth and wide, some cases")
     options = parser.parse_args()
     if unknown := [name for name in options.scenarios if name not in SCENARIOS]:
         parser.error(f"no scenario {unknown[0]}; there are {', '.join(SCENARIOS)}")

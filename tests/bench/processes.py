@@ -27,6 +27,15 @@ def children_cpu(pid: int) -> float:
     return sum(stat.children_cpu for stat in _stats() if stat.pid == pid)
 
 
+def cpu(pid: int) -> float:
+    """CPU seconds of a living process. Linux counts whole ticks, so this rounds up."""
+    return sum(stat.cpu for stat in _stats() if stat.pid == pid) + 1 / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mib(pid: int) -> float:
+    return _mib(pid, "status", "VmHWM")
+
+
 def resident_mib(pid: int) -> float:
     return _mib(pid, "status", "VmRSS")
 

@@ -23,7 +23,7 @@ class Workbench:
     runs: int
     small: bool
     only: str = ""
-    """Of the cases of growth, those whose row has this text."""
+    """Of the cases of `growth` and `wide`, those whose row has this text."""
 
     @property
     def estate(self) -> Estate:

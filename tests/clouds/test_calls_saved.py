@@ -1,5 +1,6 @@
 """`apply` and `lease take` read no more than they need, and no less."""
 
+import json
 import pty
 import shutil
 import subprocess
@@ -190,6 +191,25 @@ def test_a_renewal_that_the_new_terms_bar_is_refused(org: Organization, change: 
     org.subnetctl("lease", "take", "previews", "pr-1", "--ttl", "2d", code=1)
 
     assert ledger.read_text() == before
+
+
+def test_a_renewal_is_refused_once_the_pool_has_moved(org: Organization):
+    org.take("previews", "pr-1")
+    scope = org.subnetctl.directory / "subnetctl.toml"
+    scope.write_text(scope.read_text().replace("10.64.0.0/16", "10.65.0.0/16"))
+
+    assert "never moves" in org.subnetctl("lease", "take", "previews", "pr-1", code=1).stderr
+
+
+def test_a_lease_whose_terms_were_not_recorded_is_planned(org: Organization):
+    org.take("previews", "pr-1")
+    ledger = org.subnetctl.directory / DEFAULT_LEDGER
+    document = json.loads(ledger.read_text())
+    del document["allocations"][0]["lease"]["terms_digest"]
+    ledger.write_text(json.dumps(document))
+
+    assert org.take("previews", "pr-1") == FIRST
+    assert org.reads() == {HUB: 1, SPOKE: 1}
 
 
 def test_a_lease_that_has_run_out_is_planned(org: Organization):

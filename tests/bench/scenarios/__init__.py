@@ -15,6 +15,7 @@ from bench.scenarios import (
     provider,
     serve,
     states,
+    wide,
 )
 from bench.workbench import Workbench
 
@@ -49,6 +50,7 @@ SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
     "lookup-many": offline.lookup_many,
     "outside-ranges": outside.ranges,
     "growth": growth.growth,
+    "wide": wide.wide,
     "states": states.states,
     "gcp": clouds.google,
     "azure": clouds.azure,

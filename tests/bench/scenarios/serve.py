@@ -24,7 +24,7 @@ def scrape(bench: Workbench) -> Iterator[Row]:
     with _serving(bench, "10m") as (_, process, port):
         for _ in range(_SCRAPES):
             started = time.perf_counter()
-            metrics = _get(port, "/metrics")
+            metrics = get(port, "/metrics")
             times.append(time.perf_counter() - started)
             _check_metrics(bench, metrics)
         mib = resident_mib(process.pid)
@@ -51,7 +51,7 @@ def resyncs(bench: Workbench) -> Iterator[Row]:
             time.sleep(0.1)
             done = server.traffic().actions["DescribeSubnets"] // len(bench.estate.targets)
             if done not in samples:
-                _check_metrics(bench, _get(port, "/metrics"))
+                _check_metrics(bench, get(port, "/metrics"))
                 samples[done] = resident_mib(process.pid)
 
     # The first tenth is left out: pools and the allocator's arenas are still filling.
@@ -81,13 +81,13 @@ def _serving(bench: Workbench, interval: str) -> Iterator[tuple[StandIn, Process
         def ready() -> bool:
             if not process.running:
                 raise Failure(f"`serve` ended\n{process.stderr}")
-            return _get(port, "/readyz") is not None
+            return get(port, "/readyz") is not None
 
         wait_until(ready, "`serve` to be ready", seconds=120)
         yield server, process, port
 
 
-def _get(port: int, path: str) -> bytes | None:
+def get(port: int, path: str) -> bytes | None:
     """The body, or None unless the server answers with 200."""
     with closing(HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
         try:

@@ -12,6 +12,7 @@ use crate::inventory::discovery::Part;
 use crate::inventory::{Inventory, Readings, Resource};
 use crate::ledger::Ledger;
 use crate::plan::{self, Facts, Options, Plan, Question, Reason, checker, cloud_changes};
+use crate::scope::Subject;
 use crate::space::{Snapshot, Space};
 use crate::storage::{self, KnownCreators};
 use crate::support::error::{FailureKind, Result};
@@ -84,11 +85,17 @@ impl Engine {
         // The ledger first: whatever it knows to be built, the later read of the cloud has.
         let ledger = self.ledger.load().await?;
         let options = &self.widened(options, &ledger)?;
-        let parts = self.parts_for(options, &ledger)?;
+        let mut parts = self.parts_for(options, &ledger)?;
         if parts.contains(&Part::default()) {
             return self.plan_parts(&parts, &ledger, options, keeps_readings).await;
         }
         self.recall_published_routes(&ledger);
+        // A lease that has to be planned mostly takes a range, and would then read these anyway.
+        if options.subjects.iter().any(|it| matches!(it, Subject::Lease(_)))
+            && options.includes(&Subject::Leases)
+        {
+            parts.extend(self.parts_with_routes());
+        }
         let known_hubs = self.known_routes().ownerless_hubs();
         let planning = self.plan_parts(&parts, &ledger, options, keeps_readings).await?;
         if planning.snapshot.is_whole {
@@ -151,9 +158,7 @@ impl Engine {
                 let fresh = keeps_readings.then_some((known, read_at));
                 return Ok(Planning { plan, snapshot, facts, fresh });
             }
-            for (site, network_id, listing) in refreshed {
-                known.replace_network(&site, &network_id, listing);
-            }
+            known.replace_networks(refreshed);
             let mut inventory = self.inventory_of(known.readings.clone(), &states, &facts.creators);
             inventory.notes.extend(snapshot.inventory.notes.iter().cloned());
             discovered = Discovered {

@@ -312,25 +312,31 @@ impl Readings {
         }
     }
 
-    pub fn listing_mut(&mut self, target: &Target) -> Option<&mut Listing> {
-        let reading = self.readings.iter_mut().find(|reading| reading.state.target == *target);
-        reading.map(|reading| &mut reading.listing)
-    }
-
-    /// Puts a later read of one network in place of what was known of it. Such a read need not
-    /// show what the network is connected to.
-    pub fn replace_network(&mut self, site: &Site, network_id: &str, mut later: Listing) {
-        confine_to_regions(&mut later, &site.account);
-        let Some(listing) = self.listing_mut(&site.target) else { return };
-        for earlier in listing.networks.extract_if(.., |network| network.id == network_id) {
-            if let Some(later) = later.networks.iter_mut().find(|it| it.peers.is_none()) {
-                (later.peers, later.peer_ranges) = (earlier.peers, earlier.peer_ranges);
+    /// Puts later reads of single networks, by their ids, in place of what was known of those. Such
+    /// a read need not show what the network is connected to.
+    pub fn replace_networks(&mut self, reads: Vec<(Site, String, Listing)>) {
+        let mut by_target = HashMap::<_, BTreeMap<_, _>>::new();
+        for (site, id, mut later) in reads {
+            confine_to_regions(&mut later, &site.account);
+            by_target.entry(site.target).or_default().insert(id, later);
+        }
+        for Reading { state, listing, .. } in &mut self.readings {
+            let Some(mut reads) = by_target.remove(&state.target) else { continue };
+            listing.subnets.retain(|subnet| !reads.contains_key(&subnet.network_id));
+            listing.networks.retain_mut(|earlier| {
+                let Some(later) = reads.get_mut(&earlier.id) else { return true };
+                if let Some(later) = later.networks.iter_mut().find(|it| it.peers.is_none()) {
+                    later.peers = earlier.peers.take();
+                    later.peer_ranges = std::mem::take(&mut earlier.peer_ranges);
+                }
+                false
+            });
+            for later in reads.into_values() {
+                listing.networks.extend(later.networks);
+                listing.subnets.extend(later.subnets);
+                listing.gateway_hints.extend(later.gateway_hints);
             }
         }
-        listing.subnets.retain(|subnet| subnet.network_id != network_id);
-        listing.networks.extend(later.networks);
-        listing.subnets.extend(later.subnets);
-        listing.gateway_hints.extend(later.gateway_hints);
     }
 }
 

@@ -137,7 +137,7 @@ impl KnownRoutes {
         mut hints: BTreeSet<String>,
         read: CloudResult<Routes>,
     ) {
-        let at = self.readings.iter().position(|reading| reading.target == target);
+        let at = self.readings.binary_search_by(|reading| reading.target.cmp(&target)).ok();
         let before = at.map(|at| self.readings.remove(at));
         let (mut gateways, mut hubs) = before.map(|it| (it.gateways, it.hubs)).unwrap_or_default();
         gateways.values_mut().for_each(|known| known.is_stale = true);

@@ -1,7 +1,7 @@
 //! The lists of holders that an answer is drawn from. Each is built once, at first use, and shared.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -166,6 +166,8 @@ pub struct Layers<'a> {
     built: RefCell<HashMap<LayerId, SharedLayer<'a>>>,
     /// The ranges of the scope's networks, subnets and hubs, and those in the ledger.
     own_ranges: OnceCell<HashSet<IpNet>>,
+    /// The name of each pool, by its blocks.
+    pools: OnceCell<RangeIndex<&'a str>>,
 }
 
 impl<'a> Layers<'a> {
@@ -181,8 +183,8 @@ impl<'a> Layers<'a> {
                 promised.entry(layer).or_default().extend(ranges);
             }
         }
-        let (built, own_ranges) = Default::default();
-        Self { snapshot, promises, promised, built, own_ranges }
+        let (built, own_ranges, pools) = Default::default();
+        Self { snapshot, promises, promised, built, own_ranges, pools }
     }
 
     pub fn get(&self, id: LayerId) -> SharedLayer<'a> {
@@ -256,11 +258,21 @@ impl<'a> Layers<'a> {
                 }
             }
             LayerId::ChildPoolsOf(parent) => {
-                let carved_out = scope.pools.get(parent).into_iter().flat_map(|it| &it.carved_out);
-                let carved_out = HashSet::<_>::from_iter(carved_out);
-                for (name, pool) in scope.pools.iter().filter(|(name, _)| *name != parent) {
-                    let inside = pool.cidrs.iter().filter(|block| carved_out.contains(block));
-                    layer.take_all(inside, Holder::Pool(name));
+                let index = || {
+                    let blocks = scope
+                        .pools
+                        .iter()
+                        .flat_map(|(name, it)| it.cidrs.iter().map(move |block| (*block, &**name)));
+                    RangeIndex::from_iter(blocks)
+                };
+                let pools = self.pools.get_or_init(index);
+                for block in BTreeSet::from_iter(
+                    scope.pools.get(parent).into_iter().flat_map(|it| &it.carved_out),
+                ) {
+                    let equal = pools.containing(*block).take_while(|(it, _)| it == block);
+                    equal
+                        .filter(|(_, name)| *name != parent)
+                        .for_each(|(_, name)| layer.take(*block, Holder::Pool(name)));
                 }
             }
             LayerId::Barred(provider) => {

@@ -271,7 +271,9 @@ def test_a_lease_elsewhere_does_not_take_back_what_is_built(subnetctl: Subnetctl
 
     take(subnetctl, "pr-3", terms="slices")
 
-    assert set(held(subnetctl)) == {"previews/pr-1", "slices/pr-3"}
+    assert set(held(subnetctl)) == {"previews/pr-1", "previews/pr-2", "slices/pr-3"}
+    take(subnetctl, "pr-4")
+    assert set(held(subnetctl)) == {"previews/pr-1", "previews/pr-4", "slices/pr-3"}
 
 
 def test_what_cannot_be_read_is_neither_given_nor_taken_back(subnetctl: Subnetctl, aws: Aws):

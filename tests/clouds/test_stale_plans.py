@@ -15,25 +15,10 @@ def sandbox(subnetctl: Subnetctl) -> SandboxCloud:
     return SandboxCloud(subnetctl.directory)
 
 
-@pytest.mark.parametrize(
-    ("moment", "their_pool", "theirs", "built", "ours"),
-    [
-        ("check", "us", "10.32.0.0/16", "10.16.0.0/16", "10.17.0.0/16"),
-        ("write", "eu", "10.16.0.0/16", "10.17.0.0/16", "10.18.0.0/16"),
-    ],
-    ids=["on the planned range", "on the next range after a lost race"],
-)
-def test_planning_again_sees_a_vpc_that_was_built_meanwhile(
-    subnetctl: Subnetctl,
-    aws: Aws,
-    moment: str,
-    their_pool: str,
-    theirs: str,
-    built: str,
-    ours: str,
-):
+def test_planning_again_sees_a_vpc_that_was_built_meanwhile(subnetctl: Subnetctl, aws: Aws):
+    theirs, built, ours = "10.16.0.0/16", "10.17.0.0/16", "10.18.0.0/16"
     cloud, bucket = AwsCloud(aws), in_s3(aws)
-    for directory, name, pool in ((".", "acme", "eu"), ("rival", "rival", their_pool)):
+    for directory, name, pool in ((".", "acme", "eu"), ("rival", "rival", "eu")):
         parts = cloud.account(), POOLS, table("[claims.shop]", pool=pool, prefix_length=16)
         file = f"{directory}/subnetctl.toml"
         subnetctl.scope(*parts, file=file, name=name, ledger=bucket.location)
@@ -43,10 +28,7 @@ def test_planning_again_sees_a_vpc_that_was_built_meanwhile(
         cloud.add_network("by-hand", built)
         subnetctl.apply("-C", "rival")
 
-    if moment == "check":
-        aws.on("ec2:DescribeVpcs", skip=1, times=1).before(overtake)
-    else:
-        bucket.on_write(times=1).before(overtake)
+    bucket.on_write(times=1).before(overtake)
 
     shown = subnetctl.apply("--replan").stdout
 

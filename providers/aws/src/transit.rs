@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types::{self as ec2, Filter};
+use futures::future::OptionFuture;
+use futures::{StreamExt, TryStreamExt, stream};
 use subnetctl_core::{
     Attachments, CloudError, CloudResult, ErrorKind, Probe, Routes, cidr, required,
 };
@@ -18,6 +20,8 @@ const TABLES_DENIED: &str = "ec2:DescribeTransitGatewayRouteTables or \
                              ec2:SearchTransitGatewayRoutes is denied, so new ranges cannot be \
                              checked against what a transit gateway has learned; grant both to \
                              the read role";
+
+const SEARCHES_AT_ONCE: usize = 5;
 
 /// The types of attachment that lead to a VPC, or to another hub.
 const INWARD: [&str; 3] = ["vpc", "peering", "tgw-peering"];
@@ -86,7 +90,9 @@ impl Regional<'_> {
         routes: &mut Routes,
     ) -> CloudResult<Vec<FoundRoute>> {
         let named = BTreeSet::from_iter(hints.iter().filter(|id| id.starts_with("tgw-")).cloned());
-        let listed = self.transit_gateways().await;
+        // An account that uses a gateway may well own it, and asking at once saves a round trip.
+        let early = OptionFuture::from((!named.is_empty()).then(|| self.transit_tables()));
+        let (listed, early) = tokio::join!(self.transit_gateways(), early);
         let listed = CloudError::allow_denied(listed, &mut routes.notes, GATEWAYS_DENIED)?;
         let mut own = BTreeSet::new();
         for gateway in listed.iter().flatten() {
@@ -105,7 +111,15 @@ impl Regional<'_> {
             return Ok(Vec::new());
         }
 
-        let read = self.transit_tables_with_routes().await;
+        let read = async {
+            let tables = match early {
+                Some(tables) => tables?,
+                None => self.transit_tables().await?,
+            };
+            let searches = tables.into_iter().map(|table| self.with_routes(table));
+            stream::iter(searches).buffered(SEARCHES_AT_ONCE).try_collect::<Vec<_>>().await
+        };
+        let read = read.await;
         let Some(tables) = CloudError::allow_denied(read, &mut routes.notes, TABLES_DENIED)? else {
             return Ok(Vec::new());
         };
@@ -136,16 +150,12 @@ impl Regional<'_> {
         Ok(gateways)
     }
 
-    async fn transit_tables_with_routes(&self) -> CloudResult<Vec<Table>> {
-        let mut tables = Vec::new();
-        for table in self.transit_tables().await? {
-            let id = required(table.transit_gateway_route_table_id, "a route table's id")?;
-            let gateway = required(table.transit_gateway_id, "a route table's gateway")?;
-            // A table can go between the two calls.
-            let entries = CloudError::allow_missing(self.search_routes(&id).await)?;
-            tables.push(Table { id, gateway, entries: entries.unwrap_or_default() });
-        }
-        Ok(tables)
+    async fn with_routes(&self, table: ec2::TransitGatewayRouteTable) -> CloudResult<Table> {
+        let id = required(table.transit_gateway_route_table_id, "a route table's id")?;
+        let gateway = required(table.transit_gateway_id, "a route table's gateway")?;
+        // A table can go between the two calls.
+        let entries = CloudError::allow_missing(self.search_routes(&id).await)?;
+        Ok(Table { id, gateway, entries: entries.unwrap_or_default() })
     }
 
     /// Only a gateway's owner sees its tables.

@@ -25,6 +25,7 @@ pub struct Contents {
     /// By target. They are saved, so that a zone keeps its id when its last subnet goes.
     pub zones: BTreeMap<String, Vec<Zone>>,
     pub interfaces: Vec<InterfaceRow>,
+    /// In the order of their targets.
     pub gateways: Vec<GatewayRow>,
     pub ipam_pools: Vec<IpamPoolRow>,
 }
@@ -127,7 +128,7 @@ impl Contents {
             creators,
             mut zones,
             mut interfaces,
-            gateways,
+            mut gateways,
             ipam_pools,
             ..
         } = document.map_err(unreadable)?;
@@ -164,6 +165,7 @@ impl Contents {
             let target = Target::holding(hub.provider, &hub.account, &hub.region);
             listings.entry(target).or_default().hubs.push(hub);
         }
+        gateways.sort_by_cached_key(GatewayRow::target);
         for gateway in &gateways {
             listings.entry(gateway.target()).or_default();
         }

@@ -23,6 +23,7 @@ impl GatewayRow {
 }
 
 pub fn gateways_in(rows: &[GatewayRow], target: &Target) -> BTreeMap<String, Gateway> {
-    let rows = rows.iter().filter(|row| row.target() == *target);
+    let later = &rows[rows.partition_point(|row| row.target() < *target)..];
+    let rows = later.iter().take_while(|row| row.target() == *target);
     rows.map(|row| (row.id.clone(), row.gateway.clone())).collect()
 }

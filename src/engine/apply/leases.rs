@@ -96,8 +96,15 @@ impl Applier {
         let (scope, journal) = (&self.engine.scope, Journal::anonymous(&self.engine)?);
         let write = Write::new(scope, self.engine.clock.now()).by(journal.authors.clone());
         let mut log = TriesLog::new(journal);
+        let has_left_its_pool = |entry: &Entry| {
+            let own =
+                entry.pool.as_ref().filter(|name| entry.draws_from_pool() && !name.contains('/'));
+            let blocks = own.map(|name| scope.pools.get(name).map_or(&[][..], |pool| &pool.cidrs));
+            blocks.is_some_and(|blocks| !blocks.iter().any(|it| it.contains(&entry.ranges.cidr)))
+        };
         let is_renewable = |entry: &&Entry| {
-            !entry.has_expired(write.now)
+            !has_left_its_pool(entry)
+                && !entry.has_expired(write.now)
                 && entry.lease().is_some_and(|it| it.terms_digest == asked.terms_digest)
         };
         let edit = |ledger: &mut Ledger| {

@@ -253,20 +253,23 @@ async fn read_networks(
     if !parts.contains(&Part::default()) && !clouds.is_empty() && allocates {
         readings.update(engine.discovery(&Vec::from_iter(clouds), &Silent).run().await.1, false);
     }
-    let mut unread = HashMap::new();
+    let mut known =
+        HashSet::<_>::from_iter(readings.readings.iter().map(|it| it.state.target.clone()));
+    let (mut unread, mut later) = (HashMap::new(), Vec::new());
     for (id, read) in reads {
         match read {
             Ok((site, listing)) => {
-                if readings.listing_mut(&site.target).is_none() {
+                if known.insert(site.target.clone()) {
                     readings.readings.push(Reading::new(&site, Ok(Listing::default())));
                 }
-                readings.replace_network(&site, id, listing);
+                later.push((site, id.clone(), listing));
             }
             Err(error) => {
                 _ = unread.insert(id.clone(), format!("{id} could not be read again: {error}"))
             }
         }
     }
+    readings.replace_networks(later);
     unread
 }
 

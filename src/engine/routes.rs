@@ -52,7 +52,7 @@ impl Engine {
                 for_owners.entry(owner).or_default().insert(hint.clone());
             }
         }
-        let mut reads = Vec::new();
+        let (mut reads, owners) = (Vec::new(), before.owners_of_hubs());
         for state in &discovered.inventory.targets {
             let target = &state.target;
             let is_wanted = parts.iter().any(|part| part.covers(target));
@@ -63,7 +63,8 @@ impl Engine {
                 let seen = discovered.inventory.gateway_hints.get(target);
                 hints.extend(seen.cloned().unwrap_or_default());
                 hints.extend(for_owners.remove(&*target.account).unwrap_or_default());
-                let read = self.routes_of(discovered, target.clone(), hints);
+                let read =
+                    self.routes_of(discovered, target.clone(), hints, owners.contains(target));
                 reads.push((target.clone(), read));
             }
         }
@@ -120,11 +121,13 @@ impl Engine {
         discovered: &Discovered,
         target: Target,
         hints: BTreeSet<String>,
+        owns_a_hub: bool,
     ) -> (Target, BTreeSet<String>, CloudResult<Routes>) {
         if hints.is_empty() && target.region.is_none() {
             return (target, hints, Ok(Routes::default()));
         }
-        let asked = &hints | &peers_in_scope(&discovered.inventory, &target);
+        let mut asked = &hints | &peers_in_scope(&discovered.inventory, &target);
+        asked.extend(owns_a_hub.then(|| Routes::OWNS_A_HUB.into()));
         let read = match self.reach(discovered, &target) {
             Ok((cloud, site)) => cloud.routes(&site, &asked).await,
             Err(error) => Err(error),
@@ -200,6 +203,9 @@ impl Engine {
 /// The peers of a Google project whose own routers are read, which saves a call per region.
 /// They are not kept with its hints, since each of those needs a stand-in if the read fails.
 fn peers_in_scope(inventory: &Inventory, target: &Target) -> BTreeSet<String> {
+    if target.provider != Provider::Gcp {
+        return BTreeSet::new();
+    }
     let is_own = |it: &&NetworkRow| it.provider == Provider::Gcp && it.account == target.account;
     let peers = inventory.networks.iter().filter(is_own).flat_map(|it| it.peers.iter().flatten());
     peers.filter(|id| inventory.network(id).is_some_and(|peer| !peer.stale)).cloned().collect()

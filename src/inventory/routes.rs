@@ -97,6 +97,12 @@ impl KnownRoutes {
         scope.places().is_subset(&self.asked_in).then(|| targets.into_iter().cloned().collect())
     }
 
+    /// The regions that own a transit gateway.
+    pub fn owners_of_hubs(&self) -> HashSet<&Target> {
+        let owners = self.readings.iter().filter(|it| it.hubs.values().any(Option::is_some));
+        owners.map(|it| &it.target).filter(|target| target.region.is_some()).collect()
+    }
+
     /// The transit gateways that no account showed the routes of, when all were last asked.
     pub fn ownerless_hubs(self) -> BTreeSet<String> {
         self.ownerless_hubs

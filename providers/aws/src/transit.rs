@@ -90,8 +90,9 @@ impl Regional<'_> {
         routes: &mut Routes,
     ) -> CloudResult<Vec<FoundRoute>> {
         let named = BTreeSet::from_iter(hints.iter().filter(|id| id.starts_with("tgw-")).cloned());
-        // An account that uses a gateway may well own it, and asking at once saves a round trip.
-        let early = OptionFuture::from((!named.is_empty()).then(|| self.transit_tables()));
+        // Asking for the tables at once saves an owner a round trip, and costs any other a call.
+        let early =
+            OptionFuture::from(hints.contains(Routes::OWNS_A_HUB).then(|| self.transit_tables()));
         let (listed, early) = tokio::join!(self.transit_gateways(), early);
         let listed = CloudError::allow_denied(listed, &mut routes.notes, GATEWAYS_DENIED)?;
         let mut own = BTreeSet::new();

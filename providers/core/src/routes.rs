@@ -35,6 +35,9 @@ pub struct Gateway {
 }
 
 impl Routes {
+    /// A hint that says that the site owned a hub when it was last read.
+    pub const OWNS_A_HUB: &str = "owns a hub";
+
     pub fn add(&mut self, gateway: &str, reached_from: Option<&str>, range: IpNet, about: &str) {
         let gateway = self.gateways.entry(gateway.to_owned()).or_default();
         gateway.reached_from.extend(reached_from.map(str::to_owned));

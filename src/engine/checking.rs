@@ -1,14 +1,16 @@
 //! The use cases of `check`: findings, the gate for Terraform's plans, and `--connect`.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use super::{Discovered, Engine, join_limited};
-use crate::analysis::findings::connect::{Joining, connect};
+use crate::analysis::findings::connect::{Doubt, Joining, connect};
 use crate::analysis::findings::planned::{Estate, Gate};
 use crate::analysis::findings::{self, Inputs, Occupancies, Report};
 use crate::formats::terraform::plan::Plans;
+use crate::inventory::Resource;
 use crate::space::{Snapshot, Space};
 use crate::support::error::Result;
+use crate::support::text;
 
 impl Engine {
     pub fn findings(&self, snapshot: &Snapshot, occupancies: &Occupancies) -> Result<Report> {
@@ -31,11 +33,9 @@ impl Engine {
             self.require_accounts()?;
         }
         let estate = Estate::new(snapshot, plans);
-        let mut gate = Gate::new(&estate);
-        let mut connections = gate.new_connections();
-        let joinings = connections.iter_mut().map(|it| &mut it.joining).collect();
-        self.ask_about_links(&estate.snapshot, joinings).await;
-        Ok(gate.report(connections))
+        let gate = Gate::new(&estate);
+        let doubts = self.ask_about_links(&estate.snapshot, gate.reached()).await;
+        Ok(gate.report(doubts))
     }
 
     /// What would collide if two things were joined.
@@ -45,26 +45,38 @@ impl Engine {
         [first, second]: [&str; 2],
     ) -> Result<Joining<'a>> {
         let mut answer = connect(&Space::new(snapshot), first, second)?;
-        self.ask_about_links(snapshot, vec![&mut answer]).await;
+        let places = answer.sides.iter().flat_map(|side| side.reaches.iter().chain([&side.place]));
+        let doubts = self.ask_about_links(snapshot, places.map(|it| it.id).collect()).await;
+        answer.unknown.extend(doubts.into_iter().map(|(_, sentence)| sentence));
         Ok(answer)
     }
 
-    /// Adds what only a further call can tell: whether a network reaches more than it lists.
-    async fn ask_about_links<'a>(&self, snapshot: &'a Snapshot, answers: Vec<&mut Joining<'a>>) {
-        let inventory = &snapshot.inventory;
+    /// What only a further call can tell: whether a network reaches more than it lists.
+    async fn ask_about_links<'a>(
+        &self,
+        snapshot: &'a Snapshot,
+        ids: BTreeSet<&str>,
+    ) -> Vec<Doubt<'a>> {
         if !snapshot.is_whole {
-            let note = "not all learned routes were read";
-            return answers.into_iter().for_each(|answer| answer.unknown.push(note.into()));
+            return vec![(None, "not all learned routes were read".into())];
         }
-        let networks = answers.iter().flat_map(|answer| answer.networks_to_ask(inventory));
-        let networks = BTreeMap::from_iter(networks.map(|network| (&network.id, network)));
-        let links = self.unread_links(snapshot, networks.into_values().collect()).await;
-        let links = BTreeMap::from_iter(links.into_iter().map(|(network, it)| (&network.id, it)));
-        for answer in answers {
-            for network in answer.networks_to_ask(inventory) {
-                answer.add_unread_links(network, &links[&network.id]);
-            }
+        let networks = ids.into_iter().filter_map(|id| snapshot.inventory.network(id));
+        let networks = networks.filter(|it| {
+            it.provider.rules().has_unlisted_connections && !it.stale && !it.is_planned
+        });
+        let mut doubts = Vec::new();
+        for (row, links) in self.unread_links(snapshot, networks.collect()).await {
+            let network = Resource::Network(row).label();
+            let sentence = match links.map(text::some_of) {
+                Ok(links) if links.is_empty() => continue,
+                Ok(links) => {
+                    format!("{network} may reach more: what lies behind {links} is not read")
+                }
+                Err(error) => format!("whether {network} is in a mesh could not be read: {error}"),
+            };
+            doubts.push((Some(row.id.as_str()), sentence));
         }
+        doubts
     }
 
     /// Which addresses each subnet has in use. It costs calls for every subnet.

@@ -8,7 +8,7 @@ use subnetctl_core::evidence::{Evidence, Inquiry, is_named_for};
 use subnetctl_core::{CloudResult, Target};
 
 use super::{Discovered, Engine, join_limited};
-use crate::analysis::triage::{self, Case, Liveness, TriageReport};
+use crate::analysis::triage::{self, Case, Directory, Liveness, TriageReport};
 use crate::inventory::{NetworkRow, Resource};
 use crate::scope::{TriageRules, bucket_url, resource_id};
 use crate::space::Snapshot;
@@ -28,6 +28,8 @@ impl Engine {
         snapshot.require_ledger()?;
         let infra_ids: Vec<_> =
             inventory.networks.iter().map(|network| triage::infra_id(network)).collect();
+        let directory = Directory::new(inventory);
+        let claims = &triage::claims(snapshot, &directory);
         let (mut networks, mut gone) = (BTreeSet::new(), BTreeSet::new());
         for reference in references.iter().map(|reference| resource_id(reference)) {
             let infra_id = triage::infra_id_in(&reference);
@@ -35,7 +37,8 @@ impl Engine {
                 [&reference, infra_id].contains(&infra_ids[*at].as_str())
                     || Resource::Network(&inventory.networks[*at]).goes_by(&reference)
             };
-            let found: Vec<_> = (0..infra_ids.len()).filter(is_it).collect();
+            let candidates = [&reference, infra_id].map(|name| directory.candidates(name)).concat();
+            let found: Vec<_> = candidates.iter().map(|(at, _)| *at).filter(is_it).collect();
             gone.extend(found.is_empty().then(|| infra_id.to_owned()));
             networks.extend(found);
         }
@@ -48,13 +51,16 @@ impl Engine {
                     evidence,
                     liveness,
                     accepted,
+                    claims,
                     scope,
                     inventory,
                     snapshot,
                 };
                 triage::judge(case, Timestamp::now())
             };
-        let (infra_ids, live, judge) = (&infra_ids, &triage::live_infra_ids(inventory), &judge);
+        let mut live = triage::live_infra_ids(inventory);
+        live.sort();
+        let (infra_ids, live, judge) = (&infra_ids, &live, &judge);
         let present = networks.into_iter().map(|at| {
             let (network, infra_id) = (&inventory.networks[at], &infra_ids[at]);
             (network.target(), async move {
@@ -96,6 +102,7 @@ impl Engine {
         Ok(reports)
     }
 
+    /// `live` is sorted.
     fn inquiry<'a>(
         &self,
         discovered: &'a Discovered,
@@ -105,8 +112,13 @@ impl Engine {
     ) -> Inquiry<'a> {
         let subnets = network.map_or(&[][..], |network| discovered.inventory.subnets_of(network));
         let zones = self.scope.triage.dns_zones.iter();
-        let has_twin = live.iter().filter(|id| *id == infra_id).count() > 1;
-        let could_be_a_part = live.iter().any(|id| id != infra_id && is_named_for(infra_id, id));
+        let (before, rest) = live.split_at(live.partition_point(|id| id.as_str() < infra_id));
+        let (same, after) = rest.split_at(rest.partition_point(|id| id == infra_id));
+        let has_twin = same.len() > 1;
+        let could_be_a_part = infra_id.char_indices().map(|(at, _)| &infra_id[..at]).any(|start| {
+            is_named_for(infra_id, start)
+                && before.binary_search_by_key(&start, String::as_str).is_ok()
+        });
         let account = network.map(|network| network.account.as_str());
         let could_have_unseen_neighbour =
             discovered.inventory.unreadable().any(|state| state.could_hold(account, None));
@@ -114,10 +126,10 @@ impl Engine {
             network: network.map(|network| &**network),
             subnets: subnets.iter().map(|subnet| &**subnet).collect(),
             infra_id,
-            neighbours: live
+            neighbours: after
                 .iter()
                 .map(String::as_str)
-                .filter(|id| *id != infra_id && id.starts_with(infra_id))
+                .take_while(|id| id.starts_with(infra_id))
                 .collect(),
             dns_zones: zones.map(|zone| zone.replace(TriageRules::INFRA_ID, infra_id)).collect(),
             global: true,

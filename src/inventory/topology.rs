@@ -127,6 +127,11 @@ impl<'a> Topology<'a> {
         self.links.get(id).into_iter().flatten().copied()
     }
 
+    /// The same as a set, if there is any.
+    pub fn link_set(&self, id: &str) -> Option<&BTreeSet<&'a str>> {
+        self.links.get(id)
+    }
+
     /// The networks in the scope that are linked to this network or hub directly.
     pub fn peers(&self, id: &str) -> impl Iterator<Item = &'a NetworkRow> + Clone + use<'a, '_> {
         self.links(id).filter_map(|peer| self.inventory.network(peer))
@@ -144,13 +149,17 @@ impl<'a> Topology<'a> {
     /// step, or two where peers share one address space. A hub leads to all its spokes, and to
     /// those of the hubs that it is joined to.
     pub fn reach(&self, id: &'a str) -> BTreeSet<&'a str> {
-        let network = self.inventory.network(id);
-        let mut passing_on = self.hubs_of(id);
+        self.relays(id).iter().flat_map(|&id| self.links(id).chain([id])).collect()
+    }
+
+    /// Those of its reach whose own links are in its reach too.
+    pub fn relays(&self, id: &'a str) -> BTreeSet<&'a str> {
+        let (network, mut relays) = (self.inventory.network(id), self.hubs_of(id));
         if network.is_some_and(|network| network.provider.rules().peers_share_space) {
-            passing_on.extend(self.links(id));
+            relays.extend(self.links(id));
         }
-        passing_on.insert(id);
-        passing_on.iter().flat_map(|&id| self.links(id).chain([id])).collect()
+        relays.insert(id);
+        relays
     }
 
     /// The networks of the scope in a network's reach, that one first.

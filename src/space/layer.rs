@@ -20,6 +20,8 @@ use crate::support::ranges::PRIVATE_BLOCKS;
 pub enum LayerId {
     /// Everything in a cloud or in the ledger that takes address space of its own.
     Company,
+    /// The ledger's part of that.
+    CompanyEntries,
     /// The subnets of all networks without ranges.
     FreestandingSubnets,
     /// The ledger's entries and quarantine in a domain, and what the cloud has in it.
@@ -204,6 +206,10 @@ impl<'a> Layers<'a> {
                 }
                 inventory.hubs.iter().for_each(|hub| layer.take_all(&hub.cidrs, Holder::Hub(hub)));
                 layer.take_all(inventory.unlisted_ranges.values().flatten(), Holder::Unlisted);
+            }
+            LayerId::CompanyEntries => {
+                let promised = self.promised.get(&LayerId::Company).into_iter().flatten();
+                layer.holders = promised.copied().collect();
             }
             LayerId::FreestandingSubnets => {
                 let all = inventory.all_networks().flat_map(|it| inventory.footprint(it));

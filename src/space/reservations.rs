@@ -10,7 +10,7 @@ use crate::ledger::{Allocation, Entry, Purpose};
 impl<'a> Space<'a> {
     /// The entries that take some of this range from the company's space.
     pub fn entries_over(&self, range: IpNet) -> Vec<&'a Entry> {
-        let holders = self.room_of(vec![LayerId::Company]).holders(range);
+        let holders = self.room_of(vec![LayerId::CompanyEntries]).holders(range);
         holders.into_iter().filter_map(|(_, holder)| holder.entry()).collect()
     }
 

@@ -78,16 +78,22 @@ impl<'a> Space<'a> {
 
     /// May this range go in this place?
     pub fn check(&self, place: &Place<'a>, range: IpNet, claimant: &Claimant<'a>) -> Verdict<'a> {
+        self.check_up_to(usize::MAX, place, range, claimant)
+    }
+
+    /// The same, with only the first `most` holders. Thousands can have one range.
+    pub fn check_up_to(
+        &self,
+        most: usize,
+        place: &Place<'a>,
+        range: IpNet,
+        claimant: &Claimant<'a>,
+    ) -> Verdict<'a> {
         if claimant.tenancy == Tenancy::Settled {
             return Verdict::Free;
         }
         let place = place.narrowed_to(range);
         let room = self.surroundings(&place);
-        let mut holders = room.holders(range);
-        if let Some(network) = place.network() {
-            let covered = room.routes.iter().filter(|route| range.contains(*route));
-            holders.extend(covered.map(|route| (*route, Holder::Route(network))));
-        }
         let mut gaps = match claimant.tenancy {
             Tenancy::New => self.gaps(&place),
             Tenancy::Adopted => {
@@ -95,8 +101,13 @@ impl<'a> Space<'a> {
             }
             Tenancy::Held | Tenancy::Settled => Vec::new(),
         };
-        holders.retain(|&(taken, holder)| claimant.is_stopped_by(&place, taken, holder));
-        holders.retain(|&(route, holder)| {
+        let layers = Vec::from_iter(room.layers.iter().map(|layer| layer.borrow()));
+        let covered = room.routes.iter().filter(|route| range.contains(*route));
+        let covered = covered.filter_map(|route| Some((*route, Holder::Route(place.network()?))));
+        let holders = layers.iter().flat_map(|layer| layer.overlapping(range)).chain(covered);
+        let holders =
+            holders.filter(|&(taken, holder)| claimant.is_stopped_by(&place, taken, holder));
+        let holders = holders.filter(|&(route, holder)| {
             let Holder::Outside(gateway, _) = holder else { return true };
             // Such a row may describe the very range that the claimant has.
             if claimant.has_had_a_range() && self.is_own_range(gateway, route) {
@@ -108,6 +119,7 @@ impl<'a> Space<'a> {
             }
             destination == Destination::Elsewhere
         });
+        let holders = Vec::from_iter(holders.take(most));
         match (holders.is_empty(), gaps.is_empty()) {
             (false, _) => Verdict::Taken(holders),
             (true, false) => Verdict::Unknown(gaps),

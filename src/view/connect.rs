@@ -24,13 +24,12 @@ pub fn render(answer: &Joining<'_>, medium: Medium) -> String {
 
 fn collisions(page: &mut Page, collisions: &[Collision<'_>]) {
     if page.medium == Medium::Markdown {
-        let row = |Collision { a, b, ranges }: &Collision<'_>| {
-            vec![a.to_string(), b.to_string(), text::some_of(ranges)]
-        };
+        let row = |it: &Collision<'_>| [&it.parties()[..], &[text::some_of(&it.ranges)]].concat();
         let rows = Vec::from_iter(collisions.iter().map(row));
         return page.table(&["One side", "The other", "Ranges"], &rows, false);
     }
-    for Collision { a, b, ranges } in collisions {
+    for collision in collisions {
+        let ([a, b], ranges) = (collision.parties(), &collision.ranges);
         page.wrapped(Tone::Bad, "  ! ", &format!("{a} and {b} in {}", text::some_of(ranges)));
     }
 }

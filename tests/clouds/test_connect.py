@@ -61,6 +61,49 @@ def test_an_acquired_network_against_a_transit_gateway_and_its_data_centre(subne
     subnetctl("check", "--connect", "clean", "tgw-1", "--cached", code=3)
 
 
+def test_many_networks_on_one_range_collide_as_a_group(subnetctl: Subnetctl):
+    ours = [vpc(f"a{n}", "10.1.0.0/16", f"10.2.{n}.0/24", peers=["tgw-1"]) for n in range(3)]
+    theirs = [vpc(f"b{n}", f"10.1.{n}.0/24", peers=["tgw-2"]) for n in range(2)]
+    estate(subnetctl, [*ours, *theirs, vpc("lone", "10.2.1.0/24", peers=["tgw-2"])])
+    ask = ("check", "--connect", "tgw-1", "tgw-2")
+
+    answer = subnetctl.json(*ask, code=2)
+
+    assert collisions(answer) == [
+        ("vpc-a0", "vpc-b0", "10.1.0.0/24", "10.1.1.0/24"),
+        ("vpc-a1", "vpc-lone", "10.2.1.0/24"),
+    ]
+    group, pair = answer["collisions"]
+    assert [it["id"] for it in group["more_a"]] == ["vpc-a1", "vpc-a2"]
+    assert [it["id"] for it in group["more_b"]] == ["vpc-b1"]
+    assert pair["more_a"] == pair["more_b"] == []
+    text = " ".join(subnetctl(*ask, code=2).stdout.split())
+    assert "each of vpc-a0, vpc-a1, vpc-a2 and each of vpc-b0, vpc-b1 in 10.1.0.0/24" in text
+
+
+@pytest.mark.parametrize(
+    ("crowd", "endings"), [(10, ["3 more", "2 more"]), (60, ["42 more, at least"] * 2)]
+)
+def test_the_gate_stops_counting_a_crowd_on_one_range(
+    subnetctl: Subnetctl, crowd: int, endings: list[str]
+):
+    spokes = [vpc(f"a{n}", "10.1.0.0/24", peers=["tgw-1"]) for n in range(crowd)]
+    estate(subnetctl, [*spokes, vpc("new", "10.1.0.0/16")])
+    attachment = {"vpc_id": "vpc-new", "transit_gateway_id": "tgw-1"}
+    changes = [
+        {"address": f"{type_}.a", "type": type_, "change": {"actions": ["create"], "after": after}}
+        for type_, after in [
+            ("aws_vpc", {"cidr_block": "10.1.0.0/24"}),
+            ("aws_ec2_transit_gateway_vpc_attachment", attachment),
+        ]
+    ]
+    subnetctl.write("tfplan.json", json.dumps({"resource_changes": changes}))
+
+    report = subnetctl.json("check", "--terraform-plan", "tfplan.json", code=2)
+
+    assert [it["message"].rsplit(" and ", 1)[1] for it in report["findings"]] == endings
+
+
 def test_the_same_on_aws_with_a_declared_data_centre(subnetctl: Subnetctl, aws):
     cloud, ec2 = AwsCloud(aws), aws.client("ec2")
     acquired = cloud.add_network("acquired", "10.20.0.0/16")

@@ -1,7 +1,5 @@
 //! The rows of a triage table.
 
-use std::collections::BTreeSet;
-
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -11,9 +9,7 @@ use subnetctl_core::{CloudResult, Tags};
 
 use self::TriageResult::{Fail, Info, Pass, Unknown};
 use super::{Case, names};
-use crate::inventory::Resource;
-use crate::scope::{Claim, TriageRules};
-use crate::space::Built;
+use crate::scope::TriageRules;
 use crate::support::text;
 
 #[derive(Debug, Serialize)]
@@ -53,7 +49,7 @@ const DECIDING: [(&str, TriageRule); 12] = [
     ("Managed by a service", |case, _| {
         Some(from_evidence(case, |evidence| managed(evidence, &case.scope.triage)))
     }),
-    ("Still connected or claimed", |case, now| Some(connected_or_claimed(case, now))),
+    ("Still connected or claimed", |case, _| Some(connected_or_claimed(case))),
     ("Fresh read", |case, _| freshness(case)),
     ("Not part of another cluster", |case, _| namesake(case)),
 ];
@@ -329,22 +325,10 @@ fn managed(evidence: &Evidence, rules: &TriageRules) -> ExplainedResult {
     }
 }
 
-fn claimed(case: &Case<'_>, now: Timestamp) -> Option<ExplainedResult> {
+fn claimed(case: &Case<'_>) -> Option<ExplainedResult> {
     let network = case.network?;
-    let live = case.snapshot.ledger.entries().filter(|entry| !entry.has_expired(now));
-    let built = Built::new(case.snapshot, &case.snapshot.ledger);
-    let live = live.filter(|entry| built.networks_of(entry).iter().any(|it| it.id == network.id));
-    let is_on_it = |claim: &&Claim| {
-        claim.existing_network().is_some_and(|name| Resource::Network(network).goes_by(name))
-            && case.inventory.account_of(claim).is_none_or(|account| account == network.account)
-            && !claim.has_expired(now)
-    };
-    let declared =
-        case.scope.claims.values().filter(is_on_it).map(|it| case.scope.marker(&it.name));
-    let recorded = live.map(|entry| entry.key.claim_id().to_string());
-    let claims = text::some_of(recorded.chain(declared).collect::<BTreeSet<_>>());
-    if !claims.is_empty() {
-        return Some((Fail, format!("it is claimed by {claims}")));
+    if let Some(claims) = case.claims.get(network.id.as_str()) {
+        return Some((Fail, format!("it is claimed by {}", text::some_of(claims))));
     }
     // A marker outlives its claim, so it tells only where no ledger at hand can.
     let is_foreign = |marker: &&String| {
@@ -357,9 +341,9 @@ fn claimed(case: &Case<'_>, now: Timestamp) -> Option<ExplainedResult> {
         .map(|marker| (Unknown, format!("{marker} made a subnet in it, and has another ledger")))
 }
 
-fn connected_or_claimed(case: &Case<'_>, now: Timestamp) -> ExplainedResult {
+fn connected_or_claimed(case: &Case<'_>) -> ExplainedResult {
     let connected = from_evidence(case, |it| none_of(&it.connections, "no connection or claim"));
-    match (connected, claimed(case, now)) {
+    match (connected, claimed(case)) {
         (failed @ (Fail, _), _) => failed,
         // Whoever accepts the row accepts both.
         ((Unknown, one), Some((Unknown, other))) => (Unknown, format!("{one}; {other}")),

@@ -10,10 +10,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 use subnetctl_core::{CloudError, Provider};
 
-pub use self::case::{Case, Liveness};
+pub use self::case::{Case, Liveness, claims};
 pub use self::checks::check_named;
 use self::checks::{TriageCheck, TriageResult};
-pub use self::names::{infra_id, infra_id_in, live_infra_ids, references_in};
+pub use self::names::{Directory, infra_id, infra_id_in, live_infra_ids, references_in};
 use crate::formats::terraform::ManagedBy;
 use crate::inventory::NetworkRow;
 use crate::support::text;

@@ -1,6 +1,6 @@
 //! The names that a cluster's network goes by.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use subnetctl_core::Network;
 use subnetctl_core::evidence::CLUSTER_TAG;
@@ -28,6 +28,26 @@ pub fn infra_id(network: &Network) -> String {
     let named = network.name.as_deref().map(infra_id_in);
     let id = tagged.map(|(id, _)| *id).or(named);
     id.filter(|id| !id.is_empty()).unwrap_or(&network.id).to_owned()
+}
+
+/// The networks by id, name and infra id, all in lower case.
+pub struct Directory<'a>(HashMap<String, Vec<(usize, &'a NetworkRow)>>);
+
+impl<'a> Directory<'a> {
+    pub fn new(inventory: &'a Inventory) -> Self {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for (at, network) in inventory.networks.iter().enumerate() {
+            for name in [&network.id, &infra_id(network)].into_iter().chain(&network.name) {
+                by_name.entry(name.to_ascii_lowercase()).or_default().push((at, network));
+            }
+        }
+        Self(by_name)
+    }
+
+    /// The networks that could go by this name, with their positions. One can come twice.
+    pub fn candidates(&self, name: &str) -> &[(usize, &'a NetworkRow)] {
+        self.0.get(&name.to_ascii_lowercase()).map_or(&[], Vec::as_slice)
+    }
 }
 
 /// The infra ids of every cluster that has a network, once for each network that it is in.

@@ -101,6 +101,7 @@ async fn judged(accepted: &[&'static str], change: impl FnOnce(&mut Evidence)) -
         evidence: Ok(evidence),
         liveness: Vec::new(),
         accepted,
+        claims: &Default::default(),
         scope: &engine.scope,
         inventory: &snapshot.inventory,
         snapshot: &snapshot,

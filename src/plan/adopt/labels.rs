@@ -6,7 +6,7 @@ use super::names::is_word;
 use crate::inventory::Resource;
 use crate::scope::check_settable;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Labels {
     pub owner: Option<String>,
     pub env: Option<String>,

@@ -86,6 +86,7 @@ pub fn adopt<'a>(
         space,
         pins,
         claim_names,
+        namesakes: HashMap::new(),
         subnet_names: ledger.entries().filter_map(|entry| entry.name_slot()).collect(),
         pool: (names::unique(&pool, |name| scope.pools.contains_key(name)), Vec::new()),
         network,
@@ -121,6 +122,8 @@ struct Adopter<'a> {
 
     // These include the proposals so far.
     claim_names: HashSet<String>,
+    /// By the name that a claim wanted, how many of its numbered forms are taken.
+    namesakes: HashMap<String, usize>,
     subnet_names: HashSet<NameSlot>,
     pool: (String, Vec<IpNet>),
 
@@ -142,7 +145,8 @@ impl Adoption {
 
 impl<'a> Adopter<'a> {
     fn new_claim_name(&mut self, wanted: &str) -> String {
-        let name = names::unique(wanted, |name| {
+        let taken = self.namesakes.entry(wanted.into()).or_default();
+        let name = names::unique_from(taken, wanted, |name| {
             let former = ClaimId::new(self.scope.ledger_name(), name);
             self.claim_names.contains(name) || self.ledger.renamed_to(&former).is_some()
         });

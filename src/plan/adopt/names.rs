@@ -1,6 +1,6 @@
 //! Names for claims, made from those in the cloud.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use subnetctl_core::{Network, Subnet};
 
@@ -25,13 +25,19 @@ pub fn slug(text: &str) -> String {
 
 /// `wanted` is a slug, which gets a number if it is taken.
 pub fn unique(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    unique_from(&mut 0, wanted, is_taken)
+}
+
+/// The same, where the first `taken` names are known to be taken. It adds those that it finds.
+pub fn unique_from(taken: &mut usize, wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let base = wanted.get(..MAX_LENGTH).unwrap_or(wanted).trim_end_matches('-');
-    let (mut name, mut number) = (base.to_owned(), 1);
-    while is_taken(&name) {
-        number += 1;
-        name = format!("{base}-{number}");
+    loop {
+        let name = if *taken == 0 { base.to_owned() } else { format!("{base}-{}", *taken + 1) };
+        if !is_taken(&name) {
+            return name;
+        }
+        *taken += 1;
     }
-    name
 }
 
 pub fn of_network(network: &Network) -> String {
@@ -71,9 +77,11 @@ pub fn told_apart(networks: &[NetworkRow]) -> HashMap<&str, String> {
     let (mut namesakes, mut names) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
     networks.iter().for_each(|it| namesakes.entry(of_network(it)).or_default().push(it));
     for (name, all) in namesakes.iter().filter(|(_, all)| all.len() > 1) {
+        let mut regions = HashMap::<_, HashSet<_>>::new();
+        all.iter().for_each(|it| _ = regions.entry(&it.account).or_default().insert(&it.region));
         for network in all {
             let mut parts = vec![name.as_str()];
-            if all.iter().any(|other| other.account != network.account) {
+            if regions.len() > 1 {
                 // The first eight digits tell subscriptions apart.
                 let id = network
                     .account
@@ -82,7 +90,7 @@ pub fn told_apart(networks: &[NetworkRow]) -> HashMap<&str, String> {
                 let known_as = network.account_name.as_deref().filter(|it| !slug(it).is_empty());
                 parts.push(known_as.unwrap_or(id));
             }
-            if all.iter().any(|it| it.account == network.account && it.region != network.region) {
+            if regions[&network.account].len() > 1 {
                 parts.push(&network.region);
             }
             names.insert(network.id.as_str(), slug(&parts.join(" ")));

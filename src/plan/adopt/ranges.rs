@@ -77,7 +77,7 @@ impl<'a> Adopter<'a> {
         });
         let ranges = [(network.id.as_str(), range)].into();
         let claimant = Claimant { tenancy: Tenancy::Adopted, ranges, ..Claimant::default() };
-        match self.space.check(&place, range, &claimant) {
+        match self.space.check_up_to(1, &place, range, &claimant) {
             Verdict::Free => None,
             Verdict::Taken(holders) => {
                 Some(format!("it overlaps {} of {}", holders[0].0, holders[0].1))

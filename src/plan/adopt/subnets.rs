@@ -14,7 +14,7 @@ use crate::space::{Claimant, Place, SubnetPlace};
 use crate::support::text;
 
 /// All that the subnets of one claim must agree on.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Tier {
     stem: String,
     /// The block of Terraform's that builds them by `count`.
@@ -70,10 +70,8 @@ impl<'a> Adopter<'a> {
                 zones.push(name);
             }
         }
-        let mut tiers = Vec::new();
-        described.into_iter().for_each(|(tier, member)| join_tier(&mut tiers, tier, member));
         let place = |it: &Member<'_>| zones.iter().position(|zone| it.zone.unzip().0 == Some(zone));
-        for (tier, mut members) in tiers {
+        for (tier, mut members) in into_claims(described) {
             members.sort_by_key(place);
             let is_in_order = members.iter().all(|member| place(member) == Some(member.index));
             let misfit = tier.block.clone().filter(|_| !is_in_order);
@@ -226,16 +224,25 @@ fn stem_of_block(block: &str) -> String {
     Some(names::slug(&words)).filter(|it| !it.is_empty()).unwrap_or_else(|| "subnets".into())
 }
 
-/// Puts a subnet in the first claim of its tier that has none in its zone yet.
-fn join_tier<'a>(tiers: &mut Vec<(Tier, Vec<Member<'a>>)>, tier: Tier, member: Member<'a>) {
-    let is_elsewhere =
-        |other: &Member<'_>| member.zone.zip(other.zone).is_some_and(|(own, its)| own != its);
-    let open =
-        tiers.iter().position(|(it, members)| *it == tier && members.iter().all(is_elsewhere));
-    match open {
-        Some(at) => tiers[at].1.push(member),
-        None => tiers.push((tier, vec![member])),
+/// Puts each subnet in the first claim of its tier that has none in its zone yet.
+fn into_claims(subnets: Vec<(Tier, Member<'_>)>) -> Vec<(Tier, Vec<Member<'_>>)> {
+    let mut claims = Vec::<(_, Vec<_>)>::new();
+    // For each tier: its claims, and how many of them have each zone.
+    let mut tiers = HashMap::<_, (Vec<usize>, HashMap<_, usize>)>::new();
+    for (tier, member) in subnets {
+        if let Some(zone) = member.zone {
+            let (own, filled) = tiers.entry(tier.clone()).or_default();
+            let filled = filled.entry(zone).or_default();
+            *filled += 1;
+            if let Some(&at) = own.get(*filled - 1) {
+                claims[at].1.push(member);
+                continue;
+            }
+            own.push(claims.len());
+        }
+        claims.push((tier, vec![member]));
     }
+    claims
 }
 
 /// A subnet's key in the `for_each` over all of its network's.

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from bench.report import Row
 from bench.scenarios import (
+    analysis,
     clouds,
     crowds,
     growth,
@@ -44,6 +45,7 @@ SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
     "lookup-many": offline.lookup_many,
     "outside-ranges": outside.ranges,
     "growth": growth.growth,
+    "analysis": analysis.analysis,
     "states": states.states,
     "gcp": clouds.google,
     "azure": clouds.azure,

@@ -1,5 +1,6 @@
 //! What would collide if two things were joined, counting all that each reaches already.
 
+mod groups;
 mod reach;
 #[cfg(test)]
 mod tests;
@@ -8,13 +9,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::IpNet;
 use serde::Serialize;
-use subnetctl_core::{CloudResult, RangeIndex};
+use subnetctl_core::RangeIndex;
 
 pub use self::reach::Endpoint;
-use self::reach::{EndpointKind, Node, Nodes};
+use self::reach::{EndpointKind, Node, Nodes, Reach};
 use super::overlap::sources_that_count;
 use super::{SetAside, mirrors};
-use crate::inventory::{Destination, Destinations, Gap, Inventory, NetworkRow, Resource, Source};
+use crate::inventory::{Destination, Destinations, Gap, Inventory, OutsideRange, Resource, Source};
 use crate::space::Space;
 use crate::support::error::{Error, Result};
 use crate::support::text;
@@ -41,7 +42,23 @@ pub struct Collision<'a> {
     pub a: Endpoint<'a>,
     pub b: Endpoint<'a>,
     pub ranges: BTreeSet<IpNet>,
+    /// In a group, the others beside `a` and beside `b`. Each of one side overlaps each of the other.
+    pub more_a: Vec<Endpoint<'a>>,
+    pub more_b: Vec<Endpoint<'a>>,
 }
+
+impl Collision<'_> {
+    /// Each side in words.
+    pub fn parties(&self) -> [String; 2] {
+        [(&self.a, &self.more_a), (&self.b, &self.more_b)].map(|(first, more)| match more[..] {
+            [] => first.to_string(),
+            _ => format!("each of {}", text::some_of([first].into_iter().chain(more))),
+        })
+    }
+}
+
+/// Why there could be more, with the id of the network that this is about, if it is about one.
+pub type Doubt<'a> = (Option<&'a str>, String);
 
 /// A node, with its ranges.
 struct Reached<'a> {
@@ -58,95 +75,162 @@ struct Overlap<'m, 'a> {
     ranges: BTreeSet<IpNet>,
 }
 
+/// What is worked out once for all the joinings of an estate, so that each costs no more than its
+/// smaller side. Connections may be added between them.
+pub struct Joiner<'a> {
+    by_range: RangeIndex<BTreeSet<Node<'a>>>,
+    /// What could be connected to anything.
+    adrift: Vec<Node<'a>>,
+    /// For each source, its rows that may only describe the clouds.
+    mirrors: Vec<Vec<(&'a OutsideRange, Resource<'a>)>>,
+    doubts: Vec<Doubt<'a>>,
+}
+
 pub fn connect<'a>(space: &Space<'a>, first: &str, second: &str) -> Result<Joining<'a>> {
     let nodes = Nodes::new(space);
     let (a, b) = (nodes.find(first)?, nodes.find(second)?);
     if a == b {
         return Err(Error::hinted(format!("{first} and {second} are the same"), "name two things"));
     }
-    Ok(join_nodes(space, &a, &b))
+    let mut answer = Joiner::new(space, Vec::new()).join_nodes(space, [&a, &b], usize::MAX);
+    for (side, ends) in answer.sides.iter_mut().zip([a, b]) {
+        let others = nodes.reach(&ends).all().into_iter().filter(|node| !ends.contains(node));
+        side.reaches = others.map(|node| nodes.place(node)).collect();
+    }
+    Ok(answer)
 }
 
-/// The same for two networks or hubs, by their ids.
-pub fn join<'a>(space: &Space<'a>, [a, b]: [&'a str; 2]) -> Joining<'a> {
-    join_nodes(space, &[Node::Cloud(a)], &[Node::Cloud(b)])
-}
-
-fn join_nodes<'a>(space: &Space<'a>, a: &[Node<'a>], b: &[Node<'a>]) -> Joining<'a> {
-    let (inventory, nodes) = (space.inventory, Nodes::new(space));
-    let (from_a, from_b) = (nodes.reach(a), nodes.reach(b));
-    let reached = &from_a | &from_b;
-    let unplaced = unplaced(&nodes, inventory, &reached, &[a, b].concat());
-
-    let side = |ends: &[Node<'a>], reach: &BTreeSet<Node<'a>>| {
-        let others = reach.iter().filter(|node| !ends.contains(node));
-        Side {
-            place: nodes.place(ends[0]),
-            reaches: others.map(|node| nodes.place(*node)).collect(),
+impl<'a> Joiner<'a> {
+    pub fn new(space: &Space<'a>, doubts: Vec<Doubt<'a>>) -> Self {
+        let (inventory, nodes) = (space.inventory, Nodes::new(space));
+        let mut by_range = BTreeMap::<_, BTreeSet<_>>::new();
+        for node in nodes.all() {
+            for range in nodes.ranges(node) {
+                by_range.entry(range).or_default().insert(node);
+            }
         }
-    };
-    let unplaced_sources = unplaced.iter().filter(|node| matches!(node, Node::Source(_)));
-    let gaps = nodes.gaps(&reached.iter().chain(unplaced_sources).copied().collect());
-    let mut answer = Joining {
-        sides: [side(a, &from_a), side(b, &from_b)],
-        collisions: Vec::new(),
-        unknown: Gap::sentences(&gaps),
-        set_aside: SetAside::default(),
-    };
-
-    // What both reach already is brought by neither.
-    let brought = |ends: &[Node<'a>], reach: &BTreeSet<Node<'a>>, other: &BTreeSet<Node<'a>>| {
-        let own = reach.iter().filter(|node| ends.contains(node) || !other.contains(*node));
-        Vec::from_iter(own.map(|node| Reached::new(&nodes, *node)))
-    };
-    let (ours, theirs) = (brought(a, &from_a, &from_b), brought(b, &from_b, &from_a));
-    let (connected, doubtful): (Vec<_>, Vec<_>) =
-        unplaced.iter().map(|node| Reached::new(&nodes, *node)).partition(|it| it.is_connected);
-
-    // What is connected, but not known where, can be behind either side.
-    let pairs = [(&ours, &theirs), (&ours, &connected), (&connected, &theirs)];
-    let mut reused = BTreeSet::new();
-    for mut overlap in pairs.into_iter().flat_map(|(ours, theirs)| overlaps(space, ours, theirs)) {
-        answer.unknown.extend(overlap.drop_routes_to_itself(inventory, space.destinations()));
-        answer.judge(overlap, space, &mut reused);
-    }
-    answer.set_aside.reused_ranges = reused.len();
-    for brought in [&ours, &theirs] {
-        answer.unknown.extend(doubts(space, &doubtful, brought));
-    }
-    let brought = Vec::from_iter(ours.iter().chain(&theirs));
-    let is_brought =
-        |it: &Resource<'_>| brought.iter().any(|member| member.place.id == it.network_id());
-    for source in brought.iter().copied().chain(&connected).filter_map(|member| member.source) {
-        let mut rows = mirrors::doubtful_rows(inventory, source);
-        rows.retain(|(_, resource)| is_brought(resource));
-        if !rows.is_empty() {
-            answer.unknown.push(format!(
-                "{}; {}",
-                mirrors::describe(source, &rows),
-                mirrors::REMEDY
-            ));
+        let sources = sources_that_count(inventory).filter(|(_, source)| {
+            source.reached_from.is_empty() && source.connected != Some(false)
+        });
+        let networks = inventory.all_networks().filter(|it| it.peers.is_none());
+        let networks = networks.map(|network| Node::Cloud(&network.id));
+        Self {
+            by_range: by_range.into_iter().collect(),
+            adrift: sources.map(|(at, _)| Node::Source(at)).chain(networks).collect(),
+            mirrors: inventory
+                .sources
+                .iter()
+                .map(|it| mirrors::doubtful_rows(inventory, it))
+                .collect(),
+            doubts,
         }
     }
-    answer
+
+    /// Two networks or hubs, by their ids. What the sides reach is not listed, and of the networks
+    /// that the larger side has on one range, only the first `most` may be.
+    pub fn join(&self, space: &Space<'a>, ids: [&'a str; 2], most: usize) -> Joining<'a> {
+        // Where a cloud refuses a network for one neighbour, that one must not be missed.
+        let mut networks = ids.iter().filter_map(|id| space.inventory.network(id));
+        let is_strict = networks.any(|it| !it.provider.rules().neighbours_may_overlap);
+        let [a, b] = ids.map(|id| [Node::Cloud(id)]);
+        self.join_nodes(space, [&a, &b], if is_strict { usize::MAX } else { most })
+    }
+
+    fn join_nodes(&self, space: &Space<'a>, ends: [&[Node<'a>]; 2], most: usize) -> Joining<'a> {
+        let (inventory, nodes) = (space.inventory, Nodes::new(space));
+        let sides = ends.map(|ends| nodes.reach(ends));
+        let is_reached = |node| sides.iter().any(|side| side.has(node));
+        let mut unplaced = self.adrift.clone();
+        let leads_anywhere = |it: &Source| it.connected == Some(true) && it.reached_from.is_empty();
+        if ends.concat().iter().filter_map(|end| nodes.source(*end)).any(leads_anywhere) {
+            unplaced.retain(|node| matches!(node, Node::Source(_)));
+            unplaced.extend(inventory.all_networks().map(|network| Node::Cloud(&network.id)));
+        }
+        unplaced.retain(|node| !is_reached(*node));
+        let is_unplaced_source = |node| matches!(node, Node::Source(_)) && unplaced.contains(&node);
+        let mut answer = Joining {
+            sides: ends.map(|ends| Side { place: nodes.place(ends[0]), reaches: Vec::new() }),
+            collisions: Vec::new(),
+            unknown: Gap::sentences(&nodes.gaps(|it| is_reached(it) || is_unplaced_source(it))),
+            set_aside: SetAside::default(),
+        };
+
+        let (connected, doubtful): (Vec<_>, Vec<_>) =
+            unplaced.iter().map(|node| Reached::new(&nodes, *node)).partition(|it| it.is_connected);
+        let ranges = connected.iter().chain(&doubtful).flat_map(|it| it.ranges.iter().copied());
+        let brought = self.brought(&nodes, &sides, ranges.collect(), most);
+        let [ours, theirs] = brought.each_ref().map(Vec::from_iter);
+        let connected = Vec::from_iter(&connected);
+        let [(our_others, our_own), (their_others, their_own)] = [0, 1].map(|at| {
+            let is_other =
+                |it: &&Reached<'a>| it.source.is_none() && it.place != answer.sides[at].place;
+            brought[at].iter().partition::<Vec<_>, _>(is_other)
+        });
+        // What is connected, but not known where, can be behind either side.
+        let pairs = [
+            (&our_own, &theirs),
+            (&our_others, &their_own),
+            (&ours, &connected),
+            (&connected, &theirs),
+        ];
+        let mut reused = BTreeSet::new();
+        for mut overlap in
+            pairs.into_iter().flat_map(|(ours, theirs)| overlaps(space, ours, theirs))
+        {
+            answer.unknown.extend(overlap.drop_routes_to_itself(inventory, space.destinations()));
+            answer.judge(overlap, space, &mut reused);
+        }
+        answer.collisions.extend(groups::among(
+            space.scope,
+            [&our_others, &their_others],
+            &mut reused,
+        ));
+        answer.set_aside.reused_ranges = reused.len();
+        for brought in [&ours, &theirs] {
+            answer.unknown.extend(doubts(space, &Vec::from_iter(&doubtful), brought));
+        }
+        let is_brought = |node| brings(&sides, 0, node) || brings(&sides, 1, node);
+        for ((node, source), rows) in nodes.sources().zip(&self.mirrors) {
+            if is_brought(node) || (source.connected == Some(true) && unplaced.contains(&node)) {
+                let rows = rows.iter().filter(|(_, it)| is_brought(Node::Cloud(it.network_id())));
+                let rows = Vec::from_iter(rows.copied());
+                let doubt = || format!("{}; {}", mirrors::describe(source, &rows), mirrors::REMEDY);
+                answer.unknown.extend((!rows.is_empty()).then(doubt));
+            }
+        }
+        let own = self.doubts.iter().filter(|(id, _)| id.map(Node::Cloud).is_none_or(is_reached));
+        answer.unknown.extend(own.map(|(_, sentence)| sentence.clone()));
+        answer
+    }
+
+    /// All that the smaller side brings, and of the larger only what overlaps that or `ranges`.
+    fn brought(
+        &self,
+        nodes: &Nodes<'a, '_>,
+        sides: &[Reach<'a, '_>; 2],
+        mut ranges: BTreeSet<IpNet>,
+        most: usize,
+    ) -> [Vec<Reached<'a>>; 2] {
+        let at = usize::from(sides[1].size() < sides[0].size());
+        let smaller = sides[at].all().into_iter().filter(|node| brings(sides, at, *node));
+        let smaller = Vec::from_iter(smaller.map(|node| Reached::new(nodes, node)));
+        ranges.extend(smaller.iter().flat_map(|it| &it.ranges));
+        let met = BTreeMap::from_iter(ranges.iter().flat_map(|it| self.by_range.overlapping(*it)));
+        let (mut larger, is_brought) =
+            (BTreeSet::new(), |it: &&Node<'a>| brings(sides, 1 - at, **it));
+        for holders in met.into_values() {
+            larger.extend(sides[1 - at].ends.iter().filter(|end| holders.contains(end)));
+            larger.extend(holders.range(..Node::Source(0)).filter(is_brought).take(most));
+            larger.extend(holders.range(Node::Source(0)..).filter(is_brought));
+        }
+        let larger = Vec::from_iter(larger.into_iter().map(|node| Reached::new(nodes, node)));
+        if at == 0 { [smaller, larger] } else { [larger, smaller] }
+    }
 }
 
-/// What neither side is known to reach, and either of them may.
-fn unplaced<'a>(
-    nodes: &Nodes<'a, '_>,
-    inventory: &'a Inventory,
-    reached: &BTreeSet<Node<'a>>,
-    ends: &[Node<'a>],
-) -> Vec<Node<'a>> {
-    let sources = sources_that_count(inventory)
-        .filter(|(_, source)| source.reached_from.is_empty() && source.connected != Some(false));
-    let leads_anywhere =
-        |source: &Source| source.connected == Some(true) && source.reached_from.is_empty();
-    let any_network = ends.iter().filter_map(|end| nodes.source(*end)).any(leads_anywhere);
-    let networks = inventory.all_networks().filter(|it| any_network || it.peers.is_none());
-    let networks = networks.map(|network| Node::Cloud(network.id.as_str()));
-    let all = sources.map(|(at, _)| Node::Source(at)).chain(networks);
-    all.filter(|node| !reached.contains(node)).collect()
+/// What both sides reach already is brought by neither.
+fn brings<'a>(sides: &[Reach<'a, '_>; 2], at: usize, node: Node<'a>) -> bool {
+    sides[at].ends.contains(&node) || (sides[at].has(node) && !sides[1 - at].has(node))
 }
 
 impl<'a> Reached<'a> {
@@ -204,58 +288,31 @@ impl<'a> Overlap<'_, 'a> {
 /// Each pair that shares addresses, in the order of `ours`.
 fn overlaps<'m, 'a>(
     space: &Space<'_>,
-    ours: &'m [Reached<'a>],
-    theirs: &'m [Reached<'a>],
+    ours: &[&'m Reached<'a>],
+    theirs: &[&'m Reached<'a>],
 ) -> Vec<Overlap<'m, 'a>> {
     let mut index = RangeIndex::default();
     for (at, member) in theirs.iter().enumerate() {
         member.ranges.iter().for_each(|range| index.insert(*range, at));
     }
     let mut found = Vec::new();
-    for a in ours {
+    for &a in ours {
         let mut shared = BTreeMap::<usize, BTreeSet<IpNet>>::new();
         for &range in &a.ranges {
             for (other, &at) in index.overlapping(range) {
-                let b = &theirs[at];
+                let b = theirs[at];
                 if !a.sums_up(space, range, b, other) && !b.sums_up(space, other, a, range) {
                     let inner = if range.contains(&other) { other } else { range };
                     shared.entry(at).or_default().insert(inner);
                 }
             }
         }
-        found.extend(shared.into_iter().map(|(at, ranges)| Overlap { a, b: &theirs[at], ranges }));
+        found.extend(shared.into_iter().map(|(at, ranges)| Overlap { a, b: theirs[at], ranges }));
     }
     found
 }
 
 impl<'a> Joining<'a> {
-    /// The networks on either side that can be connected in a way that they do not list.
-    pub fn networks_to_ask(&self, inventory: &'a Inventory) -> Vec<&'a NetworkRow> {
-        let places = self.sides.iter().flat_map(|side| side.reaches.iter().chain([&side.place]));
-        let ids: BTreeSet<_> = places.map(|place| place.id).collect();
-        let networks = ids.into_iter().filter_map(|id| inventory.network(id));
-        networks
-            .filter(|it| {
-                it.provider.rules().has_unlisted_connections && !it.stale && !it.is_planned
-            })
-            .collect()
-    }
-
-    /// Takes in what one of those networks answered.
-    pub fn add_unread_links(&mut self, network: &NetworkRow, links: &CloudResult<Vec<String>>) {
-        let network = Resource::Network(network).label();
-        match links {
-            Ok(links) if links.is_empty() => {}
-            Ok(links) => self.unknown.push(format!(
-                "{network} may reach more: what lies behind {} is not read",
-                text::some_of(links)
-            )),
-            Err(error) => self
-                .unknown
-                .push(format!("whether {network} is in a mesh could not be read: {error}")),
-        }
-    }
-
     fn judge(&mut self, overlap: Overlap<'_, 'a>, space: &Space<'_>, reused: &mut BTreeSet<IpNet>) {
         let Overlap { a, b, ranges } = overlap;
         // A route and a connected entry on the same addresses are one site, told of twice.
@@ -282,8 +339,8 @@ impl<'a> Joining<'a> {
                 && row.is_some_and(|it| !it.provider.rules().neighbours_may_overlap)
                 && space
                     .topology()
-                    .links(self.sides[1 - near].place.id)
-                    .any(|id| id == other.place.id)
+                    .link_set(self.sides[1 - near].place.id)
+                    .is_some_and(|links| links.contains(other.place.id))
         };
         let is_refused = is_peering || meets_neighbour(0, a, b) || meets_neighbour(1, b, a);
         let (aside, ranges): (BTreeSet<_>, BTreeSet<_>) = ranges
@@ -291,13 +348,18 @@ impl<'a> Joining<'a> {
             .partition(|range| !is_refused && space.scope.checks.is_reused(*range));
         reused.extend(aside);
         if !ranges.is_empty() {
-            self.collisions.push(Collision { a: a.place, b: b.place, ranges });
+            let (more_a, more_b) = Default::default();
+            self.collisions.push(Collision { a: a.place, b: b.place, ranges, more_a, more_b });
         }
     }
 }
 
 /// A sentence for each thing that would collide if the other side reached it.
-fn doubts<'a>(space: &Space<'_>, doubtful: &[Reached<'a>], brought: &[Reached<'a>]) -> Vec<String> {
+fn doubts<'a>(
+    space: &Space<'_>,
+    doubtful: &[&Reached<'a>],
+    brought: &[&Reached<'a>],
+) -> Vec<String> {
     let mut found = overlaps(space, doubtful, brought);
     found.retain_mut(|Overlap { b, ranges, .. }| {
         ranges.retain(|range| !space.scope.checks.is_reused(*range));

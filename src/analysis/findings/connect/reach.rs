@@ -54,6 +54,33 @@ impl fmt::Display for Endpoint<'_> {
     }
 }
 
+/// Some nodes, and all whose addresses must differ from theirs already. That can be thousands, so
+/// it is kept as the few that lead to them.
+pub struct Reach<'a, 's> {
+    topology: &'s Topology<'a>,
+    pub ends: Vec<Node<'a>>,
+    relays: BTreeSet<&'a str>,
+    sources: BTreeSet<Node<'a>>,
+}
+
+impl<'a> Reach<'a, '_> {
+    pub fn has(&self, node: Node<'a>) -> bool {
+        let Node::Cloud(id) = node else { return self.sources.contains(&node) };
+        self.relays.contains(id)
+            || self.topology.link_set(id).is_some_and(|links| !links.is_disjoint(&self.relays))
+    }
+
+    /// Roughly how many networks it has.
+    pub fn size(&self) -> usize {
+        self.relays.iter().filter_map(|id| self.topology.link_set(id)).map(BTreeSet::len).sum()
+    }
+
+    pub fn all(&self) -> BTreeSet<Node<'a>> {
+        let ids = self.relays.iter().flat_map(|&id| self.topology.links(id).chain([id]));
+        ids.map(Node::Cloud).chain(self.sources.iter().copied()).collect()
+    }
+}
+
 /// The topology, with the outside ranges as nodes of it.
 pub struct Nodes<'a, 's> {
     space: &'s Space<'a>,
@@ -109,24 +136,33 @@ impl<'a, 's> Nodes<'a, 's> {
         FailureKind::NotFound.error(cause, hint)
     }
 
-    /// These nodes, and all whose addresses must differ from theirs already.
-    pub fn reach(&self, nodes: &[Node<'a>]) -> BTreeSet<Node<'a>> {
-        let mut ids = BTreeSet::<&'a str>::new();
-        for node in nodes {
-            match *node {
-                Node::Cloud(id) => ids.extend(self.topology.reach(id)),
+    pub fn reach(&self, ends: &[Node<'a>]) -> Reach<'a, 's> {
+        let topology = self.topology;
+        let users =
+            |source: &'a Source| source.reached_from.iter().map(|id| topology.canonical(id));
+        let (relays, sources) = Default::default();
+        let mut reach = Reach { topology, ends: ends.to_vec(), relays, sources };
+        for &end in ends {
+            match end {
+                Node::Cloud(id) => reach.relays.extend(topology.relays(id)),
                 Node::Source(at) => {
-                    for id in &self.inventory.sources[at].reached_from {
-                        ids.extend(self.topology.reach(self.topology.canonical(id)));
-                    }
+                    let users = users(&self.inventory.sources[at]);
+                    reach.relays.extend(users.flat_map(|id| topology.relays(id)));
                 }
             }
         }
-        let is_reached = |source: &Source| {
-            source.reached_from.iter().any(|id| ids.contains(self.topology.canonical(id)))
-        };
-        let sources = self.sources().filter(|(_, source)| is_reached(source)).map(|(node, _)| node);
-        ids.iter().copied().map(Node::Cloud).chain(sources).chain(nodes.iter().copied()).collect()
+        let reached = self.sources().filter(|(node, source)| {
+            ends.contains(node) || users(source).any(|id| reach.has(Node::Cloud(id)))
+        });
+        reach.sources = reached.map(|(node, _)| node).collect();
+        reach
+    }
+
+    /// All that can have a range.
+    pub fn all(&self) -> BTreeSet<Node<'a>> {
+        let networks = self.inventory.all_networks().map(|network| network.id.as_str());
+        let ids = networks.chain(self.topology.hubs()).chain(self.topology.seen());
+        ids.map(Node::Cloud).chain(self.sources().map(|(node, _)| node)).collect()
     }
 
     pub fn sources(&self) -> impl Iterator<Item = (Node<'a>, &'a Source)> + use<'a> {
@@ -182,22 +218,21 @@ impl<'a, 's> Nodes<'a, 's> {
         ranges.into_iter().collect()
     }
 
-    /// What was not read, and could add to these nodes.
-    pub fn gaps(&self, nodes: &BTreeSet<Node<'a>>) -> Vec<Gap<'a>> {
-        let has = |id: &'a str| nodes.contains(&Node::Cloud(id));
+    /// What was not read, and could add to the nodes that count.
+    pub fn gaps(&self, counts: impl Fn(Node<'a>) -> bool) -> Vec<Gap<'a>> {
+        let has = |id: &'a str| counts(Node::Cloud(id));
         let concerns_them = |gap: &Gap<'a>| match *gap {
             Gap::Contents(network) | Gap::Peers(network) => has(&network.id),
             Gap::Gateway(id) | Gap::PeerRanges(id) => has(id) && !self.space.is_covered(*gap),
             Gap::Routes(..) | Gap::Hubs(_) => !self.space.is_covered(*gap),
             Gap::Source(source, _) => {
-                nodes.iter().filter_map(|it| self.source(*it)).any(|it| std::ptr::eq(it, source))
+                self.sources().any(|(node, it)| std::ptr::eq(it, source) && counts(node))
             }
             _ => true,
         };
         let mut gaps = Vec::from_iter(self.space.all_gaps().iter().copied().filter(concerns_them));
-        let places = nodes.iter().map(|node| self.place(*node));
-        let hubs = places.filter(|it| it.kind == EndpointKind::Hub && self.hides_spokes(it.id));
-        gaps.extend(hubs.map(|hub| Gap::Spokes(hub.id)));
+        let hubs = self.topology.hubs().filter(|hub| has(hub) && self.hides_spokes(hub));
+        gaps.extend(hubs.map(Gap::Spokes));
         gaps
     }
 

@@ -1,16 +1,13 @@
 //! The connections that a plan makes, each judged as `--connect` would judge it.
 
+use std::collections::{BTreeSet, HashMap};
+
 use super::estate::Connection;
 use super::networks::Standing;
-use super::{Gate, OVERLAP, UNCHECKED, error, waived};
-use crate::analysis::findings::connect::{Collision, Joining, join};
+use super::{Gate, MOST_HOLDERS, OVERLAP, UNCHECKED, error, waived};
+use crate::analysis::findings::connect::{Collision, Doubt, Joiner, Joining};
 use crate::analysis::findings::{Finding, Severity};
 use crate::support::text;
-
-pub struct NewConnection<'a> {
-    connection: Connection<'a>,
-    pub joining: Joining<'a>,
-}
 
 impl<'a> Gate<'a> {
     fn ids(&self, connection: Connection<'_>) -> [&'a str; 2] {
@@ -31,20 +28,40 @@ impl<'a> Gate<'a> {
         }
     }
 
-    /// What each would join, given those before it. They are undone from the last to the first.
-    pub fn new_connections(&mut self) -> Vec<NewConnection<'a>> {
-        let mut judged = Vec::new();
-        while let Some(connection) = self.added.pop() {
-            let ends = self.ids(connection);
-            self.space.topology_mut().disconnect(ends);
-            judged.push(NewConnection { connection, joining: join(&self.space, ends) });
-        }
-        judged.reverse();
-        judged
+    /// The ids of all that the ends of the new connections reach.
+    pub fn reached(&self) -> BTreeSet<&'a str> {
+        let topology = self.space.topology();
+        let ends = BTreeSet::from_iter(self.added.iter().flat_map(|it| self.ids(*it)));
+        let relays = BTreeSet::from_iter(ends.into_iter().flat_map(|end| topology.relays(end)));
+        relays.into_iter().flat_map(|id| topology.links(id).chain([id])).collect()
     }
 
-    pub(super) fn judge_connection(&mut self, new: NewConnection<'a>) {
-        let NewConnection { connection: Connection { change, ends }, joining } = new;
+    /// Undoes them, and judges each as it is made again after those before it.
+    pub(super) fn judge_connections(&mut self, doubts: Vec<Doubt<'a>>) {
+        let added = Vec::from_iter(self.added.iter().map(|it| (*it, self.ids(*it))));
+        if added.is_empty() {
+            return;
+        }
+        added.iter().for_each(|(_, ids)| self.space.topology_mut().disconnect(*ids));
+        // Either of two spokes can hold back the range that they share.
+        let joined = self.estate.joined.iter().rev();
+        let waivers: HashMap<_, _> =
+            joined.filter_map(|it| Some((it.ends[1], it.change.resource().waiver?))).collect();
+        let joiner = Joiner::new(&self.space, doubts);
+        for (connection, ids) in added {
+            let waiver = waivers.get(&connection.ends[1]).copied();
+            self.judge_connection(connection, joiner.join(&self.space, ids, MOST_HOLDERS), waiver);
+            self.space.topology_mut().connect(ids);
+        }
+    }
+
+    fn judge_connection(
+        &mut self,
+        new: Connection<'a>,
+        joining: Joining<'a>,
+        waiver: Option<&str>,
+    ) {
+        let Connection { change, ends } = new;
         let doubt = |severity, cause: &str, remedy: &str| Finding {
             rule: UNCHECKED,
             severity,
@@ -61,23 +78,24 @@ impl<'a> Gate<'a> {
         let has_unknown_range = ends.iter().any(|&end| self.estate.networks[end].has_unknown_range);
         let afterwards = "run `subnetctl check` after the apply";
         let collides = !joining.collisions.is_empty() && ends[0] != ends[1];
-        // Either of two spokes can hold back the range that they share.
-        let mut beside = self.estate.joined.iter().filter(|it| collides && it.ends[1] == ends[1]);
         self.set_aside.reused_ranges += joining.set_aside.reused_ranges;
-        let finding = if let Some(waiver) = beside.find_map(|it| it.change.resource().waiver) {
+        let finding = if let Some(waiver) = waiver.filter(|_| collides) {
             let (cause, remedy) = waived(waiver);
             doubt(Severity::Info, &cause, remedy)
         } else if collides {
-            let pair = |Collision { a, b, ranges }: &Collision<'_>| {
-                format!("{a} and {b}, which overlap in {}", text::some_of(ranges))
+            let pair = |it: &Collision<'_>| {
+                format!(
+                    "{}, which overlap in {}",
+                    it.parties().join(" and "),
+                    text::some_of(&it.ranges)
+                )
             };
             let pairs = text::some_of(joining.collisions.iter().map(pair));
-            let mut ranges =
-                Vec::from_iter(joining.collisions.iter().flat_map(|it| it.ranges.clone()));
-            ranges.sort();
-            ranges.dedup();
+            let ranges = BTreeSet::from_iter(joining.collisions.iter().flat_map(|it| &it.ranges));
+            let ranges = ranges.into_iter().copied().collect();
+            let at_least = if joining.collisions.len() >= MOST_HOLDERS { ", at least" } else { "" };
             let remedy = "give one side other ranges, or leave the two unconnected";
-            error(OVERLAP, &change.who, ranges, &format!("connect {pairs}"), remedy)
+            error(OVERLAP, &change.who, ranges, &format!("connect {pairs}{at_least}"), remedy)
         } else if let Some(Some(value)) = unknown_end {
             let cause = format!("nothing that was read shows {value}");
             doubt(Severity::Info, &cause, "add its account and region to the scope file")

@@ -132,10 +132,12 @@ impl<'p> Steps<'p> {
         if let Some(network) = former.filter(|_| !may_keep) {
             let resource = change.before.as_ref().unwrap_or(change.resource());
             for &range in had.iter().filter(|range| !hands_over || !wants.contains(range)) {
+                let outline = &mut networks.all[network];
+                outline.given_up.push(self.given_up.len());
                 self.given_up.push(Holding { range, change, resource, network });
-                let is_wanted = |it: &Holding<'_>| (it.network, it.range) == (network, range);
-                if is_own_range && !self.new.iter().any(is_wanted) {
-                    networks.all[network].ranges.retain(|it| *it != range);
+                if is_own_range && !outline.new_ranges.iter().any(|at| self.new[*at].range == range)
+                {
+                    outline.ranges.retain(|it| *it != range);
                 }
             }
         }
@@ -157,6 +159,7 @@ impl<'p> Steps<'p> {
                 outline.new_ranges.extend(is_own_range.then_some(self.new.len()));
                 self.new.push(holding);
             } else if !is_shown {
+                outline.kept.push(self.kept.len());
                 self.kept.push(holding);
             }
         }

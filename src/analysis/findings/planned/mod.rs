@@ -15,10 +15,10 @@ use std::collections::HashMap;
 
 use ipnet::IpNet;
 
-pub use self::connections::NewConnection;
 pub use self::estate::Estate;
 use self::estate::{Connection, Holding};
 use self::networks::Outline;
+use super::connect::Doubt;
 use super::model::is_ignored;
 use super::{Coverage, Finding, Report, SetAside, Severity};
 use crate::formats::terraform::change::Identity;
@@ -27,6 +27,9 @@ use crate::space::Space;
 const OVERLAP: &str = "planned_overlap";
 const REFUSED: &str = "planned_refused";
 const UNCHECKED: &str = "planned_unchecked";
+
+/// How many holders of a range are looked at. Thousands of networks can have the same one.
+const MOST_HOLDERS: usize = 50;
 
 pub struct Gate<'a> {
     estate: &'a Estate<'a>,
@@ -68,8 +71,8 @@ impl<'a> Gate<'a> {
         gate
     }
 
-    pub fn report(mut self, connections: Vec<NewConnection<'a>>) -> Report {
-        connections.into_iter().for_each(|connection| self.judge_connection(connection));
+    pub fn report(mut self, doubts: Vec<Doubt<'a>>) -> Report {
+        self.judge_connections(doubts);
         let Self { space, mut findings, set_aside, coverage, .. } = self;
         let found = findings.len();
         findings.retain(|it| !is_ignored(&space, it.rule, &it.resource_ids[0], &it.ranges));

@@ -22,6 +22,9 @@ pub struct Outline<'p> {
     pub ranges: Vec<IpNet>,
     /// Those that it does not have yet, by their positions among all new ranges.
     pub new_ranges: Vec<usize>,
+    /// What is in it, by position among all that is kept and among all that is given up.
+    pub kept: Vec<usize>,
+    pub given_up: Vec<usize>,
     pub has_unknown_range: bool,
     pub asks_for_ipv6: bool,
     /// The plan that changes the network itself in place.
@@ -199,12 +202,16 @@ impl<'p> Networks<'p> {
         if !has_local && resource.kind >= Kind::ServiceRange {
             return Vec::new();
         }
-        let in_plan = self.planned.iter().filter(|((plan, _), _)| *plan == who.plan);
-        let mut found = Vec::from_iter(in_plan.flat_map(|(_, all)| all).copied().filter(fits));
-        if resource.kind == Kind::Subnet && resource.provider.rules().networks_have_ranges {
-            found.retain(|&at| self.holds(at, resource) || self.all[at].has_unknown_range);
+        let needs_room =
+            resource.kind == Kind::Subnet && resource.provider.rules().networks_have_ranges;
+        let has_room = |at: &usize| {
+            !needs_room || self.holds(*at, resource) || self.all[*at].has_unknown_range
+        };
+        let mut found = Vec::from_iter(own.iter().copied().filter(has_room));
+        if found.is_empty() {
+            let in_plan = self.planned.iter().filter(|((plan, _), _)| *plan == who.plan);
+            found.extend(in_plan.flat_map(|(_, all)| all).copied().filter(fits).filter(has_room));
         }
-        narrow(&mut found, |at| own.contains(&at));
         if found.is_empty() && has_local { own } else { found }
     }
 
@@ -277,7 +284,8 @@ impl<'p> Networks<'p> {
 
 impl<'p> Outline<'p> {
     fn new(id: String, provider: Provider, is_hub: bool, standing: Standing<'p>) -> Self {
-        let (ranges, new_ranges, has_unknown_range, asks_for_ipv6, updated_by) = Default::default();
+        let (ranges, new_ranges, kept, given_up) = Default::default();
+        let (has_unknown_range, asks_for_ipv6, updated_by) = Default::default();
         Self {
             id,
             provider,
@@ -285,6 +293,8 @@ impl<'p> Outline<'p> {
             standing,
             ranges,
             new_ranges,
+            kept,
+            given_up,
             has_unknown_range,
             asks_for_ipv6,
             updated_by,

@@ -104,12 +104,12 @@ impl<'a> Gate<'a> {
                 |block: &IpNet| block.contains(range) && old.resource.kind == Kind::Network;
             old.range.contains(range) && !outline.ranges.iter().any(stays_in)
         };
-        let is_subnet_in_it = |it: &&Holding<'_>| {
-            it.network == old.network && it.resource.kind == Kind::Subnet && is_in_it(&it.range)
-        };
+        let is_subnet_in_it =
+            |it: &&Holding<'_>| it.resource.kind == Kind::Subnet && is_in_it(&it.range);
         let subnets = self.row(old).map_or(&[][..], |it| self.space.inventory.subnets_of(it));
         let subnets = subnets.iter().filter(|it| it.cidrs.iter().any(is_in_it)).map(|it| &it.id);
-        let kept = self.estate.kept.iter().filter(is_subnet_in_it).map(|it| &it.change.who.label);
+        let kept = outline.kept.iter().map(|at| &self.estate.kept[*at]);
+        let kept = kept.filter(is_subnet_in_it).map(|it| &it.change.who.label);
         let left = text::some_of(subnets.chain(kept));
         if !left.is_empty() && self.row(old).is_some() {
             let what = format!("take {} from its network, which still has {left} in it", old.range);
@@ -121,7 +121,8 @@ impl<'a> Gate<'a> {
                 "keep the range, or remove those subnets too",
             ));
         }
-        let mut leaving = self.estate.given_up.iter().filter(is_subnet_in_it).map(|it| it.change);
+        let leaving = outline.given_up.iter().map(|at| &self.estate.given_up[*at]);
+        let mut leaving = leaving.filter(is_subnet_in_it).map(|it| it.change);
         let late = leaving.find(|it| it.needed.is_some() && !names(&it.needed, old.change))?;
         let remedy = "remove the subnet in an apply of its own first";
         (old.resource.kind == Kind::FurtherRange)

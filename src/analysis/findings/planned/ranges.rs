@@ -9,7 +9,7 @@ use super::estate::Holding;
 use super::networks::Standing;
 use super::reserved::Whose;
 use super::site::Site;
-use super::{Gate, OVERLAP, REFUSED, UNCHECKED, error, unchecked, waived};
+use super::{Gate, MOST_HOLDERS, OVERLAP, REFUSED, UNCHECKED, error, unchecked, waived};
 use crate::analysis::findings::pools::{POLICY, against_policy};
 use crate::analysis::findings::{Finding, Severity};
 use crate::formats::terraform::types::Kind;
@@ -25,6 +25,8 @@ const OTHERWISE: &str = "; otherwise ";
 struct Obstacles {
     /// Each in words, with the range that it holds.
     holders: BTreeSet<(IpNet, String)>,
+    /// There may be more of them.
+    is_cut_short: bool,
     /// The markers of those among them that may only lack one to be the resource's own.
     markers: Vec<String>,
     /// For when there is no holder, but there may be.
@@ -74,13 +76,14 @@ impl<'a> Gate<'a> {
     /// A finding whose remedy is another range has none yet.
     fn judge(&self, new: Holding<'a>, site: &Site<'a>) -> Option<Finding> {
         let (range, who) = (new.range, &new.change.who);
-        let Obstacles { holders, markers, doubt } = self.obstacles(new, site);
+        let Obstacles { holders, is_cut_short, markers, doubt } = self.obstacles(new, site);
         if let Some(waiver) = new.resource.waiver.filter(|_| !holders.is_empty()) {
             let (cause, remedy) = waived(waiver);
             return Some(unchecked(who, Some(range), Severity::Info, &cause, remedy));
         }
         if !holders.is_empty() {
             let there = text::some_of(holders.iter().map(|(taken, it)| format!("{taken} of {it}")));
+            let at_least = if is_cut_short { ", at least" } else { "" };
             let remedy = match markers.first() {
                 Some(marker) if markers.len() == holders.len() => marker_remedy(new, marker) + OTHERWISE,
                 _ if self.outlasts_itself(new) => {
@@ -95,7 +98,7 @@ impl<'a> Gate<'a> {
                 OVERLAP,
                 who,
                 vec![range],
-                &format!("create {range} over {there}"),
+                &format!("create {range} over {there}{at_least}"),
                 &remedy,
             ));
         }
@@ -138,7 +141,7 @@ impl<'a> Gate<'a> {
         let (space, range, who) = (&self.space, new.range, &new.change.who);
         let (mut found, mut claimant) = (Obstacles::default(), Claimant::default());
         claimant.is_from_ipam = new.change.is_from_ipam && cidr::is_ipv4(&range);
-        let mut verdict = space.check(&site.place, range, &claimant);
+        let mut verdict = space.check_up_to(MOST_HOLDERS, &site.place, range, &claimant);
         let holders = if let Verdict::Taken(holders) = &verdict { &holders[..] } else { &[] };
         let around = site.reservation.map(|entry| (entry.ranges.cidr, Holder::Entry(entry)));
         for &(taken, holder) in holders.iter().chain(&around) {
@@ -174,7 +177,7 @@ impl<'a> Gate<'a> {
             found.holders.insert((taken, words));
         }
         if !claimant.entries.is_empty() || !claimant.ranges.is_empty() {
-            verdict = space.check(&site.place, range, &claimant);
+            verdict = space.check_up_to(MOST_HOLDERS, &site.place, range, &claimant);
         }
         let mut holders = site.reservation.map(|entry| space.intruders(entry)).unwrap_or_default();
         holders.retain(|&(taken, it)| {
@@ -182,7 +185,10 @@ impl<'a> Gate<'a> {
         });
         match verdict {
             Verdict::Free => {}
-            Verdict::Taken(more) => holders.extend(more),
+            Verdict::Taken(more) => {
+                found.is_cut_short = more.len() == MOST_HOLDERS;
+                holders.extend(more);
+            }
             Verdict::Unknown(gaps) => {
                 let (cause, remedy) = (Gap::describe(&gaps), space.remedy(&gaps).to_string());
                 found.doubt = Some(unchecked(who, Some(range), Severity::Warning, &cause, &remedy));

@@ -162,12 +162,6 @@ impl<'a> Topology<'a> {
         relays
     }
 
-    /// The networks of the scope in a network's reach, that one first.
-    pub fn networks_around(&self, network: &'a NetworkRow) -> Vec<&'a NetworkRow> {
-        let others = self.reach(&network.id).into_iter().filter(|id| *id != network.id);
-        std::iter::once(network).chain(others.filter_map(|id| self.inventory.network(id))).collect()
-    }
-
     /// The ids of all whose ranges others see.
     pub fn seen(&self) -> impl Iterator<Item = &'a str> {
         self.seen.keys().copied()

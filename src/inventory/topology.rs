@@ -127,6 +127,11 @@ impl<'a> Topology<'a> {
         self.links.get(id).into_iter().flatten().copied()
     }
 
+    /// The same as a set, if there is any.
+    pub fn link_set(&self, id: &str) -> Option<&BTreeSet<&'a str>> {
+        self.links.get(id)
+    }
+
     /// The networks in the scope that are linked to this network or hub directly.
     pub fn peers(&self, id: &str) -> impl Iterator<Item = &'a NetworkRow> + Clone + use<'a, '_> {
         self.links(id).filter_map(|peer| self.inventory.network(peer))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from bench.report import Row
 from bench.scenarios import (
     allocating,
+    analysis,
     clouds,
     crowds,
     growth,
@@ -54,6 +55,7 @@ SCENARIOS: dict[str, Callable[[Workbench], Iterator[Row]]] = {
     "netbox-export": netbox.export,
     "growth": growth.growth,
     "wide": wide.wide,
+    "analysis": analysis.analysis,
     "states": states.states,
     "gcp": clouds.google,
     "azure": clouds.azure,

@@ -4,12 +4,28 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use subnetctl_core::{Provider, Subnet, Tags, cidr, events, tags};
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::json;
+use subnetctl_core::{ErrorKind, Provider, Subnet, Tags, cidr, events, tags};
 
 use crate::analysis::compare::{Comparison, compare};
-use crate::formats::sheets::read;
+use crate::analysis::netbox::record::{Kind, Record, records_in, with_records};
+use crate::formats::netbox::{Prefix, pages};
+use crate::formats::scan;
+use crate::formats::sheets::{ranges, read};
+use crate::formats::terraform::plan::Plans;
+use crate::formats::terraform::state_file;
+use crate::frontends::terraform::planning;
+use crate::frontends::terraform::schema::OF_CLAIM;
+use crate::frontends::terraform::state::{State, outputs_of_claim};
+use crate::frontends::terraform::wire::DynamicValue;
 use crate::inventory::matches::Query;
+use crate::ledger::offer::Offer;
 use crate::scope::Scope;
+
+/// The seeds have it wherever a real file could have a secret.
+const SECRET: &str = "hunter2";
 
 /// Panics on a fault.
 pub fn parse(parser: &str, input: &[u8]) {
@@ -19,6 +35,14 @@ pub fn parse(parser: &str, input: &[u8]) {
         "entries" => entry(&text),
         "sheets" => check_rows_are_accounted_for(&text),
         "ranges" => range(&text),
+        "addresses" => addresses(&text),
+        "terraform-plans" => _ = Plans::default().add(&text, None),
+        "terraform-states" => terraform_state(&text),
+        "netbox-pages" => netbox_page(input),
+        "netbox-comments" => netbox_comments(&text),
+        "range-files" => range_file(&text),
+        "provider-values" => provider_values(input),
+        "offers" => offer(input),
         _ => panic!("there is no parser {parser}"),
     }
 }
@@ -91,12 +115,103 @@ fn range(text: &str) {
     }
 }
 
+/// What is found is found again when it is written out.
+fn addresses(text: &str) {
+    let found = scan::addresses(text);
+    assert!(found.malformed.iter().all(|it| !it.is_empty() && text.contains(it)));
+    for range in found.ranges {
+        assert_eq!(range, range.trunc());
+        if range.addr().is_ipv4() {
+            assert_eq!(scan::addresses(&range.to_string()).ranges, [range]);
+        }
+    }
+    assert!(scan::ranges(text).flatten().all(|range| range == range.trunc()));
+}
+
+fn terraform_state(text: &str) {
+    if let Err(error) = state_file::parse(text) {
+        assert!(!format!("{error:?}").contains(SECRET), "an error quotes the state");
+    }
+}
+
+/// The input is a server's first page, and it gives no other.
+fn netbox_page(input: &[u8]) {
+    let page = async |offset| {
+        let page = serde_json::from_slice(input).ok().filter(|_| offset == 0);
+        page.ok_or_else(|| ErrorKind::Refused.error("no such page"))
+    };
+    let rows: Vec<Prefix> = futures::executor::block_on(pages::read_all(page)).unwrap_or_default();
+    for row in rows {
+        _ = (row.is_container(), row.vrf_names(), row.role_names(), row.export_tags().count());
+        netbox_comments(row.comments.as_deref().unwrap_or_default());
+    }
+}
+
+/// Whatever people have written, records that are put in come back, and a second export is idle.
+fn netbox_comments(comments: &str) {
+    let mut records = records_in(comments);
+    records.push(Record::new(Kind::Pool, comments.into()));
+    assert!(records.iter().all(|record| !record.description().contains('\n')));
+    let written = with_records(comments, &records);
+    assert_eq!(records_in(&written), records);
+    assert_eq!(with_records(&written, &records), written);
+}
+
+fn range_file(text: &str) {
+    match ranges::from_text(text) {
+        Ok(listing) => assert!(listing.taken.iter().all(|it| it.cidr == it.cidr.trunc())),
+        Err(invalid) => assert!(!invalid.cause.contains(SECRET), "a cause quotes the file"),
+    }
+}
+
+/// A claim's configuration in msgpack, and after it any state that the claim has.
+fn provider_values(input: &[u8]) {
+    let decode = |bytes: &[u8]| {
+        State::decode(Some(&DynamicValue { msgpack: bytes.into(), json: Vec::new() })).ok()?
+    };
+    let Some(config) = decode(input) else { return };
+    let mut rest = input;
+    let prior = rmpv::decode::read_value(&mut rest).ok().and_then(|_| decode(rest));
+    plan_claim(prior.as_ref(), &config);
+}
+
+/// Terraform must be able to read a plan, and plans again at apply.
+fn plan_claim(prior: Option<&State>, config: &State) {
+    let planned = || State::encode(Some(&planning::plan(prior, config).ok()?), &OF_CLAIM);
+    let Some(wire) = planned() else { return };
+    assert!(planned().is_some_and(|again| again.msgpack == wire.msgpack), "the plans differ");
+    let mut state = State::decode(Some(&wire)).ok().flatten().expect("a plan can be read");
+    state.settle();
+    _ = state.ranges();
+}
+
+/// The input is tried as a token, and as what is in one: hardly any mutation survives inflating.
+fn offer(input: &[u8]) {
+    _ = Offer::from_token(&String::from_utf8_lossy(input));
+    let token = URL_SAFE_NO_PAD.encode(miniz_oxide::deflate::compress_to_vec(input, 0));
+    let Some(offer) = Offer::from_token(&token) else { return };
+    let again = Offer::from_token(&offer.token()).expect("a token can be read");
+    assert_eq!(outputs_of_claim(&again.entries), outputs_of_claim(&offer.entries));
+
+    let arguments = json!({
+        "name": "shop",
+        "pool": "company",
+        "prefix_length": 16,
+        "zones": ["eu-west-1a"],
+        "subnets": {"app": 20},
+    });
+    let mut config = State::default();
+    config.set_arguments(arguments.as_object().expect("it is an object"));
+    config.set("offer", token);
+    plan_claim(None, &config);
+}
+
 #[test]
 fn every_seed_holds() {
-    for parser in ["events", "entries", "sheets", "ranges"] {
-        let seeds = format!("{}/tests/fuzz/seeds/{parser}", env!("CARGO_MANIFEST_DIR"));
-        for seed in std::fs::read_dir(seeds).unwrap() {
-            parse(parser, &std::fs::read(seed.unwrap().path()).unwrap());
+    let entries = |directory: &Path| std::fs::read_dir(directory).unwrap().map(Result::unwrap);
+    for parser in entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz/seeds")) {
+        for seed in entries(&parser.path()) {
+            parse(parser.file_name().to_str().unwrap(), &std::fs::read(seed.path()).unwrap());
         }
     }
 }

@@ -3,7 +3,7 @@
 pub mod cli;
 mod investigate;
 mod serve;
-mod terraform;
+pub mod terraform;
 
 #[cfg(test)]
 pub use self::serve::published::Documents;

@@ -9,13 +9,21 @@ use subnetctl_core::Invalid;
 use super::claims::{Claim, ClaimKind};
 use crate::support::text;
 
+/// How many claims may lie on the way from one to its network.
+const MAX_ANCESTORS: usize = 64;
+/// Each suggestion for a mistyped name searches all claims.
+const MAX_SUGGESTIONS: usize = 20;
+
 type ClaimsByName = BTreeMap<String, Claim>;
 
 /// Reports each claim whose parent leads nowhere. A further range of a further range is then made
 /// one of the network itself, so that no claim is more than two steps from its network.
 pub fn link(claims: &mut ClaimsByName, report: impl Fn(&str, Invalid)) {
+    let mut faults = 0;
     let network_of = |claim: &Claim| {
-        let base = base_of(claim, claims).map_err(|invalid| report(&claim.name, invalid));
+        let base = base_of(claim, claims, faults < MAX_SUGGESTIONS);
+        faults += usize::from(base.is_err());
+        let base = base.map_err(|invalid| report(&claim.name, invalid));
         base.ok()?.network().cloned()
     };
     let bases: Vec<_> = claims.values().map(network_of).collect();
@@ -60,7 +68,11 @@ pub fn order_zones(claims: &mut ClaimsByName) {
 }
 
 /// The last claim on the way from this one that names a network.
-fn base_of<'a>(claim: &'a Claim, claims: &'a ClaimsByName) -> Result<&'a Claim, Invalid> {
+fn base_of<'a>(
+    claim: &'a Claim,
+    claims: &'a ClaimsByName,
+    suggests: bool,
+) -> Result<&'a Claim, Invalid> {
     let mut way = vec![claim];
     while let Some(parent) = way.last().and_then(|last| claims.get(last.parent()?)) {
         if way.iter().any(|seen| seen.name == parent.name) {
@@ -69,12 +81,20 @@ fn base_of<'a>(claim: &'a Claim, claims: &'a ClaimsByName) -> Result<&'a Claim, 
                 format!("these claims form a cycle: {}", names.collect::<Vec<_>>().join(" -> "));
             return Err(Invalid::hinted(cause, "let one of them reserve a range from a pool"));
         }
+        if way.len() > MAX_ANCESTORS {
+            let cause =
+                format!("this starts a chain of more than the limit of {MAX_ANCESTORS} claims");
+            return Err(Invalid::hinted(cause, "name the network's own claim"));
+        }
         way.push(parent);
     }
     match (claim.parent(), way.get(1)) {
         (Some(name), None) => {
-            let help = text::did_you_mean(name, claims.keys().map(String::as_str));
-            let help = help.unwrap_or("a claim must stay for as long as another names it".into());
+            let help =
+                suggests.then(|| text::did_you_mean(name, claims.keys().map(String::as_str)));
+            let help = help
+                .flatten()
+                .unwrap_or("a claim must stay for as long as another names it".into());
             Err(Invalid::hinted(format!("there is no claim `{name}`"), help))
         }
         (Some(name), Some(parent)) if parent.subnets().is_some() => Err(Invalid::hinted(

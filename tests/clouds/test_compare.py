@@ -241,7 +241,7 @@ def test_a_file_that_is_no_sheet(subnetctl: Subnetctl, data: bytes, message: str
 
 
 @pytest.mark.parametrize(
-    ("stated", "message"), [(513 << 20, "limit of 512 MiB"), (100, "larger than its declared")]
+    ("stated", "message"), [(65 << 20, "limit of 64 MiB"), (100, "larger than its declared")]
 )
 def test_a_zip_bomb_is_refused(subnetctl: Subnetctl, stated: int, message: str):
     estate(subnetctl)
@@ -269,4 +269,4 @@ def test_an_ods_file_that_repeats_a_cell_without_end_is_refused(subnetctl: Subne
             "</table:table-row></table:table>",
         )
 
-    assert "limit of 512 MiB" in subnetctl("compare", path, code=1).stderr
+    assert "limit of 64 MiB" in subnetctl("compare", path, code=1).stderr

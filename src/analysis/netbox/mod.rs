@@ -2,7 +2,7 @@
 //! by its VRF and its prefix, and is the scope's own if it has the scope's tag.
 
 mod changes;
-mod record;
+pub mod record;
 #[cfg(test)]
 mod tests;
 mod wanted;

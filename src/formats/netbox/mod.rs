@@ -1,7 +1,7 @@
 //! The REST API of NetBox, and as much of it as Nautobot shares.
 
 mod client;
-mod pages;
+pub mod pages;
 mod rows;
 
 pub use self::client::{Client, Product};

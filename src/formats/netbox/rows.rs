@@ -11,9 +11,10 @@ use super::pages::Listed;
 
 const TAG: &str = "subnetctl";
 
-/// The block of code in which a row's comments say what it stands for.
+/// The block of code in which a row's comments say what it stands for. One that was left open is
+/// not closed by the start of the next.
 pub static BLOCK: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?s)```subnetctl\r?\n(.*?)\n```").expect("a pattern"));
+    LazyLock::new(|| Regex::new(r"```subnetctl\r?\n((?:[^`\n].*\n|\n)+)```\B").expect("a pattern"));
 
 /// The slug of the tag on the rows that a scope exports. A slug can have no dot.
 pub fn export_tag(scope: &str) -> String {

@@ -10,12 +10,13 @@ mod known;
 mod layout;
 mod markdown;
 mod ods;
-mod ranges;
+pub mod ranges;
 pub mod read;
 mod records;
 mod rows;
 mod tables;
 mod titles;
+mod workbook;
 
 pub use self::cells::SpaceMark;
 pub use self::known::{KnownResources, RowKey};

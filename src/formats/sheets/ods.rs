@@ -17,7 +17,9 @@ const CELL_BYTES: Count = Saturating(64);
 pub fn check_expanded_size(content: impl BufRead, max_mib: u64) -> Result<(), String> {
     match fits(content, Saturating(max_mib << 20)) {
         Ok(true) => Ok(()),
-        Ok(false) => Err(format!("its cells would take more than the limit of {max_mib} MiB")),
+        Ok(false) => Err(format!(
+            "its cells would take more than the limit of {max_mib} MiB for a file of its size"
+        )),
         Err(error) => Err(format!("it is encrypted or damaged ({error})")),
     }
 }

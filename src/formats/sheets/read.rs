@@ -1,18 +1,13 @@
 //! Reads a workbook or a file of text into rows.
 
-use std::io::{self, BufReader, Cursor, Read};
 use std::path::Path;
 
-use calamine::{Data, Ods, Reader, Xls, XlsOptions, Xlsx, XlsxError};
-
 use super::rows::{MAX_COLUMNS, SheetRow, Tab, clean};
-use super::{markdown, ods, titles};
+use super::{markdown, titles, workbook};
 use crate::support::error::{Error, Result};
 use crate::support::{files, text};
 
 const MAX_FILE_MIB: u64 = 128;
-const MAX_UNPACKED_MIB: u64 = 512;
-const MAX_CELLS: usize = 20_000_000;
 /// How many rows the delimiter is judged by.
 const EARLY_ROWS: usize = 50;
 
@@ -31,8 +26,8 @@ pub fn read_tabs(path: &Path) -> Result<Vec<Tab>> {
 pub(super) fn open(path: &Path) -> Result<SheetFile> {
     let bytes = files::read_bytes(path, MAX_FILE_MIB)?;
     let file = match bytes[..] {
-        [b'P', b'K', 3, 4, ..] => archive(&bytes).map(SheetFile::Workbook),
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => xls(&bytes).map(SheetFile::Workbook),
+        [b'P', b'K', 3, 4, ..] => workbook::archive(&bytes).map(SheetFile::Workbook),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => workbook::xls(&bytes).map(SheetFile::Workbook),
         _ => match text::decode_any(&bytes) {
             text if text.contains('\0') => {
                 Err("it is not text, or is UTF-16 with no byte order mark".into())
@@ -104,109 +99,4 @@ fn unquoted(cell: &str) -> &str {
     let quoted =
         cell.strip_prefix(' ').and_then(|cell| cell.trim().strip_prefix('"')?.strip_suffix('"'));
     quoted.unwrap_or(cell)
-}
-
-/// A workbook's tabs, as they are filled cell by cell.
-#[derive(Default)]
-struct WorkbookBuilder {
-    tabs: Vec<Tab>,
-    cells: usize,
-}
-
-impl WorkbookBuilder {
-    fn start_tab(&mut self, name: String) {
-        self.tabs.push(Tab { name: Some(name), ..Tab::default() });
-    }
-
-    /// Rows and columns count from 0.
-    fn put(&mut self, row: usize, column: usize, value: &Data) -> Result<(), String> {
-        let (number, value) = (row + 1, clean(&value.to_string()));
-        let Some(Tab { rows, .. }) = self.tabs.last_mut() else { return Ok(()) };
-        if value.is_empty() || column >= MAX_COLUMNS {
-            return Ok(());
-        }
-        if rows.last().is_none_or(|last| last.number != number) {
-            rows.push(SheetRow { number, cells: Vec::new() });
-        }
-        if let Some(SheetRow { cells, .. }) = rows.last_mut() {
-            self.cells += (column + 1).saturating_sub(cells.len()) + value.len() / 24;
-            cells.resize(cells.len().max(column + 1), String::new());
-            cells[column] = value;
-        }
-        if self.cells > MAX_CELLS {
-            return Err(format!("it has more than the limit of {MAX_CELLS} cells"));
-        }
-        Ok(())
-    }
-}
-
-fn archive(bytes: &[u8]) -> Result<Vec<Tab>, String> {
-    let mut archive =
-        zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| error.to_string())?;
-    check_unpacked_size(&mut archive)?;
-    if archive.index_for_name("content.xml").is_none() {
-        return xlsx(bytes);
-    }
-    let content = archive.by_name("content.xml").map_err(|error| error.to_string())?;
-    ods::check_expanded_size(BufReader::new(content), MAX_UNPACKED_MIB)?;
-    whole_tabs(Ods::new(Cursor::new(bytes)).map_err(|error| error.to_string())?)
-}
-
-fn xlsx(bytes: &[u8]) -> Result<Vec<Tab>, String> {
-    let failed = |error: XlsxError| error.to_string();
-    let mut reader = Xlsx::new(Cursor::new(bytes)).map_err(failed)?;
-    let mut workbook = WorkbookBuilder::default();
-    for name in reader.sheet_names() {
-        // Cell by cell: one stray value in a far corner would make a whole range enormous.
-        let mut cells = match reader.worksheet_cells_reader(&name) {
-            Err(XlsxError::NotAWorksheet(_)) => continue,
-            other => other.map_err(failed)?,
-        };
-        workbook.start_tab(name.clone());
-        while let Some(cell) = cells.next_cell().map_err(failed)? {
-            let (row, column) = cell.get_position();
-            workbook.put(row as usize, column as usize, &Data::from(cell.get_value().clone()))?;
-        }
-    }
-    Ok(workbook.tabs)
-}
-
-fn xls(bytes: &[u8]) -> Result<Vec<Tab>, String> {
-    let mut options = XlsOptions::default();
-    options.max_cells = MAX_CELLS;
-    let reader = Xls::new_with_options(Cursor::new(bytes), options);
-    whole_tabs(reader.map_err(|error| format!("it is encrypted or damaged ({error})"))?)
-}
-
-fn whole_tabs<'a>(mut reader: impl Reader<Cursor<&'a [u8]>>) -> Result<Vec<Tab>, String> {
-    let mut workbook = WorkbookBuilder::default();
-    for (name, range) in reader.worksheets() {
-        workbook.start_tab(name);
-        let (top, left) = range.start().unwrap_or_default();
-        for (row, column, value) in range.used_cells() {
-            workbook.put(top as usize + row, left as usize + column, value)?;
-        }
-    }
-    // The reader gives them by name.
-    let order = reader.sheet_names();
-    workbook
-        .tabs
-        .sort_by_cached_key(|tab| order.iter().position(|it| Some(it) == tab.name.as_ref()));
-    Ok(workbook.tabs)
-}
-
-/// An archive states its own size, and can lie about it.
-fn check_unpacked_size(archive: &mut zip::ZipArchive<Cursor<&[u8]>>) -> Result<(), String> {
-    let too_large = || format!("it unpacks to more than the limit of {MAX_UNPACKED_MIB} MiB");
-    let mut left = MAX_UNPACKED_MIB << 20;
-    for at in 0..archive.len() {
-        let mut file = archive.by_index(at).map_err(|error| error.to_string())?;
-        let stated = file.size();
-        left = left.checked_sub(stated).ok_or_else(too_large)?;
-        let actual = io::copy(&mut file.by_ref().take(stated + 1), &mut io::sink());
-        if actual.map_err(|error| error.to_string())? > stated {
-            return Err("it unpacks to more than it states".into());
-        }
-    }
-    Ok(())
 }

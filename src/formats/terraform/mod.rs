@@ -9,7 +9,7 @@ mod manager;
 pub mod place;
 pub mod plan;
 pub mod resources;
-mod state_file;
+pub mod state_file;
 mod states;
 #[cfg(test)]
 mod tests;

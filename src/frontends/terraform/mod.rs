@@ -9,15 +9,15 @@ mod held;
 mod importing;
 mod install;
 mod lost;
-mod planning;
+pub mod planning;
 mod rpc;
-mod schema;
-mod state;
+pub mod schema;
+pub mod state;
 #[cfg(test)]
 mod tests;
 mod tls;
 mod values;
-mod wire;
+pub mod wire;
 mod worker;
 
 use std::net::Ipv4Addr;

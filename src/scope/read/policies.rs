@@ -1,6 +1,6 @@
 //! `[checks]`, `[auto_import]`, `[[owners]]` and `[triage]`.
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use subnetctl_core::{Invalid, Tags};
 
 use super::table::TomlTable;
@@ -12,6 +12,11 @@ use crate::scope::{
     AutoImport, AutoImportMode, Checks, Ignore, OwnerRule, Skip, TriageRules, account_of_any_cloud,
     bucket_url, globs, resource_id,
 };
+
+const MAX_PATTERNS: usize = 100;
+const MAX_PATTERN_LENGTH: usize = 1000;
+/// What the patterns may take together once compiled. `\w{100}` alone takes 5 MiB.
+const MAX_COMPILED_MIB: usize = 64;
 
 pub fn checks(table: &TomlTable<'_>) -> Checks {
     Checks {
@@ -94,7 +99,7 @@ pub fn triage(table: &TomlTable<'_>) -> TriageRules {
         protect_users: table.or_default(triage::protect_users),
         expiry_tag: table.or_default(triage::expiry_tag),
         min_age: table.or_default(triage::min_age),
-        ephemeral_patterns: table.parse_each(triage::ephemeral_patterns, regex).unwrap_or_default(),
+        ephemeral_patterns: ephemeral_patterns(table),
         liveness_objects: table.parse_each(triage::liveness_objects, object).unwrap_or_default(),
         managed_instance_tags: table.or_default(triage::managed_instance_tags),
         dns_zones: table.parse_each(triage::dns_zones, dns_zone).unwrap_or_default(),
@@ -105,8 +110,28 @@ fn glob(text: &str) -> Result<glob::Pattern, Invalid> {
     globs::pattern(text, "prod-*")
 }
 
-fn regex(text: &str) -> Result<Regex, Invalid> {
-    Regex::new(text).map_err(|error| {
+fn ephemeral_patterns(table: &TomlTable<'_>) -> Vec<Regex> {
+    let key = triage::ephemeral_patterns;
+    let Some(count) = table.get(key).map(|patterns| patterns.len()) else { return Vec::new() };
+    if count > MAX_PATTERNS {
+        let cause = format!("there are more than the limit of {MAX_PATTERNS} patterns");
+        table.error_at(key, cause, "let one pattern match several names");
+        return Vec::new();
+    }
+    table.parse_each(key, |text| regex(text, (MAX_COMPILED_MIB << 20) / count)).unwrap_or_default()
+}
+
+fn regex(text: &str, max_bytes: usize) -> Result<Regex, Invalid> {
+    if text.chars().count() > MAX_PATTERN_LENGTH {
+        let cause = format!("this is longer than the limit of {MAX_PATTERN_LENGTH} characters");
+        return Err(Invalid::hinted(cause, "split it into several patterns"));
+    }
+    RegexBuilder::new(text).size_limit(max_bytes).build().map_err(|error| {
+        if matches!(error, regex::Error::CompiledTooBig(_)) {
+            let limit = format!("the limit of {MAX_COMPILED_MIB} MiB for all patterns");
+            let cause = format!("this compiles to more than its share of {limit}");
+            return Invalid::hinted(cause, "repeat less, or write [a-z0-9] in place of \\w");
+        }
         let cause = error.to_string();
         let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
         let hint = "write it like '^ci-[0-9]+'";

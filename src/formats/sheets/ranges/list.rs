@@ -37,6 +37,5 @@ pub fn read(row: usize, line: &str, listing: &mut RangeListing) -> Result<(), In
         rest = after;
     }
     let description = rest.trim_matches(|c: char| is_separator(c) || c == '#');
-    cidrs.into_iter().for_each(|cidr| listing.add(cidr, false, description));
-    Ok(())
+    listing.add_row(&cidrs, false, description)
 }

@@ -7,6 +7,10 @@ use subnetctl_core::Invalid;
 
 use crate::formats::scan;
 
+const MAX_RANGES: usize = 1_000_000;
+/// Each range of a row has its own copy, so a longer one is cut.
+const MAX_DESCRIPTION: usize = 500;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct OutsideRange {
     pub cidr: IpNet,
@@ -22,18 +26,32 @@ pub struct RangeListing {
     pub taken: Vec<OutsideRange>,
     /// A container only groups other prefixes.
     containers: HashSet<IpNet>,
+    count: usize,
 }
 
 impl RangeListing {
-    pub fn add(&mut self, cidr: IpNet, is_container: bool, description: &str) {
+    pub fn add_row(
+        &mut self,
+        cidrs: &[IpNet],
+        is_container: bool,
+        description: &str,
+    ) -> Result<(), Invalid> {
+        self.count += cidrs.len();
+        if self.count > MAX_RANGES {
+            let cause = format!("it has more than the limit of {MAX_RANGES} ranges");
+            return Err(Invalid::hinted(cause, "list the larger ranges that they lie in"));
+        }
         if is_container {
             // The scan finds only the address if the mask stands some columns away.
-            self.containers.extend([cidr, cidr.network().into()]);
+            self.containers.extend(cidrs.iter().flat_map(|cidr| [*cidr, cidr.network().into()]));
         } else {
-            let words = Vec::from_iter(description.split_whitespace());
-            let description = (!words.is_empty()).then(|| words.join(" "));
-            self.taken.push(OutsideRange { cidr, description });
+            let words = Vec::from_iter(description.split_whitespace()).join(" ");
+            let description =
+                (!words.is_empty()).then(|| words.chars().take(MAX_DESCRIPTION).collect());
+            let range = |&cidr| OutsideRange { cidr, description: description.clone() };
+            self.taken.extend(cidrs.iter().map(range));
         }
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {

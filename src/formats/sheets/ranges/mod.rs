@@ -46,7 +46,7 @@ pub fn read_ranges(path: &Path, directory: &Path) -> Result<Vec<OutsideRange>> {
     })
 }
 
-fn from_text(text: &str) -> Result<RangeListing, Invalid> {
+pub fn from_text(text: &str) -> Result<RangeListing, Invalid> {
     let is_list = list::is_one(text.lines());
     let mut listing = RangeListing::default();
     if text.trim_start().starts_with(['{', '[']) {

@@ -36,7 +36,7 @@ pub fn read(text: &str, listing: &mut RangeListing) -> Result<(), Invalid> {
             .flatten()
             .filter_map(|it| it.get("value").unwrap_or(it).as_str());
         let is_container = words.any(|word| word.eq_ignore_ascii_case("container"));
-        listing.add(cidr, is_container, row["description"].as_str().unwrap_or_default());
+        listing.add_row(&[cidr], is_container, row["description"].as_str().unwrap_or_default())?;
     }
     Ok(())
 }

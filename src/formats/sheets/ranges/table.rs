@@ -76,7 +76,7 @@ fn read_table(table: &SheetTable<'_>, listing: &mut RangeListing) -> Result<(), 
         if cidrs.is_empty() {
             return Err(in_row(row.number, "it has no range under a title such as `CIDR`"));
         }
-        cidrs.into_iter().for_each(|cidr| listing.add(cidr, is_container, description));
+        listing.add_row(&cidrs, is_container, description)?;
     }
     Ok(())
 }

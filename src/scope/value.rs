@@ -2,7 +2,7 @@
 //! one run finds every error.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -22,11 +22,13 @@ pub struct TomlFile {
     pub path: PathBuf,
     pub text: String,
     faults: RefCell<Vec<Fault>>,
+    /// What the `subnets` of its claims take so far, with all that they inherit.
+    pub part_bytes: Cell<usize>,
 }
 
 impl TomlFile {
     pub fn new(path: &Path, text: String) -> Self {
-        Self { path: path.to_owned(), text, faults: RefCell::default() }
+        Self { path: path.to_owned(), text, faults: RefCell::default(), part_bytes: Cell::new(0) }
     }
 
     pub fn directory(&self) -> &Path {

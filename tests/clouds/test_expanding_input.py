@@ -177,3 +177,22 @@ def test_thousands_of_mistyped_parents_are_all_counted(capped: Subnetctl):
 
     assert "did you mean `c0`?" in errors
     assert "5000 errors" in errors.replace(",", "")
+
+
+@pytest.mark.parametrize(
+    ("inherited", "refusal"),
+    [
+        ({"tags": {f"k{at}": "v" * 250 for at in range(2000)}}, "256 MiB"),
+        ({"zones": [f"z{at}" for at in range(60_000)]}, "1000 items"),
+        ({"previously": [f"p{at}" for at in range(60_000)]}, "1000 items"),
+    ],
+    ids=["tags", "zones", "previously"],
+)
+def test_what_subnets_inherit_has_a_limit(
+    capped: Subnetctl, inherited: dict[str, object], refusal: str
+):
+    subnets = {f"s{at}": 28 for at in range(10_000)}
+    claim = table("[claims.shop]", pool="all", prefix_length=8, subnets=subnets, **inherited)
+    scope_with(capped, table("[pools.all]", cidrs=["10.0.0.0/8"]), claim)
+
+    assert f"the limit of {refusal}" in capped("validate", code=1).stderr

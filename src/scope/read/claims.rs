@@ -17,6 +17,9 @@ use crate::scope::{
 };
 use crate::support::text;
 
+/// In `zones` or `previously`.
+const MAX_LISTED: usize = 1000;
+
 /// A table's claim, and then those that its `subnets` and `ipv6_pool` stand for. Each comes with the
 /// place to point at if its name or its network is wrong.
 pub fn claims(
@@ -29,6 +32,9 @@ pub fn claims(
     if whole.subnets().is_none() {
         claims.extend(parts::ipv6_block(&whole, table, pools));
         for (key, own) in table.named(claim::subnets) {
+            if !parts::has_room(table, claims.last().map(|(last, _)| last)) {
+                break;
+            }
             let pool = own.parse(claim::pool, |name| known_pool(name, pools));
             let subnets = parts::inherited_place(&whole, table, &own, subnets(&own, pool));
             let part = claim(&format!("{name}-{key}"), &own, Some(subnets));
@@ -44,7 +50,8 @@ pub fn claims(
 
 /// A claim with mistakes is read too, so that those carved from it add none of their own.
 fn claim(name: &str, table: &TomlTable<'_>, kind: Option<ClaimKind>) -> Claim {
-    let (size, previously) = (size(name, table), table.or_default(claim::previously));
+    let size = size(name, table);
+    let previously = within_limit(table, claim::previously, table.or_default(claim::previously));
     if previously.iter().any(|former| former == name) {
         table.error_at(claim::previously, "`previously` is the claim's own name", "remove it");
     }
@@ -159,7 +166,7 @@ fn kind(name: &str, table: &TomlTable<'_>, pools: OwnPools<'_>) -> Option<ClaimK
 }
 
 fn subnets(table: &TomlTable<'_>, pool: Option<String>) -> Subnets {
-    let zones = table.or_default(claim::zones);
+    let zones = within_limit(table, claim::zones, table.or_default(claim::zones));
     if let Some(zone) = repeated(&zones) {
         table.error_at(claim::zones, format!("the zone {zone} is listed twice"), "remove one");
     }
@@ -252,6 +259,15 @@ fn check_size(claim: &Claim, needed: usize, table: &TomlTable<'_>) {
             report(format!("{range} is outside `within`"), "correct one of the two");
         }
     }
+}
+
+fn within_limit(table: &TomlTable<'_>, key: &KeyDeclaration, items: Vec<String>) -> Vec<String> {
+    if items.len() > MAX_LISTED {
+        let cause = format!("`{}` has more than the limit of {MAX_LISTED} items", key.name);
+        table.error_at(key, cause, "remove some");
+        return Vec::new();
+    }
+    items
 }
 
 fn repeated(items: &[String]) -> Option<&String> {

@@ -13,6 +13,7 @@ use crate::scope::{Claim, ClaimKind, DeclaredTags, Mode, NetworkName, Size, Subn
 use crate::support::text;
 
 const IPV6_SUFFIX: &str = "ipv6";
+const MAX_PARTS_MIB: usize = 256;
 
 /// For a claim that is for subnets itself.
 pub fn refuse_keys(table: &TomlTable<'_>) {
@@ -64,6 +65,31 @@ pub fn ipv6_block(
         ..whole.clone()
     };
     Some((block, table.span_of(claim::ipv6_pool)))
+}
+
+/// Counts the part that was read last, and says whether the file may have another. Each part has
+/// its own copy of what it inherits, so a small file could ask for gigabytes.
+pub fn has_room(table: &TomlTable<'_>, last: Option<&Claim>) -> bool {
+    let before = table.file.part_bytes.get();
+    if before > MAX_PARTS_MIB << 20 {
+        return false;
+    }
+    let after = before + last.map_or(0, inherited_bytes);
+    table.file.part_bytes.set(after);
+    if after > MAX_PARTS_MIB << 20 {
+        let cause =
+            format!("this file's `subnets` inherit more than the limit of {MAX_PARTS_MIB} MiB");
+        table.error_at(claim::subnets, cause, "give them fewer tags or zones");
+    }
+    after <= MAX_PARTS_MIB << 20
+}
+
+fn inherited_bytes(part: &Claim) -> usize {
+    let DeclaredTags { owner, env, tags, .. } = &part.labels;
+    let zones = part.subnets().into_iter().flat_map(|it| it.zones.iter().chain(&it.network_zones));
+    let texts = zones.chain(tags.keys()).chain(tags.values()).chain(&part.previously);
+    let texts = texts.chain(owner).chain(env).chain(&part.requested_by);
+    texts.map(|text| size_of::<String>() + text.len()).sum()
 }
 
 /// `table` is the whole claim's, and `own` that of one of its `subnets`.

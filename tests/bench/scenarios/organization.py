@@ -219,10 +219,13 @@ def plan_target(bench: Workbench) -> Iterator[Row]:
         subnetctl = bench.subnetctl(server.environment, accounts(bench.estate), *claims)
 
         def plan() -> Cost:
+            server.begin(_CALM)
             run = timed(subnetctl, "plan", "--json", "--target", f"claims.in-{chosen.name}")
             check_plan(run, creates=1)
             return run.cost
 
+        # The first run has to ask every target whether it has routes.
+        plan()
         cost = bench.median(plan)
         traffic = server.traffic()
     yield Row(

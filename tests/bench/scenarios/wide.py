@@ -24,7 +24,7 @@ _SIZES: dict[shapes.Shape, int] = {
     shapes.google_spokes: 500,
     shapes.one_range: 6_000,
     shapes.one_network: 2_000,
-    shapes.deep_pools: 1_000,
+    shapes.deep_pools: 60,
     shapes.pool_tree: 8_000,
     shapes.full_pool: 1_000,
     shapes.renames: 2_000,

@@ -79,6 +79,9 @@ fn open(mut scope: Scope, settings: &Settings) -> Result<(Engine, Adapters)> {
     let document = settings.sandbox_of(&scope);
     let root = settings.state_dir.clone().unwrap_or_else(|| scope.directory.join(".subnetctl"));
     let (state, mut warnings) = (StateDir::new(root, document.is_some()), Vec::new());
+    warnings.extend(scope.broken.files.iter().map(|(path, fault)| {
+        format!("{path} is left out, and its claims are blocked: {fault}; run `subnetctl validate`")
+    }));
     let adapters = match &document {
         Some(document) => {
             let sandbox = open_sandbox(document, &mut scope, &state, &mut warnings)?;

@@ -9,13 +9,14 @@ use subnetctl_core::{CloudResult, Creator, Listing, MissingTag, Site, Target, Zo
 
 use super::{Discovered, Engine, join_limited};
 use crate::inventory::discovery::Part;
-use crate::inventory::{Inventory, Readings, Resource};
+use crate::inventory::{Edits, Inventory, Readings, Resource};
 use crate::ledger::Ledger;
 use crate::plan::{self, Facts, Options, Plan, Question, Reason, checker, cloud_changes};
+use crate::scope::Claim;
 use crate::scope::Subject;
 use crate::space::{Snapshot, Space};
 use crate::storage::{self, KnownCreators};
-use crate::support::error::{FailureKind, Result};
+use crate::support::error::{Error, FailureKind, Result};
 use crate::support::text;
 
 const FRESH_FOR: Duration = Duration::from_secs(30);
@@ -218,6 +219,27 @@ impl Engine {
         let (mut plan, _) = self.plan_on(snapshot, &Options::default(), facts).await?;
         plan.cloud_changes = self.cloud_changes(&snapshot.inventory)?;
         Ok(plan)
+    }
+
+    /// The plan as it would be with these claims in the scope file, and their names.
+    pub async fn plan_claims(
+        &self,
+        snapshot: &Snapshot,
+        toml: String,
+    ) -> Result<(Plan, BTreeSet<String>)> {
+        snapshot.require_ledger()?;
+        if self.scope.name.is_none() {
+            return Err(Error::hinted("a scope with claims needs a `name`", "add one to its file"));
+        }
+        let claims = self.scope.claims_with(toml)?;
+        let names =
+            claims.keys().filter(|name| !self.scope.claims.contains_key(*name)).cloned().collect();
+        let mut snapshot = snapshot.edited(Edits::default());
+        snapshot.set_claims(&self.scope, claims);
+        // The claims that are not applied yet get their ranges too, and some of them first.
+        let subjects = snapshot.scope.claims.values().map(Claim::subject).collect();
+        let options = Options { subjects, ..Options::default() };
+        Ok((self.plan_on(&snapshot, &options, &mut self.known_facts()?).await?.0, names))
     }
 
     /// Also gives the networks that had to be read again.

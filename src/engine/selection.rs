@@ -72,7 +72,8 @@ impl Engine {
         if options.subjects.iter().all(|subject| !matches!(subject, Subject::Claim(_))) {
             return Ok(options.clone());
         }
-        let known = self.claim_names(ledger, false);
+        let mut known = self.claim_names(ledger, false);
+        known.extend(self.scope.broken.claims.keys().map(String::as_str));
         let (mut subjects, mut names) = (BTreeSet::new(), Names::new());
         for subject in &options.subjects {
             let matched = match subject {
@@ -155,6 +156,7 @@ impl Engine {
                 _ if matches!(subject, Subject::Policy | Subject::Leases) => {
                     _ = parts.insert(Part::default())
                 }
+                _ if scope.broken.claims.contains_key(name) => {}
                 _ if entries.is_empty() => return Err(self.unknown_subject(subject)),
                 _ => {}
             }

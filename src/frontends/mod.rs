@@ -2,8 +2,10 @@
 
 pub mod cli;
 mod investigate;
+mod mcp;
 mod serve;
 pub mod terraform;
+mod tools;
 
 #[cfg(test)]
 pub use self::serve::published::Documents;

@@ -21,6 +21,12 @@ pub fn decide_all(cx: &Context<'_>, steps: &mut Steps) -> Vec<Decision> {
     if scope.auto_import.mode == AutoImportMode::Off || !cx.options.includes(&Subject::Policy) {
         return decisions;
     }
+    if let Some(files) = scope.broken.in_words() {
+        let cause =
+            format!("an import in {files} could name another owner; run `subnetctl validate`");
+        steps.add(&Subject::Policy, None, Err(Reason::Invalid.because(cause)));
+        return decisions;
+    }
     steps.add(&Subject::Policy, None, Ok(unknown_accounts(cx)));
     for (account, _) in &scope.auto_import.account_defaults {
         if let Err(cause) = inventory.require_one_account(account) {

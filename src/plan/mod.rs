@@ -45,7 +45,7 @@ pub use self::fingerprint::Fingerprints;
 pub use self::holdings::holdings;
 pub use self::model::{CloudChange, CloudChangeKind, Decision, Notice, Plan, PolicyResult, Reason};
 pub use self::wanted_tags::WantedTags;
-use crate::scope::Subject;
+use crate::scope::{Broken, Subject};
 use crate::space::Space;
 
 /// Gives the plan, and the questions that `facts` had no answer to. Whatever waits for one is
@@ -57,6 +57,7 @@ pub fn plan<'a>(
 ) -> (Plan, BTreeSet<Question>) {
     let cx = Context::new(&space, facts, options);
     let Round { given, mut steps, leaving } = claims::serve_all(&cx, space);
+    block_broken(&cx, &mut steps);
     let overdue = release::unwanted_entries(&cx, &given.space, &leaving, &mut steps);
     shifts::warn_of_shifts(&cx, &leaving, &mut steps);
     imports::import_all(&cx, &mut steps);
@@ -81,4 +82,18 @@ pub fn plan<'a>(
     }));
     let empty = Plan::new(cx.scope, cx.inventory, cx.ledger);
     (Plan { actions, blocked, warnings, decisions, overdue, ..empty }, questions)
+}
+
+/// The included files with errors, and the claims that are left out for those.
+fn block_broken(cx: &Context<'_>, steps: &mut Steps) {
+    let Broken { files, claims, .. } = &cx.scope.broken;
+    let files = files.iter().map(|(path, fault)| (Subject::Other(path.clone()), fault));
+    let claims = claims.iter().map(|(name, why)| (Subject::Claim(name.clone()), why));
+    for (subject, cause) in files.chain(claims).filter(|(it, _)| cx.options.includes(it)) {
+        steps.add(
+            &subject,
+            None,
+            Err(draft::invalid(format!("{cause}; run `subnetctl validate`"))),
+        );
+    }
 }

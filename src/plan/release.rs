@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use subnetctl_core::cidr;
 
 use super::context::Context;
-use super::draft::{Attempt, Draft, Steps};
+use super::draft::{Attempt, Draft, Steps, invalid};
 use super::{Action, Operation, Reason, Release};
 use crate::inventory::Gap;
 use crate::ledger::{ClaimId, Entry, Key, Purpose};
@@ -45,6 +45,16 @@ pub fn unwanted_entries<'a>(
         let draft = match (claim, &entry.origin) {
             (Some(claim), _) if claim.has_expired(now) => {
                 expire(cx, space, claim, entry, &staying())
+            }
+            (None, Origin::ScopeFile) if scope.broken.claims.contains_key(&entry.key.claim) => {
+                continue;
+            }
+            // No entry says which file it came from.
+            (None, Origin::ScopeFile) if let Some(files) = scope.broken.in_words() => {
+                Err(invalid(format!(
+                    "{} of {} is not released until {files} can be read",
+                    entry.ranges.cidr, entry.name
+                )))
             }
             (Some(_), _) | (None, Origin::ScopeFile) => let_go(cx, space, entry, &staying()),
             (None, Origin::Terraform(_)) => continue,

@@ -1,17 +1,37 @@
 //! `[[include]]`: teams' own files, and the limits that they are held to.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Serialize;
 use subnetctl_core::Network;
 
 use super::Subject;
+use crate::support::diagnostics::Diagnostics;
+use crate::support::text;
 
 #[derive(Clone, Debug)]
 pub struct Include {
     /// The globs, as they are written.
     pub files: Vec<String>,
     pub limits: Arc<Limits>,
+}
+
+/// The included files that have errors. Nothing of those is in the scope, and all else goes on.
+#[derive(Clone, Debug, Default)]
+pub struct Broken {
+    /// By path, the first error.
+    pub files: BTreeMap<String, String>,
+    /// By name, why a claim is left out. A file can have more claims than could be made out.
+    pub claims: BTreeMap<String, String>,
+    pub diagnostics: Diagnostics,
+}
+
+impl Broken {
+    /// The files, if there are any.
+    pub fn in_words(&self) -> Option<String> {
+        (!self.files.is_empty()).then(|| text::some_of(self.files.keys()))
+    }
 }
 
 /// `None` is no limit.

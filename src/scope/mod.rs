@@ -36,7 +36,7 @@ pub use self::ids::{
     account_of_any_cloud, can_name_an_account, cloud_of_account, cloud_of_region,
     region_of_any_cloud, resource_id, valid_name,
 };
-pub use self::include::{Include, Limits};
+pub use self::include::{Broken, Include, Limits};
 pub use self::keys::declaration::{KeyDeclaration, ValueShape};
 pub use self::keys::resource::KEYS as RESOURCE_KEYS;
 pub use self::leases::{Terms, check_holder};
@@ -81,6 +81,7 @@ pub struct Scope {
     pub leases: BTreeMap<String, Terms>,
     pub imports: Vec<Import>,
     pub includes: Vec<Include>,
+    pub broken: Broken,
     pub pools: BTreeMap<String, Pool>,
     pub externals: Vec<External>,
     pub checks: Checks,

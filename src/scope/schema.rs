@@ -4,13 +4,26 @@ use serde_json::{Map, Value, json};
 
 use super::keys::declaration::ValueShape::*;
 use super::keys::declaration::{KeyDeclaration, ValueShape};
-use super::keys::root;
+use super::keys::{claim, root};
 
 /// Accepts what the reader accepts in shape. The reader alone judges values.
 pub fn json_schema() -> Value {
     let mut schema = object(root::KEYS);
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema["title"] = json!("subnetctl scope file");
+    schema
+}
+
+/// The one usual way to write a key of a claim, since many models' servers take no choice of types.
+pub fn of_claim_key(name: &str) -> Value {
+    let Some(key) = claim::KEYS.iter().find(|key| key.name == name) else { return json!({}) };
+    let mut schema = match key.shape {
+        Length | Number => json!({"type": "integer"}),
+        List => json!({"type": "array", "items": {"type": "string"}}),
+        Short(_) => json!({"type": "object"}),
+        _ => json!({"type": "string"}),
+    };
+    schema["description"] = json!(key.about());
     schema
 }
 

@@ -50,6 +50,15 @@ impl TomlFile {
         self.faults.borrow_mut().push((span, invalid));
     }
 
+    /// The earliest, with the number of its line.
+    pub fn first_fault(&self) -> Option<String> {
+        let faults = self.faults.borrow();
+        let (span, invalid) = faults.iter().min_by_key(|(span, _)| span.start)?;
+        let before = self.text.bytes().take(span.start);
+        let line = before.filter(|byte| *byte == b'\n').count() + 1;
+        Some(format!("line {line}: {}", &invalid.cause[..invalid.cause.floor_char_boundary(200)]))
+    }
+
     pub fn has_fault_in(&self, span: &Range<usize>) -> bool {
         self.faults.borrow().iter().any(|(at, _)| span.contains(&at.start))
     }

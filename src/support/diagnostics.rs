@@ -12,7 +12,7 @@ use crate::support::text::{self, printable};
 /// Past this many it is the wrong file, and more would only bury the first.
 const MAX_SHOWN: usize = 200;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Diagnostics {
     shown: Vec<Diagnostic>,
     total: usize,
@@ -21,7 +21,7 @@ pub struct Diagnostics {
 /// Some bytes of a file, and what is wrong with them.
 pub type Fault = (Range<usize>, Invalid);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Diagnostic {
     path: String,
     line_number: usize,

@@ -10,7 +10,7 @@ mod publishing;
 mod remember;
 pub mod resources;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -26,10 +26,10 @@ use self::preflight::{Preflight, check_provenance};
 use self::remember::remember;
 use super::{Engine, Seen, require_any_read};
 use crate::inventory::discovery::{Accounts, not_built_in};
-use crate::ledger::{Change, Ledger, LedgerStore, Write, back_off};
+use crate::ledger::{Change, Key, Ledger, LedgerStore, Write, back_off};
 use crate::plan::checker::{self, Checked};
 use crate::plan::{Action, ActionKind, Options, Plan, PlanDocument, holdings};
-use crate::scope::LedgerLocation;
+use crate::scope::{LedgerLocation, Subject};
 use crate::space::Space;
 use crate::storage::buckets::Buckets;
 use crate::support::error::{Error, FailureKind, Result};
@@ -69,6 +69,7 @@ impl Applier {
         mut show: impl FnMut(&[String], &Plan) -> Result<()>,
     ) -> Result<(Plan, ApplyReport)> {
         let (mut losses, mut started) = (0, None::<Instant>);
+        let first_released = released_reservations(&plan, options);
         loop {
             let reasons = match self.apply(&plan, seen.take()).await {
                 Err(Error::Stale(reasons)) if losses < MAX_REPLANS => reasons,
@@ -81,6 +82,12 @@ impl Applier {
             started = Some(Instant::now());
             (plan, seen) = self.engine.plan_to_apply(options).await.map(|it| (it.0, Some(it.1)))?;
             require_any_read(&plan.targets)?;
+            // The flag was given for this checkout's view, and the rival may be a later checkout.
+            if let Some(key) =
+                released_reservations(&plan, options).difference(&first_released).next()
+            {
+                return Err(Error::Stale(vec![format!("a new plan would release {key} too")]));
+            }
             show(&reasons, &plan)?;
         }
     }
@@ -253,6 +260,17 @@ impl Applier {
         };
         self.ledger.update(record).await
     }
+}
+
+/// The entries that a plan may release only thanks to `--allow-release`, or some more.
+fn released_reservations(plan: &Plan, options: &Options) -> BTreeSet<Key> {
+    let is_asked_for = |it: &&Action| options.allow_release && it.kind() == ActionKind::Release;
+    let of_claims = plan
+        .actions
+        .iter()
+        .filter(is_asked_for)
+        .filter(|it| matches!(it.subject, Subject::Claim(_)));
+    of_claims.filter_map(|it| Some(it.allocation()?.key.clone())).collect()
 }
 
 fn interrupted() -> Error {

@@ -13,7 +13,7 @@ const JOBS: [(&str, &[&str]); 6] = [
         &["plan", "show", "apply", "output", "lease", "adopt", "ledger", "provider"],
     ),
     ("Find problems", &["check", "compare", "triage", "investigate"]),
-    ("Share the inventory", &["serve", "report", "export"]),
+    ("Share the inventory", &["serve", "report", "export", "mcp"]),
     ("Shell and editor support", &["completions", "man", "schema"]),
 ];
 

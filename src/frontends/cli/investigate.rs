@@ -25,7 +25,7 @@ impl Args {
         let settings = Settings { reach: Reach::Narrowed, ..invocation.settings.clone() };
         let engine = invocation.open_with(invocation.scope()?, &settings)?;
         let (sender, mut receiver) = mpsc::channel::<String>(64);
-        let work = async move { investigate(&engine, &model, &self.question, &sender).await };
+        let work = async move { investigate(engine, &model, &self.question, &sender).await };
         let print = async move {
             let mut last = "\n".to_owned();
             while let Some(text) = receiver.recv().await {

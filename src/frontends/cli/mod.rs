@@ -18,6 +18,7 @@ mod invocation;
 mod lease;
 mod ledger;
 mod lookup;
+mod mcp;
 mod output;
 mod plan;
 mod provider;
@@ -81,6 +82,7 @@ enum Command {
     Export(export::Args),
     Triage(triage::Args),
     Investigate(investigate::Args),
+    Mcp(mcp::Args),
     Serve(serve::Args),
     Report(report::Args),
     Completions(generate::Completions),
@@ -150,6 +152,7 @@ impl Command {
             Self::Export(args) => args.run(&invocation).await,
             Self::Triage(args) => args.run(&invocation).await,
             Self::Investigate(args) => args.run(&invocation).await,
+            Self::Mcp(args) => args.run(invocation).await,
             Self::Serve(args) => args.run(invocation).await,
             Self::Report(args) => args.run(&invocation).await,
             Self::Completions(args) => args.run(definition()),

@@ -10,7 +10,7 @@ pub struct Args;
 
 impl Args {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        let scope = invocation.scope()?;
+        let scope = invocation.scope()?.require_whole()?;
         let accounts = scope.clouds.iter().map(|cloud| cloud.accounts.len()).sum();
         let organizations = scope.clouds.iter().filter(|cloud| cloud.directory.is_some()).count();
         if !scope.has_accounts() && scope.sandbox.is_none() && !scope.has_only_a_ledger() {

@@ -192,7 +192,7 @@ async fn ask(State(app): State<App>, request: Request) -> Result<Response, Refus
     let (sender, mut receiver) = mpsc::channel(64);
     let work = tokio::spawn(async move {
         let _slot = slot;
-        let ended = investigate::investigate(&engine, &model, &question, &sender).await;
+        let ended = investigate::investigate(engine, &model, &question, &sender).await;
         ended.err().map(|error| error.to_string())
     });
     let Some(first) = receiver.recv().await else {

@@ -1,105 +1,38 @@
-//! What the model can call. Each tool is a query of the estate.
+//! What a language model can call, through `investigate` or over MCP.
+//!
+//! The tools are given an [`Engine`], which holds no writer, and nothing else.
 
+mod catalogue;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use subnetctl_core::SecondaryRange;
 use tokio::sync::OnceCell;
 
+use self::catalogue::PLAN_CLAIM;
+pub use self::catalogue::{Definition, INSTRUCTIONS, definitions};
 use crate::analysis::findings::Occupancies;
 use crate::analysis::usage::AddressUsage;
 use crate::engine::{Engine, FreeSpace, Lookups};
 use crate::inventory::matches::Query;
-use crate::inventory::{Filter, Inventory, Resource};
-use crate::space::Snapshot;
+use crate::inventory::{Filter, Gap, Inventory, Resource};
+use crate::plan::Plan;
+use crate::scope::{Subject, valid_name};
 use crate::space::map::largest_free_block;
+use crate::space::{Snapshot, Space};
 use crate::storage::audit;
+use crate::support::calendar::whole_seconds;
 use crate::support::error::{Error, Result};
 use crate::support::text;
 
 const MAX_RESULT_BYTES: usize = 16 << 10;
 
-const FILTER: &[(&str, &str)] = &[
-    ("provider", "aws, gcp or azure"),
-    ("account", "an account, project or subscription, by id or name"),
-    ("region", "such as eu-west-1"),
-    ("network", "a network's id or name"),
-    ("owner", "the owner tag"),
-    ("env", "the env tag"),
-];
-
-/// Name, purpose, parameters, and whether those are required. Every parameter is a string.
-type Tool = (&'static str, &'static str, &'static [(&'static str, &'static str)], bool);
-
-const TOOLS: [Tool; 10] = [
-    ("subnets", "Subnets with their owners and free addresses, the fullest first.", FILTER, false),
-    ("networks", "Networks with their ranges, peers and largest free block.", FILTER, false),
-    (
-        "findings",
-        "What is wrong: full subnets, overlaps, missing tags. Worst first.",
-        &[("rule", "only this rule")],
-        false,
-    ),
-    (
-        "free",
-        "The used, reserved, planned and free blocks of a network or pool.",
-        &[("name", "a network's id or name, or a pool")],
-        true,
-    ),
-    (
-        "usage",
-        "What holds the addresses of a subnet or network, the largest group first.",
-        &[("name", "the id or name of a subnet or network")],
-        true,
-    ),
-    (
-        "lookup",
-        "What holds an address, range, id or name.",
-        &[("query", "such as 10.20.3.17")],
-        true,
-    ),
-    (
-        "history",
-        "Who had an address, range, id or name before: each change, between two reads, newest first.",
-        &[("query", "such as 10.20.3.17")],
-        true,
-    ),
-    ("plan", "What an apply of the scope file would do, and what is blocked.", &[], false),
-    (
-        "triage",
-        "Whether a network is safe to delete, with the evidence.",
-        &[("network", "its id or name")],
-        true,
-    ),
-    (
-        "audit_log",
-        "What applies have done, the newest first.",
-        &[("contains", "only lines with this text")],
-        false,
-    ),
-];
-
-pub fn definitions() -> Value {
-    let define = |(name, description, parameters, required): &Tool| {
-        let properties = parameters
-            .iter()
-            .map(|(name, about)| (*name, json!({"type": "string", "description": about})));
-        let required = if *required { *parameters } else { &[] };
-        let parameters = json!({
-            "type": "object",
-            "properties": Value::from_iter(properties),
-            "required": Value::from_iter(required.iter().map(|(name, _)| *name)),
-        });
-        json!({
-            "type": "function",
-            "function": {"name": name, "description": description, "parameters": parameters},
-        })
-    };
-    TOOLS.iter().map(define).collect()
-}
-
-pub struct Tools<'a> {
-    engine: &'a Engine,
+pub struct Tools {
+    engine: Arc<Engine>,
     /// Read once, when the first tool needs it.
     snapshot: OnceCell<Snapshot>,
 }
@@ -115,19 +48,19 @@ struct Argument {
 fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T> {
     let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
     let invalid = |error| Error::new(format!("the arguments are not valid: {error}"));
-    let mut fields: serde_json::Map<_, _> = serde_json::from_str(arguments).map_err(invalid)?;
+    let mut fields: Map<_, _> = serde_json::from_str(arguments).map_err(invalid)?;
     // Models fill in every parameter, and those that they do not mean with nothing.
     fields.retain(|_, value| *value != "" && !value.is_null());
     serde_json::from_value(fields.into()).map_err(invalid)
 }
 
-impl<'a> Tools<'a> {
-    pub fn new(engine: &'a Engine) -> Self {
+impl Tools {
+    pub fn new(engine: Arc<Engine>) -> Self {
         Self { engine, snapshot: OnceCell::new() }
     }
 
     /// A few words for the person, and the JSON for the model.
-    pub async fn call(&self, name: &str, arguments: &str) -> Result<(String, String)> {
+    pub async fn call(&self, name: &str, arguments: &str) -> Result<(String, Value)> {
         let items = self.items(name, arguments).await?;
         let (total, mut size) = (items.len(), 0);
         let fitting = items.into_iter().take_while(|item| {
@@ -139,16 +72,20 @@ impl<'a> Tools<'a> {
         if shown.len() < total {
             summary += &format!(", {} of them shown", shown.len());
         }
-        let unread = self.snapshot.get().map(|snapshot| {
-            text::some_of(snapshot.inventory.unreadable().map(|state| &state.target))
-        });
+        // The audit log is read afresh, and owes nothing to the snapshot.
+        let (snapshot, now) =
+            (self.snapshot.get().filter(|_| name != "audit_log"), self.engine.clock.now());
+        let read_at = snapshot.map_or(now, |it| it.now);
         let content = json!({
             "total": total,
             "left_out": total - shown.len(),
-            "could_not_be_read": unread,
+            "read_at": whole_seconds(read_at),
+            "age_seconds": now.duration_since(read_at).as_secs(),
+            "oldest_published_read": snapshot.and_then(oldest_published_read),
+            "could_not_be_read": snapshot.map(unread).unwrap_or_default(),
             "results": shown,
         });
-        Ok((summary, content.to_string()))
+        Ok((summary, content))
     }
 
     async fn snapshot(&self) -> Result<&Snapshot> {
@@ -158,7 +95,7 @@ impl<'a> Tools<'a> {
     }
 
     async fn items(&self, name: &str, arguments: &str) -> Result<Vec<Value>> {
-        let engine = self.engine;
+        let engine = &*self.engine;
         let optional =
             || parse::<Argument>(arguments).map(|argument| argument.query.unwrap_or_default());
         let required = || {
@@ -207,18 +144,16 @@ impl<'a> Tools<'a> {
                 let plan = engine
                     .plan_everything_on(self.snapshot().await?, &mut engine.known_facts()?)
                     .await?;
-                let actions = plan.actions.iter().map(|it| {
-                    json!({
-                        "action": it.kind(),
-                        "subject": it.subject,
-                        "on": it.label(),
-                        "cidr": it.cidr(),
-                        "tags": it.tags(),
-                    })
-                });
-                let blocked = plan.blocked.iter().map(|notice| json!({"blocked": notice}));
-                let warnings = plan.warnings.iter().map(|notice| json!({"warning": notice}));
-                blocked.chain(actions).chain(warnings).collect()
+                plan_items(&plan, |_| true)
+            }
+            PLAN_CLAIM => {
+                let toml = claim_text(parse(arguments)?)?;
+                let (plan, names) =
+                    engine.plan_claims(self.snapshot().await?, toml.clone()).await?;
+                let is_new = |it: &Subject| it.claim().is_some_and(|name| names.contains(name));
+                let note = "nothing is reserved until this is in the scope file and is applied";
+                let paste = json!({"toml": toml, "note": note});
+                [vec![paste], plan_items(&plan, is_new)].concat()
             }
             "triage" => {
                 let references = [required()?];
@@ -234,11 +169,62 @@ impl<'a> Tools<'a> {
                 audit::search(&engine.audit_log, &optional()?)?.into_iter().rev().collect()
             }
             _ => {
-                let tools = text::join(TOOLS.map(|(name, ..)| name));
+                let tools = text::join(definitions().iter().map(|it| it.name));
                 return Err(Error::new(format!("there is no such tool; the tools are {tools}")));
             }
         })
     }
+}
+
+/// What goes back to the model, which can mend its call.
+pub fn failure(error: &Error) -> Value {
+    json!({"error": error.to_string(), "kind": error.kind()})
+}
+
+fn unread(snapshot: &Snapshot) -> String {
+    let gaps = Gap::doubt(Space::new(snapshot).all_gaps());
+    let files = snapshot.scope.broken.in_words().map(|files| format!("{files} has errors"));
+    Vec::from_iter(gaps.into_iter().chain(files)).join("; ")
+}
+
+/// What other scopes have seen can be much older than this scope's own read.
+fn oldest_published_read(snapshot: &Snapshot) -> Option<Timestamp> {
+    snapshot.inventory.published.as_ref()?.targets.iter().filter_map(|it| it.synced_at).min()
+}
+
+fn claim_text(mut keys: Map<String, Value>) -> Result<String> {
+    let Some(Value::String(name)) = keys.remove("name") else {
+        return Err(Error::hinted("the claim has no `name`", "give it one, such as shop"));
+    };
+    let name = if valid_name(&name)?.contains('.') { text::toml_string(name) } else { name };
+    let mut text = format!("[claims.{name}]\n");
+    for (key, value) in keys {
+        let value = toml::Value::try_from(value)
+            .map_err(|error| Error::hinted(error, format!("correct `{key}`")))?;
+        text += &format!("{} = {value}\n", valid_name(&key)?);
+    }
+    Ok(text)
+}
+
+fn plan_items(plan: &Plan, is_wanted: impl Fn(&Subject) -> bool) -> Vec<Value> {
+    let actions = plan.actions.iter().filter(|it| is_wanted(&it.subject)).map(|it| {
+        json!({
+            "action": it.kind(),
+            "subject": it.subject,
+            "on": it.label(),
+            "cidr": it.cidr(),
+            "ranges": it.allocation().map(|it| Vec::from_iter(it.ranges.iter())),
+            "zone": it.allocation().and_then(|it| it.zone()),
+            "tags": it.tags(),
+        })
+    });
+    let [blocked, warnings] =
+        [("blocked", &plan.blocked), ("warning", &plan.warnings)].map(|(key, all)| {
+            Vec::from_iter(
+                all.iter().filter(|it| is_wanted(&it.subject)).map(|it| json!({key: it})),
+            )
+        });
+    blocked.into_iter().chain(actions).chain(warnings).collect()
 }
 
 fn values<T: serde::Serialize>(items: impl IntoIterator<Item = T>) -> Vec<Value> {

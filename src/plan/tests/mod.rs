@@ -3,6 +3,7 @@
 mod allocation;
 mod checker;
 mod clouds;
+mod includes;
 mod networks;
 mod policy;
 mod pools;

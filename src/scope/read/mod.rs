@@ -1,5 +1,6 @@
 //! Makes a scope of its file and of those that it includes.
 
+mod broken;
 mod claims;
 mod clouds;
 mod externals;
@@ -20,11 +21,12 @@ use std::time::Duration;
 
 use subnetctl_core::{Invalid, Provider};
 
+use self::broken::IncludedFile;
 pub use self::resource::claims_of_resource;
 use self::table::TomlTable;
-use super::keys::{self, export, included, root, terraform};
+use super::keys::{export, included, root, terraform};
 use super::value::TomlFile;
-use super::{Claim, Import, LedgerLocation, Limits, Scope, StateLocation, carving};
+use super::{Broken, Claim, Import, LedgerLocation, Limits, Scope, StateLocation, carving};
 use crate::support::diagnostics::Diagnostics;
 use crate::support::error::{Error, Result};
 use crate::support::{files, hash};
@@ -45,9 +47,49 @@ impl Scope {
 
     pub fn parse(path: &Path, text: String) -> Result<Self> {
         let (file, mut diagnostics) = (Rc::new(TomlFile::new(path, text)), Diagnostics::default());
-        let scope = ScopeReader::read(&file, &mut diagnostics);
+        let scope = ScopeReader::read(&file);
+        let is_sound = file.first_fault().is_none();
+        match scope {
+            Some(scope) if is_sound => return Ok(scope),
+            Some(scope) => diagnostics = scope.broken.diagnostics,
+            None => {}
+        }
         file.report_to(&mut diagnostics);
-        scope.filter(|_| diagnostics.is_empty()).ok_or(Error::Scope(diagnostics))
+        Err(Error::Scope(diagnostics))
+    }
+
+    /// Fails with the errors of the included files too.
+    pub fn require_whole(self) -> Result<Self> {
+        if self.broken.files.is_empty() {
+            Ok(self)
+        } else {
+            Err(Error::Scope(self.broken.diagnostics))
+        }
+    }
+
+    /// The scope's claims as they would be with this text at the end of its file.
+    pub fn claims_with(&self, text: String) -> Result<BTreeMap<String, Claim>> {
+        let (file, mut claims) = (TomlFile::new(Path::new("the claim"), text), self.claims.clone());
+        if let Some(entries) = file.parse() {
+            for (name, table) in TomlTable::top(&file, &entries, included::KEYS).named(root::claims)
+            {
+                for (claim, _) in claims::claims(&name, &table, Some(&self.pools)) {
+                    let name = claim.name.clone();
+                    if claims.insert(name.clone(), claim).is_some()
+                        || self.broken.claims.contains_key(&name)
+                    {
+                        table.error(
+                            format!("the scope has a claim `{name}`"),
+                            "choose another name",
+                        );
+                    }
+                }
+            }
+            carving::link(&mut claims, |_, invalid| file.fault(0..0, invalid));
+        }
+        let mut diagnostics = Diagnostics::default();
+        file.report_to(&mut diagnostics);
+        if diagnostics.is_empty() { Ok(claims) } else { Err(Error::Scope(diagnostics)) }
     }
 }
 
@@ -89,28 +131,23 @@ struct ScopeReader {
     scope: Scope,
     /// Each claim's file, and where in it the claim names its network.
     positions: HashMap<String, (Rc<TomlFile>, Range<usize>)>,
-    included: Vec<Rc<TomlFile>>,
+    included: Vec<IncludedFile>,
 }
 
 impl ScopeReader {
-    /// Adds the faults of the included files to `diagnostics`. The scope file keeps its own.
-    fn read(file: &Rc<TomlFile>, diagnostics: &mut Diagnostics) -> Option<Scope> {
+    /// The scope file keeps its faults, and the scope has those of the included files.
+    fn read(file: &Rc<TomlFile>) -> Option<Scope> {
         let entries = file.parse()?;
         let top = TomlTable::top(file, &entries, root::KEYS);
         let mut reader =
             Self { scope: settings(&top), positions: HashMap::new(), included: Vec::new() };
-        reader.add_claims_and_imports(file, &top, None);
+        reader.scope.imports = reader.add_claims(file, &top, None).imports;
         top.tables(root::include).iter().for_each(|table| reader.add_include(table));
 
-        // A claim can name one in another file, so this waits until all are read.
-        let Self { mut scope, positions, included } = reader;
-        carving::link(&mut scope.claims, |claim, invalid| {
-            let (file, span) = &positions[claim];
-            file.fault(span.clone(), invalid);
-        });
-        included.iter().for_each(|file| file.report_to(diagnostics));
+        let mut scope = reader.finish(file);
         for (name, table) in top.named(root::leases) {
-            if let Some(terms) = claims::terms(&name, &table, &scope.pools) {
+            let Some(terms) = claims::terms(&name, &table, &scope.pools) else { continue };
+            if terms.template.parent().is_none_or(|it| !scope.broken.claims.contains_key(it)) {
                 claims::check_parent(&terms, &table, &scope.claims);
                 scope.leases.insert(name, terms);
             }
@@ -127,38 +164,76 @@ impl ScopeReader {
         Some(scope)
     }
 
+    /// A claim can name one in another file, so this waits until all are read.
+    fn finish(self, main: &TomlFile) -> Scope {
+        let Self { mut scope, positions, included } = self;
+        let faulty = || included.iter().filter(|it| it.file.first_fault().is_some()).count();
+        // Linking can find further faults, and what then leaves must leave before the last time.
+        loop {
+            let before = faulty();
+            broken::set_aside(&included, &mut scope.claims, &mut scope.broken.claims);
+            carving::link(&mut scope.claims, |claim, invalid| {
+                let (file, span) = &positions[claim];
+                file.fault(span.clone(), invalid);
+            });
+            if faulty() == before || main.first_fault().is_some() {
+                break;
+            }
+        }
+        for IncludedFile { file, imports, .. } in included {
+            match file.first_fault() {
+                Some(fault) => {
+                    _ = scope.broken.files.insert(file.path.display().to_string(), fault)
+                }
+                None => scope.imports.extend(imports),
+            }
+            file.report_to(&mut scope.broken.diagnostics);
+        }
+        scope
+    }
+
     fn add_include(&mut self, table: &TomlTable<'_>) {
         let (include, paths) = include::entry_and_paths(table, &self.scope.pools);
         for path in paths {
-            match files::read_text(&path, MAX_FILE_MIB) {
-                Ok(text) => self.add_file(Rc::new(TomlFile::new(&path, text)), &include.limits),
-                Err(error) => {
-                    let help = "mend or move that file";
-                    table.error_at(keys::include::files, error.to_string(), help);
-                }
+            let text = files::read_text(&path, MAX_FILE_MIB);
+            let file = Rc::new(TomlFile::new(&path, text.as_deref().unwrap_or_default().into()));
+            if let Err(error) = text {
+                file.fault(0..0, Invalid::hinted(error.to_string(), "mend or move that file"));
             }
+            self.add_file(&file, &include.limits);
         }
         self.scope.includes.push(include);
     }
 
-    fn add_file(&mut self, file: Rc<TomlFile>, limits: &Arc<Limits>) {
-        self.scope.digest = hash::digest(format!("{}{}", self.scope.digest, file.text).as_bytes());
-        if let Some(entries) = file.parse() {
-            let top = TomlTable::top(&file, &entries, included::KEYS);
-            self.add_claims_and_imports(&file, &top, Some(limits));
-        }
-        self.included.push(file);
+    fn add_file(&mut self, file: &Rc<TomlFile>, limits: &Arc<Limits>) {
+        let seen =
+            format!("{}{}{}", self.scope.digest, file.text, file.first_fault().unwrap_or_default());
+        self.scope.digest = hash::digest(seen.as_bytes());
+        let read = match file.parse() {
+            Some(entries) => {
+                self.add_claims(file, &TomlTable::top(file, &entries, included::KEYS), Some(limits))
+            }
+            None => IncludedFile {
+                file: Rc::clone(file),
+                claims: broken::claim_names_in(&file.text),
+                imports: Vec::new(),
+            },
+        };
+        self.included.push(read);
     }
 
-    fn add_claims_and_imports(
+    fn add_claims(
         &mut self,
         file: &Rc<TomlFile>,
         top: &TomlTable<'_>,
         limits: Option<&Arc<Limits>>,
-    ) {
+    ) -> IncludedFile {
+        let mut names = Vec::new();
         for (name, table) in top.named(root::claims) {
+            names.push(name.clone());
             for (claim, span) in claims::claims(&name, &table, Some(&self.scope.pools)) {
                 let name = claim.name.clone();
+                names.extend(claim.part_of.as_ref().map(|_| name.clone()));
                 if let Some(first) = self.scope.claims.get(&name) {
                     let cause = collision((first, &self.positions[&name].0), (&claim, file));
                     let span = if claim.part_of.is_some() { span } else { table.span.clone() };
@@ -169,9 +244,12 @@ impl ScopeReader {
                 self.scope.claims.insert(name, Claim { limits: limits.cloned(), ..claim });
             }
         }
-        for import in top.tables(root::imports).iter().filter_map(claims::import) {
-            self.scope.imports.push(Import { limits: limits.cloned(), ..import });
-        }
+        let imports = top.tables(root::imports);
+        let imports = imports
+            .iter()
+            .filter_map(claims::import)
+            .map(|it| Import { limits: limits.cloned(), ..it });
+        IncludedFile { file: Rc::clone(file), claims: names, imports: imports.collect() }
     }
 }
 
@@ -210,6 +288,7 @@ fn settings(top: &TomlTable<'_>) -> Scope {
         leases: BTreeMap::new(),
         imports: Vec::new(),
         includes: Vec::new(),
+        broken: Broken::default(),
         pools: pools::pools(top),
         externals: top.tables(root::external).iter().filter_map(externals::external).collect(),
         checks: policies::checks(&top.table(root::checks)),

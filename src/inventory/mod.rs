@@ -11,6 +11,7 @@ mod gaps;
 pub mod history;
 mod index;
 mod ipams;
+mod labels;
 pub mod matches;
 mod members;
 mod names;
@@ -35,6 +36,7 @@ pub use self::filter::Filter;
 pub use self::gaps::Gap;
 pub use self::index::Index;
 pub use self::ipams::{IpamRow, KnownIpams};
+pub use self::labels::{short_id, with_short_ids};
 pub use self::names::AccountNames;
 pub use self::publication::{Publication, Publications, Sight};
 pub use self::readings::{Failure, ReadStatus, Reading, Readings, TargetState, account_label};
@@ -141,6 +143,7 @@ impl Inventory {
         inventory.add_networks(scope, networks);
         inventory.add_subnets(scope, subnets);
         inventory.name_accounts(scope);
+        inventory.mark_namesakes();
         inventory.add_next_hops();
         inventory
     }

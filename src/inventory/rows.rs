@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use subnetctl_core::{Network, Provider, Subnet, TagStorage, Tags, Target};
 
+use super::short_id;
 use crate::formats::terraform::ManagedBy;
 use crate::scope::{OwnerRule, Scope};
 
@@ -102,6 +103,7 @@ pub struct NetworkRow {
     /// The scope that has published it and when that read it, unless this scope reads it itself.
     pub published: Option<(String, Option<Timestamp>)>,
     pub(super) subnets: Range<usize>,
+    pub(super) has_namesake: bool,
 }
 
 #[derive(Debug)]
@@ -110,6 +112,7 @@ pub struct SubnetRow {
     pub account_name: Option<String>,
     pub ownership: Ownership,
     pub stale: bool,
+    pub(super) has_namesake: bool,
 }
 
 impl NetworkRow {
@@ -130,6 +133,7 @@ impl NetworkRow {
             is_planned: false,
             published: None,
             subnets: 0..0,
+            has_namesake: false,
         }
     }
 
@@ -157,7 +161,7 @@ impl SubnetRow {
             (Some(true), _) | (_, Some(true)) => Some(true),
             (own, of_network) => own.and(of_network),
         };
-        Self { subnet, account_name: None, ownership, stale }
+        Self { subnet, account_name: None, ownership, stale, has_namesake: false }
     }
 
     pub(super) fn ownership_mut(&mut self) -> (&str, &mut Ownership) {
@@ -297,21 +301,60 @@ impl<'a> Resource<'a> {
         self.id() == reference || self.name().is_some_and(|name| rules.same(name, reference))
     }
 
-    /// `vpc-0aa1 (prod)`, or the id alone where it ends in the name.
+    /// Whether another account has one of its kind and name.
+    pub fn has_namesake(self) -> bool {
+        either!(self, row => row.has_namesake)
+    }
+
+    /// `vpc-0aa1 (prod)`. An id that is a path is cut short, and has its account only where the
+    /// name alone could mislead.
     pub fn label(self) -> String {
-        match self.name() {
-            Some(name) if !self.provider().rules().id_holds_name() => {
-                format!("{} ({name})", self.id())
-            }
-            _ => self.id().to_owned(),
+        match self.provider().rules().id_holds_name() && self.has_namesake() {
+            true => self.of_account(&self.bare_label()),
+            false => self.bare_label(),
         }
     }
 
-    /// `vpc-0aa1 (prod) of shop`, where its account has a name.
+    /// `vpc-0aa1 (prod) of shop`, where its account has a name or is needed to tell it apart.
     pub fn label_with_account(self) -> String {
-        match self.account_name() {
-            Some(name) if name != self.account() => format!("{} of {name}", self.label()),
-            _ => self.label(),
+        match self.shows_account() {
+            true => self.of_account(&self.bare_label()),
+            false => self.bare_label(),
+        }
+    }
+
+    /// Where it is, without what [`Self::label_with_account`] has said.
+    pub fn place(self) -> String {
+        match self.shows_account() {
+            true => format!("{} {}", self.provider(), self.region()),
+            false => self.target().to_string(),
+        }
+    }
+
+    /// `prod`, or `prod of shop` where it has a namesake.
+    pub fn distinct_name(self) -> String {
+        match self.name() {
+            Some(name) if self.has_namesake() => self.of_account(name),
+            name => name.unwrap_or(self.id()).to_owned(),
+        }
+    }
+
+    fn shows_account(self) -> bool {
+        self.has_namesake() || self.account_name().is_some_and(|name| name != self.account())
+    }
+
+    fn of_account(self, label: &str) -> String {
+        format!("{label} of {}", self.account_name().unwrap_or(self.account()))
+    }
+
+    fn bare_label(self) -> String {
+        let (rules, id) = (self.provider().rules(), short_id(self.id()));
+        match (self, self.name()) {
+            (Self::Subnet(row), _) if rules.regional_subnet_names => {
+                format!("{id} ({})", row.region)
+            }
+            (_, Some(name)) if !rules.id_holds_name() => format!("{id} ({name})"),
+            _ => id,
         }
     }
 }

@@ -218,8 +218,7 @@ impl Map {
 fn block((cidr, holder): (IpNet, Holder<'_>)) -> Block {
     let (state, label, owner) = match holder {
         Holder::Resource(resource) => {
-            let name = resource.name().unwrap_or(resource.id());
-            (BlockState::Used, name.to_owned(), resource.ownership().owner.clone())
+            (BlockState::Used, resource.distinct_name(), resource.ownership().owner.clone())
         }
         Holder::Outside(..) | Holder::Unlisted | Holder::Hub(_) | Holder::Peer(_) => {
             (BlockState::Used, holder.to_string(), None)

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Medium, Page, Tone};
+use super::{Medium, Page, Tone, short_id};
 use crate::engine::apply::{ApplyReport, Outcome, Status};
 use crate::plan::ActionRecord;
 
@@ -37,7 +37,8 @@ pub fn render(report: &ApplyReport, blocked: usize, medium: Medium) -> String {
         // An id that is a path only repeats the place and the name.
         let id = outcome.resource_id().filter(|id| *id != action.label() && !id.contains('/'));
         let range = action.allocation().map(|allocation| allocation.ranges.cidr.to_string());
-        let parts = [Some(action.label()), range.as_deref(), id];
+        let label = short_id(action.label());
+        let parts = [Some(label.as_str()), range.as_deref(), id];
         let parts = Vec::from_iter(parts.into_iter().flatten()).join("  ");
         let what = format!("{:7} {parts}", action.kind().verb());
         match status {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use ipnet::IpNet;
 
 use super::{Page, Tone, account_label, import_block, short_id, tag_changes, with_name};
-use crate::inventory::TargetState;
+use crate::inventory::{TargetState, with_short_ids};
 use crate::plan::{Action, Decision, Notice, Operation, Plan, PolicyResult, Tagging};
 use crate::scope::Subject;
 use crate::support::text::{self, count};
@@ -133,7 +133,7 @@ pub fn merge<'a>(
             let label = decisions.get(id).map_or_else(|| short_id(id), |it| label_of(it));
             by_message.entry(&notice.message).or_insert((Vec::new(), notice)).0.push(label);
         } else {
-            merged.push((notice.subject.to_string(), notice));
+            merged.push((with_short_ids(&notice.subject.to_string()), notice));
         }
     }
     for (labels, notice) in by_message.into_values() {
@@ -147,6 +147,5 @@ fn label_of(decision: &Decision) -> String {
 }
 
 fn label(id: &str, name: Option<&str>, ranges: &[IpNet]) -> String {
-    let label = if id.contains('/') { short_id(id) } else { with_name(id, name) };
-    format!("{label}  {}", text::some_of(ranges)).trim_end().into()
+    format!("{}  {}", with_name(id, name), text::some_of(ranges)).trim_end().into()
 }

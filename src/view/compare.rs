@@ -1,9 +1,13 @@
 use super::{Medium, Page, Tone, import_block};
-use crate::analysis::compare::Comparison;
+use crate::analysis::compare::{Comparison, UnlistedResource};
 use crate::formats::sheets::{SheetReading, TableReading};
+use crate::inventory::Inventory;
 use crate::support::text::{self, count, printable};
 
-pub fn render(comparison: &Comparison, medium: Medium) -> String {
+/// Past this many, what default networks came with is counted.
+const MOST_DEFAULTS: usize = 8;
+
+pub fn render(comparison: &Comparison, inventory: &Inventory, medium: Medium) -> String {
     let Comparison {
         matched,
         missing_in_cloud,
@@ -16,22 +20,46 @@ pub fn render(comparison: &Comparison, medium: Medium) -> String {
     let mut page = Page::new(medium);
     page.section("How the sheet was read", Tone::Plain, "    ", how_it_was_read(reading));
     let gone = missing_in_cloud.iter().map(|row| {
-        let names = [row.id.clone(), row.name.clone(), row.cidr.map(|range| range.to_string())];
+        let names = [
+            row.id.as_ref().map(|id| inventory.with_labels(id)),
+            row.name.clone(),
+            row.cidr.map(|range| range.to_string()),
+        ];
         format!("{}: {}", row.place, text::join(names.into_iter().flatten()))
     });
     page.section("In the sheet, but not in the cloud", Tone::Bad, "  - ", gone);
-    let unlisted = missing_in_sheet.iter().map(|row| {
-        let owner = row.owner.clone().or(Some("no owner".into()));
-        let details = [row.name.clone(), row.cidr.map(|range| range.to_string()), owner];
-        format!("{}: {}", row.id, text::join(details.into_iter().flatten()))
+    let (mut listed, mut counted): (Vec<_>, Vec<_>) =
+        missing_in_sheet.iter().partition(|row| !came_by_default(row, inventory));
+    if counted.len() <= MOST_DEFAULTS {
+        (listed, counted) = (missing_in_sheet.iter().collect(), Vec::new());
+    }
+    let defaults = (!counted.is_empty()).then(|| {
+        format!("{} in default networks, with no owner; --json lists them", counted.len())
     });
-    page.section("In the cloud, but not in the sheet", Tone::Good, "  + ", unlisted);
+    let unlisted = listed.into_iter().map(|row| {
+        let owner = row.owner.clone().or(Some("no owner".into()));
+        // A path ends in the name.
+        let named =
+            inventory.resource(&row.id).filter(|_| row.name.is_some() && !row.id.contains('/'));
+        let name = named.map(|it| it.distinct_name());
+        let details = [name, row.cidr.map(|range| range.to_string()), owner];
+        format!("{}: {}", inventory.with_labels(&row.id), text::join(details.into_iter().flatten()))
+    });
+    page.section(
+        "In the cloud, but not in the sheet",
+        Tone::Good,
+        "  + ",
+        unlisted.chain(defaults),
+    );
     let differences = different.iter().flat_map(|row| {
         row.differences.iter().map(move |it| {
             let cloud = it.cloud.as_deref().unwrap_or("nothing");
             format!(
                 "{}: the {} of {} is {} in the sheet and {cloud} in the cloud",
-                row.place, it.field, row.id, it.sheet
+                row.place,
+                it.field,
+                inventory.with_labels(&row.id),
+                it.sheet
             )
         })
     });
@@ -65,6 +93,11 @@ pub fn render(comparison: &Comparison, medium: Medium) -> String {
     );
     page.say(Tone::Strong, &summary);
     page.finish()
+}
+
+fn came_by_default(row: &UnlistedResource, inventory: &Inventory) -> bool {
+    let network = inventory.resource(&row.id).and_then(|it| inventory.network(it.network_id()));
+    row.owner.is_none() && network.is_some_and(|network| network.is_default)
 }
 
 /// A line for each row that could not be read.

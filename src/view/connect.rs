@@ -2,34 +2,42 @@
 
 use super::{Medium, Page, Tone};
 use crate::analysis::findings::connect::{Collision, Joining, Side};
+use crate::inventory::Inventory;
 use crate::support::text::{self, count};
 
-pub fn render(answer: &Joining<'_>, medium: Medium) -> String {
+pub fn render(answer: &Joining<'_>, inventory: &Inventory, medium: Medium) -> String {
     let mut page = Page::new(medium);
     for Side { place, reaches } in &answer.sides {
         let reaches = match reaches[..] {
             [] => "nothing else that is known".to_owned(),
             _ => text::some_of(reaches),
         };
-        page.say(Tone::Plain, &format!("One side is {place}, which reaches {reaches}."));
+        let sentence = format!("One side is {place}, which reaches {reaches}.");
+        page.say(Tone::Plain, &inventory.with_labels(&sentence));
     }
     if !answer.collisions.is_empty() {
         page.say(Tone::Strong, "Would collide");
-        collisions(&mut page, &answer.collisions);
+        collisions(&mut page, &answer.collisions, inventory);
     }
-    page.section("Unknown", Tone::Caution, "  ? ", answer.unknown.clone());
+    page.section(
+        "Unknown",
+        Tone::Caution,
+        "  ? ",
+        answer.unknown.iter().map(|it| inventory.with_labels(it)),
+    );
     page.say(Tone::Strong, &summary(answer));
     page.finish()
 }
 
-fn collisions(page: &mut Page, collisions: &[Collision<'_>]) {
+fn collisions(page: &mut Page, collisions: &[Collision<'_>], inventory: &Inventory) {
+    let parties = |it: &Collision<'_>| it.parties().map(|party| inventory.with_labels(&party));
     if page.medium == Medium::Markdown {
-        let row = |it: &Collision<'_>| [&it.parties()[..], &[text::some_of(&it.ranges)]].concat();
+        let row = |it: &Collision<'_>| [&parties(it)[..], &[text::some_of(&it.ranges)]].concat();
         let rows = Vec::from_iter(collisions.iter().map(row));
         return page.table(&["One side", "The other", "Ranges"], &rows, false);
     }
     for collision in collisions {
-        let ([a, b], ranges) = (collision.parties(), &collision.ranges);
+        let ([a, b], ranges) = (parties(collision), &collision.ranges);
         page.wrapped(Tone::Bad, "  ! ", &format!("{a} and {b} in {}", text::some_of(ranges)));
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Medium, Page, Tone, with_name};
+use super::{Medium, Page, Tone, short_id, with_name};
 use crate::inventory::history::{ChangeKind, Description, LoggedChange};
 use crate::ledger::{Event, EventKind};
 use crate::support::calendar::Window;
@@ -127,7 +127,7 @@ fn fields(resource: &Description<'_>) -> [(&'static str, String); 8] {
         ("env", label(resource, resource.env)),
         ("tier", label(resource, resource.tier)),
         ("name", resource.name.unwrap_or("none").into()),
-        ("network", resource.network_id.into()),
+        ("network", short_id(resource.network_id)),
         ("account", resource.account.into()),
         ("region", resource.region.into()),
     ]

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use subnetctl_core::sheet::Cell;
 
 use super::{Medium, Page, Tone};
@@ -48,13 +50,18 @@ pub fn render(sheet: &Sheet, noun: &str, chosen: bool, medium: Medium) -> String
 
 /// Leaves out what it must for the table to fit, and says whether that was anything.
 fn fit(columns: &mut Vec<Column>, rows: &mut [Vec<String>], width: usize) -> bool {
+    let has_namesakes = has_namesakes(columns, rows);
     let position = |columns: &[Column], wanted: &Column| columns.iter().position(|it| it == wanted);
     let fits = |columns: &[Column], rows: &[Vec<String>]| {
         let titles: Vec<_> = columns.iter().map(Column::short_title).collect();
         Page::column_widths(&titles, rows).iter().sum::<usize>() <= width + 2
     };
     let is_too_wide = !fits(columns, rows);
-    for column in &DISPENSABLE {
+    let mut dispensable = DISPENSABLE;
+    if has_namesakes {
+        dispensable.sort_by_key(|column| *column == Column::AccountName);
+    }
+    for column in &dispensable {
         // One long name must not cost every row its other columns.
         let name = if *column == Column::Id { position(columns, &Column::Name) } else { None };
         if let Some(name) = name
@@ -76,6 +83,17 @@ fn fit(columns: &mut Vec<Column>, rows: &mut [Vec<String>], width: usize) -> boo
         }
     }
     is_too_wide
+}
+
+/// Whether only the account tells some names apart.
+fn has_namesakes(columns: &[Column], rows: &[Vec<String>]) -> bool {
+    let position = |wanted| columns.iter().position(|it| *it == wanted);
+    let Some((name, account)) = position(Column::Name).zip(position(Column::AccountName)) else {
+        return false;
+    };
+    let mut accounts = HashMap::new();
+    let mut named = rows.iter().filter(|row| row[name] != "-");
+    named.any(|row| *accounts.entry(&row[name]).or_insert(&row[account]) != &row[account])
 }
 
 /// As long as an AWS id, with both ends kept: names differ at their ends.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::ledger::Row;
-use super::{Medium, Page, Tone};
+use super::{Medium, Page, Tone, short_id};
 use crate::support::text::{self, count};
 
 #[derive(Serialize)]
@@ -31,13 +31,13 @@ pub fn render(rows: &[Row<'_>], now: Timestamp, medium: Medium) -> String {
             row.entry.key.claim.split_once('/')?.1.into(),
             text::join(row.entry.ranges.iter()),
             format!("{}{over}", lease.expires_at),
-            row.resource_id.unwrap_or(nothing).into(),
+            short_id(row.resource_id.unwrap_or(nothing)),
         ])
     };
     let mut page = Page::new(medium);
     if !rows.is_empty() {
         let table: Vec<_> = rows.iter().filter_map(cells).collect();
-        page.table(&["Lease", "Holder", "CIDR", "Expires", "Built"], &table, false);
+        page.wide_table(&["Lease", "Holder", "CIDR", "Expires", "Built"], &table);
     }
     let leases = rows.iter().filter_map(|row| row.entry.lease());
     let leases = BTreeSet::from_iter(leases.map(|lease| (&lease.name, &lease.holder))).len();

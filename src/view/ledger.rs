@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use serde::{Serialize, Serializer};
 use subnetctl_core::Tags;
 
-use super::{Medium, Page, Tone};
+use super::{Medium, Page, Tone, short_id};
 use crate::ledger::{Allocation, Entry, EntryRecord, Quarantined, Taken};
 use crate::scope::Subject;
 use crate::space::Space;
@@ -76,7 +76,7 @@ pub fn render(rows: &[Row<'_>], quarantined: &[&Quarantined], medium: Medium) ->
     };
     let live = rows.iter().map(|row| {
         let unbuilt = if row.built.is_some() { "(reserved)" } else { "(unknown)" };
-        cells(row.entry, row.taken, row.resource_id.unwrap_or(unbuilt).into())
+        cells(row.entry, row.taken, short_id(row.resource_id.unwrap_or(unbuilt)))
     });
     let released = quarantined
         .iter()
@@ -86,7 +86,7 @@ pub fn render(rows: &[Row<'_>], quarantined: &[&Quarantined], medium: Medium) ->
     if !table.is_empty() {
         let mut header = vec!["Claim", "Name", "CIDR", "Zone", "In", "Expires", "Taken", "Built"];
         header.retain(|it| (has_expiry || *it != "Expires") && (has_taken || *it != "Taken"));
-        page.table(&header, &table, false);
+        page.wide_table(&header, &table);
     }
     page.say(Tone::Faint, &format!("{}.", count(rows.len(), "allocation")));
     page.finish()

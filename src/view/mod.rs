@@ -24,7 +24,7 @@ pub mod triage;
 pub mod usage;
 
 pub use self::page::{Medium, Page, Tone};
-use crate::inventory::TargetState;
+use crate::inventory::{TargetState, short_id};
 use crate::support::text;
 
 pub const SANDBOX: &str = "Sandbox: no real cloud is read or changed.";
@@ -39,18 +39,6 @@ pub fn import_block<'a>(keys: impl IntoIterator<Item = (&'a str, &'a str)>) -> V
 pub fn account_label(targets: &[TargetState], account: &str) -> String {
     let own = targets.iter().find(|state| state.target.account == account);
     crate::inventory::account_label(account, own.and_then(|state| state.account_name.as_deref()))
-}
-
-/// An id that is a path, cut to `GROUP/NETWORK/SUBNET` on Azure, and `NAME` on Google Cloud.
-fn short_id(id: &str) -> String {
-    match &Vec::from_iter(id.split('/'))[..] {
-        ["", _, _, _, group, _, _, kinds_and_names @ ..] => {
-            let names = kinds_and_names.iter().skip(1).step_by(2);
-            names.fold((*group).to_owned(), |path, name| format!("{path}/{name}"))
-        }
-        ["projects", .., name] => (*name).to_owned(),
-        _ => id.to_owned(),
-    }
 }
 
 /// `2 claims, 1 pool`, without the nouns of which there are none.
@@ -71,10 +59,11 @@ pub fn unreadable<'a>(targets: impl IntoIterator<Item = &'a TargetState>) -> Vec
     by_cause.into_iter().map(line).collect()
 }
 
-/// `vpc-0aa1 (prod)`, or the id alone where it ends in the name.
+/// `vpc-0aa1 (prod)`, or the short id alone where it ends in the name.
 fn with_name(id: &str, name: Option<&str>) -> String {
-    match name.filter(|name| !id.ends_with(name)) {
+    let id = short_id(id);
+    match name.filter(|name| !id.to_lowercase().ends_with(&name.to_lowercase())) {
         Some(name) => format!("{id} ({name})"),
-        None => id.to_owned(),
+        None => id,
     }
 }

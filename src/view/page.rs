@@ -11,7 +11,7 @@ use textwrap::core::Word;
 use textwrap::{Options, WordSeparator, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
-use crate::support::text::printable;
+use crate::support::text::{join, printable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Medium {
@@ -184,6 +184,30 @@ impl Page {
         }
     }
 
+    /// A table whose cells never fold. Those that the terminal has no room for go under their
+    /// row, each after its column's name, unless they are `-` or empty.
+    pub fn wide_table(&mut self, header: &[&str], rows: &[Vec<String>]) {
+        let Medium::Text(Some(width)) = self.medium else { return self.table(header, rows, false) };
+        let widths = Self::column_widths(header, rows);
+        let fits = |columns: &usize| widths[..*columns].iter().sum::<usize>() <= width + 2;
+        let kept = (1..=header.len()).rfind(fits).unwrap_or(1);
+        let mut table = Self::new(self.medium);
+        let starts = Vec::from_iter(rows.iter().map(|row| row[..kept].to_vec()));
+        table.table(&header[..kept], &starts, false);
+        self.gap();
+        let mut lines = table.out.split_inclusive('\n');
+        self.out.extend(lines.next());
+        for (line, row) in lines.zip(rows) {
+            self.out += line;
+            let rest = header.iter().zip(row).skip(kept);
+            let rest = rest.filter(|(_, cell)| !["", "-"].contains(&cell.as_str()));
+            let rest = join(rest.map(|(name, cell)| format!("{} {cell}", name.to_lowercase())));
+            if !rest.is_empty() {
+                self.wrapped(Tone::Faint, "    ", &rest);
+            }
+        }
+    }
+
     /// Entries for the scope file, each shown once and as it is to be pasted.
     pub fn snippets<'a>(&mut self, snippets: impl IntoIterator<Item = &'a str>) {
         let entries = snippets.into_iter().flat_map(|snippet| snippet.split("\n\n"));
@@ -196,6 +220,13 @@ impl Page {
                 lines.iter().for_each(|line| self.line(Tone::Plain, "    ", line));
             }
         }
+    }
+
+    /// How many rows of the terminal it takes, where a line that is too long takes several.
+    pub fn height(&self) -> usize {
+        let width = if let Medium::Text(Some(width)) = self.medium { width } else { usize::MAX };
+        let rows = |line| textwrap::core::display_width(line).div_ceil(width).max(1);
+        self.out.lines().map(rows).sum()
     }
 
     pub fn finish(mut self) -> String {

@@ -4,7 +4,7 @@ use subnetctl_core::{AddressSet, Provider, cidr};
 
 use super::tag_changes::{tag_change, tags};
 use super::{Medium, Page, SANDBOX, Tone, account_label, auto_import, short_id};
-use crate::inventory::TargetState;
+use crate::inventory::{TargetState, with_short_ids};
 use crate::ledger::{Allocation, NetworkRef, Purpose};
 use crate::plan::{
     Action, ActionKind, Booking, CloudChange, CloudChangeKind, Creation, Notice, Operation, Plan,
@@ -58,6 +58,11 @@ pub fn render(plan: &Plan, medium: Medium) -> String {
         for (subject, notice) in auto_import::merge(&plan.blocked, plan) {
             let Notice { reason, message, .. } = notice;
             let (message, _) = Hint::split(message);
+            // Of several that a name could mean, one is to be chosen by its id.
+            let message = match reason {
+                Reason::Ambiguous => message.to_owned(),
+                _ => with_short_ids(message),
+            };
             page.wrapped(Tone::Bad, "  ! ", &format!("{subject}: {message} [{reason}]"));
         }
         page.snippets(plan.blocked.iter().filter_map(|notice| Hint::split(&notice.message).1));
@@ -231,8 +236,17 @@ fn heading(actions: &[Action], with_place: bool, targets: &[TargetState]) -> Str
     {
         about.push(place(first, targets));
     }
+    // What is left of a path no longer says whose it is.
+    if let (Subject::Import(resource), Operation::Tag(tagging)) = (&first.subject, &first.operation)
+        && resource.contains('/')
+    {
+        let NetworkRef { provider, account, .. } = &tagging.network;
+        about.push(format!("in {provider} {}", account_label(targets, account)));
+    }
     about.extend(first.requested_by.iter().map(|who| format!("requested by {who}")));
-    format!("{}  {}", first.subject, text::join(about)).trim_end().into()
+    format!("{}  {}", with_short_ids(&first.subject.to_string()), text::join(about))
+        .trim_end()
+        .into()
 }
 
 fn subject_lines(page: &mut Page, actions: &[Action], indent: &str) {
@@ -356,7 +370,8 @@ fn warnings(page: &mut Page, plan: &Plan) {
         own.append(&mut unmarked);
     }
     let own = auto_import::merge(own, plan).into_iter();
-    let own = own.map(|(subject, notice)| format!("{subject}: {}", notice.message));
+    let own =
+        own.map(|(subject, notice)| format!("{subject}: {}", with_short_ids(&notice.message)));
     let claims = BTreeSet::from_iter(unmarked.iter().map(|notice| &notice.subject));
     let unmarked = claims.first().map(|first| {
         let more = (claims.len() > 1).then(|| format!(" and {} more", claims.len() - 1));

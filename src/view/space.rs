@@ -6,11 +6,13 @@ use subnetctl_core::cidr;
 use super::{Medium, Page, Tone, with_name};
 use crate::analysis::findings::PoolUsage;
 use crate::inventory::matches::Match;
-use crate::inventory::{OwnerSource, account_label};
+use crate::inventory::{OwnerSource, account_label, with_short_ids};
 use crate::space::map::{Block, BlockState, Map};
 use crate::support::text::{self, count};
 
 const BAR_CELLS: u128 = 64;
+/// Past this many rows, free blocks that follow one another share a row.
+const MOST_BLOCKS: usize = 60;
 
 fn look(state: BlockState) -> (Tone, &'static str, &'static str) {
     match state {
@@ -21,7 +23,12 @@ fn look(state: BlockState) -> (Tone, &'static str, &'static str) {
     }
 }
 
-pub fn render_map(map: &Map, prefix_length: Option<u8>, medium: Medium) -> String {
+pub fn render_map(
+    map: &Map,
+    pools: &[PoolUsage<'_>],
+    prefix_length: Option<u8>,
+    medium: Medium,
+) -> String {
     let mut page = Page::new(medium);
     let label = with_name(&map.id, map.name.as_deref());
     page.say(Tone::Strong, &format!("The {} {label}", map.kind));
@@ -32,16 +39,24 @@ pub fn render_map(map: &Map, prefix_length: Option<u8>, medium: Medium) -> Strin
         page.say(Tone::Plain, &format!("{range}, {free:.0}% free"));
         page.spans(&bar(*range, &blocks));
     }
-    let row = |block: &Block| {
-        let (_, glyph, word) = look(block.state);
-        let owner = block.owner.iter().map(|owner| format!(" ({owner})"));
-        vec![
-            format!("{glyph} {word}"),
-            block.cidr.to_string(),
-            block.label.iter().cloned().chain(owner).collect(),
-        ]
+    let parent = pools.iter().find(|pool| pool.name == map.id && has_children(pool, pools));
+    if let Some([used, in_children, free]) = parent.and_then(percentages) {
+        let sentence = format!(
+            "{used}% of it is used, in its child pools too. {in_children}% is free in those, and \
+             {free}% outside them."
+        );
+        page.say(Tone::Plain, &sentence);
+    }
+    let share_a_row = |a: &Block, b: &Block| {
+        map.blocks.len() > MOST_BLOCKS
+            && [a.state, b.state] == [BlockState::Free; 2]
+            && map.cidrs.iter().any(|range| range.contains(&a.cidr) && range.contains(&b.cidr))
     };
-    page.table(&["State", "Range", "By"], &map.blocks.iter().map(row).collect::<Vec<_>>(), true);
+    let rows = Vec::from_iter(map.blocks.chunk_by(share_a_row).filter_map(row_of_blocks));
+    page.table(&["State", "Range", "By"], &rows, true);
+    if rows.len() < map.blocks.len() {
+        page.wrapped(Tone::Faint, "", "--json lists every free block");
+    }
 
     let largest = map.free_blocks().min_by_key(|block| (!cidr::is_ipv4(block), block.prefix_len()));
     let summary = match (largest, prefix_length) {
@@ -65,6 +80,28 @@ pub fn render_map(map: &Map, prefix_length: Option<u8>, medium: Medium) -> Strin
     page.finish()
 }
 
+/// The largest stands for them all.
+fn row_of_blocks(blocks: &[Block]) -> Option<Vec<String>> {
+    let block = blocks.iter().min_by_key(|block| block.cidr.prefix_len())?;
+    let (_, glyph, word) = look(block.state);
+    let owner = block.owner.iter().map(|owner| format!(" ({owner})"));
+    let by = match blocks.len() - 1 {
+        0 => block.label.iter().map(|label| with_short_ids(label)).chain(owner).collect(),
+        more => format!("and {} beside it", count(more, "more block")),
+    };
+    Some(vec![format!("{glyph} {word}"), block.cidr.to_string(), by])
+}
+
+fn has_children(pool: &PoolUsage<'_>, pools: &[PoolUsage<'_>]) -> bool {
+    pools.iter().any(|other| other.parent == Some(pool.name))
+}
+
+/// Used, free in its child pools, and free outside them. The second takes up the rounding.
+fn percentages(pool: &PoolUsage<'_>) -> Option<[u32; 3]> {
+    let [used, free] = [pool.utilization?, pool.free_share].map(|it| (it * 100.0).floor() as u32);
+    Some([used, 100u32.saturating_sub(used + free), free])
+}
+
 pub fn render_pools(pools: &[PoolUsage<'_>], prefix_length: Option<u8>, medium: Medium) -> String {
     let mut page = Page::new(medium);
     if pools.is_empty() {
@@ -82,14 +119,24 @@ pub fn render_pools(pools: &[PoolUsage<'_>], prefix_length: Option<u8>, medium: 
                 depth => format!("{}└ {}", "· ".repeat(depth - 1), pool.name),
             },
             text::some_of(pool.cidrs),
-            pool.utilization.map_or("-".into(), |share| format!("{:.0}%", (share * 100.0).floor())),
+            percentages(pool).map_or("-".into(), |[used, ..]| format!("{used}%")),
             pool.largest_free_block.map_or("-".into(), |block| block.to_string()),
         ];
         cells.extend(pool.fits.map(|fits| fits.to_string()));
         cells.extend(has_purposes.then(|| purpose(pool)));
         cells
     };
-    page.table(&header, &Vec::from_iter(pools.iter().map(row)), false);
+    page.wide_table(&header, &Vec::from_iter(pools.iter().map(row)));
+    let parents = pools.iter().filter(|pool| has_children(pool, pools));
+    let shares = parents.filter_map(|pool| {
+        let [used, in_children, free] = percentages(pool)?;
+        Some(format!(
+            "{}: {used}% used, {in_children}% free in its children, {free}% free outside them",
+            pool.name
+        ))
+    });
+    let title = "What is used counts child pools, and the largest free block lies outside them.";
+    page.section(title, Tone::Plain, "  ", shares);
     page.finish()
 }
 
@@ -124,7 +171,7 @@ pub fn render_matches(matches: &[Match], query: &str, medium: Medium) -> String 
         let kind = found.kind.as_str();
         let range = found.cidr.map_or("-".into(), |range| range.to_string());
         let label = with_name(&found.id, found.name.as_deref());
-        page.line(Tone::Strong, "", &format!("{kind:11}  {range:18}  {label}"));
+        page.wrapped(Tone::Strong, &format!("{kind:11}  {range:18}  "), &label);
         let provider = found.provider.map(|provider| provider.to_string());
         let account =
             found.account.as_deref().map(|id| account_label(id, found.account_name.as_deref()));

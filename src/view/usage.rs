@@ -2,7 +2,7 @@
 
 use subnetctl_core::ConsumerKind;
 
-use super::{Medium, Page, Tone, with_name};
+use super::{Medium, Page, Tone, short_id, with_name};
 use crate::analysis::usage::{AddressUsage, CountedRange, DeepLookup, HeldBy, UsageGroup};
 use crate::support::text::{self, count};
 
@@ -93,7 +93,7 @@ fn in_range(name: &str, secondary_range: Option<&str>) -> String {
 fn remarks(page: &mut Page, usage: &AddressUsage) {
     for group in usage.groups.iter().filter(|group| group.kind == DETACHED) {
         let addresses = count(group.addresses as usize, "address");
-        let ids = text::some_of(&group.resource_ids);
+        let ids = text::some_of(group.resource_ids.iter().map(|id| short_id(id)));
         page.say(Tone::Good, &format!("Deleting what is detached would free {addresses}: {ids}"));
     }
     for range in usage.ranges.iter().filter(|range| !range.delegations.is_empty()) {
@@ -115,15 +115,23 @@ pub fn render_located(located: &DeepLookup, medium: Medium) -> String {
     let mut page = Page::new(medium);
     for found in &located.interfaces {
         let range = found.cidr.to_string();
-        page.line(Tone::Strong, "", &format!("{:11}  {range:18}  {}", "interface", found.id));
+        page.line(
+            Tone::Strong,
+            "",
+            &format!("{:11}  {range:18}  {}", "interface", short_id(&found.id)),
+        );
         let holder = match &found.name {
             Some(name) => format!("{}: {name}", found.kind),
             None => found.kind.to_string(),
         };
-        page.wrapped(Tone::Plain, &" ".repeat(13), &format!("{holder}, in {}", found.subnet_id));
+        page.wrapped(
+            Tone::Plain,
+            &" ".repeat(13),
+            &format!("{holder}, in {}", short_id(&found.subnet_id)),
+        );
     }
     if !located.candidates.is_empty() {
-        let ids = text::some_of(&located.candidates);
+        let ids = text::some_of(located.candidates.iter().map(|id| short_id(id)));
         let remark = format!("It could be held by {ids}, whose addresses are not listed.");
         page.wrapped(Tone::Caution, "", &remark);
     } else if located.interfaces.is_empty() && located.failures.is_empty() {

@@ -73,7 +73,7 @@ fn not_in_code(inventory: &Inventory, network: &NetworkRow) -> Vec<Finding> {
         let strays = strays.into_iter().map(|subnet| finding(subnet, whole.label()));
         return strays.chain(maybe_not_in_code(whole, &doubtful)).collect();
     }
-    let mut finding = finding(whole, network.target().to_string());
+    let mut finding = finding(whole, whole.place());
     if !subnets.is_empty() {
         finding.message += &format!(", or {} in it", text::count(subnets.len(), "subnet"));
     }

@@ -2,6 +2,7 @@
 
 mod capacity;
 pub mod connect;
+mod digest;
 mod management;
 mod mirrors;
 mod model;
@@ -17,6 +18,7 @@ mod unreadable;
 pub mod weakening;
 
 pub use self::capacity::Fullness;
+pub use self::digest::{Concerned, Digest, Tally, by_remedy};
 use self::model::is_ignored;
 pub use self::model::{Coverage, Finding, Inputs, Occupancies, Report, SetAside, Severity};
 pub use self::overlap::overlaps_by_network;
@@ -43,6 +45,7 @@ pub fn check(inputs: Inputs<'_, '_>) -> Report {
             report.findings.push(finding);
         }
     }
+    report.shorten_ids(inputs.inventory);
     report.findings.sort_by(|a, b| {
         b.severity.cmp(&a.severity).then((a.rule, &a.resource_ids).cmp(&(b.rule, &b.resource_ids)))
     });

@@ -12,6 +12,9 @@ use crate::scope::Scope;
 use crate::space::Space;
 use crate::storage::UsageHistory;
 use crate::support::calendar::has_passed;
+use crate::support::error::Hint;
+
+pub(super) const ORPHANED_ENTRY: &str = "orphaned_entry";
 
 /// By subnet id. Empty without `--deep`.
 pub type Occupancies = HashMap<String, CloudResult<Occupancy>>;
@@ -64,6 +67,29 @@ pub struct Finding {
     pub ranges: Vec<IpNet>,
     pub message: String,
     pub remedy: String,
+}
+
+impl Report {
+    /// Messages are for people. The ids themselves are in `resource_ids`.
+    pub(super) fn shorten_ids(&mut self, inventory: &Inventory) {
+        self.findings.iter_mut().for_each(|it| it.message = inventory.with_labels(&it.message));
+    }
+}
+
+impl Finding {
+    /// Then the whole remedy is to be copied into a shell.
+    pub fn remedy_is_a_command(&self) -> bool {
+        self.rule == ORPHANED_ENTRY
+    }
+
+    /// What it has in common with the same remedy for another resource.
+    pub(super) fn remedy_without_id(&self) -> String {
+        let (advice, _) = Hint::split(&self.remedy);
+        match self.resource_ids.first() {
+            Some(id) if !self.remedy_is_a_command() => advice.replace(id, ""),
+            _ => advice.to_owned(),
+        }
+    }
 }
 
 impl Severity {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use subnetctl_core::{TagStorage, shell, tags};
 
 use super::Severity::{Info, Warning};
+use super::model::ORPHANED_ENTRY;
 use super::{Finding, Inputs};
 use crate::inventory::{Index, Inventory, NetworkRow, Resource, SubnetRow};
 use crate::plan::WantedTags;
@@ -17,18 +18,23 @@ pub fn findings(inputs: Inputs<'_, '_>) -> Vec<Finding> {
         findings.extend(unmanaged(inventory, network));
         findings.extend(entries(inputs, network));
     }
-    findings.extend(inventory.subnets.iter().filter_map(missing_tags));
+    findings.extend(inventory.subnets.iter().filter_map(|it| missing_tags(inventory, it)));
     findings
 }
 
-fn missing_tags(subnet: &SubnetRow) -> Option<Finding> {
+fn missing_tags(inventory: &Inventory, subnet: &SubnetRow) -> Option<Finding> {
     let missing = subnet.ownership.missing_tags.as_ref()?;
     if missing.is_empty() || subnet.ownership.managed != Some(true) {
         return None;
     }
     let message = format!("lacks {}", text::join(missing));
     let remedy = format!("add an [[imports]] entry with resource = {:?} and those tags", subnet.id);
-    Some(Warning.finding("missing_tags", Resource::Subnet(subnet), &message, remedy))
+    // A default network comes with subnets, which nobody has chosen until somebody tags them.
+    let is_untouched =
+        subnet.tags.iter().flatten().all(|(key, _)| subnet.inherited_tags.contains(key))
+            && inventory.network(&subnet.network_id).is_some_and(|network| network.is_default);
+    let severity = if is_untouched { Info } else { Warning };
+    Some(severity.finding("missing_tags", Resource::Subnet(subnet), &message, remedy))
 }
 
 /// One finding for a network and all that is unmanaged in it.
@@ -39,7 +45,7 @@ fn unmanaged(inventory: &Inventory, network: &NetworkRow) -> Option<Finding> {
     let subnets = inventory.subnets_of(network).iter();
     let subnets: Vec<_> = subnets.filter(|row| row.ownership.managed == Some(false)).collect();
     let count = text::count(subnets.len(), "subnet");
-    let message = format!("in {} is unmanaged, with {count}", network.target());
+    let message = format!("in {} is unmanaged, with {count}", Resource::Network(network).place());
     let remedy = format!("add an [[imports]] entry with resource = {:?} and its owner", network.id);
     // Every region comes with a default network, which nobody chose to have.
     let severity = if network.is_default { Info } else { Warning };
@@ -82,7 +88,7 @@ fn entries(Inputs { scope, inventory, .. }: Inputs<'_, '_>, network: &NetworkRow
         let remove =
             ["az", "tag", "update", "--resource-id", id, "--operation", "Delete", "--tags", &tag];
         let message = format!("has the tag {key}, whose subnet is gone");
-        findings.push(Warning.finding("orphaned_entry", about, &message, shell::command(remove)));
+        findings.push(Warning.finding(ORPHANED_ENTRY, about, &message, shell::command(remove)));
     }
     let (used, most) = (held.len(), rules.max_tags);
     if used as u64 >= scope.checks.tag_budget_low {

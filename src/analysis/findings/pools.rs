@@ -30,6 +30,9 @@ pub struct PoolUsage<'a> {
     /// The share that is used, in its child pools too. Of a pool with IPv4 and IPv6, this and the
     /// largest block are those of the fuller family.
     pub utilization: Option<f64>,
+    /// The share that is free and in none of its child pools.
+    #[serde(skip)]
+    pub free_share: f64,
     /// This and `fits` are of what its child pools leave it.
     pub largest_free_block: Option<IpNet>,
     pub fits: Option<u64>,
@@ -44,9 +47,8 @@ pub fn pool_usage<'a>(space: &Space<'a>, prefix_length: Option<u8>) -> Vec<PoolU
         let families =
             [true, false].into_iter().filter_map(|it| Some((used_share(pool, &unused, it)?, it)));
         let fuller = families.reduce(|ipv4, ipv6| if ipv6.0 > ipv4.0 { ipv6 } else { ipv4 });
-        let free = map
-            .free_blocks()
-            .filter(|it| fuller.is_some_and(|(_, ipv4)| cidr::is_ipv4(it) == ipv4));
+        let ipv4 = fuller.is_none_or(|(_, ipv4)| ipv4);
+        let free = Vec::from_iter(map.free_blocks().filter(|it| cidr::is_ipv4(it) == ipv4));
         let mut path = Vec::from_iter(space.scope.pool_lineage(name).map(|(name, _)| name));
         path.reverse();
         let row = PoolUsage {
@@ -60,7 +62,8 @@ pub fn pool_usage<'a>(space: &Space<'a>, prefix_length: Option<u8>) -> Vec<PoolU
             reserved_only: space.reserved_only(name).is_some(),
             limits: &pool.limits,
             utilization: fuller.map(|(share, _)| share),
-            largest_free_block: free.min_by_key(IpNet::prefix_len),
+            free_share: size(&free, ipv4) / size(&pool.cidrs, ipv4).max(1.0),
+            largest_free_block: free.into_iter().min_by_key(IpNet::prefix_len),
             fits: prefix_length.map(|length| map.fits(length)),
         };
         usage.insert((row.published_by, path), row);
@@ -68,12 +71,13 @@ pub fn pool_usage<'a>(space: &Space<'a>, prefix_length: Option<u8>) -> Vec<PoolU
     usage.into_values().collect()
 }
 
+fn size(blocks: &[IpNet], ipv4: bool) -> f64 {
+    blocks.iter().filter(|it| cidr::is_ipv4(it) == ipv4).map(|it| cidr::size(*it) as f64).sum()
+}
+
 fn used_share(pool: &Pool, unused: &AddressSet, ipv4: bool) -> Option<f64> {
-    let size = |blocks: &[IpNet]| -> f64 {
-        blocks.iter().filter(|it| cidr::is_ipv4(it) == ipv4).map(|it| cidr::size(*it) as f64).sum()
-    };
-    let all = size(&pool.cidrs);
-    (all > 0.0).then(|| (all - size(&unused.blocks())) / all)
+    let all = size(&pool.cidrs, ipv4);
+    (all > 0.0).then(|| (all - size(&unused.blocks(), ipv4)) / all)
 }
 
 /// What is wrong with a network's range lying in its pool, and the remedy.

@@ -5,7 +5,7 @@ use clap::builder::PossibleValuesParser;
 use super::console::{self, FormatArgs};
 use super::inventory::FilterArgs;
 use super::{Exit, Invocation};
-use crate::analysis::findings::{Occupancies, Severity};
+use crate::analysis::findings::{Digest, Occupancies, Severity};
 use crate::engine::require_any_read;
 use crate::formats::terraform::plan::Plans;
 use crate::inventory::Filter;
@@ -19,6 +19,7 @@ use crate::view;
 #[command(after_help = "\
 Examples:
   subnetctl check
+  subnetctl check --all --rule missing_tags
   subnetctl check --deep --fail-on error --format markdown
   subnetctl check --rule subnet_full --rule subnet_nearly_full --owner team-payments
   subnetctl check --terraform-plan tfplan.json --format github
@@ -30,9 +31,12 @@ pub struct Args {
     /// Only this rule, and reads that failed. Can be repeated
     #[arg(long, value_name = "RULE", value_parser = PossibleValuesParser::new(RULES.iter().copied()))]
     rule: Vec<String>,
+    /// List every finding. Without it, text and Markdown keep to 100 lines
+    #[arg(long)]
+    all: bool,
     /// List what would collide if two networks, transit gateways, hubs or externals were joined
     #[arg(long, num_args = 2, value_names = ["A", "B"], action = clap::ArgAction::Set)]
-    #[arg(conflicts_with_all = ["fail_on", "rule", "deep"])]
+    #[arg(conflicts_with_all = ["fail_on", "rule", "all", "deep"])]
     connect: Vec<String>,
     /// Also read which addresses each AWS subnet uses, at two calls a subnet
     #[arg(long)]
@@ -98,7 +102,8 @@ impl Args {
             let answer = engine.connect(&snapshot, [first, second]).await?;
             let (is_certain, collides) = (answer.unknown.is_empty(), !answer.collisions.is_empty());
             let document = view::json::document(&engine, is_certain, &answer);
-            self.format.print(&document, |medium| view::connect::render(&answer, medium))?;
+            self.format
+                .print(&document, |medium| view::connect::render(&answer, inventory, medium))?;
             // A collision settles the question, whatever else is unknown.
             return Ok(Exit::of(!is_certain && !collides, collides));
         }
@@ -120,10 +125,14 @@ impl Args {
             }
         };
         let document = view::json::document(&engine, snapshot.is_complete(), &report);
+        // What fails the command is never set aside.
+        let lists_defaults = self.all || is_for_github || self.fail_on == Severity::Info;
+        let digest = || Digest::new(&report, inventory, lists_defaults);
         if is_for_github {
-            console::print(&view::findings::annotations(&report))?;
+            console::print(&view::findings::annotations(&digest()))?;
         } else {
-            self.format.print(&document, |medium| view::findings::render(&report, medium))?;
+            self.format
+                .print(&document, |medium| view::findings::render(&digest(), self.all, medium))?;
         }
         Ok(Exit::of(false, report.findings.iter().any(|finding| finding.severity >= self.fail_on)))
     }

@@ -61,7 +61,8 @@ impl Args {
             console::warn_each(view::compare::problems(&comparison));
         } else {
             let document = view::json::document(&engine, inventory.is_complete(), &comparison);
-            self.format.print(&document, |medium| view::compare::render(&comparison, medium))?;
+            self.format
+                .print(&document, |medium| view::compare::render(&comparison, inventory, medium))?;
         }
         Ok(Exit::of(!inventory.is_complete(), !comparison.agrees()))
     }

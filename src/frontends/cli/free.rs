@@ -43,8 +43,10 @@ impl Args {
                 let body = FreeBody::new(&today, after_plan.as_ref(), length);
                 let document = json::document(&engine, today.doubt.is_none(), body);
                 let shown = after_plan.as_ref().unwrap_or(&today);
-                self.format
-                    .print(&document, |medium| view::space::render_map(shown, length, medium))?;
+                self.format.print(&document, |medium| {
+                    let pools = (shown.kind == "pool").then(|| engine.pools(&snapshot, None).0);
+                    view::space::render_map(shown, &pools.unwrap_or_default(), length, medium)
+                })?;
                 today.doubt
             }
             None => {

@@ -57,8 +57,11 @@ impl Args {
         }
         let document =
             json::document(&engine, inventory.is_complete(), json::list("networks", &reports));
-        self.format
-            .print(&document, |medium| view::triage::render(&reports, self.teardown, medium))?;
+        let is_long = self.all && !self.teardown && reports.len() > view::triage::MOST_IN_FULL;
+        self.format.print(&document, |medium| match is_long {
+            true => view::triage::render_verdicts(&reports, inventory, medium),
+            false => view::triage::render(&reports, inventory, self.teardown, medium),
+        })?;
         let missed_some = self.all && !inventory.is_complete();
         let all_safe = reports.iter().all(|report| report.verdict == TriageVerdict::SafeToDelete);
         Ok(Exit::of(false, missed_some || !all_safe))

@@ -39,6 +39,9 @@ pub struct Endpoint<'a> {
     pub kind: EndpointKind,
     pub id: &'a str,
     pub name: Option<&'a str>,
+    /// Of a network that has a namesake in another.
+    #[serde(skip)]
+    account: Option<&'a str>,
 }
 
 impl fmt::Display for Endpoint<'_> {
@@ -47,7 +50,8 @@ impl fmt::Display for Endpoint<'_> {
             (EndpointKind::External, _) => write!(f, "the external range {}", self.id),
             (EndpointKind::Route, _) => write!(f, "the routes of {}", self.id),
             (_, Some(name)) if !self.id.ends_with(&name.to_lowercase()) => {
-                write!(f, "{} ({name})", self.id)
+                write!(f, "{} ({name})", self.id)?;
+                self.account.iter().try_for_each(|account| write!(f, " of {account}"))
             }
             _ => f.write_str(self.id),
         }
@@ -196,7 +200,10 @@ impl<'a, 's> Nodes<'a, 's> {
                 None => (EndpointKind::Peer, id, None),
             },
         };
-        Endpoint { kind, id, name }
+        let network = self.inventory.network(id).map(Resource::Network);
+        let namesake = network.filter(|it| kind == EndpointKind::Network && it.has_namesake());
+        let account = namesake.map(|it| it.account_name().unwrap_or(it.account()));
+        Endpoint { kind, id, name, account }
     }
 
     pub fn ranges(&self, node: Node<'a>) -> Vec<IpNet> {

@@ -77,7 +77,10 @@ impl<'a> Gate<'a> {
         let found = findings.len();
         findings.retain(|it| !is_ignored(&space, it.rule, &it.resource_ids[0], &it.ranges));
         findings.sort_by_key(|finding| (Reverse(finding.severity), finding.rule));
-        Report { ignored: found - findings.len(), findings, coverage: Some(coverage), set_aside }
+        let ignored = found - findings.len();
+        let mut report = Report { ignored, findings, coverage: Some(coverage), set_aside };
+        report.shorten_ids(space.inventory);
+        report
     }
 
     fn outline(&self, holding: Holding<'_>) -> &'a Outline<'a> {

@@ -207,7 +207,12 @@ impl<'a> Gate<'a> {
         let is_beside = |label| self.holders[label].change.who.plan == new.change.who.plan;
         match holder {
             // With its account, since that is often another than the plan's.
-            Holder::Resource(resource) => format!("{holder} in {}", resource.target()),
+            Holder::Resource(resource)
+                if self.space.inventory.resource(resource.id()).is_some() =>
+            {
+                format!("{} in {}", resource.label_with_account(), resource.place())
+            }
+            Holder::Resource(published) => format!("{holder} in {}", published.target()),
             Holder::Terraform(label) if is_beside(label) => {
                 format!("{}, in this plan", self.holders[label].change.who.address)
             }

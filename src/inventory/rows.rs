@@ -306,10 +306,9 @@ impl<'a> Resource<'a> {
         either!(self, row => row.has_namesake)
     }
 
-    /// `vpc-0aa1 (prod)`. An id that is a path is cut short, and has its account only where the
-    /// name alone could mislead.
+    /// `vpc-0aa1 (prod)`, with its account where it has a namesake. A path is cut short.
     pub fn label(self) -> String {
-        match self.provider().rules().id_holds_name() && self.has_namesake() {
+        match self.has_namesake() {
             true => self.of_account(&self.bare_label()),
             false => self.bare_label(),
         }

@@ -218,7 +218,14 @@ impl Map {
 fn block((cidr, holder): (IpNet, Holder<'_>)) -> Block {
     let (state, label, owner) = match holder {
         Holder::Resource(resource) => {
-            (BlockState::Used, resource.distinct_name(), resource.ownership().owner.clone())
+            // A subnet that lies in its network's range is only seen among that network's own.
+            let is_inside =
+                resource.subnet().is_some_and(|it| it.provider.rules().networks_have_ranges);
+            let name = match is_inside {
+                true => resource.name().unwrap_or(resource.id()).to_owned(),
+                false => resource.distinct_name(),
+            };
+            (BlockState::Used, name, resource.ownership().owner.clone())
         }
         Holder::Outside(..) | Holder::Unlisted | Holder::Hub(_) | Holder::Peer(_) => {
             (BlockState::Used, holder.to_string(), None)

@@ -23,8 +23,8 @@ pub fn toml(proposals: &Proposals<'_>) -> String {
 }
 
 fn network(network: &NetworkRow, adoption: &Adoption) -> Vec<Vec<String>> {
-    let title =
-        format!("Adopted from {} in {}.", Resource::Network(network).label(), network.target());
+    let whole = Resource::Network(network);
+    let title = format!("Adopted from {} in {}.", whole.label_with_account(), whole.place());
     let mut head = vec![comment(&title)];
     head.extend(adoption.left_out.iter().map(|line| comment(line)));
     if adoption.claims.is_empty() {

@@ -63,7 +63,7 @@ fn page(digest: &Digest<'_>, listed: &[usize], most_owners: usize, medium: Mediu
     let folded = digest.groups.iter().map(Vec::len).sum::<usize>() - shown().count();
     if folded > 0 {
         let folded = count(folded, "finding");
-        let advice = "--all lists every one, and --rule or --owner narrows the list";
+        let advice = "use --all, or narrow by --rule or --owner";
         page.say(Tone::Plain, &format!("{folded} not shown: {advice}."));
     }
     page.say(Tone::Strong, &summary(digest));
@@ -115,9 +115,9 @@ fn list(page: &mut Page, shown: &[&Finding], folded: usize) {
     for alike in by_remedy(shown) {
         alike.iter().for_each(|finding| page.wrapped(Tone::Plain, "  - ", &finding.message));
         if alike[0].remedy_is_a_command() {
-            page.line(Tone::Faint, "    ", &alike[0].remedy);
+            page.line(Tone::Faint, "  help: ", &alike[0].remedy);
         } else {
-            page.wrapped(Tone::Faint, "    ", &remedy(&alike));
+            page.wrapped(Tone::Faint, "  help: ", &remedy(&alike));
         }
     }
 }

@@ -6,6 +6,10 @@ use super::{Medium, Page, Tone};
 use crate::analysis::columns::{Column, Sheet};
 use crate::support::text::count;
 
+/// As long as the id of an AWS subnet, and of an AWS account.
+const LONGEST_NAME: usize = 24;
+const SHORTEST_ACCOUNT: usize = 12;
+
 /// What a narrow terminal does without, first to last.
 const DISPENSABLE: [Column; 10] = [
     Column::Provider,
@@ -52,14 +56,16 @@ pub fn render(sheet: &Sheet, noun: &str, chosen: bool, medium: Medium) -> String
 fn fit(columns: &mut Vec<Column>, rows: &mut [Vec<String>], width: usize) -> bool {
     let has_namesakes = has_namesakes(columns, rows);
     let position = |columns: &[Column], wanted: &Column| columns.iter().position(|it| it == wanted);
-    let fits = |columns: &[Column], rows: &[Vec<String>]| {
+    let excess = |columns: &[Column], rows: &[Vec<String>]| {
         let titles: Vec<_> = columns.iter().map(Column::short_title).collect();
-        Page::column_widths(&titles, rows).iter().sum::<usize>() <= width + 2
+        Page::column_widths(&titles, rows).iter().sum::<usize>().saturating_sub(width + 2)
     };
+    let fits = |columns: &[Column], rows: &[Vec<String>]| excess(columns, rows) == 0;
     let is_too_wide = !fits(columns, rows);
-    let mut dispensable = DISPENSABLE;
+    let mut dispensable = DISPENSABLE.to_vec();
     if has_namesakes {
-        dispensable.sort_by_key(|column| *column == Column::AccountName);
+        dispensable.retain(|column| *column != Column::AccountName);
+        dispensable.push(Column::LargestFreeBlock);
     }
     for column in &dispensable {
         // One long name must not cost every row its other columns.
@@ -67,7 +73,7 @@ fn fit(columns: &mut Vec<Column>, rows: &mut [Vec<String>], width: usize) -> boo
         if let Some(name) = name
             && !fits(columns, rows)
         {
-            rows.iter_mut().for_each(|row| row[name] = shortened(&row[name]));
+            rows.iter_mut().for_each(|row| row[name] = shortened(&row[name], LONGEST_NAME));
         }
         if fits(columns, rows) {
             break;
@@ -81,6 +87,11 @@ fn fit(columns: &mut Vec<Column>, rows: &mut [Vec<String>], width: usize) -> boo
             }
             row.remove(at);
         }
+    }
+    if let Some(at) = position(columns, &Column::AccountName) {
+        let longest = rows.iter().map(|row| row[at].chars().count()).max().unwrap_or_default();
+        let room = longest.saturating_sub(excess(columns, rows)).max(SHORTEST_ACCOUNT);
+        rows.iter_mut().for_each(|row| row[at] = shortened(&row[at], room));
     }
     is_too_wide
 }
@@ -96,11 +107,12 @@ fn has_namesakes(columns: &[Column], rows: &[Vec<String>]) -> bool {
     named.any(|row| *accounts.entry(&row[name]).or_insert(&row[account]) != &row[account])
 }
 
-/// As long as an AWS id, with both ends kept: names differ at their ends.
-fn shortened(name: &str) -> String {
+/// With both ends kept: names differ at their ends.
+fn shortened(name: &str, most: usize) -> String {
     let letters: Vec<char> = name.chars().collect();
-    match letters.len() {
-        ..=24 => name.into(),
-        length => letters[..12].iter().chain(&['…']).chain(&letters[length - 11..]).collect(),
+    if letters.len() <= most {
+        return name.into();
     }
+    let (start, end) = (&letters[..most / 2], &letters[letters.len() - (most - 1) / 2..]);
+    start.iter().chain(&['…']).chain(end).collect()
 }

@@ -24,7 +24,7 @@ pub mod triage;
 pub mod usage;
 
 pub use self::page::{Medium, Page, Tone};
-use crate::inventory::{TargetState, short_id};
+use crate::inventory::{Inventory, Resource, TargetState, short_id};
 use crate::support::text;
 
 pub const SANDBOX: &str = "Sandbox: no real cloud is read or changed.";
@@ -57,6 +57,11 @@ pub fn unreadable<'a>(targets: impl IntoIterator<Item = &'a TargetState>) -> Vec
         format!("{} could not be read: {cause}", text::some_of(targets))
     };
     by_cause.into_iter().map(line).collect()
+}
+
+/// As [`with_name`], and with its account if the inventory has a namesake.
+fn label_in(inventory: &Inventory, id: &str, name: Option<&str>) -> String {
+    inventory.any_resource(id).map_or_else(|| with_name(id, name), Resource::label)
 }
 
 /// `vpc-0aa1 (prod)`, or the short id alone where it ends in the name.

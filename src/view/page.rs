@@ -201,7 +201,7 @@ impl Page {
             self.out += line;
             let rest = header.iter().zip(row).skip(kept);
             let rest = rest.filter(|(_, cell)| !["", "-"].contains(&cell.as_str()));
-            let rest = join(rest.map(|(name, cell)| format!("{} {cell}", name.to_lowercase())));
+            let rest = join(rest.map(|(name, cell)| format!("{}: {cell}", name.to_lowercase())));
             if !rest.is_empty() {
                 self.wrapped(Tone::Faint, "    ", &rest);
             }

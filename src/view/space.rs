@@ -3,10 +3,10 @@
 use ipnet::IpNet;
 use subnetctl_core::cidr;
 
-use super::{Medium, Page, Tone, with_name};
+use super::{Medium, Page, Tone, label_in, with_name};
 use crate::analysis::findings::PoolUsage;
 use crate::inventory::matches::Match;
-use crate::inventory::{OwnerSource, account_label, with_short_ids};
+use crate::inventory::{Inventory, OwnerSource, account_label, with_short_ids};
 use crate::space::map::{Block, BlockState, Map};
 use crate::support::text::{self, count};
 
@@ -25,12 +25,13 @@ fn look(state: BlockState) -> (Tone, &'static str, &'static str) {
 
 pub fn render_map(
     map: &Map,
+    inventory: &Inventory,
     pools: &[PoolUsage<'_>],
     prefix_length: Option<u8>,
     medium: Medium,
 ) -> String {
     let mut page = Page::new(medium);
-    let label = with_name(&map.id, map.name.as_deref());
+    let label = label_in(inventory, &map.id, map.name.as_deref());
     page.say(Tone::Strong, &format!("The {} {label}", map.kind));
     for range in &map.cidrs {
         let blocks: Vec<_> =

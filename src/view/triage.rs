@@ -45,7 +45,9 @@ fn names(reports: &[&TriageReport], inventory: &Inventory) -> Vec<String> {
             Some(row) => {
                 let manager = report.managed_by.iter().map(|it| format!(", managed by {it}"));
                 let label = Resource::Network(row).label_with_account();
-                names.push(format!("{label} in {}{}", row.region, String::from_iter(manager)));
+                let region = row.provider.rules().regional_networks.then_some(&row.region);
+                let region = region.into_iter().map(|region| format!(" in {region}"));
+                names.push(label + &String::from_iter(region.chain(manager)));
             }
             None => names.push(with_name(&report.id, report.name.as_deref())),
         }

@@ -2,17 +2,18 @@
 
 use subnetctl_core::ConsumerKind;
 
-use super::{Medium, Page, Tone, short_id, with_name};
+use super::{Medium, Page, Tone, label_in, short_id};
 use crate::analysis::usage::{AddressUsage, CountedRange, DeepLookup, HeldBy, UsageGroup};
+use crate::inventory::Inventory;
 use crate::support::text::{self, count};
 
 const BAR_CELLS: u64 = 20;
 const MOST_ROWS: usize = 20;
 const DETACHED: HeldBy = HeldBy::Held(ConsumerKind::Detached);
 
-pub fn render(usage: &AddressUsage, medium: Medium) -> String {
+pub fn render(usage: &AddressUsage, inventory: &Inventory, medium: Medium) -> String {
     let mut page = Page::new(medium);
-    let label = with_name(&usage.id, usage.name.as_deref());
+    let label = label_in(inventory, &usage.id, usage.name.as_deref());
     page.say(Tone::Strong, &format!("The {} {label}", usage.kind));
     if usage.ranges.is_empty() {
         page.say(Tone::Plain, "It has no IPv4 address to use.");

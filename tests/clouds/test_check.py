@@ -120,7 +120,7 @@ def test_thresholds_fail_on_and_formats(subnetctl: Subnetctl):
     text = subnetctl("check", code=2).stdout
     assert full["message"] in text
     assert full["remedy"] in text
-    assert subnetctl("check", "--format", "markdown", code=2).stdout.count("| warning |") == 2
+    assert subnetctl("check", "--format", "markdown", code=2).stdout.count("\n| warning |") == 2
 
 
 @pytest.mark.parametrize(

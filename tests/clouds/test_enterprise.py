@@ -57,7 +57,7 @@ def test_check_fits_100_lines_and_opens_with_a_summary(subnetctl: Subnetctl, acc
     assert [it.split()[:2] for it in groups] == [[f"{level}:", rule] for rule, level in counts]
     assert groups[0].startswith("error:")
     shown = result.stdout.count("\n  - ")
-    assert folded.startswith(f"{len(findings) - shown} findings not shown: --all")
+    assert folded.startswith(f"{len(findings) - shown} findings not shown: use --all")
     assert totals.startswith(f"{sum(it['severity'] == 'error' for it in findings)} errors")
 
 

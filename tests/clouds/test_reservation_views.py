@@ -57,7 +57,7 @@ def test_ledger_list_goes_by_the_last_read(subnetctl: Subnetctl, azure: Azure):
     assert built(subnetctl) == {"shop": network}
     header, row, *_ = subnetctl("ledger", "list", env={"COLUMNS": "300"}).stdout.splitlines()
     assert header.split()[-3:] == ["EXPIRES", "TAKEN", "BUILT"]
-    assert (row.split()[5], row.split()[-1]) == ("2999-01-31", network)
+    assert (row.split()[5], row.split()[-1]) == ("2999-01-31", "network-rg/shop")
 
 
 def test_ledger_list_admits_what_it_has_not_read(subnetctl: Subnetctl, azure: Azure):

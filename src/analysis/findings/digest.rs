@@ -59,7 +59,7 @@ impl<'a> Digest<'a> {
             false => report.set_aside.default_networks.max(defaults.len()),
         };
         let groups = listed.chunk_by(|a, b| (a.severity, a.rule) == (b.severity, b.rule));
-        let groups = groups.map(|group| fullest_first(group, inventory)).collect();
+        let groups = groups.map(|group| in_order(group, inventory)).collect();
         Self { report, groups, owners: by_owner(&listed, inventory), default_networks }
     }
 
@@ -76,9 +76,15 @@ fn default_network_of<'a>(finding: &Finding, inventory: &'a Inventory) -> Option
     (finding.severity == Severity::Info && network.is_default).then_some(&network.id)
 }
 
-fn fullest_first<'a>(group: &[&'a Finding], inventory: &Inventory) -> Vec<&'a Finding> {
+/// By account and range, but nearly full subnets with the fullest first.
+fn in_order<'a>(group: &[&'a Finding], inventory: &Inventory) -> Vec<&'a Finding> {
     let used = |finding: &Finding| inventory.subnet(finding.resource_ids.first()?)?.utilization();
     let mut group = group.to_vec();
+    group.sort_by_cached_key(|finding| {
+        let about = inventory.resource(finding.resource_ids.first()?)?;
+        let account = about.account_name().unwrap_or(about.account());
+        Some((about.provider(), account, about.cidrs().first()))
+    });
     if group[0].rule == super::Fullness::NearlyFull.rule() {
         group.sort_by(|a, b| used(b).unwrap_or_default().total_cmp(&used(a).unwrap_or_default()));
     }

@@ -7,7 +7,7 @@ use subnetctl_core::{TagStorage, shell, tags};
 use super::Severity::{Info, Warning};
 use super::model::ORPHANED_ENTRY;
 use super::{Finding, Inputs};
-use crate::inventory::{Index, Inventory, NetworkRow, Resource, SubnetRow};
+use crate::inventory::{Index, Inventory, NetworkRow, Resource, SubnetRow, with_short_ids};
 use crate::plan::WantedTags;
 use crate::support::text;
 
@@ -69,7 +69,8 @@ fn drift(Inputs { inventory, space, .. }: Inputs<'_, '_>) -> Vec<Finding> {
             TagStorage::Inline => "run `subnetctl apply`",
             _ => "put the value back by hand, since subnetctl replaces none on this cloud",
         };
-        let remedy = format!("{restore}, or change {} to match", want.subject);
+        let subject = with_short_ids(&want.subject.to_string());
+        let remedy = format!("{restore}, or change {subject} to match");
         Some(Warning.finding("tag_drift", want.resource, &format!("has {differences}"), remedy))
     });
     drifted.collect()

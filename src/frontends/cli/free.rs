@@ -45,7 +45,8 @@ impl Args {
                 let shown = after_plan.as_ref().unwrap_or(&today);
                 self.format.print(&document, |medium| {
                     let pools = (shown.kind == "pool").then(|| engine.pools(&snapshot, None).0);
-                    view::space::render_map(shown, &pools.unwrap_or_default(), length, medium)
+                    let pools = pools.unwrap_or_default();
+                    view::space::render_map(shown, &snapshot.inventory, &pools, length, medium)
                 })?;
                 today.doubt
             }

@@ -27,7 +27,9 @@ impl Args {
         console::warn_each(&usage.failures);
         let complete = usage.failures.is_empty();
         let document = view::json::document(&engine, complete, &usage);
-        self.format.print(&document, |medium| view::usage::render(&usage, medium))?;
+        self.format.print(&document, |medium| {
+            view::usage::render(&usage, &discovered.inventory, medium)
+        })?;
         Ok(Exit::of(!complete, false))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::IpNet;
 
-use super::{Collision, Reached};
+use super::collision::{Collision, Reached};
 use crate::scope::Scope;
 
 /// Several on one side that meet several on the other are one group, and the rest are pairs.

@@ -1,5 +1,6 @@
 //! What would collide if two things were joined, counting all that each reaches already.
 
+mod collision;
 mod groups;
 mod reach;
 #[cfg(test)]
@@ -11,6 +12,8 @@ use ipnet::IpNet;
 use serde::Serialize;
 use subnetctl_core::RangeIndex;
 
+pub use self::collision::Collision;
+use self::collision::Reached;
 pub use self::reach::Endpoint;
 use self::reach::{EndpointKind, Node, Nodes, Reach};
 use super::overlap::sources_that_count;
@@ -36,38 +39,8 @@ pub struct Side<'a> {
     pub reaches: Vec<Endpoint<'a>>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Collision<'a> {
-    /// What the first side brings.
-    pub a: Endpoint<'a>,
-    pub b: Endpoint<'a>,
-    pub ranges: BTreeSet<IpNet>,
-    /// In a group, the others beside `a` and beside `b`. Each of one side overlaps each of the other.
-    pub more_a: Vec<Endpoint<'a>>,
-    pub more_b: Vec<Endpoint<'a>>,
-}
-
-impl Collision<'_> {
-    /// Each side in words.
-    pub fn parties(&self) -> [String; 2] {
-        [(&self.a, &self.more_a), (&self.b, &self.more_b)].map(|(first, more)| match more[..] {
-            [] => first.to_string(),
-            _ => format!("each of {}", text::some_of([first].into_iter().chain(more))),
-        })
-    }
-}
-
 /// Why there could be more, with the id of the network that this is about, if it is about one.
 pub type Doubt<'a> = (Option<&'a str>, String);
-
-/// A node, with its ranges.
-struct Reached<'a> {
-    place: Endpoint<'a>,
-    ranges: Vec<IpNet>,
-    /// It is outside the clouds, and known to be connected to them.
-    is_connected: bool,
-    source: Option<&'a Source>,
-}
 
 struct Overlap<'m, 'a> {
     a: &'m Reached<'a>,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::paths::{replace_paths, short_id};
+use super::paths::{account_in, replace_paths, short_id};
 use super::{Inventory, Resource};
 
 impl Inventory {
@@ -12,7 +12,7 @@ impl Inventory {
         replace_paths(text, |id| match self.any_resource(id) {
             Some(resource) => resource.label(),
             None => {
-                let account = id.trim_start_matches('/').split('/').nth(1).unwrap_or_default();
+                let account = account_in(id).unwrap_or_default();
                 format!("{} of {}", short_id(id), self.account_names.of(account).unwrap_or(account))
             }
         })

@@ -38,7 +38,7 @@ pub use self::gaps::Gap;
 pub use self::index::Index;
 pub use self::ipams::{IpamRow, KnownIpams};
 pub use self::names::AccountNames;
-pub use self::paths::{short_id, with_short_ids};
+pub use self::paths::{account_in, replace_paths, short_id, with_short_ids};
 pub use self::publication::{Publication, Publications, Sight};
 pub use self::readings::{Failure, ReadStatus, Reading, Readings, TargetState, account_label};
 pub use self::routes::{KnownRoutes, gateway_of};

@@ -16,13 +16,19 @@ pub fn short_id(id: &str) -> String {
     }
 }
 
+/// The subscription or project that a path starts with.
+pub fn account_in(id: &str) -> Option<&str> {
+    let rest = id.strip_prefix("/subscriptions/").or(id.strip_prefix("projects/"))?;
+    rest.split('/').next()
+}
+
 /// A sentence with [`short_id`] in place of each path.
 pub fn with_short_ids(text: &str) -> String {
     replace_paths(text, short_id)
 }
 
 /// What is quoted is there to be pasted or run, and stays as it is. So does a URL.
-pub(super) fn replace_paths(text: &str, replacement: impl Fn(&str) -> String) -> String {
+pub fn replace_paths(text: &str, replacement: impl Fn(&str) -> String) -> String {
     static PATH: LazyLock<Regex> = LazyLock::new(|| {
         let kept = r#"`[^`]*`|"[^"]*"|'[^' ]*'|//[^ ]*"#;
         let azure = r"/subscriptions/[^/ ]+/resource[gG]roups/[^/ ]+/providers/[^/ ]+";

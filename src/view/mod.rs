@@ -24,7 +24,7 @@ pub mod triage;
 pub mod usage;
 
 pub use self::page::{Medium, Page, Tone};
-use crate::inventory::{Inventory, Resource, TargetState, short_id};
+use crate::inventory::{Inventory, Resource, TargetState, account_in, replace_paths, short_id};
 use crate::support::text;
 
 pub const SANDBOX: &str = "Sandbox: no real cloud is read or changed.";
@@ -39,6 +39,19 @@ pub fn import_block<'a>(keys: impl IntoIterator<Item = (&'a str, &'a str)>) -> V
 pub fn account_label(targets: &[TargetState], account: &str) -> String {
     let own = targets.iter().find(|state| state.target.account == account);
     crate::inventory::account_label(account, own.and_then(|state| state.account_name.as_deref()))
+}
+
+/// A sentence whose paths are cut short, each with its account unless the scope has no other.
+fn with_accounts(sentence: &str, targets: &[TargetState]) -> String {
+    replace_paths(sentence, |id| {
+        let account = account_in(id).unwrap_or_default();
+        let mut own = targets.iter().filter(|state| state.target.account == account);
+        if own.clone().count() == targets.len() {
+            return short_id(id);
+        }
+        let name = own.find_map(|state| state.account_name.as_deref());
+        format!("{} of {}", short_id(id), name.unwrap_or(account))
+    })
 }
 
 /// `2 claims, 1 pool`, without the nouns of which there are none.

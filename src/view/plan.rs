@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use subnetctl_core::{AddressSet, Provider, cidr};
 
 use super::tag_changes::{tag_change, tags};
-use super::{Medium, Page, SANDBOX, Tone, account_label, auto_import, short_id};
+use super::{Medium, Page, SANDBOX, Tone, account_label, auto_import, short_id, with_accounts};
 use crate::inventory::{TargetState, with_short_ids};
 use crate::ledger::{Allocation, NetworkRef, Purpose};
 use crate::plan::{
@@ -61,7 +61,7 @@ pub fn render(plan: &Plan, medium: Medium) -> String {
             // Of several that a name could mean, one is to be chosen by its id.
             let message = match reason {
                 Reason::Ambiguous => message.to_owned(),
-                _ => with_short_ids(message),
+                _ => with_accounts(message, targets),
             };
             page.wrapped(Tone::Bad, "  ! ", &format!("{subject}: {message} [{reason}]"));
         }
@@ -370,8 +370,9 @@ fn warnings(page: &mut Page, plan: &Plan) {
         own.append(&mut unmarked);
     }
     let own = auto_import::merge(own, plan).into_iter();
-    let own =
-        own.map(|(subject, notice)| format!("{subject}: {}", with_short_ids(&notice.message)));
+    let own = own.map(|(subject, notice)| {
+        format!("{subject}: {}", with_accounts(&notice.message, &plan.targets))
+    });
     let claims = BTreeSet::from_iter(unmarked.iter().map(|notice| &notice.subject));
     let unmarked = claims.first().map(|first| {
         let more = (claims.len() > 1).then(|| format!(" and {} more", claims.len() - 1));

@@ -6,7 +6,7 @@ use subnetctl_core::cidr;
 use super::{Medium, Page, Tone, label_in, with_name};
 use crate::analysis::findings::PoolUsage;
 use crate::inventory::matches::Match;
-use crate::inventory::{Inventory, OwnerSource, account_label, with_short_ids};
+use crate::inventory::{Inventory, OwnerSource, account_in, account_label};
 use crate::space::map::{Block, BlockState, Map};
 use crate::support::text::{self, count};
 
@@ -53,7 +53,9 @@ pub fn render_map(
             && [a.state, b.state] == [BlockState::Free; 2]
             && map.cidrs.iter().any(|range| range.contains(&a.cidr) && range.contains(&b.cidr))
     };
-    let rows = Vec::from_iter(map.blocks.chunk_by(share_a_row).filter_map(row_of_blocks));
+    let rows = Vec::from_iter(
+        map.blocks.chunk_by(share_a_row).filter_map(|it| row_of_blocks(it, inventory)),
+    );
     page.table(&["State", "Range", "By"], &rows, true);
     if rows.len() < map.blocks.len() {
         page.wrapped(Tone::Faint, "", "--json lists every free block");
@@ -82,12 +84,12 @@ pub fn render_map(
 }
 
 /// The largest stands for them all.
-fn row_of_blocks(blocks: &[Block]) -> Option<Vec<String>> {
+fn row_of_blocks(blocks: &[Block], inventory: &Inventory) -> Option<Vec<String>> {
     let block = blocks.iter().min_by_key(|block| block.cidr.prefix_len())?;
     let (_, glyph, word) = look(block.state);
     let owner = block.owner.iter().map(|owner| format!(" ({owner})"));
     let by = match blocks.len() - 1 {
-        0 => block.label.iter().map(|label| with_short_ids(label)).chain(owner).collect(),
+        0 => block.label.iter().map(|label| inventory.with_labels(label)).chain(owner).collect(),
         more => format!("and {} beside it", count(more, "more block")),
     };
     Some(vec![format!("{glyph} {word}"), block.cidr.to_string(), by])
@@ -174,8 +176,9 @@ pub fn render_matches(matches: &[Match], query: &str, medium: Medium) -> String 
         let label = with_name(&found.id, found.name.as_deref());
         page.wrapped(Tone::Strong, &format!("{kind:11}  {range:18}  "), &label);
         let provider = found.provider.map(|provider| provider.to_string());
-        let account =
-            found.account.as_deref().map(|id| account_label(id, found.account_name.as_deref()));
+        // Of what lies outside the scope, only the id says whose it is.
+        let account = found.account.as_deref().or(account_in(&found.id));
+        let account = account.map(|id| account_label(id, found.account_name.as_deref()));
         let place = [provider, account, found.region.clone()].into_iter().flatten();
         let by_rule = if found.owner_source == Some(OwnerSource::Rule) { " (by rule)" } else { "" };
         let details = [

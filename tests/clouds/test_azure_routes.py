@@ -143,7 +143,7 @@ def test_only_a_route_from_outside_azure_overlaps_a_network(subnetctl, azure, ed
 
     azure.routing.learn(gateway, "10.0.9.0/24", "12076-65010")
     [overlap] = overlaps(subnetctl)
-    assert gateway.lower() in overlap
+    assert "the routes of network-rg/circuit of " in overlap
 
 
 def test_a_route_server_shows_what_each_peer_announces(subnetctl, azure, server):

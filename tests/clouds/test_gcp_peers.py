@@ -47,7 +47,7 @@ def test_each_peers_ranges_are_listed_under_its_id(subnetctl, google, network, f
 
     assert row["reserved_ranges"] == ["10.0.0.0/24", "10.0.1.0/24", "10.4.0.0/22"]
     assert row["peer_ranges"] == {far: ["10.0.0.0/24"], near: ["10.0.1.0/24", "10.4.0.0/22"]}
-    assert far in subnetctl("lookup", "10.0.0.7").stdout
+    assert subnetctl("lookup", "10.0.0.7").stdout.split()[2:] == ["far", "gcp", "acme-far"]
 
 
 def test_a_claim_avoids_a_peers_peer(subnetctl, google, network, middle):
@@ -104,7 +104,7 @@ def test_a_hub_is_a_peer_that_brings_its_other_spokes_ranges(subnetctl, google, 
     assert (row["peers"], row["reserved_ranges"]) == ([HUB], ["10.0.0.0/24"])
     assert row["peer_ranges"] == {HUB: ["10.0.0.0/24"]}
     assert not row.get("static_routes")
-    assert HUB in subnetctl("lookup", "10.0.0.7").stdout
+    assert subnetctl("lookup", "10.0.0.7").stdout.split()[2:] == ["core", "gcp", "acme-hub"]
 
 
 @pytest.mark.parametrize(

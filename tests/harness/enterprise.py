@@ -80,7 +80,7 @@ class Enterprise:
         self._account("aws.accounts", account, _name(number))
         for region in REGIONS:
             place = {"provider": "aws", "account": account, "region": region}
-            default = {**place, "id": _aws_id("vpc", number, region), "is_default": True}
+            default: Row = {**place, "id": _aws_id("vpc", number, region), "is_default": True}
             self.networks.append({**default, "cidr": "172.31.0.0/16"})
             for at, zone in enumerate("abc"):
                 row = {"id": _aws_id("subnet", number, region, zone), "zone": region + zone}

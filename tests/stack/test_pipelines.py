@@ -318,14 +318,14 @@ def test_a_gate_that_could_not_run_takes_back_its_pass(subnetctl: Subnetctl, she
 
 
 def test_findings_too_long_for_a_comment_keep_their_counts(subnetctl: Subnetctl, shell: Shell):
-    plan_vpcs(subnetctl, TAKEN, *[None] * 500)
+    plan_vpcs(subnetctl, TAKEN, *[None] * 700)
 
     assert shell(f"exec >log\n{GATE}") == 2
     assert shell(FORGE + GATE_COMMENT) == 0
 
     (comment,) = comments(subnetctl)
     assert len(comment) < 65_536 < len(read(subnetctl, "summary.md"))
-    assert "1 error, 0 warnings, 500 for information" in comment
+    assert "1 error, 0 warnings, 700 for information" in comment
     assert "too long for a comment" in comment
 
 

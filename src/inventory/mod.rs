@@ -11,9 +11,11 @@ mod gaps;
 pub mod history;
 mod index;
 mod ipams;
+mod labels;
 pub mod matches;
 mod members;
 mod names;
+mod paths;
 mod publication;
 mod readings;
 mod records;
@@ -36,6 +38,7 @@ pub use self::gaps::Gap;
 pub use self::index::Index;
 pub use self::ipams::{IpamRow, KnownIpams};
 pub use self::names::AccountNames;
+pub use self::paths::{account_in, replace_paths, short_id, with_short_ids};
 pub use self::publication::{Publication, Publications, Sight};
 pub use self::readings::{Failure, ReadStatus, Reading, Readings, TargetState, account_label};
 pub use self::routes::{KnownRoutes, gateway_of};
@@ -141,6 +144,7 @@ impl Inventory {
         inventory.add_networks(scope, networks);
         inventory.add_subnets(scope, subnets);
         inventory.name_accounts(scope);
+        inventory.mark_namesakes();
         inventory.add_next_hops();
         inventory
     }

@@ -24,7 +24,7 @@ pub mod triage;
 pub mod usage;
 
 pub use self::page::{Medium, Page, Tone};
-use crate::inventory::TargetState;
+use crate::inventory::{Inventory, Resource, TargetState, account_in, replace_paths, short_id};
 use crate::support::text;
 
 pub const SANDBOX: &str = "Sandbox: no real cloud is read or changed.";
@@ -41,16 +41,17 @@ pub fn account_label(targets: &[TargetState], account: &str) -> String {
     crate::inventory::account_label(account, own.and_then(|state| state.account_name.as_deref()))
 }
 
-/// An id that is a path, cut to `GROUP/NETWORK/SUBNET` on Azure, and `NAME` on Google Cloud.
-fn short_id(id: &str) -> String {
-    match &Vec::from_iter(id.split('/'))[..] {
-        ["", _, _, _, group, _, _, kinds_and_names @ ..] => {
-            let names = kinds_and_names.iter().skip(1).step_by(2);
-            names.fold((*group).to_owned(), |path, name| format!("{path}/{name}"))
+/// A sentence whose paths are cut short, each with its account unless the scope has no other.
+fn with_accounts(sentence: &str, targets: &[TargetState]) -> String {
+    replace_paths(sentence, |id| {
+        let account = account_in(id).unwrap_or_default();
+        let mut own = targets.iter().filter(|state| state.target.account == account);
+        if own.clone().count() == targets.len() {
+            return short_id(id);
         }
-        ["projects", .., name] => (*name).to_owned(),
-        _ => id.to_owned(),
-    }
+        let name = own.find_map(|state| state.account_name.as_deref());
+        format!("{} of {}", short_id(id), name.unwrap_or(account))
+    })
 }
 
 /// `2 claims, 1 pool`, without the nouns of which there are none.
@@ -71,10 +72,16 @@ pub fn unreadable<'a>(targets: impl IntoIterator<Item = &'a TargetState>) -> Vec
     by_cause.into_iter().map(line).collect()
 }
 
-/// `vpc-0aa1 (prod)`, or the id alone where it ends in the name.
+/// As [`with_name`], and with its account if the inventory has a namesake.
+fn label_in(inventory: &Inventory, id: &str, name: Option<&str>) -> String {
+    inventory.any_resource(id).map_or_else(|| with_name(id, name), Resource::label)
+}
+
+/// `vpc-0aa1 (prod)`, or the short id alone where it ends in the name.
 fn with_name(id: &str, name: Option<&str>) -> String {
-    match name.filter(|name| !id.ends_with(name)) {
+    let id = short_id(id);
+    match name.filter(|name| !id.to_lowercase().ends_with(&name.to_lowercase())) {
         Some(name) => format!("{id} ({name})"),
-        None => id.to_owned(),
+        None => id,
     }
 }

@@ -204,6 +204,11 @@ impl Ledger {
         self.renames.get(former).map(String::as_str)
     }
 
+    /// The names that a scope's claims had before they were renamed.
+    pub fn former_names<'a>(&'a self, scope: &'a str) -> impl Iterator<Item = &'a str> {
+        self.renames.keys().filter(move |it| it.scope == scope).map(|it| it.name.as_str())
+    }
+
     /// Where a scope was reading when it wrote the entries that can expire.
     pub fn places_of(&self, scope: &str) -> BTreeSet<&Target> {
         let own = self.entries.values().filter(|held| held.entry.key.scope == scope);

@@ -13,7 +13,7 @@ use crate::space::Space;
 
 /// A claim's draft, and what later stages must know of it.
 #[derive(Default)]
-struct Served<'a> {
+pub struct Served<'a> {
     draft: Draft,
     /// The entry of a claim on a pool, changed or not.
     reservation: Option<Entry>,
@@ -140,7 +140,7 @@ fn pinned<'a>(cx: &Context<'a>, given: &Given<'a>, claim: &'a Claim) -> Attempt<
     })
 }
 
-fn serve<'a>(
+pub fn serve<'a>(
     cx: &Context<'a>,
     given: &Given<'a>,
     tags: &PlannedTags,

@@ -31,7 +31,7 @@ pub fn in_words(changes: &TagChanges) -> String {
 }
 
 /// `done` has, by resource id, what earlier imports set.
-fn import<'a>(
+pub fn import<'a>(
     cx: &Context<'a>,
     planned: &PlannedTags,
     done: &mut HashSet<(&'a str, Tags)>,

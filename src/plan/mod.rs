@@ -27,6 +27,7 @@ mod subnets;
 mod tagging;
 #[cfg(test)]
 mod tests;
+pub mod trial;
 mod wanted_tags;
 
 use std::collections::BTreeSet;

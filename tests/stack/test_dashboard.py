@@ -8,42 +8,15 @@ import time
 import tomllib
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from harness import find_program, table, wait_until
+from harness import table, wait_until
 from harness.serving import Server, copy_demo
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><!--/*SCRIPT*/"
 PROD = "vpc-0aa11bb2cc33dd44e"
 CHECKOUT = "subnet-03723b2cfd0da571b"
 LOAD_TEST = "subnet-03e2887161c0bc436"
-SWITCHES = [
-    "--disable-gpu",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = find_program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=SWITCHES)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script error or a breach of the content security policy."""
-    page, errors = browser.new_page(viewport={"width": 1440, "height": 900}), []
-    page.set_default_timeout(120_000)
-    page.on("pageerror", errors.append)
-    page.on("console", lambda it: "Failed to load resource" in it.text or errors.append(it.text))
-    yield page
-    page.close()
-    assert errors == []
 
 
 @pytest.fixture

@@ -19,6 +19,12 @@ pub struct Access {
 impl Access {
     pub fn new(address: SocketAddr, token: Option<String>, no_auth: bool) -> Result<Self> {
         let token = token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+        if token.iter().flat_map(|token| token.bytes()).any(|it| !(b' '..=b'~').contains(&it)) {
+            return Err(Error::hinted(
+                "SUBNETCTL_SERVE_TOKEN has a character that no client can send in a header",
+                "use only printable ASCII",
+            ));
+        }
         let is_loopback = address.ip().to_canonical().is_loopback();
         if !is_loopback && token.is_none() && !no_auth {
             return Err(Error::hinted(

@@ -14,10 +14,10 @@ use crate::support::hash;
 #[derive(Clone)]
 pub struct ScopeFile {
     host: Arc<dyn Host>,
+    /// As the file gave it, before a sandbox added any accounts.
+    scope: Arc<Scope>,
     /// The digest of the scope in use.
     in_use: String,
-    /// Whether that names its accounts. One for a sandbox may leave them to the sandbox.
-    names_accounts: bool,
     /// The digest of another scope, if the last look found one.
     last_seen: Option<String>,
     pub error: Option<ScopeError>,
@@ -41,10 +41,16 @@ struct ScopeFault {
 impl ScopeFile {
     pub fn open(host: Arc<dyn Host>) -> Result<(Self, Engine)> {
         let scope = host.load_scope()?;
-        let in_use = String::new();
-        let mut file = Self { host, in_use, names_accounts: false, last_seen: None, error: None };
+        let (kept, in_use) = (Arc::new(scope.clone()), String::new());
+        let mut file = Self { host, scope: kept, in_use, last_seen: None, error: None };
         let engine = file.take(scope)?;
         Ok((file, engine))
+    }
+
+    /// Opens the scope in use anew. After a failure, polls report it and try again.
+    pub fn reopen(&mut self) -> Option<Engine> {
+        let scope = Scope::clone(&self.scope);
+        self.take(scope).inspect_err(|_| self.in_use.clear()).ok()
     }
 
     /// Whether it has changed, and is about to be used.
@@ -86,7 +92,7 @@ impl ScopeFile {
         }
         // A sandbox would make up for the missing accounts, and hide that the file was cut short.
         let is_blank = scope.digest == hash::digest(b"");
-        if is_blank || (self.names_accounts && !names_accounts(&scope)) {
+        if is_blank || (self.scope.has_accounts() && !scope.has_accounts()) {
             return Err(Error::hinted(
                 "the scope names no account",
                 "check that the file is whole, and not empty",
@@ -100,16 +106,11 @@ impl ScopeFile {
     }
 
     fn take(&mut self, scope: Scope) -> Result<Engine> {
-        let (digest, names_accounts) = (scope.digest.clone(), names_accounts(&scope));
-        let engine = self.host.engine(scope, Reach::Usual)?;
+        let engine = self.host.engine(scope.clone(), Reach::Usual)?;
         engine.require_accounts()?;
-        (self.in_use, self.names_accounts) = (digest, names_accounts);
+        (self.in_use, self.scope) = (scope.digest.clone(), Arc::new(scope));
         Ok(engine)
     }
-}
-
-fn names_accounts(scope: &Scope) -> bool {
-    scope.providers().next().is_some()
 }
 
 impl ScopeError {

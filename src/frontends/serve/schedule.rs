@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Serialize;
 use subnetctl_core::Target;
 use tokio::time::Instant;
 
 use crate::inventory::{Inventory, ReadStatus, Reading};
-use crate::ledger::Ledger;
+use crate::ledger::{Entry, Ledger};
 use crate::plan::Plan;
 use crate::scope::Subject;
 
@@ -40,6 +41,8 @@ pub struct Schedule {
     events: Batch,
     /// This can be due with no target, when only the plan and the maps are out of date.
     applied: Batch,
+    /// When an entry or a quarantine next ends, which changes the documents without any read.
+    expiry: Option<Instant>,
     /// Throttled targets: how often in a row, and when each is read again.
     paused: BTreeMap<Target, (u32, Instant)>,
     /// Targets in which a write should show soon. Elsewhere, an apply that only tags leaves no
@@ -82,6 +85,7 @@ impl Schedule {
             follows_change: false,
             events: Batch::default(),
             applied: Batch::default(),
+            expiry: None,
             paused: BTreeMap::new(),
             awaited: BTreeMap::new(),
             planned: HashMap::new(),
@@ -112,17 +116,36 @@ impl Schedule {
         self.applied.add(self.awaited.keys().cloned(), SETTLE);
     }
 
+    /// `shown_at` is the time that the documents go by.
+    pub fn await_expiry(&mut self, ledger: &Ledger, shown_at: Timestamp) {
+        let quarantines = ledger.quarantined(shown_at).map(|held| held.until);
+        let ends = ledger.entries().filter_map(Entry::ends_at).chain(quarantines);
+        self.expiry = ends.filter(|end| *end > shown_at).min().and_then(|end| {
+            let wait = Duration::try_from(Timestamp::now().duration_until(end)).unwrap_or_default();
+            Instant::now().checked_add(wait.max(SETTLE))
+        });
+    }
+
     pub fn has_unread_changes(&self) -> bool {
-        self.follows_change || self.events.due.is_some() || self.applied.due.is_some()
+        let has_expired = self.expiry.is_some_and(|at| at <= Instant::now());
+        self.follows_change || self.events.due.or(self.applied.due).is_some() || has_expired
+    }
+
+    pub fn is_all_due(&self) -> bool {
+        self.full_read_at <= Instant::now()
     }
 
     /// When the next read is due, and why.
     pub fn next(&self) -> (Instant, Trigger) {
-        let batches = [(self.applied.due, Trigger::Apply), (self.events.due, Trigger::Event)];
+        let batches = [
+            (self.applied.due, Trigger::Apply),
+            (self.events.due, Trigger::Event),
+            (self.expiry, Trigger::Timer),
+        ];
         let batches = batches.into_iter().filter_map(|(due, cause)| Some((due?, cause)));
         let rechecks = self.rechecks().map(|(_, due)| (due, Trigger::Recheck));
         let full = (self.full_read_at, self.full_read_cause);
-        if self.full_read_at <= Instant::now() {
+        if self.is_all_due() {
             return full;
         }
         batches.chain(rechecks).chain([full]).min_by_key(|(due, _)| *due).unwrap_or(full)

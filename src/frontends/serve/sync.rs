@@ -178,6 +178,14 @@ impl Synchronizer {
         true
     }
 
+    /// A sandbox is read when it is opened, and its file or its state may have been replaced since.
+    fn reopen_sandbox(&mut self) {
+        let Some(engine) = self.scope_file.reopen() else { return };
+        self.known = engine.cache().ok().flatten().unwrap_or_default();
+        self.facts = engine.known_facts().unwrap_or_default();
+        self.engine = Arc::new(engine);
+    }
+
     fn follow_applies(&mut self) {
         let parts = self.applies.new_writes();
         let written = self.targets_in(&parts);
@@ -203,6 +211,9 @@ impl Synchronizer {
     }
 
     async fn read_what_is_due(&mut self, cause: Trigger, events: &mpsc::Receiver<Notification>) {
+        if self.engine.sandbox && self.last_read.is_some() && self.schedule.is_all_due() {
+            self.reopen_sandbox();
+        }
         // The ledger first: whatever it knows to be built, the later read of the cloud has.
         self.follow_ledger().await;
         let targets = self.schedule.take_due();
@@ -256,6 +267,7 @@ impl Synchronizer {
         if let (Ok(plan), Ok(ledger)) = (&self.plan, &self.ledger.latest) {
             self.schedule.await_writes(plan, ledger, &snapshot.inventory);
         }
+        self.schedule.await_expiry(&snapshot.ledger, snapshot.now);
         self.export(&snapshot.inventory)
             .await
             .unwrap_or_else(|error| tracing::warn!("the sheet was not refreshed: {error}"));

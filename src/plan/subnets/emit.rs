@@ -205,7 +205,8 @@ fn retag_created<'a>(
     Ok((!changes.is_empty()).then(|| Tagging::new(Resource::Subnet(subnet), changes)))
 }
 
-fn warn_of_missing_tags(draft: &mut Draft, request: &Request<'_, '_>) {
+/// Those that the scope file requires, and that a new subnet would lack.
+pub fn missing_tags<'a>(request: &Request<'_, 'a>) -> Vec<&'a String> {
     let (scope, rules) = (request.cx.scope, request.rules());
     let cloud = scope.cloud(request.home.provider);
     let mut inherited = Tags::new();
@@ -219,8 +220,12 @@ fn warn_of_missing_tags(draft: &mut Draft, request: &Request<'_, '_>) {
             .iter()
             .all(|tags| cloud.first_value(tags, cloud.keys_like(name)).is_none())
     };
-    let missing = text::join(scope.required_tags.iter().filter(is_missing));
-    if scope.states_required_tags && !missing.is_empty() {
+    scope.required_tags.iter().filter(|_| scope.states_required_tags).filter(is_missing).collect()
+}
+
+fn warn_of_missing_tags(draft: &mut Draft, request: &Request<'_, '_>) {
+    let missing = text::join(missing_tags(request));
+    if !missing.is_empty() {
         let message = format!("it gives no {missing}, which `required_tags` asks for; add that");
         draft.warn(Reason::MissingTags, message);
     }

@@ -10,6 +10,7 @@ mod settings;
 mod slots;
 
 use self::classify::{SlotState, classify};
+pub use self::emit::missing_tags;
 use self::emit::{emit_built, emit_unbuilt};
 use self::ranges::allocate;
 use self::request::Request;

@@ -1,10 +1,11 @@
-//! What the import form has to know of each cloud.
+//! What the forms have to know of each cloud.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use subnetctl_core::{Provider, TagStorage};
 
+use super::names::NameRule;
 use crate::inventory::Inventory;
 use crate::scope::Scope;
 
@@ -14,6 +15,11 @@ pub struct CloudItem<'a> {
     max_value_length: usize,
     /// A tag's value has to be created, under a plain name, before a resource can have it.
     predefines_values: bool,
+    subnet_name_rule: Option<NameRule>,
+    /// Whether two names that differ only in case are one.
+    ignores_case: bool,
+    /// Of `required_tags`, those that a claim or an import has a key of its own for.
+    tag_fields: BTreeMap<String, &'static str>,
     /// The owners that its tags name today.
     owners: BTreeSet<&'a String>,
 }
@@ -28,8 +34,22 @@ pub fn all<'a>(scope: &Scope, inventory: &'a Inventory) -> Vec<CloudItem<'a>> {
             provider,
             max_value_length: provider.rules().max_value_length,
             predefines_values: provider.rules().tag_storage == TagStorage::Bindings,
+            subnet_name_rule: NameRule::of(|name| provider.check_subnet_name(name)),
+            ignores_case: provider.rules().ignores_case,
+            tag_fields: tag_fields(scope, provider),
             owners: own.filter_map(|resource| resource.ownership().tagged_owner()).collect(),
         }
     };
     providers.into_iter().map(cloud).collect()
+}
+
+fn tag_fields(scope: &Scope, provider: Provider) -> BTreeMap<String, &'static str> {
+    let cloud = scope.cloud(provider);
+    let keys = &cloud.tag_keys;
+    let fields = [("owner", &keys.owner), ("env", &keys.env), ("tier", &keys.tier)];
+    let field_of = |name: &String| {
+        let (field, _) = fields.iter().find(|(_, keys)| cloud.keys_like(name) == *keys)?;
+        Some((name.clone(), *field))
+    };
+    scope.required_tags.iter().filter_map(field_of).collect()
 }

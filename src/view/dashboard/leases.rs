@@ -6,7 +6,7 @@ use serde::Serialize;
 use subnetctl_core::Provider;
 
 use super::DashboardInputs;
-use crate::ledger::Entry;
+use crate::ledger::{Entry, Taken};
 
 #[derive(Serialize)]
 pub struct LeaseItem<'a> {
@@ -19,6 +19,7 @@ pub struct LeaseItem<'a> {
     expired: bool,
     /// The id of something that lies on its ranges.
     built: Option<&'a str>,
+    taken: Option<&'a Taken>,
 }
 
 /// One for each entry, with the first to end first.
@@ -36,6 +37,7 @@ pub fn all<'a>(DashboardInputs { engine, space, .. }: DashboardInputs<'a>) -> Ve
             expires_at: lease.expires_at,
             expired: entry.has_expired(now),
             built: built.map(|resource| resource.id()),
+            taken: ledger.taken(&entry.key),
         })
     };
     let mut items = Vec::from_iter(ledger.of_scope(engine.scope.ledger_name()).filter_map(item));

@@ -5,11 +5,14 @@
 
 mod bundle;
 mod clouds;
+mod entries;
 mod holders;
 pub mod html;
 mod inputs;
 mod leases;
 mod maps;
+mod names;
+mod offers;
 mod remarks;
 mod resources;
 
@@ -18,15 +21,18 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use self::clouds::CloudItem;
+use self::entries::EntryItem;
 use self::holders::HolderItem;
 pub use self::inputs::DashboardInputs;
 use self::leases::LeaseItem;
-use self::maps::MapItem;
+use self::maps::Maps;
+use self::names::{NameHolder, NameRule};
 use self::remarks::{Placed, Placer, PlanItem};
 use self::resources::{Describer, ResourceItem, SubnetItem};
 use crate::analysis::findings::Finding;
 use crate::formats::scan;
 use crate::inventory::{Index, Resource, TargetState};
+use crate::scope::valid_name;
 
 /// It is made for the page of the same release, and so is no public format.
 #[derive(Serialize)]
@@ -44,7 +50,12 @@ pub struct Dashboard<'a> {
     /// Whether an address without a holder is known to have none.
     holders_complete: bool,
     address_pattern: &'static str,
-    maps: Vec<MapItem<'a>>,
+    #[serde(flatten)]
+    maps: Maps<'a>,
+    claim_names: BTreeMap<&'a str, NameHolder>,
+    claim_name_rule: Option<NameRule>,
+    import_obstacles: Vec<String>,
+    entries: Vec<EntryItem<'a>>,
     findings: Vec<Placed<&'a Finding>>,
     plan: PlanItem<'a>,
     leases: Vec<LeaseItem<'a>>,
@@ -74,6 +85,10 @@ impl<'a> Dashboard<'a> {
             holders_complete: space.company_gaps().is_empty(),
             address_pattern: scan::PATTERN,
             maps: maps::all(inputs),
+            claim_names: names::of_claims(inputs),
+            claim_name_rule: NameRule::of(|name| valid_name(name).map(drop).map_err(|it| it.cause)),
+            import_obstacles: describer.into_obstacles(),
+            entries: entries::all(inputs),
             findings: findings.map(|report| placer.findings(report)).unwrap_or_default(),
             plan: plan.map(|plan| placer.plan(plan)).unwrap_or_default(),
             leases: leases::all(inputs),

@@ -9,7 +9,7 @@ use subnetctl_core::{Provider, TagStorage, Tags, tags};
 use super::DashboardInputs;
 use crate::analysis::findings::Fullness;
 use crate::inventory::{Index, Resource, SubnetRow};
-use crate::plan::{Decision, WantedTags};
+use crate::plan::{Decision, WantedTags, trial};
 use crate::scope::Subject;
 use crate::storage::Sample;
 
@@ -41,6 +41,9 @@ pub struct ResourceItem<'a> {
     /// What the plan makes of that, while the resource is unowned.
     #[serde(skip_serializing_if = "Option::is_none")]
     import_state: Option<ImportState>,
+    /// Which of the document's `import_obstacles` says why a new import would be blocked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    import_obstacle: Option<usize>,
     /// Which of `owner` and `env` an import cannot change.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     fixed: Vec<&'static str>,
@@ -97,6 +100,9 @@ pub struct Describer<'a> {
     creators: HashMap<&'a str, &'a str>,
     /// Each finding's rule, and the id that it is about.
     reported: HashSet<(&'a str, &'a str)>,
+    /// The number of each obstacle to an import. Thousands of resources can share one.
+    obstacles: HashMap<String, usize>,
+    obstacle_by_id: HashMap<&'a str, usize>,
 }
 
 impl<'a> Describer<'a> {
@@ -108,8 +114,17 @@ impl<'a> Describer<'a> {
             planned.extend(plan.actions.iter().map(|it| (&it.subject, ImportState::Pending)));
             planned.extend(plan.blocked.iter().map(|it| (&it.subject, ImportState::Blocked)));
         }
+        let (mut obstacles, mut obstacle_by_id) = (HashMap::new(), HashMap::new());
+        trial::imports(inputs.space.snapshot, |resource, why| {
+            let id = resource.id();
+            let why = why.strip_prefix(id).map(|rest| format!("it{rest}")).unwrap_or(why);
+            let (why, next) = (why.replace(&format!(" on {id},"), ","), obstacles.len());
+            obstacle_by_id.insert(id, *obstacles.entry(why).or_insert(next));
+        });
         Self {
             inputs,
+            obstacles,
+            obstacle_by_id,
             planned,
             wanted: WantedTags::new(inputs.space, index),
             decisions: decisions.map(|it| (it.resource_id.as_str(), it)).collect(),
@@ -118,6 +133,12 @@ impl<'a> Describer<'a> {
                 .filter_map(|it| Some((it.rule, it.resource_ids.first()?.as_str())))
                 .collect(),
         }
+    }
+
+    pub fn into_obstacles(self) -> Vec<String> {
+        let mut obstacles = Vec::from_iter(self.obstacles);
+        obstacles.sort_by_key(|(_, number)| *number);
+        obstacles.into_iter().map(|(why, _)| why).collect()
     }
 
     pub fn resource(&self, resource: Resource<'a>) -> ResourceItem<'a> {
@@ -148,6 +169,7 @@ impl<'a> Describer<'a> {
             decision: self.decisions.get(id).copied(),
             owner_set_by,
             import_state,
+            import_obstacle: self.obstacle_by_id.get(id).copied(),
             fixed: self.fixed(resource),
             entry_room: self.entry_room(resource),
         }

@@ -2,13 +2,13 @@
 
 import { spanContains } from "./addresses.js";
 import { byId, el, fill, present } from "./dom.js";
+import { findEntry, provenance } from "./entries.js";
 import { cloudWords, displayName, dotted, formatAccount, formatDate } from "./format.js";
 import { isInCloud, navigate, openDialog, view } from "./location.js";
-import { mapKey } from "./maps.js";
 import { PagedList } from "./paged-list.js";
 import { scan } from "./scan.js";
 import { isEmpty, matches, parseQuery, searchable } from "./search.js";
-import { findResource, memoized, store } from "./store.js";
+import { findResource, mapKey, memoized, store } from "./store.js";
 import { matchingSubnets } from "./subnet-table.js";
 import { meter } from "./usage.js";
 import { badge, link, notice, resourceLink } from "./widgets.js";
@@ -134,12 +134,14 @@ function nothingText({ spans, words }, isHiddenElsewhere) {
 function answerRow(holder, index) {
   const facts = about(holder);
   const usage = store.subnets.get(holder.id)?.usage.find(({ cidr }) => cidr !== null && cidr === holder.cidr);
+  const entry = entryOf(holder);
   const details = dotted(
     facts.owner && `owner ${facts.owner}${facts.owner_by_rule ? " (by rule)" : ""}`,
     usage?.name && `range ${usage.name}`,
     formatAccount(facts),
     facts.region,
     facts.managed_by && `managed by ${facts.managed_by}`,
+    entry && provenance(entry),
     facts.quarantined_until && `in quarantine until ${formatDate(facts.quarantined_until)}`,
   );
   const title = [nameOf(holder, `answer-${index}`), el("code", holder.cidr), facts.stale && badge("warning", "stale")];
@@ -151,6 +153,12 @@ function answerRow(holder, index) {
   );
 }
 
+/** @param {Holder} holder */
+function entryOf(holder) {
+  const isHeld = holder.kind === "reservation" && !about(holder).quarantined_until;
+  return isHeld ? findEntry(`${holder.id} ${holder.cidr}`) : undefined;
+}
+
 /**
  * @param {Holder} holder
  * @param {string} context
@@ -158,7 +166,7 @@ function answerRow(holder, index) {
 function nameOf(holder, context) {
   const { kind, id, about: facts } = holder;
   if (!facts) return resourceLink(context, id);
-  const map = mapKey(holder);
-  if (kind === "pool") return link(`${context}:${map}`, () => openDialog({ map }), id);
+  const map = kind === "pool" ? mapKey(holder) : entryOf(holder)?.map;
+  if (map) return link(`${context}:${map}`, () => openDialog({ map }), id);
   return el("b", kind === "hub" ? displayName({ id, name: facts.name }) : dotted(id, facts.name !== id && facts.name));
 }

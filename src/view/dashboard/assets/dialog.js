@@ -21,6 +21,7 @@ const dialog = /** @type {HTMLDialogElement} */ (byId("dialog"));
 /** What is open, so that a refresh keeps what was typed and another subject does not. */
 let shown = "";
 let openerId = "";
+let wasClicked = false;
 
 export function startDialog() {
   const close = () => navigate(NO_DIALOG);
@@ -30,10 +31,24 @@ export function startDialog() {
   dialog.addEventListener("close", () => {
     if (shown !== "" && !dialog.open) close();
   });
-  dialog.addEventListener("pointerdown", ({ clientX: x, clientY: y, target }) => {
+  for (const type of /** @type {const} */ (["mousedown", "click"])) {
+    dialog.addEventListener(type, ignoreRestOfOpeningClick, { capture: true });
+  }
+  dialog.addEventListener("mousedown", ({ clientX: x, clientY: y, target }) => {
     const { left, right, top, bottom } = dialog.getBoundingClientRect();
     if (target === dialog && (x < left || x > right || y < top || y > bottom)) close();
   });
+}
+
+/**
+ * The second half of a double click lands on the dialog that the first half has opened.
+ * @param {MouseEvent} event
+ */
+function ignoreRestOfOpeningClick(event) {
+  wasClicked ||= event.detail === 1;
+  if (wasClicked || event.detail === 0) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
 }
 
 export function renderDialog() {
@@ -55,6 +70,7 @@ export function renderDialog() {
 
   if (!dialog.open) {
     openerId = document.activeElement?.id ?? "";
+    wasClicked = false;
     dialog.showModal();
   }
   if (isNew) {

@@ -3,7 +3,7 @@
 import { present } from "./dom.js";
 import { findResource, store } from "./store.js";
 
-/** @import {Place} from "./types.js" */
+/** @import {Place, Taken} from "./types.js" */
 
 export const UNKNOWN = "—";
 
@@ -67,6 +67,29 @@ export function formatTime(timestamp) {
   if (!store.live || store.printing) return formatDate(timestamp);
   const age = -secondsUntil(timestamp);
   return age < 60 ? "just now" : `${formatDuration(age)} ago`;
+}
+
+/**
+ * Who took a range and when, if the ledger knows.
+ * @param {{taken: Taken | null}} holder
+ */
+export function formatTaken({ taken }) {
+  if (!taken) return "";
+  const { at, actor, principal, requested_by: requester, commit, run } = taken;
+  const who = present([actor && `by ${actor}`, principal && `as ${principal}`]);
+  const when = ["taken", ...who, `on ${formatDate(at)}`].join(" ");
+  const source = dotted(commit && `commit ${commit.slice(0, 12)}`, run && `run ${run}`);
+  return dotted(when, requester && `requested by ${requester}`, source);
+}
+
+/**
+ * The provider that a person means by "Azure" or "Google".
+ * @param {string} text
+ */
+export function providerCalled(text) {
+  const word = text.trim().toLowerCase();
+  const isMeant = (/** @type {string} */ name) => `${name.toLowerCase()} `.startsWith(`${word} `);
+  return [...CLOUDS].find(([, { name }]) => isMeant(name))?.[0] ?? word;
 }
 
 /**

@@ -66,7 +66,7 @@ function alerts() {
     stalledSince &&
       notice("error", "The server is stuck.", `It has not moved for ${formatDuration(-secondsUntil(stalledSince))}.`),
     fetchError && notice("error", "The newest data could not be fetched.", fetchError),
-    readError && notice("warning", "The server did not take the request to read.", readError),
+    readError && notice("warning", "The server did not take the request to read.", readError.why),
     scopeError &&
       notice(
         "error",

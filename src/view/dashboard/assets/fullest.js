@@ -34,7 +34,7 @@ function fullestRow(subnet) {
       el("p.title", resourceLink("fullest", subnet.id), subnet.stale && badge("warning", "stale")),
       el("small.clipped", dotted(range.cidr, subnet.owner)),
     ),
-    range.name ? el("small", `range ${range.name}`) : (trend(subnet) ?? el("small", "no history yet")),
+    range.name ? el("small", `range ${range.name}`) : trend(subnet),
     el("div", meter(range), el("small", `${formatCount(range.available)} free`)),
   );
 }

@@ -1,7 +1,7 @@
 // The ranges that jobs hold for a while, with the first to end first.
 
 import { byId, el } from "./dom.js";
-import { dotted, formatDate } from "./format.js";
+import { dotted, formatDate, formatTaken } from "./format.js";
 import { isInCloud } from "./location.js";
 import { PagedList } from "./paged-list.js";
 import { searchable } from "./search.js";
@@ -26,7 +26,7 @@ export function renderLeases() {
  * @param {Lease} lease
  * @param {number} index
  */
-function leaseRow({ name, holder, owner, cidrs, expires_at: end, expired, built }, index) {
+function leaseRow({ name, holder, owner, cidrs, expires_at: end, expired, built, taken }, index) {
   return el(
     "li.entry",
     expired ? badge("warning", "over") : badge("ok", "held"),
@@ -34,6 +34,7 @@ function leaseRow({ name, holder, owner, cidrs, expires_at: end, expired, built 
       "div",
       el("p.title", el("b", `${name}/${holder}`), el("code", cidrs.join(", "))),
       el("small", dotted(`${expired ? "ended" : "ends"} ${formatDate(end)}`, owner)),
+      taken && el("small", formatTaken({ taken })),
       built && el("p", "Built: ", resourceLink(`lease-${index}`, built)),
     ),
   );

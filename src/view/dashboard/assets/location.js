@@ -1,5 +1,7 @@
 // What the reader has chosen to see. It is kept in the URL's fragment, which a report has too and no server is sent.
 
+import { providerCalled } from "./format.js";
+
 /** @import {Placed} from "./types.js" */
 
 /**
@@ -9,7 +11,7 @@
  * @property {string} q the search
  * @property {string} sort a column of the subnets, after a `-` for descending order
  * @property {string} resource the id of the network or subnet whose details are open
- * @property {string} map the open map, as `pool:NAME` or `network:ID`
+ * @property {string} map the open map, as `pool:NAME`, `network:ID` or `reservation:claims.NAME`
  * @property {string} size the prefix length that is looked for in that map
  * @property {string} import the id of the resource whose import form is open
  */
@@ -21,6 +23,7 @@ export const NO_DIALOG = { resource: "", map: "", size: "", import: "" };
 export const view = { cloud: "", q: "", sort: "", resource: "", map: "", size: "", import: "" };
 
 const KEYS = /** @type {(keyof View)[]} */ (Object.keys(view));
+const ID_KEYS = /** @type {const} */ (["resource", "map", "import"]);
 
 /** @type {(before: View) => void} */
 let notify = () => {};
@@ -36,7 +39,18 @@ function readLocation() {
   const before = { ...view };
   const parameters = new URLSearchParams(location.hash.slice(1));
   for (const key of KEYS) view[key] = parameters.get(key) ?? "";
+  view.cloud = providerCalled(view.cloud);
+  for (const key of ID_KEYS) view[key] = canonicalId(view[key]);
   notify(before);
+}
+
+/**
+ * Azure's portal has its ids in mixed case, and Google's tools give them as URLs.
+ * @param {string} id
+ */
+function canonicalId(id) {
+  const lowered = id.replace(/\/subscriptions\/.*/i, (path) => path.toLowerCase().replace(/\/$/, ""));
+  return lowered.replace(/https:\/\/[\w.]*googleapis\.com\/.*?(?=projects\/)/, "");
 }
 
 /**

@@ -3,6 +3,7 @@
 import { renderAnswers, resetAnswers } from "./answers.js";
 import { renderDialog, startDialog } from "./dialog.js";
 import { byId } from "./dom.js";
+import { renderEntries } from "./entries.js";
 import { renderFindings } from "./findings.js";
 import { renderFreshness } from "./freshness.js";
 import { renderFullest } from "./fullest.js";
@@ -11,6 +12,7 @@ import { followLocation, view } from "./location.js";
 import { renderMaps } from "./maps.js";
 import { renderMasthead, startSearchBox } from "./masthead.js";
 import { renderPlan } from "./plan.js";
+import { keepClearOfAlerts, returnToPlace } from "./scrolling.js";
 import { followServer } from "./server.js";
 import { receive, store } from "./store.js";
 import { renderSubnetTable, rewindSubnetTable } from "./subnet-table.js";
@@ -24,11 +26,13 @@ import { startTooltips } from "./widgets.js";
 
 function render() {
   if (!store.loaded) return;
+  const isFirst = byId("dashboard").hidden;
   byId("dashboard").hidden = false;
   renderAges();
   renderMasthead();
   renderPanels();
   renderSearch();
+  if (isFirst) returnToPlace();
   renderDialog();
 }
 
@@ -46,6 +50,7 @@ function renderPanels() {
   renderPlan();
   renderTargets();
   renderUnowned();
+  renderEntries();
   renderLeases();
 }
 
@@ -81,6 +86,7 @@ function main() {
   startSearchBox();
   startDialog();
   startTooltips();
+  keepClearOfAlerts();
   followLocation(onNavigation);
   byId("skip").addEventListener("click", () => goToPanel("subnets"));
   addEventListener("beforeprint", () => setPrinting(true));

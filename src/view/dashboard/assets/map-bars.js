@@ -32,7 +32,7 @@ const crowdedRanges = memoized((/** @type {Dashboard} */ { subnets }) => {
  */
 export function poolWords({ pool, doubt }) {
   const share = pool?.utilization ?? null;
-  const used = share === null ? null : `${doubt ? "≥ " : ""}${Math.floor(share * 100)}% used`;
+  const used = share !== null && `${doubt ? `≥ ${Math.floor(share * 100)}%` : formatPercent(share)} used`;
   return dotted("Pool", used, pool?.description);
 }
 

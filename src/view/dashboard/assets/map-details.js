@@ -1,28 +1,18 @@
 // One map in the dialog: the first free block of a size, the claim for it, and all its blocks.
 
-import { byId, el, fill, inputById, present } from "./dom.js";
+import { renderClaimForm, resetClaimForm } from "./claim-form.js";
+import { byId, el, fill } from "./dom.js";
+import { findEntry, provenance } from "./entries.js";
 import { displayName, dotted, formatAccount } from "./format.js";
-import { navigate, view } from "./location.js";
+import { openDialog, view } from "./location.js";
 import { blockLook, mapBars, poolWords } from "./map-bars.js";
-import { mapKey } from "./maps.js";
 import { PagedList } from "./paged-list.js";
 import { searchable } from "./search.js";
-import { SnippetForm, tomlString } from "./snippets.js";
-import { store } from "./store.js";
-import { notice, resourceLink } from "./widgets.js";
+import { findMap, mapKey, store } from "./store.js";
+import { link, notice, resourceLink } from "./widgets.js";
 
 /** @import {AddressMap, Block} from "./types.js" */
 /** @typedef {Block & {look: string}} ShownBlock */
-
-/** A claim's name that is a bare key in TOML. Whether a cloud takes it for a subnet is left to `plan`. */
-const CLAIM_NAME = /^[a-z\d]([\w-]{0,61}[a-z\d])?$/i;
-
-const sizes = /** @type {HTMLSelectElement} */ (byId("claim-size"));
-
-const claimForm = new SnippetForm("claim", () => {
-  navigate({ size: sizes.value }, { replace: true });
-  renderMapDetails();
-});
 
 const blockList = new PagedList("blocks", {
   pageSize: 25,
@@ -31,26 +21,48 @@ const blockList = new PagedList("blocks", {
 });
 
 export function resetMapDetails() {
-  claimForm.form.reset();
+  resetClaimForm();
   blockList.reset();
 }
 
 /** Gives the dialog's title, or null if there is no such map. */
 export function renderMapDetails() {
-  const map = store.dashboard.maps.find((other) => mapKey(other) === view.map);
+  const map = findMap(view.map);
   if (!map) return null;
-  const place = dotted(formatAccount(map), map.region);
   fill(
     byId("map-summary"),
-    map.kind === "pool" ? el("p.muted", poolWords(map)) : el("p.muted", resourceLink("map", map.id), ` in ${place}`),
+    el("p.muted", ...subtitle(map)),
     map.doubt && notice("warning", "What is not known to be taken may be.", `${map.doubt}.`),
     el("div.bars", ...mapBars(map)),
-    map.cidrs.length === 0 && el("p", "It has no range of its own, so a claim names a pool or a block to search."),
+    map.cidrs.length === 0 && el("p.title", ...sourcesOfRoom(map)),
   );
-  renderClaim(map);
+  renderClaimForm(map);
   const blocks = map.blocks.map((block) => ({ ...block, look: blockLook(map, block) }));
   blockList.show(blocks, "No ranges.");
   return displayName(map);
+}
+
+/** @param {AddressMap} map */
+function subtitle(map) {
+  if (map.kind === "pool") return [poolWords(map)];
+  const [place, entry] = [dotted(formatAccount(map), map.region), findEntry(mapKey(map))];
+  return entry ? [dotted("Reservation", place, provenance(entry))] : [resourceLink("map", map.id), ` in ${place}`];
+}
+
+/**
+ * The maps that have the free blocks of a network without a range.
+ * @param {AddressMap} map
+ */
+function sourcesOfRoom({ id, offers }) {
+  const reserved = store.dashboard.entries.filter(({ built }) => built === id).map(({ map }) => map);
+  const pools = offers.map(({ keys }) => `pool:${keys.pool}`);
+  const sources = [...new Set([...reserved, ...pools])].flatMap((key) => findMap(key ?? "") ?? []);
+  if (sources.length === 0) return ["It has no range of its own, so a claim names a block to search, in “within”."];
+  const links = sources.map((source) => {
+    const map = mapKey(source);
+    return link(`source:${map}`, () => openDialog({ map }), `the ${source.kind} ${displayName(source)}`);
+  });
+  return ["It has no range of its own. There is room in", ...links];
 }
 
 /** @param {ShownBlock} block */
@@ -62,38 +74,4 @@ function blockRow({ look, cidr, state, label, owner }) {
     el("span.muted", look === "unknown" ? look : state),
     el("span", dotted(label, owner)),
   );
-}
-
-/** @param {AddressMap} map */
-function renderClaim(map) {
-  const lengths = Object.keys(map.first_free);
-  claimForm.form.hidden = lengths.length === 0;
-  if (lengths.length === 0) return;
-  const usual = map.kind === "pool" ? ["16", "20", "56"] : ["24"];
-  const length = [view.size, ...usual].find((it) => lengths.includes(it)) ?? lengths[lengths.length - 1];
-  fill(sizes, ...lengths.map((it) => new Option(`/${it}`, it)));
-  sizes.value = length;
-
-  const cidr = map.first_free[length];
-  fill(byId("claim-found"), cidr ?? "none");
-  if (cidr === null) {
-    claimForm.show([], `No /${length} is free.`);
-    return;
-  }
-  const [name, owner] = [inputById("claim-name").value.trim() || "new", inputById("claim-owner").value.trim()];
-  const lines = [
-    `[claims.${name}]`,
-    `${map.kind} = ${tomlString(map.id)}`,
-    `cidrs = [${tomlString(cidr)}]`,
-    owner && `owner = ${tomlString(owner)}`,
-  ];
-  const fault = CLAIM_NAME.test(name) ? null : "A name is up to 63 letters and digits, with - or _ inside.";
-  claimForm.show(present(lines), fault, claimAdvice(map));
-}
-
-/** @param {AddressMap} map */
-function claimAdvice({ id, doubt }) {
-  if (doubt) return "This block may be taken, since not everything is known.";
-  if (store.networks.get(id)?.managed === false) return "The network is unmanaged, so import it first.";
-  return undefined;
 }

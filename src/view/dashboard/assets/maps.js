@@ -1,12 +1,13 @@
 // The address space panel: a list of maps, each of which opens to its blocks.
 
 import { button, el, withAttributes } from "./dom.js";
+import { findEntry } from "./entries.js";
 import { cloudWords, displayName, dotted, formatAccount } from "./format.js";
 import { isInCloud, openDialog } from "./location.js";
 import { mapBars, poolWords } from "./map-bars.js";
 import { PagedList } from "./paged-list.js";
 import { searchable } from "./search.js";
-import { store } from "./store.js";
+import { mapKey, store } from "./store.js";
 import { badge, emptyText } from "./widgets.js";
 
 /** @import {AddressMap} from "./types.js" */
@@ -22,15 +23,17 @@ const list = new PagedList("maps", {
 });
 
 export function renderMaps() {
-  list.show(store.dashboard.maps.filter(isInCloud), emptyText("No pools or networks.", "ledger"));
+  const maps = store.dashboard.maps.filter((map) => isInCloud(map) && isListed(map));
+  list.show(maps, emptyText("No pools or networks.", "ledger"));
 }
 
 /**
- * How the URL names a map.
- * @param {{kind: string, id: string}} map
+ * A built reservation shows in its network's map, and leases would crowd out the networks. A search finds both.
+ * @param {AddressMap} map
  */
-export function mapKey({ kind, id }) {
-  return `${kind}:${id}`;
+function isListed(map) {
+  const entry = findEntry(mapKey(map));
+  return entry?.origin !== "lease" && !store.networks.get(entry?.built ?? "")?.cidrs.length;
 }
 
 /** @param {AddressMap} map */
@@ -38,11 +41,12 @@ function mapRow(map) {
   const key = mapKey(map);
   const account = store.accountNames.get(map.account ?? "") ?? cloudWords(map.provider).name;
   const label = el(
-    "span.label",
+    map.pool?.depth ? "span.label.child" : "span.label",
     el(
       "span.title",
       el("b", displayName(map)),
       store.networks.get(map.id)?.managed === false && badge("neutral", "unmanaged"),
+      map.kind === "reservation" && badge("neutral", "reserved"),
       map.doubt && badge("warning", "uncertain"),
     ),
     el("small.clipped", map.pool ? poolWords(map) : dotted(account, map.region)),

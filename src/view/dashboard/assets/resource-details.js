@@ -1,11 +1,11 @@
 // All that is known of one network or subnet, in the dialog.
 
 import { byId, el, fill } from "./dom.js";
-import { accountLabel, cloudWords, displayName, formatCount } from "./format.js";
-import { importButton } from "./import-form.js";
+import { findEntry, provenance } from "./entries.js";
+import { accountLabel, cloudWords, displayName, dotted, formatCount } from "./format.js";
+import { importButton, importObstacle } from "./import-form.js";
 import { openDialog, view } from "./location.js";
-import { mapKey } from "./maps.js";
-import { findResource, store } from "./store.js";
+import { findResource, mapKey, store } from "./store.js";
 import { meter, trend } from "./usage.js";
 import { chips, link, notice, ownerLabel, resourceLink, tagChips } from "./widgets.js";
 
@@ -20,6 +20,7 @@ export function renderResourceDetails() {
   const subnet = store.subnets.get(resource.id);
   const words = cloudWords(resource.provider);
   const map = mapKey({ kind: "network", id: subnet?.network_id ?? resource.id });
+  const [entry, obstacle] = [findEntry(resource.id), resource.unowned && importObstacle(resource)];
   /** @type {Fact[]} */
   const facts = [
     ["Id", el("code", resource.id)],
@@ -31,6 +32,7 @@ export function renderResourceDetails() {
     ["Owner set by", resource.owner_set_by && el("code", resource.owner_set_by)],
     ["Managed", yesOrNo(resource.managed)],
     ["Managed by", resource.managed_by],
+    ["Claim", entry && dotted(entry.subject, provenance(entry))],
     ["Created by", resource.creator],
     ["Tags", resource.tags ? tagChips(resource.tags) || "none" : "unknown"],
   ];
@@ -38,6 +40,7 @@ export function renderResourceDetails() {
     byId("resource-details"),
     resource.stale && notice("warning", "Stale.", "Its target could not be read; this is what was last known."),
     el("dl", ...facts.flatMap(([term, value]) => (value ? [el("dt", term), el("dd", value)] : []))),
+    obstacle && el("p.muted", obstacle),
     el(
       "footer",
       link(`details-map:${map}`, () => openDialog({ map }), "Map of the network"),

@@ -12,7 +12,10 @@ import { receive, store } from "./store.js";
 const POLL_MS = 1_500;
 const STATUS_TIMEOUT_MS = 4_000;
 const DOCUMENT_TIMEOUT_MS = 120_000;
+const READ_ERROR_MS = 8_000;
 const TOKEN_KEY = "subnetctl.token";
+
+class Refusal extends Error {}
 
 let bearerToken = recall("sessionStorage", TOKEN_KEY);
 let isFetchingDocument = false;
@@ -77,11 +80,12 @@ async function fetchStatus(onStatus) {
       await askForToken();
       response = await request("status", STATUS_TIMEOUT_MS);
     }
-    if (!response.ok) throw new Error(`HTTP ${response.status}`);
+    requireOk(response);
     /** @type {Status} */
     const status = await response.json();
     store.status = status;
     store.clockOffset = Date.parse(status.now) - Date.now();
+    if (store.disconnected || Date.now() > (store.readError?.until ?? 0)) store.readError = null;
     store.disconnected = false;
   } catch {
     store.disconnected = true;
@@ -96,13 +100,13 @@ async function fetchDocument(revision) {
   isFetchingDocument = true;
   try {
     const response = await request("dashboard", DOCUMENT_TIMEOUT_MS);
-    if (!response.ok) throw new Error(`HTTP ${response.status}`);
+    requireOk(response);
     receive(await response.json());
     store.revision = revision;
     store.fetchError = null;
     return true;
   } catch (error) {
-    store.fetchError = String(error);
+    store.fetchError = inWords(error);
     return false;
   } finally {
     isFetchingDocument = false;
@@ -113,12 +117,22 @@ async function readNow() {
   try {
     const response = await request("read", STATUS_TIMEOUT_MS, "POST");
     // With 429, somebody else has just asked, and the status says for how long that holds.
-    const isRefused = !response.ok && response.status !== 429;
-    store.readError = isRefused ? `HTTP ${response.status}` : null;
+    if (response.status !== 429) requireOk(response);
+    store.readError = null;
   } catch (error) {
-    store.readError = String(error);
+    store.readError = { why: inWords(error), until: Date.now() + READ_ERROR_MS };
   }
   wake();
+}
+
+/** @param {Response} response */
+function requireOk({ ok, status }) {
+  if (!ok) throw new Refusal(`It answered with HTTP ${status}.`);
+}
+
+/** @param {unknown} error */
+function inWords(error) {
+  return error instanceof Refusal ? error.message : "No whole answer came.";
 }
 
 async function askForToken() {

@@ -23,7 +23,7 @@ export const store = {
   disconnected: false,
   /** @type {string | null} Why the server's newest document could not be fetched. */
   fetchError: null,
-  /** @type {string | null} Why the last "Read now" was not taken. */
+  /** @type {{why: string, until: number} | null} Why the last "Read now" was not taken, while that is news. */
   readError: null,
   /** How far the server's clock is ahead of the browser's, in milliseconds. */
   clockOffset: 0,
@@ -44,6 +44,24 @@ export function receive(dashboard) {
 /** @param {string} id */
 export function findResource(id) {
   return store.subnets.get(id) ?? store.networks.get(id);
+}
+
+/** @param {string | null | undefined} provider */
+export function findCloud(provider) {
+  return store.dashboard.clouds.find((cloud) => cloud.provider === provider);
+}
+
+/**
+ * How the URL names a map.
+ * @param {{kind: string, id: string}} map
+ */
+export function mapKey({ kind, id }) {
+  return `${kind}:${id}`;
+}
+
+/** @param {string} key */
+export function findMap(key) {
+  return store.dashboard.maps.find((map) => mapKey(map) === key);
 }
 
 /**

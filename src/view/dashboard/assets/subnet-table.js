@@ -1,6 +1,6 @@
 // Every subnet, sorted and searched.
 
-import { button, byId, el, fill, present, withAttributes } from "./dom.js";
+import { button, byId, el, fill, withAttributes } from "./dom.js";
 import { UNKNOWN, accountLabel, accountName, cloudWords, displayName, formatCount, nameOf } from "./format.js";
 import { isInCloud, navigate, openDialog, view } from "./location.js";
 import { isEmpty, matches, parseQuery, searchable } from "./search.js";
@@ -115,11 +115,15 @@ export function renderSubnetTable() {
  * The fullest of the ranges that were searched for, or of all.
  * @param {Subnet} subnet
  * @param {Query} query
+ * @returns {Usage}
  */
 function rangeToShow(subnet, { spans }) {
-  if (subnet.usage.length === 1) return subnet.usage[0];
-  const usage = subnet.usage.filter(({ cidr }) => matches({ spans, words: [] }, searchable(present([cidr]), [])));
-  return fullestRange(usage.length > 0 ? { ...subnet, usage } : subnet);
+  if (spans.length === 0) return fullestRange(subnet);
+  const searched = subnet.cidrs.filter((cidr) => matches({ spans, words: [] }, searchable([cidr], [])));
+  const usage = subnet.usage.filter(({ cidr }) => cidr !== null && searched.includes(cidr));
+  // A cloud gives no figures for some ranges, and those of another would mislead.
+  const unknown = { cidr: searched[0], total: null, available: null, utilization: null };
+  return usage.length > 0 ? fullestRange({ ...subnet, usage }) : unknown;
 }
 
 /**

@@ -9,7 +9,11 @@
  */
 
 /**
- * @typedef {{provider: string, max_value_length: number, predefines_values: boolean, owners: string[]}} Cloud
+ * @typedef {{pattern: string, refusal: string}} NameRule
+ * @typedef {{
+ *   provider: string, max_value_length: number, predefines_values: boolean, owners: string[],
+ *   subnet_name_rule: NameRule | null, ignores_case: boolean, tag_fields: Record<string, string>,
+ * }} Cloud
  * @typedef {{
  *   provider: string, account: string, account_name: string | null, region: string | null,
  *   status: string, error: string | null, synced_at: string | null,
@@ -20,6 +24,7 @@
  *   tags: Tags | null, stale: boolean, managed: boolean | null, owner: string | null, owner_by_rule: boolean,
  *   unowned: boolean, env: string | null, managed_by?: string, creator?: string, decision?: Decision,
  *   owner_set_by?: string, import_state?: "pending" | "blocked" | "unknown", fixed?: string[], entry_room?: number,
+ *   import_obstacle?: number,
  * }} Resource
  * @typedef {{
  *   name?: string, cidr: string | null, total: number | null, available: number | null, utilization: number | null,
@@ -40,14 +45,26 @@
  * }} About
  * @typedef {{kind: string, id: string, cidr: string | null, about?: About}} Holder
  * @typedef {{cidr: string, state: string, label: string | null, owner: string | null}} Block
+ * @typedef {{
+ *   keys: Record<string, string>, first_free: Record<string, string | null>, obstacle: string | null,
+ *   provider: string | null, required_tags: string[], taken_names: number | null,
+ * }} Offer
  * @typedef {Place & {
  *   kind: string, id: string, name: string | null, cidrs: string[], blocks: Block[],
  *   pool: {depth: number, description: string | null, utilization: number | null} | null,
- *   free_shares: number[], doubt: string | null, first_free: Record<string, string | null>,
+ *   free_shares: number[], doubt: string | null, offers: Offer[],
  * }} AddressMap
  * @typedef {{
+ *   at: string, actor?: string, principal?: string, commit?: string, run?: string, requested_by?: string,
+ * }} Taken
+ * @typedef {Place & {
+ *   id: string, scope: string | null, subject: string, map: string | null, name: string, owner: string | null,
+ *   origin: "scope_file" | "lease" | "terraform", cidrs: string[], built: string | null, taken: Taken | null,
+ *   quarantined_until: string | null,
+ * }} Entry
+ * @typedef {{
  *   name: string, holder: string, provider: string | null, owner: string | null, cidrs: string[],
- *   expires_at: string, expired: boolean, built: string | null,
+ *   expires_at: string, expired: boolean, built: string | null, taken: Taken | null,
  * }} Lease
  */
 
@@ -68,7 +85,9 @@
  *   scope: string | null, sandbox: boolean, unavailable: Partial<Record<Part, string>>, nearly_full_from: number,
  *   clouds: Cloud[], targets: Target[], networks: Resource[], subnets: Subnet[],
  *   holders: Holder[], holders_complete: boolean, address_pattern: string, maps: AddressMap[], findings: Finding[],
- *   plan: {actions: Action[], blocked: Notice[], warnings: Notice[]}, leases: Lease[],
+ *   plan: {actions: Action[], blocked: Notice[], warnings: Notice[]}, leases: Lease[], entries: Entry[],
+ *   claim_names: Record<string, "scope_file" | "terraform" | "ledger">, claim_name_rule: NameRule | null,
+ *   subnet_names: string[][], import_obstacles: string[],
  * }} Dashboard
  */
 

@@ -2,7 +2,7 @@
 
 import { el } from "./dom.js";
 import { cloudWords, dotted, formatAccount, humanize } from "./format.js";
-import { importButton } from "./import-form.js";
+import { importButton, importObstacle } from "./import-form.js";
 import { isInCloud } from "./location.js";
 import { PagedList } from "./paged-list.js";
 import { searchable } from "./search.js";
@@ -54,7 +54,8 @@ function verdict({ import_state: state, decision }) {
 
 /** @param {Resource} resource */
 function unownedRow(resource) {
-  const { id, decision } = resource;
+  const { id, cidrs, stale, decision } = resource;
+  const obstacle = importObstacle(resource);
   const noun = store.networks.has(id) ? cloudWords(resource.provider).network : "subnet";
   const creator = decision?.creator ?? resource.creator;
   return el(
@@ -62,10 +63,11 @@ function unownedRow(resource) {
     badge(...verdict(resource)),
     el(
       "div",
-      el("p.title", resourceLink("unowned", id), el("code", resource.cidrs.join(", "))),
+      el("p.title", resourceLink("unowned", id), el("code", cidrs.join(", ")), stale && badge("warning", "stale")),
       el("small", `${noun} in ${dotted(formatAccount(resource), resource.region)}`),
       resource.managed_by && el("small", `Managed by ${resource.managed_by}`),
       (decision ?? creator) && el("p", dotted(creator ? `Created by ${creator}` : "Creator unknown", decision?.rule)),
+      obstacle && el("small", obstacle),
       tagChips(decision?.tags ?? {}),
     ),
     decision?.result !== "apply" && importButton("unowned", resource),

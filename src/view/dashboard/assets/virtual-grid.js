@@ -19,6 +19,7 @@ export class VirtualGrid {
   #cursor = 0;
   /** Measured when a size changes, since measuring while scrolling forces a layout. */
   #rowHeight = 0;
+  #height = 0;
   #rowsInView = 0;
   #showsAll = false;
 
@@ -32,7 +33,10 @@ export class VirtualGrid {
    */
   constructor(parts) {
     this.parts = parts;
-    parts.grid.addEventListener("scroll", () => this.#draw());
+    parts.grid.addEventListener("scroll", () => {
+      this.#keepCursorInView();
+      this.#draw();
+    });
     parts.grid.addEventListener("keydown", (event) => this.#onKey(event));
     const onResize = () => {
       if (!this.#showsAll) this.#layOut();
@@ -63,12 +67,21 @@ export class VirtualGrid {
     return Math.max(0, Math.min(index, this.#items.length - 1));
   }
 
+  /** The keyboard goes on from where the wheel has led. */
+  #keepCursorInView() {
+    if (this.#rowHeight === 0) return;
+    const top = Math.round(this.parts.grid.scrollTop / this.#rowHeight);
+    const bottom = Math.round((this.parts.grid.scrollTop + this.#height) / this.#rowHeight) - 2;
+    this.#cursor = this.#clamp(Math.max(top, Math.min(this.#cursor, bottom)));
+  }
+
   #layOut() {
     const { grid, head, body } = this.parts;
     this.#rowHeight = head.getBoundingClientRect().height;
     if (this.#rowHeight === 0) return;
     body.style.height = `${this.#items.length * this.#rowHeight}px`;
-    this.#rowsInView = Math.floor(grid.clientHeight / this.#rowHeight) - 1;
+    this.#height = grid.clientHeight;
+    this.#rowsInView = Math.floor(this.#height / this.#rowHeight) - 1;
     this.#draw(true);
   }
 

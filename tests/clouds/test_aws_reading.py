@@ -338,6 +338,10 @@ def test_a_claims_subnet_that_failed_is_not_taken_for_healthy(subnetctl: Subnetc
     serve(aws, DescribeVpcs=[VPC], DescribeSubnets=[broken], DescribeAvailabilityZones=ZONES)
     subnetctl.scope(regions(), account(writable=True), claim("web", "vpc-0aa"))
 
-    result = subnetctl("plan", code=None)
+    plan = subnetctl.json("plan")
 
-    assert "failed" in result.stdout + result.stderr
+    [warning] = plan["warnings"]
+    assert (warning["subject"], warning["reason"]) == ("claims.web", "subnet_failed")
+    assert "subnet-0a is in the state failed-insufficient-capacity" in warning["message"]
+    actions = [(it["kind"], it["resource_id"]) for it in plan["actions"]]
+    assert actions == [("record", "subnet-0a"), ("tag", "subnet-0a")]

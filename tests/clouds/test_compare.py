@@ -35,7 +35,7 @@ def estate(subnetctl: Subnetctl, *more: dict) -> None:
     subnetctl.scope(table("[aws]", regions=["eu-west-1"]), *accounts, sandbox="estate.json")
 
 
-def compare(subnetctl: Subnetctl, sheet: str | bytes, *args: str, code: int | None = 2) -> dict:
+def compare(subnetctl: Subnetctl, sheet: str | bytes, *args: str, code: int = 2) -> dict:
     data = sheet.encode() if isinstance(sheet, str) else sheet
     (subnetctl.directory / "sheet.csv").write_bytes(data)
     return subnetctl.json("compare", "sheet.csv", *args, code=code)
@@ -171,8 +171,9 @@ def test_a_nickname_does_not_hide_a_subnet(subnetctl: Subnetctl, cells: str):
 
 def test_a_second_range_in_a_cell_is_not_dropped(subnetctl: Subnetctl):
     estate(subnetctl)
-    report = compare(subnetctl, 'CIDR,Notes\n"10.0.0.0/24, 10.0.1.0/24",both zones\n', code=None)
-    assert len(report["matched"]) == 2 or rows(report) == {"unreadable": [2]}
+    report = compare(subnetctl, 'CIDR,Notes\n"10.0.0.0/24, 10.0.1.0/24",both zones\n', code=0)
+    assert rows(report) == {"matched": [2, 2]}
+    assert [it["id"] for it in report["matched"]] == ["subnet-a1", "subnet-a2"]
 
 
 def test_an_unclosed_quote_is_named(subnetctl: Subnetctl):

@@ -26,16 +26,27 @@ def test_the_api_gives_the_command_lines_documents(subnetctl):
     copy_demo(subnetctl)
     server = Server(subnetctl)
 
-    for name, command in [("inventory", "inventory"), ("findings", "check"), ("plan", "plan")]:
-        printed = subnetctl.json(command, code=None)
+    commands = [("inventory", "inventory", 0), ("findings", "check", 2), ("plan", "plan", 0)]
+    for name, command, code in commands:
+        printed = subnetctl.json(command, code=code)
         assert without_times(server.document(name)) == without_times(printed)
 
-    def is_not_sent_twice():
-        known = {"If-None-Match": server.get("/api/inventory").headers["ETag"]}
-        return server.get("/api/inventory", known).status == 304
 
-    # The demo has pending writes, so a read can come between the two requests.
-    assert is_not_sent_twice() or is_not_sent_twice()
+def test_a_document_is_sent_again_only_once_it_has_changed(subnetctl, gcp):
+    cloud = GcpCloud(gcp)
+    network = cloud.add_network("prod", "10.0.0.0/16")
+    # With no write pending, nothing is read until it is asked for.
+    subnetctl.scope(cloud.account())
+    server = Server(subnetctl)
+    server.wait_for_status(state="idle", current=True)
+    known = {"If-None-Match": server.get("/api/inventory").headers["ETag"]}
+
+    assert server.get("/api/inventory", known).status == 304
+
+    subnet = cloud.add_subnet(network, "web", "10.0.0.0/24")
+    server.get("/api/read", method="POST")
+    server.wait_for_subnet(subnet)
+    assert server.get("/api/inventory", known).status == 200
 
 
 def test_it_is_healthy_at_once_and_ready_after_the_first_read(subnetctl, gcp):

@@ -7,7 +7,7 @@ import pytest
 from emulators.azure import Azure
 from harness import Cloud, Subnetctl, table
 from harness.clouds import AzureCloud
-from harness.ledgers import assert_settled, held, reasons
+from harness.ledgers import assert_settled, held, planned, reasons
 
 OTHER_SUBSCRIPTION = "5b3c2a10-0000-4000-8000-00000000beef"
 POOLS = table("[pools.lab]", cidrs=["10.16.0.0/12"]) + table("[pools.eu]", cidrs=["10.32.0.0/12"])
@@ -175,3 +175,43 @@ def test_a_link_out_of_the_repository_is_not_quoted(subnetctl: Subnetctl, reposi
 
     assert "web.toml" in error
     assert "not for the log" not in error
+
+
+SHOP = table("[claims.shop]", pool="lab", prefix_length=16, owner="team-shop")
+BROKEN = {
+    "unknown-key": SHOP + "colour = 1\n",
+    "syntax": SHOP + "env = \n",
+    "misspelt-table": SHOP.replace("[claims.", "[claim."),
+    "merge-conflict": "<<<<<<< HEAD\n",
+}
+
+
+@pytest.mark.parametrize("broken", BROKEN.values(), ids=BROKEN)
+def test_a_broken_file_stops_only_its_own_team(
+    subnetctl: Subnetctl, repository: Repository, broken: str
+):
+    repository.write("")
+    subnetctl.write("teams/shop.toml", SHOP)
+    subnetctl.apply()
+    output = subnetctl.json("output", "shop")
+    subnetctl.write("teams/shop.toml", broken)
+    repository.write(table("[claims.web]", pool="lab", prefix_length=16))
+
+    assert "teams/shop.toml:" in subnetctl("validate", code=1).stderr
+    lookup = subnetctl("lookup", "10.16.0.7", "--json")
+    assert lookup.json["matches"][0]["owner"] == "team-shop"
+    assert "teams/shop.toml" in lookup.stderr
+    assert subnetctl.json("output", "shop") == output
+    own = subnetctl.json("plan", "--target", "claims.web")
+    assert (planned(own), own["blocked"]) == ({"claims.web": "10.17.0.0/16"}, [])
+    whole = subnetctl.json("plan", code=3)
+    assert planned(whole) == planned(own)
+    assert reasons(whole) == {"teams/shop.toml": "invalid", "claims.shop": "invalid"}
+
+    subnetctl.apply("--allow-release", code=3)
+    subnetctl.apply("--allow-release", "--target", "claims.shop", code=3)
+
+    assert held(subnetctl) == {"shop": "10.16.0.0/16", "web": "10.17.0.0/16"}
+    assert held(subnetctl, "quarantine") == {}
+    subnetctl.write("teams/shop.toml", SHOP)
+    assert_settled(subnetctl)

@@ -8,7 +8,7 @@ import pytest
 from emulators.aws import HUB, REGION
 from harness import table, wait_until
 from harness.clouds import AwsCloud, GcpCloud
-from harness.ledgers import in_cloud_storage, in_s3
+from harness.ledgers import in_cloud_storage, in_s3, planned
 from harness.serving import Server, copy_demo
 
 ELSEWHERE = ["--state-dir", "another-machine"]
@@ -175,22 +175,41 @@ def test_a_change_during_a_long_read_is_told_at_once(subnetctl, gcp, prod, chang
 
 def test_a_broken_scope_is_published_with_its_file_and_line(subnetctl, prod):
     subnet = prod.add_subnet(prod.add_network("prod", "10.0.0.0/16"), "web", "10.0.0.0/24")
-    team = subnetctl.write("teams/web.toml", "")
-    subnetctl.scope(prod.account(), table("[[include]]", files=["teams/*.toml"], accounts=[HUB]))
+    subnetctl.scope(prod.account())
     server = settled(subnetctl)
 
-    team.write_text("# The web team\n\nclams = 'hunter2'\n")
+    subnetctl.scope("clams = 'hunter2'", prod.account())
 
     status = wait_until(lambda: (it := server.status())["scope_error"] and it, "the error")
     [fault] = status["scope_error"]["faults"]
-    assert (fault["file"], fault["line"]) == ("teams/web.toml", 3)
+    assert (fault["file"], fault["line"]) == ("subnetctl.toml", 4)
     assert "clams" in fault["message"]
     assert "hunter2" not in str(status)
     assert not status["current"]
     assert list(server.subnets()) == [subnet]
 
-    team.write_text("")
+    subnetctl.scope(prod.account())
     server.wait_for_status(current=True, scope_error=None)
+
+
+def test_a_teams_broken_file_is_blocked_and_others_are_followed(subnetctl, prod):
+    network = prod.add_network("prod", "10.0.0.0/16")
+    team = subnetctl.write("teams/web.toml", "")
+    subnetctl.scope(prod.account(), table("[[include]]", files=["teams/*.toml"], accounts=[HUB]))
+    server = settled(subnetctl)
+
+    team.write_text("# The web team\n\nclams = 'hunter2'\n")
+    subnetctl.write("teams/db.toml", prod.claim("db", network))
+
+    plan = wait_until(lambda: (it := server.document("plan"))["actions"] and it, "the other claim")
+    assert planned(plan) == {"claims.db": "10.0.0.0/24"}
+    [blocked] = plan["blocked"]
+    assert (blocked["subject"], blocked["reason"]) == ("teams/web.toml", "invalid")
+    assert blocked["message"].startswith("line 3: ")
+    assert "hunter2" not in str(plan)
+
+    team.write_text("")
+    wait_until(lambda: server.document("plan")["blocked"] == [], "the mended file")
 
 
 @pytest.mark.parametrize("text", ["", 'name = "acme"\n', 'sandbox = "estate.json"\n'])

@@ -202,6 +202,8 @@ def test_a_broken_file_stops_only_its_own_team(
     assert lookup.json["matches"][0]["owner"] == "team-shop"
     assert "teams/shop.toml" in lookup.stderr
     assert subnetctl.json("output", "shop") == output
+    [unread] = subnetctl.json("check", "--rule", "target_unreadable", code=2)["findings"]
+    assert unread["resource_ids"] == ["teams/shop.toml"]
     own = subnetctl.json("plan", "--target", "claims.web")
     assert (planned(own), own["blocked"]) == ({"claims.web": "10.17.0.0/16"}, [])
     whole = subnetctl.json("plan", code=3)

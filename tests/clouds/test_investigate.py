@@ -106,7 +106,7 @@ def test_the_first_request_holds_nothing_of_the_estate(subnetctl: Subnetctl, mod
 
     [call] = model.log
     assert (call.token, call.json["model"], call.json["stream"]) == (KEY, "scripted", True)
-    assert [tool["function"]["name"] for tool in call.json["tools"]] == TOOLS
+    assert [tool["function"]["name"] for tool in call.json["tools"]] == [*TOOLS, "plan_claim"]
     assert call.json["messages"][1:] == [{"role": "user", "content": "hello?"}]
     assert "other-" not in str(dict(call.headers))
 

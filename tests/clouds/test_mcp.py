@@ -251,6 +251,8 @@ MISTAKES = [
     ("plan_claim", NEW_NETWORK | {"prefix_length": 200}, "`prefix_length`"),
     ("plan_claim", NEW_NETWORK | {"pool": "compnay"}, "compnay"),
     ("plan_claim", NEW_NETWORK | {"colour": "red"}, "colour"),
+    ("findings", {"rule": "nonesuch"}, "cidr_overlap"),
+    ("plan", {"target": "taken"}, "no parameter"),
 ]
 
 

@@ -72,6 +72,12 @@ def test_the_same_claim_is_built_once(subnetctl: Subnetctl, race: Race):
     assert_settled(subnetctl)
 
 
+def test_a_new_plan_releases_no_more_than_the_first(subnetctl: Subnetctl, race: Race):
+    race.set_up(rival=("acme", "db"))
+    assert "would release acme/db" in subnetctl.apply("--replan", "--allow-release", code=4).stderr
+    assert race.bucket.ranges() == {"acme/db": "10.0.0.0/24"}
+
+
 def test_a_new_plan_keeps_to_its_target(subnetctl: Subnetctl, race: Race):
     race.set_up(rival=("acme", "db"))
     subnetctl.apply("--replan", "--target", "claims.web")

@@ -194,6 +194,19 @@ def test_instances(subnetctl: Subnetctl, cloud: AwsCloud, aws: Aws):
     assert running in rows(reports["ci-elsewhere"])["Instances"][1]
 
 
+def test_a_broken_included_file_may_hold_a_claim(subnetctl: Subnetctl, cloud: AwsCloud):
+    cloud.add_network("ci-1", "10.0.0.0/16", EXPIRED)
+    subnetctl.scope(
+        cloud.account(), rules(), "[[include]]\nfiles = 'team.toml'\naccounts = 'all'\n"
+    )
+    subnetctl.write("team.toml", "")
+    assert verdicts(sweep(subnetctl, code=0)) == {"ci-1": ("safe_to_delete",)}
+
+    subnetctl.write("team.toml", "colour = 1")
+
+    assert verdicts(sweep(subnetctl)) == {"ci-1": ("uncertain", CONNECTED)}
+
+
 def test_connections_and_claims(subnetctl: Subnetctl, cloud: AwsCloud, aws: Aws):
     names = ["ci-near", "ci-far", "ci-asked", "ci-transit", "ci-claimed"]
     near, far, asked, transit, claimed = (

@@ -13,7 +13,7 @@ const REFRESH: &str =
     "run `subnetctl ledger refresh` in that scope, or `subnetctl ledger forget` if it is gone";
 
 /// A read that was denied is no finding, since many identities are meant to do without some.
-pub fn add_to(report: &mut Report, Inputs { inventory, space, .. }: Inputs<'_, '_>) {
+pub fn add_to(report: &mut Report, Inputs { inventory, space, scope, .. }: Inputs<'_, '_>) {
     let (mut causes, mut ignored) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
     for gap in space.all_gaps() {
         let (id, label, cause, remedy) = match *gap {
@@ -49,6 +49,10 @@ pub fn add_to(report: &mut Report, Inputs { inventory, space, .. }: Inputs<'_, '
         } else {
             causes.entry((cause, remedy)).or_default().push((id, label));
         }
+    }
+    for (file, fault) in &scope.broken.files {
+        let struck = causes.entry((fault.as_str(), "run `subnetctl validate`")).or_default();
+        struck.push((file.clone(), file.clone()));
     }
     for ((cause, remedy), struck) in causes {
         let labels = text::some_of(struck.iter().map(|(_, label)| label));

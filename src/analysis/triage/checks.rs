@@ -330,6 +330,9 @@ fn claimed(case: &Case<'_>) -> Option<ExplainedResult> {
     if let Some(claims) = case.claims.get(network.id.as_str()) {
         return Some((Fail, format!("it is claimed by {}", text::some_of(claims))));
     }
+    if let Some(files) = case.scope.broken.in_words() {
+        return Some((Unknown, format!("{files} has errors, and may claim a range in it")));
+    }
     // A marker outlives its claim, so it tells only where no ledger at hand can.
     let is_foreign = |marker: &&String| {
         let scope = marker.split('/').next().unwrap_or_default();

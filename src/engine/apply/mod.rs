@@ -69,7 +69,8 @@ impl Applier {
         mut show: impl FnMut(&[String], &Plan) -> Result<()>,
     ) -> Result<(Plan, ApplyReport)> {
         let (mut losses, mut started) = (0, None::<Instant>);
-        let first_released = released_reservations(&plan, options);
+        // A saved plan is of another checkout, and says nothing of what this one would release.
+        let mut first_released = seen.is_some().then(|| released_reservations(&plan, options));
         loop {
             let reasons = match self.apply(&plan, seen.take()).await {
                 Err(Error::Stale(reasons)) if losses < MAX_REPLANS => reasons,
@@ -83,9 +84,9 @@ impl Applier {
             (plan, seen) = self.engine.plan_to_apply(options).await.map(|it| (it.0, Some(it.1)))?;
             require_any_read(&plan.targets)?;
             // The flag was given for this checkout's view, and the rival may be a later checkout.
-            if let Some(key) =
-                released_reservations(&plan, options).difference(&first_released).next()
-            {
+            let released = released_reservations(&plan, options);
+            let allowed = first_released.get_or_insert_with(|| released.clone());
+            if let Some(key) = released.difference(allowed).next() {
                 return Err(Error::Stale(vec![format!("a new plan would release {key} too")]));
             }
             show(&reasons, &plan)?;

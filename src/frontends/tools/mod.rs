@@ -21,7 +21,7 @@ use crate::engine::{Engine, FreeSpace, Lookups};
 use crate::inventory::matches::Query;
 use crate::inventory::{Filter, Gap, Inventory, Resource};
 use crate::plan::Plan;
-use crate::scope::{Subject, valid_name};
+use crate::scope::{RULES, Subject, valid_name};
 use crate::space::map::largest_free_block;
 use crate::space::{Snapshot, Space};
 use crate::storage::audit;
@@ -50,7 +50,8 @@ fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T> {
     let invalid = |error| Error::new(format!("the arguments are not valid: {error}"));
     let mut fields: Map<_, _> = serde_json::from_str(arguments).map_err(invalid)?;
     // Models fill in every parameter, and those that they do not mean with nothing.
-    fields.retain(|_, value| *value != "" && !value.is_null());
+    let nothing = [Value::Null, json!(""), json!([]), json!({})];
+    fields.retain(|_, value| !nothing.contains(value));
     serde_json::from_value(fields.into()).map_err(invalid)
 }
 
@@ -110,6 +111,12 @@ impl Tools {
             }
             "findings" => {
                 let rule = optional()?;
+                if !rule.is_empty() && !RULES.contains(&rule.as_str()) {
+                    let rules = text::join(RULES);
+                    return Err(Error::new(format!(
+                        "there is no such rule; the rules are {rules}"
+                    )));
+                }
                 let report = engine.findings(self.snapshot().await?, &Occupancies::new())?;
                 values(report.findings.iter().filter(|it| rule.is_empty() || it.rule == rule))
             }
@@ -141,6 +148,9 @@ impl Tools {
                 items
             }
             "plan" => {
+                if !parse::<Map<_, _>>(arguments)?.is_empty() {
+                    return Err(Error::new("this tool has no parameter"));
+                }
                 let plan = engine
                     .plan_everything_on(self.snapshot().await?, &mut engine.known_facts()?)
                     .await?;

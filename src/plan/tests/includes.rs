@@ -7,7 +7,8 @@ use crate::plan::{Options, Plan};
 use crate::scope::Subject;
 use crate::testing::{World, vpc};
 
-const MAIN: &str = "[[include]]\nfiles = 'teams/*.toml'\n[pools.main]\ncidrs = '10.0.0.0/12'\n";
+const MAIN: &str =
+    "[[include]]\nfiles = 'teams/*.toml'\naccounts = 'all'\n[pools.main]\ncidrs = '10.0.0.0/12'\n";
 const SHOP: &str = "[claims.shop]\npool = 'main'\nprefix_length = 16\nsubnets = { a = 20 }\naccount = '111111111111'\n";
 const BLOG: &str = "[claims.blog]\npool = 'main'\nprefix_length = 16\n";
 

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use glob::{MatchOptions, Pattern};
 use subnetctl_core::TagStorage;
 
+use super::owner_rules::OwnerRules;
 use super::{Inventory, Resource};
 use crate::formats::terraform::{ManagedBy, StateStatus, States, Tool, address, range_id};
 use crate::scope::{OwnerRule, Scope};
@@ -70,9 +71,12 @@ impl Inventory {
     }
 
     fn add_owners(&mut self, rules: &[OwnerRule]) {
-        let all_read = self.unreadable_state().is_none();
+        if rules.is_empty() {
+            return;
+        }
+        let (rules, all_read) = (OwnerRules::new(rules), self.unreadable_state().is_none());
         let chosen: Vec<_> =
-            self.resources().map(|resource| self.rule_for(resource, rules, all_read)).collect();
+            self.resources().map(|resource| self.rule_for(resource, &rules, all_read)).collect();
         for ((_, ownership), rule) in self.ownerships_mut().zip(chosen) {
             if let Some(rule) = rule {
                 ownership.follow(rule);
@@ -84,21 +88,21 @@ impl Inventory {
     fn rule_for<'r>(
         &self,
         resource: Resource<'_>,
-        rules: &'r [OwnerRule],
+        rules: &OwnerRules<'r>,
         all_states_read: bool,
     ) -> Option<&'r OwnerRule> {
         // Tags that could not be read may well name an owner.
-        if rules.is_empty() || resource.tags().is_none() {
-            return None;
-        }
+        resource.tags()?;
         let case_sensitive = !resource.provider().rules().ignores_case;
         let network = self.network(resource.network_id()).and_then(|row| row.name.as_deref());
         let in_state = resource.managed_by().filter(|manager| manager.is_in_a_state());
         let in_terraform =
             in_state.map_or([None, None], |it| [it.source.as_deref(), it.address.as_deref()]);
-        for rule in rules {
-            if !allows(&rule.accounts, &[Some(resource.account()), resource.account_name()], false)
-                || !allows(&rule.networks, &[Some(resource.network_id()), network], case_sensitive)
+        let accounts = [Some(resource.account()), resource.account_name()];
+        let networks = [Some(resource.network_id()), network];
+        for rule in rules.candidates([accounts, networks].as_flattened()) {
+            if !allows(&rule.accounts, &accounts, false)
+                || !allows(&rule.networks, &networks, case_sensitive)
             {
                 continue;
             }

@@ -15,6 +15,7 @@ mod labels;
 pub mod matches;
 mod members;
 mod names;
+mod owner_rules;
 mod paths;
 mod publication;
 mod readings;

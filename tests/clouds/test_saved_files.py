@@ -45,7 +45,7 @@ def test_the_plan_is_the_same(subnetctl: Subnetctl, saved: str):
 def test_a_pasted_code_fence_is_refused_by_file(subnetctl: Subnetctl, name: str):
     for each, text in FILES.items():
         subnetctl.write(each, f"```\n{text}\n```\n" if each == name else text)
-    assert name in subnetctl("validate", code=1).stderr
+    assert name in subnetctl("plan", code=3 if name == "team.toml" else 1).stderr
 
 
 def test_a_no_break_space_is_named(subnetctl: Subnetctl):
